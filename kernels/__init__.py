@@ -1,0 +1,1 @@
+"""Compiled code: arrays in, arrays out. Private; nothing here checks its input."""

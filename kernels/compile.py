@@ -1,0 +1,66 @@
+"""The one compile policy: flags, the disk cache, and the notice that a compile has begun."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Every flag is set, because Numba lets a callee inherit unset ones from its first caller.
+_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+@functools.cache
+def _announce_compile() -> None:
+    print("fastforest: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
+
+
+class _KernelCache(FunctionCache):
+    """Numba's own cache misses a change to a callee in another file; this one sees every kernel source."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _source_digest()
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return (*super()._index_key(sig, codegen), CHECK_BOUNDS)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = super().load_overload(sig, target_context)
+        if compiled is None:
+            _announce_compile()
+        return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(**_FLAGS, forceinline=False, no_cpython_wrapper=False)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: run uncached.
+        dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. Calling it from Python crashes."""
+    return cast(Function, numba.njit(**_FLAGS, forceinline=False, no_cpython_wrapper=True)(function))
+
+
+def inline(function: Function) -> Function:
+    """A `helper` that is always folded into its caller."""
+    return cast(Function, numba.njit(**_FLAGS, forceinline=True, no_cpython_wrapper=True)(function))
