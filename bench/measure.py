@@ -1,0 +1,81 @@
+"""Clocks, repeats and peak memory."""
+
+import contextlib
+import ctypes
+import gc
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+def timed(function: Callable[..., Result], *args: Any) -> tuple[float, Result]:
+    """Wall-clock seconds of `function(*args)`, and its result."""
+    start = time.perf_counter()
+    result = function(*args)
+    return time.perf_counter() - start, result
+
+
+def within_budget(repeats: int, seconds: float) -> Iterator[int]:
+    """Count up to `repeats`, but begin no further turn once the loop has run for `seconds`."""
+    start = time.perf_counter()
+    for turn in range(repeats):
+        yield turn
+        if time.perf_counter() - start >= seconds:
+            return
+
+
+def median_seconds(function: Callable[[], Any], repeats: int, budget: float) -> float:
+    return statistics.median(timed(function)[0] for _ in within_budget(repeats, budget))
+
+
+def ratio(numerator: float | None, denominator: float | None) -> float | None:
+    """`None` where either side was not measured or is zero."""
+    return numerator / denominator if numerator and denominator else None
+
+
+def geometric_mean(values: Iterable[float | None]) -> float | None:
+    """`None` if any value is, since a mean of the rest would pass for a mean of all."""
+    every = list(values)
+    known = [value for value in every if value]
+    return statistics.geometric_mean(known) if known and len(known) == len(every) else None
+
+
+class PeakMemory:
+    """How far resident memory rose inside a `with` block, in `bytes`.
+
+    `None` except on Linux: elsewhere the high-water mark cannot be reset, and loading the table would set it.
+    """
+
+    bytes: int | None = None
+
+    def __enter__(self) -> "PeakMemory":
+        self._start = resident_bytes()
+        try:
+            Path("/proc/self/clear_refs").write_text("5")
+        except OSError:
+            self._start = None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        peak = _status_bytes("VmHWM")
+        if self._start is not None and peak is not None:
+            self.bytes = max(0, peak - self._start)
+
+
+def resident_bytes() -> int | None:
+    """The memory in use now. Freed pages are handed back first, or their reuse would look free."""
+    gc.collect()
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # Only glibc has it.
+        ctypes.CDLL(None).malloc_trim(0)
+    return _status_bytes("VmRSS")
+
+
+def _status_bytes(field: str) -> int | None:
+    status = Path("/proc/self/status")
+    found = re.search(rf"{field}:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 if found else None

@@ -1,0 +1,48 @@
+"""What the user asked the benchmark for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from joblib import cpu_count
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`None` leaves a choice to the suite."""
+
+    suite: str = "quick"
+    data_dir: Path | None = None
+    tables: tuple[str, ...] | None = None
+    peers: tuple[str, ...] | None = None
+    model: str = "random-forest"
+    trees: int | None = None
+    rows: int | None = None  # A cap on the rows of each table.
+    repeats: int = 3
+    budget: float = 20.0  # Seconds after which a measurement is not repeated again.
+    jobs: int = field(default_factory=cpu_count)
+
+    def chosen_tables(self, known: Iterable[str]) -> list[str]:
+        return _choose("table", self.tables, list(known))
+
+    def chosen_peers(self, known: Iterable[str]) -> list[str]:
+        return _choose("peer", self.peers, list(known))
+
+    def data_file(self, table: str) -> Path:
+        """The file in `data_dir` that holds a public table."""
+        if self.data_dir is None:
+            raise ValueError(f"The table {table} is read from a file: name its folder with --data-dir.")
+        names = [f"{table}{ending}" for ending in (".csv.gz", ".csv", ".parquet")]
+        for name in names:
+            if (self.data_dir / name).is_file():
+                return self.data_dir / name
+        raise ValueError(f"{self.data_dir} holds none of {', '.join(names)}.")
+
+
+def _choose(kind: str, asked: tuple[str, ...] | None, known: list[str]) -> list[str]:
+    if asked is None:
+        return known
+    for name in asked:
+        if name not in known:
+            raise ValueError(f"This suite has no {kind} {name!r}. Choose from: {', '.join(known)}.")
+    return list(dict.fromkeys(asked))
