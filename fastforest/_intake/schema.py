@@ -1,0 +1,115 @@
+"""What a model remembers of its training table's columns."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+# "datetime" covers dates, "time" is a time of day, and "empty" had neither a value nor a type.
+Kind = Literal["number", "boolean", "text", "datetime", "duration", "time", "empty"]
+
+NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns of a training table.
+
+    Attributes
+    ----------
+    n_columns : int
+    names : tuple of str or None
+    levels : dict of int to ndarray
+        For each category column, its distinct values in ascending order: numbers, booleans,
+        seconds, or `str` in an object array. A level's code is its position.
+    kinds : dict of int to str
+        The kind of each column that does not hold plain numbers.
+    """
+
+    n_columns: int
+    names: tuple[str, ...] | None = None
+    levels: dict[int, np.ndarray] = field(default_factory=dict)
+    kinds: dict[int, Kind] = field(default_factory=dict)
+
+    def label(self, column: int) -> str:
+        return f"x{column}" if self.names is None else self.names[column]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(map(self.label, range(self.n_columns)))
+
+    def kind(self, column: int) -> Kind:
+        return self.kinds.get(column, "number")
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Schema)
+            and (self.n_columns, self.names, self.kinds) == (other.n_columns, other.names, other.kinds)
+            and self.levels.keys() == other.levels.keys()
+            and all(levels.tolist() == other.levels[i].tolist() for i, levels in self.levels.items())
+        )
+
+
+def record_schema(estimator: Any, schema: Schema) -> None:
+    """Keep the schema on an estimator, with the attributes that scikit-learn expects."""
+    estimator._schema = schema
+    estimator.n_features_in_ = schema.n_columns
+    if schema.names is None:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(schema.names, dtype=object)
+
+
+def column_names(headers: Sequence[Any]) -> tuple[str, ...] | None:
+    """A frame's column names. As in scikit-learn, only strings count as names."""
+    if len(set(headers)) < len(headers):
+        repeated = [header for header, count in Counter(headers).items() if count > 1]
+        raise ValueError(f"Column names must be unique, but these repeat: {repeated[:NAMES_SHOWN]}.")
+    others = [header for header in headers if not isinstance(header, str)]
+    if not others:
+        return tuple(map(str, headers))
+    if len(others) < len(headers):
+        raise ValueError(
+            f"Column names must all be strings, or none of them, but {others[0]!r} is not one. "
+            "Use X.columns = X.columns.astype(str)."
+        )
+    return None
+
+
+def check_columns(schema: Schema, names: tuple[str, ...] | None, n_columns: int, owner: str) -> None:
+    """Check a table's columns against those of training, in scikit-learn's words: programs match them."""
+    if names is not None and schema.names is not None and names != schema.names:
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + _differences(schema.names, names)
+        )
+    if n_columns != schema.n_columns:
+        raise ValueError(
+            f"X has {n_columns} features, but {owner} is expecting {schema.n_columns} features as input."
+        )
+    if names is None and schema.names is not None:
+        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
+        warnings.warn(message, stacklevel=4)
+    elif names is not None and schema.names is None:
+        warnings.warn(f"X has feature names, but {owner} was fitted without feature names", stacklevel=4)
+
+
+def _differences(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
+    text = ""
+    for heading, names in [
+        ("Feature names unseen at fit time:", sorted(set(given) - set(fitted))),
+        ("Feature names seen at fit time, yet now missing:", sorted(set(fitted) - set(given))),
+    ]:
+        if names:
+            shown = names[:NAMES_SHOWN] + ["..."] * (len(names) > NAMES_SHOWN)
+            text += heading + "\n" + "".join(f"- {name}\n" for name in shown)
+    if text:
+        return text
+    first = next(i for i, name in enumerate(given) if name != fitted[i])
+    return (
+        "Feature names must be in the same order as they were in fit.\n"
+        f"Column {first} is {given[first]!r}, and was {fitted[first]!r}."
+    )

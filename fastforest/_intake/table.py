@@ -1,0 +1,164 @@
+"""A user's X as one matrix of floats."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from .categories import chosen_categories, learn_levels, match_levels
+from .columns import Column
+from .limits import MAX_ROWS, check_shape
+from .numbers import exact_floats, first_inexact, float_type
+from .schema import Kind, Schema, check_columns
+from .sources import Source, open_source
+from .sparse import read_sparse
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csc_array
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+NUMERIC_KINDS = ("number", "boolean", "empty")
+KIND_WORDS = {
+    "number": "numbers",
+    "boolean": "booleans",
+    "text": "text",
+    "datetime": "dates",
+    "duration": "durations",
+    "time": "times of day",
+}
+# Columns are copied into rows in bands this high: few calls, yet a band's cache lines stay loaded.
+BAND_ROWS = 2048
+
+
+class UnusableColumnError(TypeError, ValueError):
+    """A column holds what no model can use. scikit-learn expects a TypeError, other callers a ValueError."""
+
+
+def learn_table(X: Any, categorical_features: Any = "auto", *, owner: str) -> tuple[Schema, Matrix]:
+    """Read a training table.
+
+    Parameters
+    ----------
+    X : array-like, data frame or sparse matrix
+    categorical_features : "auto", None, or names, indices or a mask
+    owner : str
+        The estimator's name, for messages.
+
+    Returns
+    -------
+    schema : Schema
+    matrix : ndarray, csr_array or csc_array
+        float32 or float64; C-contiguous or canonical. It may be X's own memory, so never write to it.
+        NaN is missing, and a category column holds level codes.
+    """
+    if sparse.issparse(X):
+        check_shape(X.shape, owner)
+        schema = Schema(int(X.shape[1]))
+        if chosen_categories(categorical_features, schema):
+            raise ValueError("categorical_features cannot be used with sparse X: pass a dense table.")
+        return schema, read_sparse(X, schema)
+    source = open_source(X, "X")
+    check_shape(source.shape, owner)
+    schema = Schema(source.shape[1], source.names)
+    chosen = chosen_categories(categorical_features, schema)
+    if source.block is not None and not chosen:
+        return schema, _read_block(source.block, schema)
+    return _learn_columns(source, schema, chosen)
+
+
+def read_table(X: Any, schema: Schema, *, owner: str) -> Matrix:
+    """Read a table as `learn_table` read the one that gave `schema`. An unseen level has the code -1."""
+    if (
+        type(X) is np.ndarray
+        and (X.dtype is FLOAT64 or X.dtype is FLOAT32)
+        and X.shape[1:] == (schema.n_columns,)
+        and 0 < len(X) <= MAX_ROWS
+        and not (schema.names or schema.levels or schema.kinds)
+        and (flags := X.flags).c_contiguous
+        and flags.aligned
+    ):
+        return X
+    if sparse.issparse(X):
+        check_shape(X.shape, owner)
+        check_columns(schema, None, X.shape[1], owner)
+        if special := _special_columns(schema):
+            raise ValueError(
+                f"X cannot be sparse: {owner} was fitted with categories or times in column "
+                f"{schema.label(min(special))!r}."
+            )
+        return read_sparse(X, schema)
+    source = open_source(X, "X")
+    check_shape(source.shape, owner)
+    check_columns(schema, source.names, source.shape[1], owner)
+    if source.block is not None and not _special_columns(schema):
+        return _read_block(source.block, schema)
+    return _stack([_read_column(column, schema, i) for i, column in enumerate(source.columns())])
+
+
+def _learn_columns(source: Source, schema: Schema, chosen: set[int] | None) -> tuple[Schema, np.ndarray]:
+    levels: dict[int, np.ndarray] = {}
+    kinds: dict[int, Kind] = {}
+    floats = []
+    for i, column in enumerate(source.columns()):
+        subject = _subject(schema, i)
+        kind = _usable_kind(column, subject)
+        if kind != "number":
+            kinds[i] = kind
+        looks_categorical = source.is_frame and (column.is_category or kind == "text")
+        if looks_categorical if chosen is None else i in chosen:
+            levels[i], codes = learn_levels(column, subject)
+            floats.append(codes)
+        elif kind == "text":
+            raise ValueError(
+                f"{subject} holds text: convert it to numbers, or list it in categorical_features."
+            )
+        else:
+            floats.append(column.floats(subject))
+    return replace(schema, levels=levels, kinds=kinds), _stack(floats)
+
+
+def _read_column(column: Column, schema: Schema, i: int) -> np.ndarray:
+    subject, fitted = _subject(schema, i), schema.kind(i)
+    kind = _usable_kind(column, subject)
+    if kind != "empty" and (kind == fitted or (kind in NUMERIC_KINDS and fitted in NUMERIC_KINDS)):
+        return match_levels(column, schema.levels[i]) if i in schema.levels else column.floats(subject)
+    absent = column.absent()
+    if fitted == "empty" or absent.all():
+        return np.full(len(absent), np.nan, np.float32)
+    raise ValueError(f"{subject} holds {KIND_WORDS[kind]}, but held {KIND_WORDS[fitted]} in training.")
+
+
+def _usable_kind(column: Column, subject: str) -> Kind:
+    if column.values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {subject} has dtype {column.values.dtype}.")
+    if column.kind is None:
+        raise UnusableColumnError(
+            f"{subject} holds {column.contents()}. Each column of the argument must be of one kind: "
+            "strings, numbers, booleans, dates, durations or times."
+        )
+    return column.kind
+
+
+def _special_columns(schema: Schema) -> list[int]:
+    """The columns that plain numbers cannot stand for."""
+    return [*schema.levels, *(i for i, kind in schema.kinds.items() if kind not in NUMERIC_KINDS)]
+
+
+def _subject(schema: Schema, column: int) -> str:
+    return f"Column {schema.label(column)!r}"
+
+
+def _read_block(block: np.ndarray, schema: Schema) -> np.ndarray:
+    if (cell := first_inexact(block)) is not None:
+        exact_floats(block[:, cell[1]], _subject(schema, cell[1]))  # Raises, by name.
+    return np.require(block, float_type(block.dtype), "CA")
+
+
+def _stack(columns: list[np.ndarray]) -> np.ndarray:
+    dtype = np.result_type(*{column.dtype for column in columns})
+    matrix = np.empty((len(columns[0]), len(columns)), dtype)
+    for start in range(0, len(matrix), BAND_ROWS):
+        band = slice(start, start + BAND_ROWS)
+        for i, column in enumerate(columns):
+            matrix[band, i] = column[band]
+    return matrix
