@@ -1,0 +1,77 @@
+"""The `fastforest` command.
+
+Each command is a module here, with a docstring, `add_arguments(parser)` and `run(args)`. Those modules
+import anything heavy inside `run`, so that `--help` is instant.
+"""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from fastforest import __version__
+
+COMMANDS: tuple[str, ...] = ()
+
+USER_MISTAKE = 2
+INTERRUPTED = 130  # As a shell reports SIGINT,
+PIPE_CLOSED = 141  # and SIGPIPE.
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = _run(argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (ValueError, OSError, ImportError) as error:
+        if isinstance(error, OSError) and error.filename is not None:
+            _say("error", f"{error.filename}: {error.strerror}")
+        else:
+            _say("error", error)
+        return USER_MISTAKE
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    try:
+        args = _build_parser().parse_args(argv)
+    except SystemExit:  # After --help or --version.
+        return 0
+    return args.run(args) or 0
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fastforest", description="Exact decision trees and forests.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"fastforest {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _show_warning(message: Warning | str, *details: Any, **named_details: Any) -> None:
+    _say("warning", message)
+
+
+def _say(level: str, message: object) -> None:
+    print(f"fastforest: {level}: {' '.join(str(message).splitlines())}", file=sys.stderr)
