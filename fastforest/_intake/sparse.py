@@ -23,7 +23,7 @@ def read_sparse(X: Any, schema: Schema) -> sparse.csr_array | sparse.csc_array:
     subject = "X"
     if (entry := first_inexact(matrix.data)) is not None:
         subject = f"Column {schema.label(matrix.tocoo().col[entry])!r}"
-    matrix.data = np.require(exact_floats(matrix.data, subject), requirements="CA")
+    matrix.data = np.require(exact_floats(matrix.data, subject), requirements=["C", "A"])
     return matrix
 
 
@@ -37,7 +37,9 @@ def _checked(X: Any) -> Any:
     if X.format not in ("csr", "csc"):
         X = X.tocsr()
     container = sparse.csr_array if X.format == "csr" else sparse.csc_array
-    data, indices, starts = (np.require(part, requirements="CA") for part in (X.data, X.indices, X.indptr))
+    data, indices, starts = (
+        np.require(part, requirements=["C", "A"]) for part in (X.data, X.indices, X.indptr)
+    )
     if (starts[1:] < starts[:-1]).any():
         raise ValueError("indptr must not decrease")
     matrix = container((data, indices, starts), shape=X.shape)

@@ -151,7 +151,7 @@ def _subject(schema: Schema, column: int) -> str:
 def _read_block(block: np.ndarray, schema: Schema) -> np.ndarray:
     if (cell := first_inexact(block)) is not None:
         exact_floats(block[:, cell[1]], _subject(schema, cell[1]))  # Raises, by name.
-    return np.require(block, float_type(block.dtype), "CA")
+    return np.require(block, float_type(block.dtype), ["C", "A"])
 
 
 def _stack(columns: list[np.ndarray]) -> np.ndarray:
