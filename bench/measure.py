@@ -6,7 +6,7 @@ import gc
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,6 +33,12 @@ def median_seconds(function: Callable[[], Any], repeats: int, budget: float) -> 
     return statistics.median(timed(function)[0] for _ in within_budget(repeats, budget))
 
 
+def medians_in_turn(functions: Sequence[Callable[[], Any]], repeats: int, budget: float) -> list[float]:
+    """The median seconds of each. They alternate, so that the machine's drift touches all alike."""
+    turns = [[timed(function)[0] for function in functions] for _ in within_budget(repeats, budget)]
+    return [statistics.median(seconds) for seconds in zip(*turns, strict=True)]
+
+
 def ratio(numerator: float | None, denominator: float | None) -> float | None:
     """`None` where either side was not measured or is zero."""
     return numerator / denominator if numerator and denominator else None
@@ -46,12 +52,13 @@ def geometric_mean(values: Iterable[float | None]) -> float | None:
 
 
 class PeakMemory:
-    """How far resident memory rose inside a `with` block, in `bytes`.
+    """How far resident memory rose inside a `with` block, in `bytes`, and to what, in `process_bytes`.
 
     `None` except on Linux: elsewhere the high-water mark cannot be reset, and loading the table would set it.
     """
 
     bytes: int | None = None
+    process_bytes: int | None = None
 
     def __enter__(self) -> "PeakMemory":
         self._start = resident_bytes()
@@ -64,7 +71,7 @@ class PeakMemory:
     def __exit__(self, *_: object) -> None:
         peak = _status_bytes("VmHWM")
         if self._start is not None and peak is not None:
-            self.bytes = max(0, peak - self._start)
+            self.bytes, self.process_bytes = max(0, peak - self._start), peak
 
 
 def resident_bytes() -> int | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fastforest.bench import machine
+from fastforest.bench.isolate import Failed
 from fastforest.bench.settings import Settings
 
 Row = dict[str, Any]
@@ -16,6 +17,12 @@ Row = dict[str, Any]
 
 def progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def repeats_note(settings: Settings) -> str:
+    return (
+        f"Times are medians of up to {settings.repeats} runs; no repeat starts after {settings.budget:g} s."
+    )
 
 
 def figure(value: float) -> str:
@@ -58,6 +65,28 @@ class Section:
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)  # Of the peers that ran.
+    failed: bool = False  # Whether fastforest itself did.
+
+    def attempt(self, label: str, function: Callable[..., Any], *args: Any, ours: bool = True) -> Any:
+        """`function(*args)`; or `None`, and a note, if the process that it starts fails."""
+        progress(f"{label} ...")
+        try:
+            return function(*args)
+        except Failed as error:
+            progress(f"  failed: {error}")
+            self.notes.append(f"{label} failed: {error}")
+            self.failed |= ours
+            return None
+
+    def has(self, package: str, find_version: Callable[[], str | None]) -> bool:
+        """Whether a package is installed. Records its version, or one note of its absence."""
+        absent = f"{package} skipped: it is not installed."
+        if package not in self.versions and absent not in self.notes:
+            if version := find_version():
+                self.versions[package] = version
+            else:
+                self.notes.append(absent)
+        return package in self.versions
 
     def to_text(self) -> str:
         padded = [_padded(column, self.rows) for column in self.columns]

@@ -1,10 +1,12 @@
 """What the user asked the benchmark for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from joblib import cpu_count
+
+from fastforest._reader import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,11 @@ class Settings:
     repeats: int = 3
     budget: float = 20.0  # Seconds after which a measurement is not repeated again.
     jobs: int = field(default_factory=cpu_count)
+    files: tuple[Path, ...] = ()  # The user's own tables, and how to read them.
+    target: str | None = None
+    task: str | None = None
+    drop: Sequence[str] = ()
+    reading: ReadOptions | None = None
 
     def chosen_tables(self, known: Iterable[str]) -> list[str]:
         return _choose("table", self.tables, list(known))

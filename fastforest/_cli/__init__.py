@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from fastforest import __version__
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("bench",)
 
 USER_MISTAKE = 2
 INTERRUPTED = 130  # As a shell reports SIGINT,

@@ -1,0 +1,125 @@
+"""Engines side by side: their figures on each table, and the ratios to ours."""
+
+import statistics
+from dataclasses import asdict
+
+from fastforest.bench.engines import OURS
+from fastforest.bench.engines.base import Engine, Task
+from fastforest.bench.measure import geometric_mean, ratio
+from fastforest.bench.report import (
+    Column,
+    Row,
+    Section,
+    figure,
+    megabytes,
+    milliseconds,
+    percent,
+    progress,
+    repeats_note,
+    times,
+)
+from fastforest.bench.settings import Settings
+
+MEAN = "geometric mean"
+
+_FIGURES = [
+    Column("table", "table"),
+    Column("shape", "rows x columns"),
+    Column("trees", "trees", "{:,}".format),
+    Column("engine", "engine"),
+    Column("splits", "splits"),
+    Column("fits", "fits", "{:d}".format),
+    Column("fit_seconds", "fit s", figure),
+    Column("predict_seconds", "predict ms", milliseconds),
+    Column("one_row_seconds", "one row ms", milliseconds),
+    Column("peak_bytes", "peak MB", megabytes),
+    Column("model_bytes", "model MB", megabytes),
+    Column("error_text", "test error"),
+]
+_RATIOS = {
+    "fit_seconds": "fit",
+    "predict_seconds": "predict",
+    "one_row_seconds": "one row",
+    "peak_bytes": "peak memory",
+    "model_bytes": "model size",
+    "error": "test error",
+}
+
+
+class Comparison:
+    """Collects measurements. An engine that is absent, unable or broken gets a note, and the rest go on."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.figures = Section(f"Measurements: {settings.model}", list(_FIGURES))
+        self._tables: dict[str, None] = {}  # In the order first seen.
+
+    def add(self, engine: Engine, task: Task) -> None:
+        name = task.table.name
+        self._tables[name] = None
+        if not self.figures.has(engine.package, engine.version):
+            return
+        if objection := engine.objection(task):
+            self.figures.notes.append(f"{engine.name} skipped on {name}: {objection}.")
+        elif row := self.figures.attempt(f"{engine.name} on {name}", _row, engine, task, ours=engine is OURS):
+            self.figures.rows.append(row)
+            fit = f"fit {figure(row['fit_seconds'])} s, " if row["fit_seconds"] else ""
+            progress(f"  {fit}predict {milliseconds(row['predict_seconds'])} ms, error {row['error_text']}")
+
+    def sections(self) -> list[Section]:
+        figures, tables = self.figures, list(self._tables)
+        figures.rows.sort(key=lambda row: tables.index(row["table"]))
+        compile_seconds = sum(row["compile_seconds"] or 0 for row in figures.rows)
+        figures.notes[:0] = [
+            repeats_note(self.settings),
+            "Test error is the share misclassified or the RMSE: mean ± standard deviation over the seeds.",
+            f"fastforest compiled for {compile_seconds:.1f} s, which no figure includes.",
+        ]
+        return [figures, ratios(figures.rows)]
+
+
+def _row(engine: Engine, task: Task) -> Row:
+    found, table = engine.measure(task), task.table
+    error = statistics.mean(found.errors)
+    spread = statistics.stdev(found.errors) if len(found.errors) > 1 else None
+    show = percent if table.classify else figure
+    return {
+        "table": table.name,
+        "rows": table.rows,
+        "columns": table.columns,
+        "shape": f"{table.rows:,} x {table.columns:,}",
+        "trees": task.trees,
+        "max_features": task.max_features,
+        "engine": engine.name,
+        "splits": "random" if task.random_cuts and engine.splits == "exact" else engine.splits,
+        "fits": len(found.fits_seconds) or None,
+        "fit_seconds": statistics.median(found.fits_seconds) if found.fits_seconds else None,
+        "error": error,
+        "error_spread": spread,
+        "error_text": show(error) + (f" ± {show(spread)}" if spread is not None else ""),
+        **asdict(found),
+    }
+
+
+def ratios(rows: list[Row]) -> Section:
+    """Each peer's figures over ours, for each table and as geometric means."""
+    keys = {key: key.removesuffix("_seconds").removesuffix("_bytes") + "_ratio" for key in _RATIOS}
+    columns = [Column(keys[key], heading, times) for key, heading in _RATIOS.items()]
+    section = Section(
+        "Peer / fastforest (above 1, fastforest is ahead)",
+        [Column("engine", "engine"), Column("table", "table"), *columns],
+    )
+    ours = {row["table"]: row for row in rows if row["engine"] == OURS.name}
+    for peer in dict.fromkeys(row["engine"] for row in rows if row["engine"] != OURS.name):
+        found = [
+            {"engine": peer, "table": row["table"]}
+            | {keys[key]: ratio(row[key], ours[row["table"]][key]) for key in _RATIOS}
+            for row in rows
+            if row["engine"] == peer and row["table"] in ours
+        ]
+        section.rows += found
+        if len(found) > 1:
+            label = MEAN if len(found) == len(ours) else f"{MEAN} of {len(found)}"
+            means = {key: geometric_mean(row[key] for row in found) for key in keys.values()}
+            section.rows.append({"engine": peer, "table": label} | means)
+    return section

@@ -1,0 +1,38 @@
+"""scikit-learn, and the parameters of every library that follows its names."""
+
+from typing import Any
+
+import numpy as np
+
+from fastforest.bench.engines.base import PythonEngine, Task
+
+
+def estimator_class(module: Any, family: str, task: Task) -> Any:
+    return getattr(module, family + ("Classifier" if task.table.classify else "Regressor"))
+
+
+def tree_parameters(task: Task, seed: int) -> dict[str, Any]:
+    return {"max_depth": task.max_depth, "min_samples_split": 2, "random_state": seed}
+
+
+def forest(module: Any, task: Task, seed: int, **parameters: Any) -> Any:
+    """Any family, as a forest: bagging is a random forest that draws every column."""
+    return estimator_class(module, "ExtraTrees" if task.random_cuts else "RandomForest", task)(
+        n_estimators=task.trees,
+        max_features=task.max_features,
+        bootstrap=task.bootstrap,
+        n_jobs=task.settings.jobs,
+        **tree_parameters(task, seed),
+        **parameters,
+    )
+
+
+class ScikitLearn(PythonEngine):
+    name = package = "scikit-learn"
+
+    def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any:
+        from sklearn import ensemble, tree
+
+        if task.settings.model == "tree":
+            return estimator_class(tree, "DecisionTree", task)(**tree_parameters(task, seed)).fit(X, y)
+        return forest(ensemble, task, seed).fit(X, y)

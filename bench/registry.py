@@ -1,0 +1,32 @@
+"""The suites, by name. `--help` reads this module, so it imports nothing heavy."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+MODELS = ("random-forest", "extra-trees", "bagged-trees", "tree")
+
+
+class Suite(NamedTuple):
+    entry: str  # A function from `Settings` to a list of `Section`, as module:name in this package.
+    options: frozenset[str]  # Those that it obeys. Any other is refused.
+    defaults: Mapping[str, Any] = {}
+
+
+_ALWAYS = frozenset({"jobs", "json"})
+_REPEATED = _ALWAYS | {"repeats", "budget"}
+_ON_TABLES = _REPEATED | {"tables", "rows", "data_dir"}
+_FOREST = frozenset({"model", "trees"})
+_COMPARED = _FOREST | {"peers", "plot"}
+_READ = frozenset({"target", "task", "drop", "reading"})
+
+SUITES = {
+    "quick": Suite("suites.forests:quick", _ON_TABLES - {"data_dir"} | _COMPARED, {"budget": 4.0}),
+    "full": Suite("suites.forests:full", _ON_TABLES | _COMPARED),
+    "tables": Suite("suites.tables:run", _ON_TABLES | _FOREST | {"plot"}, {"repeats": 5}),
+    "scale": Suite("suites.scale:run", _ALWAYS | _FOREST | {"rows"}),
+    "cores": Suite("suites.cores:run", _ON_TABLES | _FOREST, {"jobs": 2}),
+    "startup": Suite("suites.startup:run", _REPEATED | {"trees"}, {"repeats": 5}),
+    "explain": Suite("suites.explain:run", _ON_TABLES | {"trees", "peers"}),
+    "linear": Suite("linear:run", _ON_TABLES | {"peers"}),
+}
+OWN_FILES = Suite("suites.forests:own_files", _REPEATED | _COMPARED | _READ | {"rows"})

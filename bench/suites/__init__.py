@@ -1,0 +1,1 @@
+"""What the benchmark can run. `registry.py` names the entry points."""

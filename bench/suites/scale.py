@@ -1,0 +1,86 @@
+"""Time for each tree, and memory, at one and ten million rows."""
+
+from dataclasses import replace
+from functools import partial
+
+from fastforest.bench import catalogue, generate
+from fastforest.bench.catalogue import Entry
+from fastforest.bench.engines.base import Task, pickled_size
+from fastforest.bench.engines.ours import estimator, without_compiling
+from fastforest.bench.isolate import run_isolated
+from fastforest.bench.measure import PeakMemory, ratio, timed
+from fastforest.bench.report import Column, Row, Section, figure, megabytes, times
+from fastforest.bench.settings import Settings
+from fastforest.bench.table import Table
+
+_ROWS = 10_000_000
+_WARM_UP_ROWS = 100_000  # Enough distinct values to need the widest ranks.
+_COLUMNS = [
+    Column("rows", "rows", "{:,}".format),
+    Column("trees", "trees", "{:,}".format),
+    Column("fit_seconds", "fit s", figure),
+    Column("ranking_seconds", "ranking s", figure),
+    Column("tree_seconds", "s a tree", figure),
+    Column("tree_growth", "growth", times),
+    Column("bare_tree_seconds", "without ranking", figure),
+    Column("bare_tree_growth", "growth", times),
+    Column("input_bytes", "input MB", megabytes),
+    Column("model_bytes", "model MB", megabytes),
+    Column("peak_bytes", "peak MB", megabytes),
+    Column("working_ratio", "(peak - model) / input", times),
+]
+
+
+def run(settings: Settings) -> list[Section]:
+    section = Section(f"Scale: {settings.model} on 28 float32 columns", _COLUMNS)
+    largest = settings.rows or _ROWS
+    if largest < 100:
+        raise ValueError("The scale suite needs --rows of at least 100.")
+    entries = {
+        f"{rows:,} rows": Entry(partial(_table, rows), 2 * settings.jobs) for rows in (largest // 10, largest)
+    }
+    with catalogue.tasks(settings, entries) as tasks:
+        for task in tasks:
+            if row := section.attempt(
+                task.table.name, partial(run_isolated, jobs=settings.jobs), _measure, task
+            ):
+                section.rows.append(row)
+    if len(section.rows) == 2:
+        small, large = section.rows
+        for key in ("tree", "bare_tree"):
+            large[f"{key}_growth"] = ratio(large[f"{key}_seconds"], small[f"{key}_seconds"])
+    section.notes += [
+        "One fit each. Ranking is the fit of one tree that may not split. Peak memory is beyond the input."
+    ]
+    return [section]
+
+
+def _table(rows: int, settings: Settings) -> Table:
+    X, y = generate.dense(rows)
+    return Table(X, y, X[:0], y[:0])
+
+
+def _measure(task: Task) -> Row:
+    table = task.table.load()
+    estimator(task).set_params(max_depth=2).fit(*table.sample(_WARM_UP_ROWS))
+    return without_compiling(_fit, task, table)
+
+
+def _fit(task: Task, table: Table) -> Row:
+    unsplit = estimator(replace(task, trees=1)).set_params(min_samples_split=task.table.rows + 1)
+    ranking, _ = timed(unsplit.fit, table.X, table.y)
+    with PeakMemory() as peak:
+        seconds, model = timed(estimator(task).fit, table.X, table.y)
+    size = pickled_size(model)
+    return {
+        "rows": task.table.rows,
+        "trees": task.trees,
+        "fit_seconds": seconds,
+        "ranking_seconds": ranking,
+        "tree_seconds": seconds / task.trees,
+        "bare_tree_seconds": (seconds - ranking) / task.trees if seconds > ranking else None,
+        "input_bytes": table.X.nbytes,
+        "model_bytes": size,
+        "peak_bytes": peak.bytes,
+        "working_ratio": None if peak.bytes is None else max(0, peak.bytes - size) / table.X.nbytes,
+    }

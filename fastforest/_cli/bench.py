@@ -1,0 +1,121 @@
+"""Time fastforest beside other libraries.
+
+With no arguments, runs the quick suite. With files, runs on those tables.
+"""
+
+import argparse
+import os
+from importlib import import_module
+from pathlib import Path
+
+from fastforest._reader import ReadOptions, add_reader_arguments
+from fastforest.bench.registry import MODELS, OWN_FILES, SUITES, Suite
+
+_OUTPUTS = ("json", "plot")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="*", type=Path, metavar="DATA", help="your own tables: CSV, TSV or Parquet")
+    add("--target", metavar="COL", help="the column of DATA to predict")
+    add("--task", choices=("classification", "regression"), help="for DATA (default: inferred)")
+    add("--drop", action="append", metavar="COL", help="a column of DATA to leave out; may be repeated")
+    add("--suite", choices=SUITES, help="what to measure (default: quick)")
+    add("--data-dir", type=Path, metavar="DIR", help="the folder that holds a suite's public tables")
+    add("--tables", type=_names, metavar="A,B", help="only these tables of the suite")
+    add("--peers", type=_names, metavar="A,B", help="only these peers (default: all that are installed)")
+    add("--model", choices=MODELS, help="the family to fit (default: random-forest)")
+    add("--trees", type=_count, metavar="N", help="trees in each forest (default: set for each table)")
+    add("--rows", type=_count, metavar="N", help="use at most this many rows of each table")
+    add("--repeats", type=_count, metavar="N", help="runs of each fit (default: 3 in most suites)")
+    add(
+        "--budget", type=_seconds, metavar="S", help="start no repeat after S seconds (default: 20; quick: 4)"
+    )
+    add("--jobs", type=_count, metavar="N", help="cores for each engine (default: all)")
+    add("--json", type=Path, metavar="OUT", help="write every figure to this file")
+    add("--plot", type=Path, metavar="OUT", help="draw a chart, as PNG, SVG or PDF (needs Matplotlib)")
+    add_reader_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from fastforest.bench.report import Report
+    from fastforest.bench.settings import Settings
+
+    name, suite = _choose_suite(args)
+    options = _options(args, name, suite)
+    _check_outputs(args)
+    chosen = {option: value for option, value in options.items() if option not in _OUTPUTS}
+    settings = Settings(suite=name, files=tuple(args.files), **{**suite.defaults, **chosen})
+    module, _, function = suite.entry.partition(":")
+    report = Report(settings, getattr(import_module(f"fastforest.bench.{module}"), function)(settings))
+    try:
+        print(report.to_text(), flush=True)
+    finally:  # A closed pipe must not cost a long run its files.
+        if args.json:
+            args.json.write_text(report.to_json(), encoding="utf-8")
+        if args.plot:
+            import_module("fastforest.bench.plot").save(report, args.plot)
+    return int(any(section.failed for section in report.sections))
+
+
+def _choose_suite(args: argparse.Namespace) -> tuple[str, Suite]:
+    if not args.files:
+        name = args.suite or "quick"
+        return name, SUITES[name]
+    if args.suite:
+        raise ValueError("Give files or --suite, not both.")
+    if args.target is None:
+        raise ValueError("Name the column to predict with --target.")
+    return "files", OWN_FILES
+
+
+def _options(args: argparse.Namespace, name: str, suite: Suite) -> dict:
+    """The options that were given. One that would have no effect is an error."""
+    known = OWN_FILES.options.union(*(other.options for other in SUITES.values()))
+    given = {option: value for option, value in vars(args).items() if option in known and value is not None}
+    if (reading := ReadOptions.from_args(args)) != ReadOptions():
+        given["reading"] = reading
+    for option in given:
+        if option not in suite.options:
+            flag = "An option for reading files" if option == "reading" else f"--{option.replace('_', '-')}"
+            raise ValueError(
+                f"{flag} does not apply to {'your files' if args.files else f'the {name} suite'}."
+            )
+    if args.model == "tree" and args.trees is not None:
+        raise ValueError("--trees does not apply to --model tree.")
+    return given
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    taken = {path.resolve() for path in args.files}
+    for path in filter(None, (args.json, args.plot)):
+        if path.resolve() in taken:
+            raise ValueError(f"Cannot write {path}: this command already uses that file.")
+        taken.add(path.resolve())
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise ValueError(f"Cannot write {path}: it is a folder, or read-only.")
+    if args.plot:
+        if args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"Cannot write {args.plot}: a chart's name must end in .png, .svg or .pdf.")
+        try:
+            import_module("matplotlib")
+        except ImportError as error:
+            raise ImportError('--plot needs Matplotlib: in a clone, run pip install ".[plot]".') from error
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip().lower() for name in text.split(","))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return float(text)
