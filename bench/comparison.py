@@ -75,6 +75,8 @@ class Comparison:
             "Test error is the share misclassified or the RMSE: mean ± standard deviation over the seeds.",
             f"fastforest compiled for {compile_seconds:.1f} s, which no figure includes.",
         ]
+        if any(row["engine"] == "ydf" for row in figures.rows):
+            figures.notes.append("ydf's model size is after its own compression.")
         return [figures, ratios(figures.rows)]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch
 
 from fastforest.bench.comparison import MEAN
@@ -26,7 +27,9 @@ def draw(report: Report) -> Figure:
     tables = list(dict.fromkeys(row["table"] for row in rows))
     groups = [*tables, MEAN] if len(tables) > 1 else tables
     styles = _styles(rows)
-    figure = Figure(figsize=(max(8, 1.35 * len(groups)), 6.6), layout="constrained")
+    figure = Figure(
+        figsize=(max(8, 1.35 * len(groups)), 6.6), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.12)
+    )
     for axes, (key, title) in zip(figure.subplots(len(_PANELS)), _PANELS.items(), strict=True):
         _draw_bars(axes, speeds(rows, key, tables), styles)
         axes.set_title(f"{title}: times as fast as scikit-learn", loc="left", fontweight="bold", color=_INK)
@@ -79,6 +82,7 @@ def _draw_bars(axes: Any, speeds: dict[str, list[float | None]], styles: dict[st
             axes.bar_label(bars, fmt="{:.1f}x", padding=2, color=_OUR_COLOUR, fontweight="bold")
     axes.axhline(1, color=_BASELINE_COLOUR, linewidth=0.6, linestyle=":", zorder=1)
     axes.margins(y=0.12)
+    axes.yaxis.set_major_formatter("{x:g}x")
     axes.grid(axis="y", color="#e5e5e5", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.tick_params(length=0, colors=_INK)

@@ -20,6 +20,8 @@ def progress(message: str) -> None:
 
 
 def repeats_note(settings: Settings) -> str:
+    if settings.repeats == 1:
+        return "Each fit ran once."
     return (
         f"Times are medians of up to {settings.repeats} runs; no repeat starts after {settings.budget:g} s."
     )

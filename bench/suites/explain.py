@@ -14,7 +14,7 @@ from fastforest.bench.measure import median_seconds, medians_in_turn, ratio
 from fastforest.bench.report import Column, Row, Section, figure, percent, repeats_note, times
 from fastforest.bench.settings import Settings
 
-# The usual algorithm takes about a second for one row through 100 deep trees.
+# Few, because the usual algorithm is slow on trees of full depth.
 _SHAPLEY_TREES, _SHAPLEY_ROWS = 10, 64
 
 _TABLE = [Column("table", "table"), Column("trees", "trees", "{:,}".format)]
