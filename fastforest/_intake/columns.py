@@ -142,8 +142,11 @@ def _typed_array(cells: list[Any], kind: Kind | None) -> np.ndarray:
 
 
 def _number_array(cells: list[Any]) -> np.ndarray:
-    """int64 or float64 if that changes no integer; otherwise Python's own numbers."""
-    numbers = [int(cell) if isinstance(cell, Integral) else float(cell) for cell in cells]
+    """A NumPy type if that changes no integer; otherwise Python's own numbers."""
+    numbers = [
+        int(cell) if isinstance(cell, Integral) else cell if isinstance(cell, np.longdouble) else float(cell)
+        for cell in cells
+    ]
     array = np.array(numbers)
     return array if array.tolist() == numbers else np.array(numbers, object)
 

@@ -14,6 +14,8 @@ from .columns import Column, coded, from_numpy, from_objects
 from .numbers import EXACT_INTEGERS
 from .schema import column_names
 
+FEW_ROWS = 100  # Up to here, a Python loop is quicker than starting several Polars queries.
+
 
 class Source(NamedTuple):
     """A table or vector that has been opened but not yet read.
@@ -46,12 +48,7 @@ def open_source(data: Any, argument: str) -> Source:
     if libraries.is_polars_lazyframe(data):
         raise ValueError(f"{argument} is a lazy frame: call its collect() first.")
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
-        import polars as pl
-
-        if hasattr(data, "type"):
-            return _open_vector(pl.Series(data), _from_polars)
-        column_names(getattr(data, "column_names", ()))
-        return _open_polars(pl.DataFrame(data))
+        return _open_arrow(data)
     if hasattr(data, "factorize") and hasattr(data, "isna"):  # pandas' extension arrays
         import pandas as pd
 
@@ -116,6 +113,24 @@ def _open_polars(frame: Any) -> Source:
     )
 
 
+def _open_arrow(data: Any) -> Source:
+    if hasattr(data, "type"):
+        return _open_vector(data, _from_arrow)
+    if hasattr(data, "itercolumns"):
+        names = column_names(data.column_names)
+        return Source(data.shape, lambda: map(_from_arrow, data.itercolumns()), None, names, is_frame=True)
+    import polars as pl
+
+    return _open_polars(pl.DataFrame(data))  # Any other library that exports Arrow.
+
+
+def _from_arrow(array: Any) -> Column:
+    import polars as pl
+
+    # Polars decodes a dictionary of anything but strings, and forgets that it was one.
+    return _from_polars(pl.Series(array))._replace(is_category=hasattr(array.type, "index_type"))
+
+
 def _from_pandas(series: Any) -> Column:
     import pandas as pd
 
@@ -128,9 +143,7 @@ def _from_pandas(series: Any) -> Column:
             categories = categories.astype(str)
         return coded(series.array.codes, _from_pandas(categories), is_category=True)
     if isinstance(dtype, pd.ArrowDtype):
-        import polars as pl
-
-        return _from_polars(pl.Series(series.array.__arrow_array__()))
+        return _from_arrow(series.array.__arrow_array__())
     if isinstance(dtype, pd.DatetimeTZDtype):
         return from_numpy(series.array.tz_convert(None).to_numpy())
     if isinstance(dtype, pd.PeriodDtype):
@@ -155,10 +168,7 @@ def _from_polars(series: Any) -> Column:
 
     dtype = series.dtype
     if dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = series.cast(pl.String)
-        levels = text.drop_nulls().unique()
-        codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return coded(codes, Column("text", levels.to_numpy()), is_category=dtype != pl.String)
+        return _from_polars_text(series)._replace(is_category=dtype != pl.String)
     if dtype == pl.Time:
         return _from_polars(series.to_physical().cast(pl.Duration("ns")))._replace(kind="time")
     if dtype.is_decimal():  # Through text, which gives the nearest float.
@@ -171,3 +181,14 @@ def _from_polars(series: Any) -> Column:
         filled = series.fill_null(False if dtype == pl.Boolean else 0)
         return from_numpy(filled.to_numpy())._replace(missing=series.is_null().to_numpy())
     return from_objects(np.fromiter(series.to_list(), object, len(series)))
+
+
+def _from_polars_text(series: Any) -> Column:
+    import polars as pl
+
+    if len(series) <= FEW_ROWS and series.count():
+        return from_objects(np.array(series.to_list(), object))
+    text = series.cast(pl.String)
+    levels = text.drop_nulls().unique()
+    codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return coded(codes, Column("text", levels.to_numpy()))
