@@ -118,4 +118,5 @@ def _number_remedy(cell: str, options: ReadOptions) -> str | None:
     if remedies:
         fewest = dict(sorted(remedies, key=lambda pair: -len(pair[1])))
         return "Use " + ", or ".join(f"{flags} if it is {value}" for value, flags in fewest.items()) + "."
-    return "Remove any unit, sign or mark from such cells." if re.search(r"\d", cell) else None
+    is_adorned = re.search(r"\d", cell) and not cell.startswith("#")  # Not a spreadsheet's #DIV/0!
+    return "Write such cells as plain numbers, with no unit or other mark." if is_adorned else None

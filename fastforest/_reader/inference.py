@@ -23,6 +23,8 @@ RESEMBLANCES = {
 # Odd cells are slips in a column of another kind, and not levels, up to this share or this many spellings.
 SLIP_SHARE = 0.2
 SLIP_SPELLINGS = 5
+FREE_TEXT_LEVELS = 20  # Above this, a column of mostly distinct cells may well differ in case alone.
+TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def infer_column(text: pl.Series, places: Places, options: ReadOptions) -> pl.Series:
@@ -40,20 +42,24 @@ def infer_column(text: pl.Series, places: Places, options: ReadOptions) -> pl.Se
         warnings.warn(
             f"{places.first(text, markers)}, read as a level. If it means missing, use {flag}.", stacklevel=2
         )
+    if (text[-1] or "").lower().rstrip(":") in TOTALS and (is_total := text == text[-1]).sum() == 1:
+        message = "read as data. If that row sums up the others, remove it."
+        warnings.warn(f"{places.first(text, is_total)}, {message}", stacklevel=2)
     return settle_case(text, places, options)
 
 
 def fold(text: pl.Series) -> pl.Series:
-    """Text with no differences of letter case, inner spacing or Unicode form."""
-    return text.str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    """Text with no differences of letter case, spacing, Unicode form or a final full stop."""
+    plain = text.str.normalize("NFKC").str.to_lowercase()
+    return plain.str.replace_all(r"\p{Cf}|\.$", "").str.replace_all(r"\s+", " ")
 
 
 def settle_case(text: pl.Series, places: Places, options: ReadOptions) -> pl.Series:
-    """Merge levels that differ only in letter case into the commonest spelling, or refuse to guess."""
+    """Merge levels that `fold` makes equal into the commonest spelling, or refuse to guess."""
     counts = text.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
     counts = counts.with_columns(folded=fold(counts["level"]))
     usual = counts.select(pl.col("level").first().over("folded")).to_series()
-    is_free_text = len(counts) > max(20, len(text) / 2)
+    is_free_text = len(counts) > max(FREE_TEXT_LEVELS, len(text) / 2)
     if usual.equals(counts["level"]) or (is_free_text and not options.ignore_case):
         return text
     merged = text.replace(counts["level"], usual)

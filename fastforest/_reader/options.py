@@ -74,4 +74,4 @@ def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="read this column as a category, whatever it looks like; may be repeated",
     )
-    add("--ignore-case", action="store_true", help="merge levels that differ only in letter case")
+    add("--ignore-case", action="store_true", help="merge levels that differ only in case or spacing")

@@ -31,6 +31,7 @@ def read_chunks(
     """Yield every row of a file, in order. Other columns than the schema's and `carry` are not looked at.
 
     A row of empty fields is a row of missing values, so that output lines up with input.
+    A file with no rows yields nothing.
     """
     options = options or ReadOptions()
     remarks: Remarks = set()
@@ -49,9 +50,13 @@ def read_chunks(
                 if schema.kind(i) == "text":
                     column = _known_spellings(column, schema.levels[i].tolist(), places, options, remarks)
                 columns.append(column)
-            yield Chunk(
-                pl.DataFrame(columns), pl.DataFrame([block.get_column(n) for n in dict.fromkeys(carry)])
-            )
+            X = pl.DataFrame(columns)
+            if (empty := X.select(pl.all_horizontal(pl.all().is_null())).to_series()).any():
+                where = f"{places.unit} {places.numbers.filter(empty)[0]}"
+                _warn_once(
+                    remarks, ("", "empty"), f"{where} has no value for the model, but counts as a row."
+                )
+            yield Chunk(X, pl.DataFrame([block.get_column(n) for n in dict.fromkeys(carry)]))
 
 
 def _model_columns(schema: Schema, header: list[str], carry: Sequence[str]) -> Sequence[str]:
