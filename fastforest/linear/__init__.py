@@ -1,0 +1,25 @@
+"""Least squares, ridge, lasso and basis regression, as scikit-learn estimators."""
+
+from fastforest.linear._bayesian import BayesianRidge
+from fastforest.linear._lasso import ElasticNet, Lasso
+from fastforest.linear._lasso_cv import ElasticNetCV, LassoCV
+from fastforest.linear._paths import CoefficientPath, lasso_path, ridge_path
+from fastforest.linear._polynomial import PolynomialRegression
+from fastforest.linear._rbf import RBFRegression
+from fastforest.linear._ridge import LinearRegression, Ridge, RidgeCV
+
+__all__ = [
+    "BayesianRidge",
+    "CoefficientPath",
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "PolynomialRegression",
+    "RBFRegression",
+    "Ridge",
+    "RidgeCV",
+    "lasso_path",
+    "ridge_path",
+]

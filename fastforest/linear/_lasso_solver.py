@@ -1,0 +1,210 @@
+"""The elastic net, one alpha after another, to a certified duality gap.
+
+The strong rule guesses a working set, coordinate descent solves on it, and the gap over all columns
+checks the guess. Where descent crawls, Newton's method on the non-zero coefficients finishes it.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+from sklearn.exceptions import ConvergenceWarning
+
+from fastforest.kernels.descent import GRAM, Block, descend, duality_gap, try_point
+from fastforest.linear._problem import Problem
+from fastforest.linear._ridge_solver import ridge_solver
+from fastforest.linear._working_sets import source_for
+
+MIN_NEWCOMERS = 100  # A working set takes in this many columns at once, or doubles.
+BURST = 120  # Passes before returning to Python, where Ctrl-C is seen.
+MAX_NEWTON = 2000  # Non-zero coefficients; beyond this a factorisation costs more than it saves.
+
+
+class Descent(NamedTuple):
+    """The settings of a solve. `factors` scales each column's penalty."""
+
+    l1_ratio: float
+    factors: np.ndarray
+    tol: float
+    max_iter: int
+
+
+class LassoSolver:
+    """Holds the latest solution, `coef`, with its `gap` and the `passes` made. Each solve starts from it."""
+
+    def __init__(self, problem: Problem, settings: Descent) -> None:
+        self.problem, self.settings, self.source = problem, settings, source_for(problem)
+        self.l1 = problem.total_weight * settings.l1_ratio * settings.factors * problem.units
+        self.l2 = problem.total_weight * (1 - settings.l1_ratio) * settings.factors * problem.units**2
+        self.free = np.flatnonzero(settings.factors == 0)
+        if self.free.size:
+            self._free_lengths = np.sqrt(np.where(problem.squares > 0, problem.squares, 1))[self.free]
+            gram = problem.column_gram(self.free) / np.outer(self._free_lengths, self._free_lengths)
+            self._free_inverse = linalg.pinvh(gram)
+        self.coef = np.zeros(problem.n_columns)
+        self.gap, self.passes, self.worst_miss = 0.0, 0, 0.0
+        self._measure()
+        pulls = np.abs(self.correlations)[self.l1 > 0] / self.l1[self.l1 > 0]
+        # Rounded up, so that at this alpha every penalised coefficient is exactly zero.
+        self.alpha = self.alpha_max = float(pulls.max(initial=0)) * (1 + 1e-15)
+        self._earlier = self.alpha, self.coef.copy()
+
+    def _measure(self) -> None:
+        self.correlations, self.rss = self.source.correlations(self.coef)
+        if self.free.size:  # The gap holds only once the unpenalised columns are fitted exactly.
+            lengths = self._free_lengths
+            self.coef[self.free] += self._free_inverse @ (self.correlations[self.free] / lengths) / lengths
+            self.correlations, self.rss = self.source.correlations(self.coef)
+
+    def solve(self, alpha: float, polish: bool = False) -> np.ndarray:
+        """The coefficients at alpha. `polish` ends on a Newton step, which is usually exact."""
+        if alpha == 0 or not self.settings.factors.any():
+            self.gap, self.passes = 0.0, 0
+            return ridge_solver(self.problem).coefs(np.zeros(1))[:, 0, 0]
+        l1, l2 = alpha * self.l1, alpha * self.l2
+        tol, max_iter = self.settings.tol, self.settings.max_iter
+        guess = self._extrapolate(alpha)
+        threshold = np.clip(2 * alpha - self.alpha, 0.8 * alpha, alpha) * self.l1
+        self.alpha, self.passes = alpha, 0
+        while True:
+            gap, objective = duality_gap(self.coef, self.correlations, self.rss, l1, l2)
+            # The second test is for a target that the unpenalised columns explain down to rounding.
+            solved = gap <= tol * objective or objective <= 1e-28 * self.source.total
+            if (solved and (self.passes or not polish or not self.coef.any())) or self.passes >= max_iter:
+                break
+            columns, block, state = self.source.block(self._wanted(threshold), self.correlations)
+            coef, penalties = self.coef[columns], (l1[columns], l2[columns])
+            if not self.passes:
+                try_point(block, state, coef, *penalties, guess[columns])
+            self._descend(block, state, coef, penalties, polish)
+            self.coef[columns] = coef
+            self._measure()
+        self.gap = gap / self.problem.total_weight
+        if not solved:
+            self.worst_miss = max(self.worst_miss, gap / objective)
+        return self.coef.copy()
+
+    def _extrapolate(self, alpha: float) -> np.ndarray:
+        """The lasso path is piecewise linear, so continue the line through the last two solutions."""
+        (earlier_alpha, earlier), self._earlier = self._earlier, (self.alpha, self.coef.copy())
+        reach = (alpha - self.alpha) / (self.alpha - earlier_alpha) if earlier_alpha != self.alpha else 0.0
+        return self.coef + reach * (self.coef - earlier)
+
+    def _wanted(self, threshold: np.ndarray) -> np.ndarray:
+        """The non-zero columns, and those that press hardest to become so."""
+        wanted = self.coef != 0
+        room = max(int(np.count_nonzero(wanted)), MIN_NEWCOMERS)
+        new = np.flatnonzero((np.abs(self.correlations) > threshold) & ~wanted)
+        if new.size > room and self.settings.l1_ratio > 0:
+            pressure = (np.abs(self.correlations[new]) - threshold[new]) / np.sqrt(self.problem.squares[new])
+            new = new[np.argpartition(-pressure, room)[:room]]
+        wanted[new] = True
+        return np.flatnonzero(wanted)
+
+    def _descend(
+        self, block: Block, state: np.ndarray, coef: np.ndarray, penalties: tuple, polish: bool
+    ) -> None:
+        """Solve on the working set, or stop after a few bursts so that the set can be revised."""
+        for _ in range(4):
+            size = np.count_nonzero(coef)
+            newton = block.layout == GRAM and size <= MAX_NEWTON
+            # Descend for about as long as a Newton step would take before resorting to one.
+            burst = min(48 + 6 * (size // 100) if newton else BURST, self.settings.max_iter - self.passes)
+            passes, solved = descend(block, state, coef, *penalties, self.settings.tol / 2, burst)
+            self.passes += passes
+            if newton and (polish or not solved) and (solved or self.passes < self.settings.max_iter):
+                _newton(block, state, coef, *penalties)
+            if solved or self.passes >= self.settings.max_iter:
+                return
+
+    def path(self, alphas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(columns, alphas) coefficients and their gaps, solved from the largest alpha down."""
+        coefs, gaps = np.empty((len(alphas), self.coef.size)), np.empty(len(alphas))
+        for position in np.argsort(-alphas):
+            coefs[position] = self.solve(float(alphas[position]))
+            gaps[position] = self.gap
+        return coefs.T, gaps
+
+    def approach(self, alpha: float) -> np.ndarray:
+        """Solve for one alpha by way of a short path, which keeps the working sets small."""
+        passes = 0
+        while 0 < 4 * alpha < self.alpha and self.alpha > 1e-8 * self.alpha_max:
+            self.solve(self.alpha / 3)
+            passes += self.passes
+        self.worst_miss = 0.0
+        coef = self.solve(alpha, polish=True)
+        self.passes += passes
+        return coef
+
+    def within_budget(self, budget: float) -> tuple[float, np.ndarray]:
+        """The alpha at which the weighted sum of absolute values is `budget`, and its coefficients."""
+        sizes = self.settings.factors * self.problem.units
+
+        def excess(alpha: float) -> float:
+            return float(sizes @ np.abs(self.solve(alpha, polish=True))) - budget
+
+        if budget == 0 or self.alpha_max == 0:
+            return self.alpha_max, self.coef.copy()
+        high = 2 * self.alpha_max
+        while excess(low := high / 4) < 0:
+            if low < 1e-7 * self.alpha_max:
+                if excess(0.0) <= 0:
+                    return 0.0, self.solve(0.0)
+                if self.problem.n_columns >= self.problem.n_rows or low < 1e-14 * self.alpha_max:
+                    # The rows are fitted as well as they can be, with budget to spare.
+                    return low, self.solve(low, polish=True)
+            high = low
+        alpha = optimize.brentq(excess, low, high, xtol=1e-13 * low, disp=False)
+        self.worst_miss = 0.0
+        coef = self.solve(alpha, polish=True)
+        coef[sizes > 0] *= budget / max(sizes @ np.abs(coef), budget)
+        return alpha, coef
+
+    def warn_if_unsolved(self) -> None:
+        if self.worst_miss:
+            warnings.warn(
+                f"Coordinate descent stopped at max_iter={self.settings.max_iter} with a duality gap of "
+                f"{self.worst_miss:.1e} of the objective, above tol={self.settings.tol:g}. Raise max_iter, "
+                "tol or alpha, or use standardize=True. For no penalty, use LinearRegression.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+
+def _newton(block: Block, state: np.ndarray, coef: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> None:
+    """With signs fixed the objective is quadratic: go to its minimum, dropping what reaches zero."""
+    gram = block.values.reshape(round(block.values.size**0.5), -1)[: coef.size, : coef.size]
+    support = np.flatnonzero(coef)
+    for _ in range(2 + 2000 // (support.size + 50)):
+        if not support.size:
+            return
+        rows, start = gram[support], coef[support]
+        hessian = rows[:, support]
+        # The nudge turns a singular system into a long step along its null space, to the nearest zero.
+        hessian.flat[:: support.size + 1] += l2[support] + 1e-13 * block.squares[support]
+        try:
+            lower = np.linalg.cholesky(hessian)
+        except np.linalg.LinAlgError:
+            return
+        slope = state[support] - l1[support] * np.sign(start) - l2[support] * start
+        step = linalg.lapack.dpotrs(lower.T, slope)[0]
+        crossing = np.flatnonzero(((start + step) * start < 0) & (l1[support] > 0))
+        if crossing.size:
+            first = crossing[np.argmax(-step[crossing] / start[crossing])]
+            step *= -start[first] / step[first]
+            step[first] = -start[first]
+        coef[support] += step
+        state -= step @ rows
+        if not crossing.size:
+            return
+        support = np.flatnonzero(coef)
+
+
+def alpha_grid(solver: LassoSolver, count: int) -> np.ndarray:
+    """From the least alpha that zeroes everything down to a thousandth of it."""
+    if solver.settings.l1_ratio == 0:
+        raise ValueError(
+            "With l1_ratio=0 no alpha gives all zeros to start from: give alphas, or use RidgeCV."
+        )
+    return (solver.alpha_max or 1.0) * np.geomspace(1, 1e-3, count)
