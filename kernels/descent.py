@@ -14,6 +14,8 @@ from fastforest.kernels.linalg import add_scaled, dot
 
 GRAM, DENSE, SPARSE = range(3)
 HISTORY = 6  # Passes between extrapolations: more sees further, but waits longer for the signs to settle.
+# Added to the curvature, it turns a singular Newton system into a long step along its null space.
+NUDGE = 1e-13
 
 
 class Block(NamedTuple):
@@ -183,3 +185,37 @@ def descend(
             for turn in range(HISTORY):
                 add_scaled(point, mix[turn], visited[turn])
             try_point(block, state, coef, l1, l2, point)
+
+
+@kernel
+def newton_direction(block: Block, state: Any, coef: Any, l1: Any, l2: Any, passes: int) -> Any:
+    """The step to the minimum with signs and zeros fixed, by conjugate gradients."""
+    step, direction, slope = np.zeros(coef.size), np.zeros(coef.size), np.zeros(coef.size)
+    curvature = np.zeros(coef.size)
+    for j in range(coef.size):
+        if coef[j] != 0:
+            slope[j] = _correlation(block, state, j) - np.copysign(l1[j], coef[j]) - l2[j] * coef[j]
+    previous, first = 1.0, 0.0
+    for _ in range(passes):
+        size = 0.0
+        for j in range(coef.size):
+            if coef[j] != 0:
+                size += slope[j] ** 2 / (block.squares[j] + l2[j])
+        first = max(first, size)
+        image = np.zeros(state.size)
+        for j in range(coef.size):
+            if coef[j] != 0:
+                direction[j] = slope[j] / (block.squares[j] + l2[j]) + size / previous * direction[j]
+                _move(block, image, j, -direction[j])
+        for j in range(coef.size):
+            if coef[j] != 0:
+                curvature[j] = (
+                    _correlation(block, image, j) + (l2[j] + NUDGE * block.squares[j]) * direction[j]
+                )
+        length = size / dot(direction, curvature)
+        if size <= 1e-16 * first or not 0 < length < np.inf:
+            break
+        add_scaled(step, length, direction)
+        add_scaled(slope, -length, curvature)
+        previous = size
+    return step

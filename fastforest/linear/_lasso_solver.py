@@ -12,13 +12,14 @@ from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from fastforest.kernels.descent import GRAM, Block, descend, duality_gap, try_point
+from fastforest.linear._newton import factored_step, iterative_step
 from fastforest.linear._problem import Problem
 from fastforest.linear._ridge_solver import ridge_solver
 from fastforest.linear._working_sets import source_for
 
 MIN_NEWCOMERS = 100  # A working set takes in this many columns at once, or doubles.
-BURST = 120  # Passes before returning to Python, where Ctrl-C is seen.
-MAX_NEWTON = 2000  # Non-zero coefficients; beyond this a factorisation costs more than it saves.
+BURST = 240  # Passes before returning to Python, where Ctrl-C is seen.
+MAX_FACTORED = 2000  # Non-zero coefficients; beyond this a factorisation costs more than it saves.
 
 
 class Descent(NamedTuple):
@@ -74,10 +75,10 @@ class LassoSolver:
             if (solved and (self.passes or not polish or not self.coef.any())) or self.passes >= max_iter:
                 break
             columns, block, state = self.source.block(self._wanted(threshold), self.correlations)
-            coef, penalties = self.coef[columns], (l1[columns], l2[columns])
+            coef = self.coef[columns]
             if not self.passes:
-                try_point(block, state, coef, *penalties, guess[columns])
-            self._descend(block, state, coef, penalties, polish)
+                try_point(block, state, coef, l1[columns], l2[columns], guess[columns])
+            self._descend(block, state, coef, l1[columns], l2[columns], polish)
             self.coef[columns] = coef
             self._measure()
         self.gap = gap / self.problem.total_weight
@@ -103,19 +104,19 @@ class LassoSolver:
         return np.flatnonzero(wanted)
 
     def _descend(
-        self, block: Block, state: np.ndarray, coef: np.ndarray, penalties: tuple, polish: bool
+        self, block: Block, state: np.ndarray, coef: np.ndarray, l1: np.ndarray, l2: np.ndarray, polish: bool
     ) -> None:
         """Solve on the working set, or stop after a few bursts so that the set can be revised."""
         for _ in range(4):
-            size = np.count_nonzero(coef)
-            newton = block.layout == GRAM and size <= MAX_NEWTON
+            size, left = int(np.count_nonzero(coef)), self.settings.max_iter - self.passes
+            factored = block.layout == GRAM and size <= MAX_FACTORED
             # Descend for about as long as a Newton step would take before resorting to one.
-            burst = min(48 + 6 * (size // 100) if newton else BURST, self.settings.max_iter - self.passes)
-            passes, solved = descend(block, state, coef, *penalties, self.settings.tol / 2, burst)
+            burst = min(48 + 6 * (size // 100) if factored else BURST, left)
+            passes, solved = descend(block, state, coef, l1, l2, self.settings.tol / 2, burst)
             self.passes += passes
-            if newton and (polish or not solved) and (solved or self.passes < self.settings.max_iter):
-                _newton(block, state, coef, *penalties)
-            if solved or self.passes >= self.settings.max_iter:
+            if polish if solved else passes < left:
+                (factored_step if factored else iterative_step)(block, state, coef, l1, l2)
+            if solved or passes == left:
                 return
 
     def path(self, alphas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -170,35 +171,6 @@ class LassoSolver:
                 ConvergenceWarning,
                 stacklevel=3,
             )
-
-
-def _newton(block: Block, state: np.ndarray, coef: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> None:
-    """With signs fixed the objective is quadratic: go to its minimum, dropping what reaches zero."""
-    gram = block.values.reshape(round(block.values.size**0.5), -1)[: coef.size, : coef.size]
-    support = np.flatnonzero(coef)
-    for _ in range(2 + 2000 // (support.size + 50)):
-        if not support.size:
-            return
-        rows, start = gram[support], coef[support]
-        hessian = rows[:, support]
-        # The nudge turns a singular system into a long step along its null space, to the nearest zero.
-        hessian.flat[:: support.size + 1] += l2[support] + 1e-13 * block.squares[support]
-        try:
-            lower = np.linalg.cholesky(hessian)
-        except np.linalg.LinAlgError:
-            return
-        slope = state[support] - l1[support] * np.sign(start) - l2[support] * start
-        step = linalg.lapack.dpotrs(lower.T, slope)[0]
-        crossing = np.flatnonzero(((start + step) * start < 0) & (l1[support] > 0))
-        if crossing.size:
-            first = crossing[np.argmax(-step[crossing] / start[crossing])]
-            step *= -start[first] / step[first]
-            step[first] = -start[first]
-        coef[support] += step
-        state -= step @ rows
-        if not crossing.size:
-            return
-        support = np.flatnonzero(coef)
 
 
 def alpha_grid(solver: LassoSolver, count: int) -> np.ndarray:

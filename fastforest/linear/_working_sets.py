@@ -49,7 +49,7 @@ class WholeGram(_Source):
 
 
 class GrowingGram(_Source):
-    """Many dense columns: keep the Gram matrix of those that have been wanted so far."""
+    """Many dense columns: keep the Gram matrix of those wanted lately."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -71,13 +71,15 @@ class GrowingGram(_Source):
             matrix = np.ascontiguousarray(self.problem.dense.T[wanted])
             return wanted, self._dense_block(DENSE, matrix, self.y.size, wanted), np.append(self.residual, 0)
         new = np.setdiff1d(wanted, self.columns, assume_unique=True)
-        if self.columns.size + new.size > len(self.gram):
-            self.columns, new = self.columns[:0], wanted
-        start, end = self.columns.size, self.columns.size + new.size
-        self.columns = np.concatenate([self.columns, new])
-        self.kept[start:end] = self.problem.dense.T[new]
-        self.gram[start:end, :end] = self.kept[start:end] @ self.kept[:end].T
-        self.gram[:start, start:end] = self.gram[start:end, :start].T
+        # Newcomers take the places of columns no longer wanted, as every step runs over the whole set.
+        stale = np.flatnonzero(~np.isin(self.columns, wanted))
+        end = max(self.columns.size, wanted.size)
+        places = np.concatenate([stale, np.arange(self.columns.size, end)])[: new.size]
+        self.columns = np.resize(self.columns, end)
+        self.columns[places] = new
+        self.kept[places] = values = self.problem.dense.T[new]
+        products = values @ self.kept[:end].T
+        self.gram[places, :end], self.gram[:end, places] = products, products.T
         return self.columns, self._dense_block(GRAM, self.gram, end, self.columns), correlations[self.columns]
 
 

@@ -51,10 +51,11 @@ def coefficient_path(
     ax = get_axes(ax)
     if used[labels:].size:
         ax.plot(x, coefs[used[labels:]].T, color="0.8", linewidth=0.7)
-    if lines := [ax.plot(x, coefs[column])[0] for column in used[:labels]]:
+    named = np.sort(used[:labels])  # In the table's order, so that two paths share their colours.
+    if lines := [ax.plot(x, coefs[column])[0] for column in named]:
         names = path.feature_names
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False, "fontsize": "small"}
-        plain_legend(ax, lines, [names[column] for column in used[:labels]], **place)
+        plain_legend(ax, lines, [names[column] for column in named], **place)
     if against == "alpha":
         _logarithmic(ax, x)
     ax.set(xlabel=offered[against][1], ylabel="coefficient")

@@ -1,0 +1,162 @@
+"""The linear suite: lasso paths compared at the duality gap reached, and ridge by leave-one-out."""
+
+import math
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from fastforest.bench import machine
+from fastforest.bench.isolate import Failed
+from fastforest.bench.linear_engines import PATHS, RIDGES, Case, measure, measure_glmnet
+from fastforest.bench.measure import ratio
+from fastforest.bench.report import Column, Row, Section, figure, progress, times
+from fastforest.bench.settings import Settings
+
+TARGET_GAP = 1e-6  # Of the objective with all coefficients zero, at the worst alpha.
+# Each engine's loosest useful tolerance. scikit-learn and celer measure their gap against twice that
+# objective. glmnet bounds the squared size of a step instead, so its gap goes as the square root.
+FIRST_TOL = {
+    "fastforest": TARGET_GAP,
+    "scikit-learn": TARGET_GAP / 2,
+    "celer": TARGET_GAP / 2,
+    "glmnet": 1e-11,
+}
+PUBLIC_TABLE = "kdd04_protein"
+N_ALPHAS = 100
+
+
+def _with_path(X: np.ndarray, y: np.ndarray, depth: float) -> Case:
+    return Case(X, y, np.abs(X.T @ y).max() / len(y) * np.geomspace(1, depth, N_ALPHAS))
+
+
+def _with_target(X: np.ndarray, used: int, depth: float, rng: np.random.Generator) -> Case:
+    """A few columns carry the signal, which has three times the noise's standard deviation."""
+    coef = np.zeros(X.shape[1])
+    coef[rng.choice(coef.size, used, replace=False)] = rng.standard_normal(used)
+    signal = X @ coef
+    return _with_path(X, signal + rng.standard_normal(signal.size) * signal.std() / 3, depth)
+
+
+def _correlated(rows: int, columns: int, used: int, depth: float) -> Case:
+    """Neighbouring columns have correlation 0.6."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((columns, rows))
+    for j in range(1, columns):
+        X[j] = 0.6 * X[j - 1] + 0.8 * X[j]
+    return _with_target(X.T, used, depth, rng)
+
+
+def _load(name: str, settings: Settings) -> Case:
+    def capped(rows: int) -> int:
+        return min(rows, settings.rows or rows)
+
+    if name == "wide":
+        return _correlated(capped(1_000), 10 * capped(1_000), max(capped(1_000) // 40, 1), 1e-2)
+    if name == "tall":
+        return _correlated(capped(100_000), 100, 30, 1e-3)
+    if name == "sparse":
+        rng, rows = np.random.default_rng(0), capped(10_000)
+        X = sparse.random(rows, 5 * rows, min(10 / rows, 1), "csc", None, rng, data_rvs=rng.standard_normal)
+        return _with_target(X, max(rows // 20, 1), 1e-2, rng)
+    path = settings.data_file(name)
+    frame = (
+        pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema_length=None)
+    )
+    table = frame.to_numpy()[: settings.rows].astype(np.float64)
+    table -= table.mean(axis=0)
+    return _with_path(table[:, :-1] / table[:, :-1].std(axis=0), table[:, -1], 1e-3)
+
+
+def worst_gap(case: Case, coefs: np.ndarray) -> float:
+    """The largest duality gap along a path, over the objective at zero. One formula judges every engine."""
+    penalties = len(case.y) * case.alphas
+    residuals = case.y[:, None] - case.X @ coefs
+    duals = residuals / np.maximum(1, np.abs(case.X.T @ residuals).max(axis=0) / penalties)
+    primal = (residuals**2).sum(axis=0) / 2 + penalties * np.abs(coefs).sum(axis=0)
+    dual = case.y @ duals - (duals**2).sum(axis=0) / 2
+    return float((primal - dual).max() / (case.y @ case.y / 2))
+
+
+def _path_row(engine: str, case: Case, folder: Path, settings: Settings) -> Row:
+    """Tighten the engine's tolerance until it reaches the gap or uses up the budget."""
+    tol, start = FIRST_TOL[engine], time.perf_counter()
+    brief = replace(settings, budget=settings.budget / 5)  # There may be several tolerances to try.
+    while True:
+        if engine == "glmnet":
+            seconds, coefs = measure_glmnet(folder, tol, brief)
+        else:
+            seconds, coefs = measure(PATHS[engine], folder, tol, brief)
+        gap = worst_gap(case, coefs)
+        if not gap > TARGET_GAP or tol < 1e-18 or time.perf_counter() - start + 2 * seconds > settings.budget:
+            note = "" if gap <= TARGET_GAP else "short of the gap"
+            return {"seconds": seconds, "gap": gap, "tol": tol, "note": note}
+        tol /= 10 ** max(1, math.floor((2 if engine == "glmnet" else 1) * math.log10(gap / TARGET_GAP)))
+
+
+def _ridge_row(engine: str, case: Case, folder: Path, settings: Settings) -> Row:
+    seconds, (alpha, error) = measure(
+        RIDGES[engine], folder, 0.0, replace(settings, budget=settings.budget / 2)
+    )
+    return {"seconds": seconds, "alpha": alpha, "error": error}
+
+
+def _compare(
+    section: Section, name: str, case: Case, engines: list[str], settings: Settings, ridge: bool
+) -> None:
+    rows: list[Row] = []
+    with tempfile.TemporaryDirectory(prefix="fastforest-bench-") as folder:
+        case.store(Path(folder))
+        for engine in engines:
+            progress(f"{'RidgeCV' if ridge else 'Lasso path'}, {name}: {engine}")
+            row: Row = {"table": name, "shape": "{:,} x {:,}".format(*case.X.shape), "engine": engine}
+            try:
+                row |= (_ridge_row if ridge else _path_row)(engine, case, Path(folder), settings)
+            except Failed as error:
+                row["note"] = f"failed: {error}"
+            rows.append(row)
+    for row in rows[1:]:
+        row["speedup"] = ratio(row.get("seconds"), rows[0].get("seconds"))
+    section.rows += rows
+
+
+def _sections() -> tuple[Section, Section]:
+    shared = [Column("table", "Table"), Column("shape", "Shape"), Column("engine", "Engine")]
+    shared += [Column("seconds", "Seconds", figure), Column("speedup", "Ours is faster by", times)]
+    gaps = [Column("gap", "Gap", "{:.1e}".format), Column("tol", "Its tolerance", "{:.0e}".format)]
+    choice = [Column("alpha", "Alpha", "{:.4g}".format), Column("error", "Error", "{:.8g}".format)]
+    note = (
+        f"Gap: the worst duality gap on the path, over the objective at zero. The target is {TARGET_GAP:g}."
+    )
+    return (
+        Section(f"Lasso path, {N_ALPHAS} alphas", [*shared, *gaps, Column("note", "")], notes=[note]),
+        Section(f"RidgeCV, leave-one-out, {N_ALPHAS} alphas", [*shared, *choice, Column("note", "")]),
+    )
+
+
+def run(settings: Settings) -> list[Section]:
+    tables = settings.chosen_tables(["wide", "tall", "sparse", PUBLIC_TABLE])
+    peers = settings.chosen_peers(["scikit-learn", "celer", "glmnet"])
+    lasso, ridge = _sections()
+    if settings.tables is None and settings.data_dir is None:
+        tables.remove(PUBLIC_TABLE)
+        lasso.notes.append(f"{PUBLIC_TABLE} needs --data-dir.")
+    elif PUBLIC_TABLE in tables:
+        settings.data_file(PUBLIC_TABLE)  # A missing file stops the run before it starts.
+    found = machine.versions(["celer"]) | {
+        "glmnet": "glmnet" in peers and machine.r_package_version("glmnet")
+    }
+    lasso.versions = {peer: str(found[peer]) for peer in peers if found.get(peer)}
+    lasso.notes += [f"{peer} is not installed." for peer in peers if peer not in lasso.versions]
+    engines = ["fastforest", *lasso.versions]
+    for name in tables:
+        case = _load(name, settings)
+        _compare(lasso, name, case, engines, settings, ridge=False)
+        if name == (PUBLIC_TABLE if PUBLIC_TABLE in tables else "tall"):
+            case = case._replace(alphas=np.geomspace(1e6, 1e-3, N_ALPHAS))
+            _compare(ridge, name, case, [each for each in engines if each in RIDGES], settings, ridge=True)
+    return [section for section in (lasso, ridge) if section.rows]

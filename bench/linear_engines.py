@@ -1,0 +1,103 @@
+"""The linear suite's engines. Each solves a stored case at one of its own tolerances."""
+
+import statistics
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastforest.bench.isolate import run_command, run_isolated
+from fastforest.bench.measure import timed, within_budget
+from fastforest.bench.settings import Settings
+
+WARM_UP_ROWS, WARM_UP_COLUMNS = 200, 300
+
+
+class Case(NamedTuple):
+    X: Any
+    y: np.ndarray
+    alphas: np.ndarray
+
+    def store(self, folder: Path) -> None:
+        """As flat float64 files, which R reads as easily as Python."""
+        parts = {"shape": self.X.shape, "y": self.y, "alphas": self.alphas}
+        if sparse.issparse(self.X):
+            parts |= {"values": self.X.data, "rows": self.X.indices, "starts": self.X.indptr}
+        else:
+            parts["values"] = self.X.ravel(order="F")
+        for name, values in parts.items():
+            np.asarray(values, np.float64).tofile(folder / name)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Case":
+        shape, values = tuple(np.fromfile(folder / "shape").astype(int)), np.fromfile(folder / "values")
+        if (folder / "rows").exists():
+            rows, starts = (np.fromfile(folder / name).astype(np.int32) for name in ("rows", "starts"))
+            X = sparse.csc_matrix((values, rows, starts), shape=shape)
+        else:
+            X = values.reshape(shape, order="F")
+        return cls(X, np.fromfile(folder / "y"), np.fromfile(folder / "alphas"))
+
+
+def _our_path(case: Case, tol: float) -> np.ndarray:
+    from fastforest.linear import lasso_path
+
+    return lasso_path(*case, tol=tol, fit_intercept=False).coefs
+
+
+def _scikit_learn_path(case: Case, tol: float) -> np.ndarray:
+    from sklearn.linear_model import lasso_path
+
+    return lasso_path(case.X, case.y, alphas=case.alphas, tol=tol, max_iter=100_000, copy_X=False)[1]
+
+
+def _celer_path(case: Case, tol: float) -> np.ndarray:
+    from celer import celer_path
+
+    return celer_path(case.X, case.y, "lasso", alphas=case.alphas, tol=tol, max_iter=100, prune=True)[1]
+
+
+def _our_ridge(case: Case, tol: float) -> np.ndarray:
+    from fastforest.linear import RidgeCV
+
+    model = RidgeCV(case.alphas).fit(case.X, case.y)
+    return np.array([model.alpha_, model.cv_mean_.min()])
+
+
+def _scikit_learn_ridge(case: Case, tol: float) -> np.ndarray:
+    from sklearn.linear_model import RidgeCV
+
+    model = RidgeCV(case.alphas).fit(case.X, case.y)
+    return np.array([model.alpha_, -model.best_score_])
+
+
+Solver = Callable[[Case, float], np.ndarray]
+PATHS: dict[str, Solver] = {"fastforest": _our_path, "scikit-learn": _scikit_learn_path, "celer": _celer_path}
+RIDGES: dict[str, Solver] = {"fastforest": _our_ridge, "scikit-learn": _scikit_learn_ridge}
+ROW_MAJOR = (_our_path, _our_ridge, _scikit_learn_ridge)  # The others would copy a table to column order.
+
+
+def _measure(solve: Solver, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+    warnings.simplefilter("ignore")  # The gap is measured, whatever an engine says of it.
+    case = Case.load(folder)
+    if solve in ROW_MAJOR and not sparse.issparse(case.X):
+        case = case._replace(X=np.ascontiguousarray(case.X))
+    corner = case.X[:WARM_UP_ROWS, :WARM_UP_COLUMNS].copy()
+    solve(Case(corner, case.y[:WARM_UP_ROWS], case.alphas[0] * np.array([1, 0.1, 0.01])), 1e-3)
+    runs = [timed(solve, case, tol) for _ in within_budget(settings.repeats, settings.budget)]
+    return statistics.median(seconds for seconds, _ in runs), runs[0][1]
+
+
+def measure(solve: Solver, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+    """Median seconds after a warm-up, in a process of its own, and the result."""
+    return run_isolated(_measure, solve, folder, tol, settings, jobs=settings.jobs)
+
+
+def measure_glmnet(folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+    script = Path(__file__).with_name("linear_glmnet.R")
+    arguments = [str(value) for value in (tol, settings.repeats, settings.budget)]
+    seconds = run_command(["Rscript", script, folder, *arguments], jobs=settings.jobs).split()[-1]
+    return float(seconds), np.fromfile(folder / "coefs").reshape(np.fromfile(folder / "alphas").size, -1).T

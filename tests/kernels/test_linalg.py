@@ -1,0 +1,32 @@
+from fractions import Fraction
+
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from fastforest.kernels import linalg
+from fastforest.linear._problem import for_kernel
+
+RNG = np.random.default_rng(0)
+X, WEIGHTS = for_kernel(RNG.normal(size=(20, 3)) * (RNG.random((20, 3)) < 0.5)), for_kernel(RNG.random(20))
+
+
+def test_moments_match_numpy():
+    means = np.average(X, axis=0, weights=WEIGHTS)
+    assert_allclose(linalg.column_means(X, WEIGHTS), means)
+    stored = sparse.csc_array(X)
+    starts = stored.indptr.astype(np.intp)
+    found = linalg.sparse_column_moments(stored.data, WEIGHTS[stored.indices], starts, WEIGHTS.sum())
+    assert_allclose(found, [means, np.average((X - means) ** 2, axis=0, weights=WEIGHTS)])
+
+
+def test_equal_values_are_their_own_mean():
+    assert linalg.column_means(for_kernel(np.full((20, 1), 0.1)), WEIGHTS)[0] == 0.1
+
+
+def test_the_gradient_keeps_residuals_that_are_only_rounding():
+    coef = for_kernel([0.1, -0.7, 1e5])
+    y, exact = for_kernel(X @ coef + 0.3), np.vectorize(Fraction, otypes=[object])
+    residuals = exact(WEIGHTS) * (exact(y) - exact(X) @ exact(coef) - Fraction(0.3))
+    gradient, total = linalg.precise_gradient(X, y, WEIGHTS, coef, 0.3)
+    assert_allclose([*gradient, total], np.array([*residuals @ exact(X), residuals.sum()], float), rtol=1e-12)
