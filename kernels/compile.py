@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import types
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,11 +59,31 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+class _Helper(CPUDispatcher):
+    """Compiles once for `f(0)`, `f(1)` and `f(n)`, where Numba would compile three times."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+def _helper(function: Function, forceinline: bool) -> Function:
+    dispatcher = numba.njit(**_FLAGS, forceinline=forceinline, no_cpython_wrapper=True)(function)
+    dispatcher.__class__ = _Helper
+    return cast(Function, dispatcher)
+
+
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Calling it from Python crashes."""
-    return cast(Function, numba.njit(**_FLAGS, forceinline=False, no_cpython_wrapper=True)(function))
+    return _helper(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:
     """A `helper` that is always folded into its caller."""
-    return cast(Function, numba.njit(**_FLAGS, forceinline=True, no_cpython_wrapper=True)(function))
+    return _helper(function, forceinline=True)
+
+
+@intrinsic
+def choose(_: Any, option: Any, when_none: Any, otherwise: Any) -> Any:
+    """One of two helpers, by whether `option` is None. The other is never compiled."""
+    chosen = when_none if option == types.none else otherwise
+    return chosen(option, when_none, otherwise), lambda context, *_: context.get_dummy_value()

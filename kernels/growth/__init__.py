@@ -1,0 +1,1 @@
+"""Growing one tree. `state` has the glossary; `grower` has the main loop."""

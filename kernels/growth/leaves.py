@@ -1,0 +1,94 @@
+"""After growth: thresholds from the rows next to each cut, and what each leaf predicts."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.compile import inline, kernel
+from fastforest.kernels.growth.state import RIGHT, Bag
+from fastforest.kernels.linalg import weighted_moments
+from fastforest.kernels.pointers import pointers
+
+
+@kernel
+def read_neighbours(X: Any, is_category: Any, grown: Any, neighbours: Any) -> None:
+    """The values below and above each node's cut."""
+    cells, nodes, out, width = pointers(X), pointers(grown), pointers(neighbours), X.shape[1]
+    for number in range(len(grown)):
+        node = nodes[number]
+        step = width * (not is_category[node.column])
+        out[2 * number] = cells[node.below * step + node.column]
+        out[2 * number + 1] = cells[node.above * step + node.column]
+
+
+@inline
+def _threshold(below: float, above: float) -> float:
+    """A value with below <= value < above: the float32 nearest the middle where that will do."""
+    middle = 0.5 * below + 0.5 * above
+    if below <= np.float32(middle) < above:
+        return float(np.float32(middle))
+    if math.isnan(above):  # Present against missing.
+        return math.inf
+    return middle if below <= middle < above and np.float32(below) != below else below
+
+
+@kernel
+def describe_splits(grown: Any, neighbours: Any, is_category: Any, described: Any, leaves: Any) -> None:
+    """Write each node as a SPLIT, and list the leaves."""
+    nodes, splits, values, n_leaves = pointers(grown), pointers(described), pointers(neighbours), 0
+    for number in range(len(grown)):
+        node, split = nodes[number], splits[number]
+        split.child, split.column, split.first_level, split.end_level = node.child, 0, 0, 0
+        split.threshold, split.missing_right = 0.0, 0
+        if node.child == 0:
+            pointers(leaves)[n_leaves] = number
+            n_leaves += 1
+            continue
+        split.column, split.missing_right, split.threshold = node.column, node.missing_side == RIGHT, node.threshold
+        if is_category[node.column]:
+            split.first_level, split.end_level = node.below, node.above
+        elif math.isnan(node.threshold):
+            split.threshold = _threshold(values[2 * number], values[2 * number + 1])
+
+
+@kernel
+def summarise_numbers(grown: Any, leaves: Any, bag: Bag, summary: Any) -> None:
+    """Fill the four rows of `summary` with each leaf's rows, weight, mean and variance."""
+    nodes, out, n_leaves = pointers(grown), pointers(summary), len(leaves)
+    for leaf in range(n_leaves):
+        node = nodes[pointers(leaves)[leaf]]
+        out[leaf] = node.size
+        moments = weighted_moments(bag.targets, bag.weights, np.int64(node.start), node.start + np.int64(node.size))
+        out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = moments
+
+
+@kernel
+def summarise_classes(grown: Any, leaves: Any, bag: Bag, n_classes: int, summary: Any, labels: Any) -> int:
+    """Each leaf's rows and weight, and its label: its class, or n_classes + its number among the mixed.
+
+    Returns the number of mixed leaves.
+    """
+    nodes, out, rows, n_leaves, n_mixed = pointers(grown), pointers(summary), pointers(bag), len(leaves), 0
+    for leaf in range(n_leaves):
+        node = nodes[pointers(leaves)[leaf]]
+        label, weight, is_mixed = rows.targets[node.start], 0.0, False
+        for i in range(node.start, node.start + node.size):
+            weight += rows.weights[i]
+            is_mixed |= rows.targets[i] != label
+        out[leaf], out[n_leaves + leaf] = node.size, weight
+        pointers(labels)[leaf] = n_classes + n_mixed if is_mixed else int(label)
+        n_mixed += is_mixed
+    return n_mixed
+
+
+@kernel
+def add_class_shares(grown: Any, leaves: Any, bag: Bag, leaf_weights: Any, shares: Any) -> None:
+    """Add to each leaf's row of `shares` the share of its weight that each class has."""
+    nodes, rows = pointers(grown), pointers(bag)
+    for leaf in range(len(leaves)):
+        node, out = nodes[pointers(leaves)[leaf]], pointers(shares) + leaf * shares.shape[1]
+        for i in range(node.start, node.start + node.size):
+            out[int(rows.targets[i])] += rows.weights[i]
+        for label in range(shares.shape[1]):
+            out[label] /= pointers(leaf_weights)[leaf]

@@ -1,0 +1,173 @@
+"""Sending rows down packed trees: predictions, leaves and out-of-bag sums.
+
+A *lane* is one row on its way down one tree. A block of lanes steps down together with no branch, so
+that their cache misses overlap. A row's trees are always added in order, however the rows are shared out.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastforest.kernels.compile import helper, inline, kernel
+from fastforest.kernels.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
+from fastforest.kernels.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
+from fastforest.kernels.vectors import higher, lower
+
+# Where a tree's arrays lie, and how many elements each has.
+TREE = np.dtype([(name + part, "i8") for name in ("nodes", "specials", "levels", "values") for part in ("", "_size")], align=True)
+ADD_VALUES, ADD_VOTES, NOTE_LEAVES = range(3)
+
+_BLOCK = 256  # Lanes: enough to hide memory latency, few enough to stay in the first-level cache.
+_STEPS = 4  # Taken before finished lanes are dropped: dropping costs about as much as one idle step.
+_LANE_WORDS = 5 * _BLOCK
+_INT32, _FLOAT64 = np.dtype("i4"), np.dtype("f8")
+
+
+class Output(NamedTuple):
+    mode: int
+    sums: Any  # Rows x cells.
+    leaves: Any  # Rows x trees.
+    n_pure: int  # A payload below this is a class; the others, less this, are rows of the tree's values.
+    cell_starts: Any  # Of each output.
+
+
+@inline
+def _goes_right(value: float, threshold: float, missing_right: int) -> int:
+    return (value > threshold) | (value != value) & missing_right
+
+
+@inline
+def is_listed(levels: Pointer, split: Record, level: float) -> bool:
+    """Whether a level is among those that a split sends left."""
+    start, size = split.first_level + 0, split.end_level - split.first_level
+    while size > 1:
+        start += (size >> 1) * (levels[start + (size >> 1)] <= level)
+        size -= size >> 1
+    return size == 1 and levels[start] == level
+
+
+@inline
+def split_sends_right(split: Record, levels: Pointer, value: float) -> int:
+    """1 if a plain node sends a value right, else 0."""
+    if split.threshold == split.threshold or value != value:
+        return _goes_right(value, split.threshold, split.missing_right)
+    return 1 - is_listed(levels, split, value)
+
+
+@helper
+def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
+    """The leaf that one row reaches from node `number`."""
+    nodes, specials = pointer_at(tree.nodes, tree.nodes_size, PACKED), pointer_at(tree.specials, tree.specials_size, SPLIT)
+    while (link := np.int64(nodes[number].link)) != LEAF:
+        if link == SPECIAL:
+            split = specials[nodes[number].payload - PAYLOAD_BASE]
+            levels = pointer_at(tree.levels, tree.levels_size, _INT32)
+            number = split.child + split_sends_right(split, levels, row[split.column])
+        else:
+            value = row[link >> 2 & (1 << bits) - 1]
+            number += (link >> bits + 2) + _goes_right(value, nodes[number].threshold, link >> 1 & 1)
+    return number
+
+
+@inline
+def _descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
+    """Move each lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
+    mask, shift = ((1 << bits) - 1) << 2, bits + 2 & 31
+    while n_lanes:
+        kept = 0
+        for i in range(n_lanes):
+            lane = live[i]
+            row, place, link = cells + starts[lane], places[lane], 0
+            for _ in range(_STEPS):
+                node = pointer_at(place, 1, PACKED)[0]
+                link = np.int64(node.link)
+                right = _goes_right(row[(link & mask) >> 2], node.threshold, link >> 1) & link
+                place += 8 * ((link >> shift) + right)
+            places[lane], live[kept] = place, lane
+            kept += link & 1
+        n_lanes = kept
+
+
+@inline
+def _deposit(output: Output, width: int, tree: Record, payload: int, row: int) -> None:
+    sums = output.sums + row * width
+    if payload < output.n_pure:
+        sums[payload] += 1.0
+        return
+    values = pointer_at(tree.values, tree.values_size, _FLOAT64) + (payload - output.n_pure) * width
+    if width == 1:
+        sums[0] += values[0]
+    elif output.mode == ADD_VALUES:
+        for cell in range(width):
+            sums[cell] += values[cell]
+    else:
+        _vote(output.cell_starts, width, values, sums)
+
+
+@helper
+def _vote(cell_starts: Pointer, width: int, shares: Pointer, votes: Pointer) -> None:
+    output = 0
+    while (winner := cell_starts[output]) < width:
+        for cell in range(winner, cell_starts[output + 1]):
+            if shares[cell] > shares[winner]:
+                winner = cell
+        votes[winner] += 1.0
+        output += 1
+
+
+@inline
+def _is_out(bags: Pointer, bag_bytes: int, tree: int, row: int) -> int:
+    return 1 if bag_bytes == 0 else 1 - (bags[tree * bag_bytes + (row >> 3)] >> (row & 7) & 1)
+
+
+@inline
+def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int, leaf: int, row: int) -> None:
+    if output.mode == NOTE_LEAVES:
+        output.leaves[row * n_trees + tree] = leaf
+    else:
+        payload = pointer_at(trees[tree].nodes, trees[tree].nodes_size, PACKED)[leaf].payload
+        _deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
+
+
+@kernel
+def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
+    """Send rows first..end down each tree, except where `in_bag`, trees x bits, has them. It may be empty."""
+    trees, n_trees, cells, out, width = pointers(forest), len(forest), pointers(X), pointers(output), output.sums.shape[1]
+    bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
+    rows = stack_buffer(_LANE_WORDS)
+    starts, places, live, ends = rows + _BLOCK, rows + 2 * _BLOCK, rows + 3 * _BLOCK, rows + 4 * _BLOCK
+    together = higher(_BLOCK // (end - first), 1)  # With few rows, several trees fill the block.
+    for first_tree in range(0, n_trees, together):
+        end_tree = lower(first_tree + together, n_trees)
+        for first_row in range(first, end, _BLOCK):
+            n_lanes = 0
+            for tree in range(first_tree, end_tree):
+                root = trees[tree].nodes
+                for row in range(first_row, lower(first_row + _BLOCK, end)):
+                    rows[n_lanes], starts[n_lanes], places[n_lanes], live[n_lanes] = row, row * n_columns, root, n_lanes
+                    n_lanes += _is_out(bags, bag_bytes, tree, row)
+                ends[tree - first_tree] = n_lanes
+            _descend(cells, bits, n_lanes, starts, places, live)
+            first_lane = 0
+            for tree in range(first_tree, end_tree):
+                for lane in range(first_lane, ends[tree - first_tree]):
+                    leaf = (places[lane] - trees[tree].nodes) >> 3
+                    if pointer_at(places[lane], 1, PACKED)[0].link == SPECIAL:
+                        leaf = walk(trees[tree], bits, cells + starts[lane], leaf)
+                    _finish(out, width, trees, n_trees, tree, leaf, rows[lane])
+                first_lane = ends[tree - first_tree]
+
+
+@kernel
+def traverse_sparse(forest: Any, bits: int, X: Any, zeros: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
+    """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros` in turn."""
+    trees, n_trees, out, width = pointers(forest), len(forest), pointers(output), output.sums.shape[1]
+    starts, columns, values, cells = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)
+    for row in range(first, end):
+        for stored in range(starts[row], starts[row + 1]):
+            cells[columns[stored]] = values[stored]
+        for tree in range(n_trees):
+            if _is_out(pointers(in_bag), in_bag.shape[1], tree, row):
+                _finish(out, width, trees, n_trees, tree, walk(trees[tree], bits, cells, 0), row)
+        for stored in range(starts[row], starts[row + 1]):
+            cells[columns[stored]] = 0.0
