@@ -1,3 +1,55 @@
 """Exact decision trees, random forests and extra trees, as scikit-learn estimators."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastforest._trees.families import (
+        BaggedTreesClassifier,
+        BaggedTreesRegressor,
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
+    from fastforest._trees.single import (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        ExtraTreeClassifier,
+        ExtraTreeRegressor,
+    )
+
 __version__ = "0.1.0"
+__all__ = [
+    "BaggedTreesClassifier",
+    "BaggedTreesRegressor",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
+
+# Names are imported when first used, so that the command line starts at once.
+_HOMES = {
+    ("BaggedTrees", "ExtraTrees", "RandomForest"): "_trees.families",
+    ("DecisionTree", "ExtraTree"): "_trees.single",
+}
+_SUBPACKAGES = ("inspection", "linear", "plot")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"fastforest.{name}")
+    if name not in __all__:
+        raise AttributeError(f"module 'fastforest' has no attribute {name!r}")
+    home = next(module for prefixes, module in _HOMES.items() if name.startswith(prefixes))
+    globals()[name] = getattr(importlib.import_module(f"fastforest.{home}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -84,7 +84,9 @@ def store_pairs(_: Any, pairs: Any, start: Any, first: Any, second: Any) -> Any:
     """The reverse of load_pairs."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        zipped = shuffle(builder, args[2], args[3], [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)])
+        zipped = shuffle(
+            builder, args[2], args[3], [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+        )
         return write(context, builder, args[0], builder.mul(args[1], _index(2)), zipped)
 
     return types.none(pairs, types.int64, first, second), generate
@@ -100,6 +102,8 @@ def add_pair_to_quad(_: Any, quads: Any, bucket: Any, pairs: Any, position: Any)
         quad = extreme(builder, ">", quad, ir.Constant(quad.type, [-math.inf, -math.inf, 0.0, -math.inf]))
         quad = extreme(builder, "<", quad, ir.Constant(quad.type, [math.inf, math.inf, math.inf, 1.0]))
         offset = builder.mul(args[1], _index(4))
-        return write(context, builder, args[0], offset, builder.fadd(read(context, builder, args[0], offset, 4), quad))
+        return write(
+            context, builder, args[0], offset, builder.fadd(read(context, builder, args[0], offset, 4), quad)
+        )
 
     return types.none(quads, types.int64, pairs, types.int64), generate

@@ -34,9 +34,13 @@ SPLIT = np.dtype(
     ],
     align=True,
 )
-PACKED = np.dtype({"names": ["threshold", "payload", "link"], "formats": ["f4", "i4", "u4"], "offsets": [0, 0, 4]})
+PACKED = np.dtype(
+    {"names": ["threshold", "payload", "link"], "formats": ["f4", "i4", "u4"], "offsets": [0, 0, 4]}
+)
 LEAF, SPECIAL = 0, 2
-PAYLOAD_BASE = 1 << 30  # Read as a float, a small number would be subnormal, which some processors are slow on.
+PAYLOAD_BASE = (
+    1 << 30
+)  # Read as a float, a small number would be subnormal, which some processors are slow on.
 
 
 def column_bits(n_columns: int) -> int:
@@ -54,7 +58,11 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
         if split.child == 0:
             node.payload, node.link = PAYLOAD_BASE + pointers(payloads)[n_leaves], LEAF
             n_leaves += 1
-        elif np.float32(split.threshold) == split.threshold and split.column >> bits == 0 and distance >> 30 - bits == 0:
+        elif (
+            np.float32(split.threshold) == split.threshold
+            and split.column >> bits == 0
+            and distance >> 30 - bits == 0
+        ):
             node.threshold = split.threshold
             node.link = (distance << bits | split.column) << 2 | split.missing_right << 1 | 1
         else:

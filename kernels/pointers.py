@@ -41,7 +41,9 @@ def address(context: Any, builder: Any, pointer: Any, index: Any, count: int = 1
         before = builder.icmp_unsigned("<", start, builder.extract_value(pointer, 1))
         beyond = builder.icmp_unsigned(">", end, builder.extract_value(pointer, 2))
         with cgutils.if_unlikely(builder, builder.or_(before, beyond)):
-            context.call_conv.return_user_exc(builder, IndexError, (f"out of bounds in {builder.function.name}",))
+            context.call_conv.return_user_exc(
+                builder, IndexError, (f"out of bounds in {builder.function.name}",)
+            )
     return start
 
 
@@ -75,7 +77,9 @@ def pointers(_: Any, value: Any) -> Any:
 
     A pointer keeps nothing alive: take it only of an argument, which the caller owns.
     """
-    return _with_pointers(value)(value), lambda context, builder, _, args: _convert(context, builder, value, *args)
+    return _with_pointers(value)(value), lambda context, builder, _, args: _convert(
+        context, builder, value, *args
+    )
 
 
 @intrinsic

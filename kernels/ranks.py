@@ -112,3 +112,11 @@ def pack_rows(fields: Any, first: int, end: int, scratch: Any, by_row: Any) -> N
                 column += 1
             for i in range(size):
                 target[(start + i) * n_words + word] = words[i]
+
+
+@kernel
+def note_values(X: Any, column: int, ranks: Any, values: Any) -> None:
+    """The value of each rank of one column."""
+    cells, rank, value = pointers(X) + column, pointers(ranks), pointers(values)
+    for row in range(X.shape[0]):
+        value[rank[row]] = cells[row * X.shape[1]]

@@ -59,7 +59,9 @@ def _network(*flips: int) -> Any:
             for flip in flips:
                 partners = shuffle(builder, keys, keys, [lane ^ flip for lane in range(BLOCK)])
                 low, high = (extreme(builder, symbol, keys, partners) for symbol in "<>")
-                keys = shuffle(builder, low, high, [lane + BLOCK * (lane > lane ^ flip) for lane in range(BLOCK)])
+                keys = shuffle(
+                    builder, low, high, [lane + BLOCK * (lane > lane ^ flip) for lane in range(BLOCK)]
+                )
             return keys
 
         return block(block), generate
@@ -97,7 +99,9 @@ def _merge_blocks(keys: Pointer, size: int) -> None:
 
 
 @helper
-def _radix_sort(keys: Pointer, size: int, low: int, bits: int, ranks: Pointer, order: Pointer, spare: Pointer) -> None:
+def _radix_sort(
+    keys: Pointer, size: int, low: int, bits: int, ranks: Pointer, order: Pointer, spare: Pointer
+) -> None:
     passes = (bits + RADIX_BITS - 1) // RADIX_BITS
     width = (bits + passes - 1) // passes
     counters, mask = spare + size, (1 << width) - 1
@@ -121,7 +125,9 @@ def _radix_sort(keys: Pointer, size: int, low: int, bits: int, ranks: Pointer, o
 
 
 @inline
-def sort_keys(keys: Pointer, size: int, low: int, high: int, ranks: Pointer, order: Pointer, spare: Pointer) -> None:
+def sort_keys(
+    keys: Pointer, size: int, low: int, high: int, ranks: Pointer, order: Pointer, spare: Pointer
+) -> None:
     """Stably sort keys[:size], which lie in low..high, where low < high.
 
     Leaves keys[order[j]] - low == ranks[j], ascending. `spare` holds size + RADIX_COUNTERS + 1.

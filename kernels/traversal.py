@@ -14,7 +14,10 @@ from fastforest.kernels.pointers import Pointer, Record, pointer_at, pointers, s
 from fastforest.kernels.vectors import higher, lower
 
 # Where a tree's arrays lie, and how many elements each has.
-TREE = np.dtype([(name + part, "i8") for name in ("nodes", "specials", "levels", "values") for part in ("", "_size")], align=True)
+TREE = np.dtype(
+    [(name + part, "i8") for name in ("nodes", "specials", "levels", "values") for part in ("", "_size")],
+    align=True,
+)
 ADD_VALUES, ADD_VOTES, NOTE_LEAVES = range(3)
 
 _BLOCK = 256  # Lanes: enough to hide memory latency, few enough to stay in the first-level cache.
@@ -57,8 +60,12 @@ def split_sends_right(split: Record, levels: Pointer, value: float) -> int:
 @helper
 def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
     """The leaf that one row reaches from node `number`."""
-    nodes, specials = pointer_at(tree.nodes, tree.nodes_size, PACKED), pointer_at(tree.specials, tree.specials_size, SPLIT)
-    while (link := np.int64(nodes[number].link)) != LEAF:
+    nodes, specials = (
+        pointer_at(tree.nodes, tree.nodes_size, PACKED),
+        pointer_at(tree.specials, tree.specials_size, SPLIT),
+    )
+    while nodes[number].link != LEAF:
+        link = np.int64(nodes[number].link)
         if link == SPECIAL:
             split = specials[nodes[number].payload - PAYLOAD_BASE]
             levels = pointer_at(tree.levels, tree.levels_size, _INT32)
@@ -70,7 +77,9 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
 
 
 @inline
-def _descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
+def _descend(
+    cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
+) -> None:
     """Move each lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
     mask, shift = ((1 << bits) - 1) << 2, bits + 2 & 31
     while n_lanes:
@@ -107,7 +116,8 @@ def _deposit(output: Output, width: int, tree: Record, payload: int, row: int) -
 @helper
 def _vote(cell_starts: Pointer, width: int, shares: Pointer, votes: Pointer) -> None:
     output = 0
-    while (winner := cell_starts[output]) < width:
+    while cell_starts[output] < width:
+        winner = cell_starts[output]
         for cell in range(winner, cell_starts[output + 1]):
             if shares[cell] > shares[winner]:
                 winner = cell
@@ -132,7 +142,13 @@ def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int,
 @kernel
 def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
     """Send rows first..end down each tree, except where `in_bag`, trees x bits, has them. It may be empty."""
-    trees, n_trees, cells, out, width = pointers(forest), len(forest), pointers(X), pointers(output), output.sums.shape[1]
+    trees, n_trees, cells, out, width = (
+        pointers(forest),
+        len(forest),
+        pointers(X),
+        pointers(output),
+        output.sums.shape[1],
+    )
     bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
     rows = stack_buffer(_LANE_WORDS)
     starts, places, live, ends = rows + _BLOCK, rows + 2 * _BLOCK, rows + 3 * _BLOCK, rows + 4 * _BLOCK
@@ -144,7 +160,12 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
             for tree in range(first_tree, end_tree):
                 root = trees[tree].nodes
                 for row in range(first_row, lower(first_row + _BLOCK, end)):
-                    rows[n_lanes], starts[n_lanes], places[n_lanes], live[n_lanes] = row, row * n_columns, root, n_lanes
+                    rows[n_lanes], starts[n_lanes], places[n_lanes], live[n_lanes] = (
+                        row,
+                        row * n_columns,
+                        root,
+                        n_lanes,
+                    )
                     n_lanes += _is_out(bags, bag_bytes, tree, row)
                 ends[tree - first_tree] = n_lanes
             _descend(cells, bits, n_lanes, starts, places, live)
@@ -159,7 +180,9 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
 
 
 @kernel
-def traverse_sparse(forest: Any, bits: int, X: Any, zeros: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
+def traverse_sparse(
+    forest: Any, bits: int, X: Any, zeros: Any, first: int, end: int, in_bag: Any, output: Output
+) -> None:
     """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros` in turn."""
     trees, n_trees, out, width = pointers(forest), len(forest), pointers(output), output.sums.shape[1]
     starts, columns, values, cells = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)

@@ -45,7 +45,9 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
 def read(context: Any, builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
     """An LLVM vector from pointer[index] on."""
     start = address(context, builder, pointer, index, lanes)
-    return builder.load(builder.bitcast(start, ir.VectorType(start.type.pointee, lanes).as_pointer()), align=1)
+    return builder.load(
+        builder.bitcast(start, ir.VectorType(start.type.pointee, lanes).as_pointer()), align=1
+    )
 
 
 def write(context: Any, builder: Any, pointer: Any, index: Any, vector: Any) -> Any:
@@ -111,7 +113,9 @@ _INSTRUCTIONS |= {"and_": "and_", "or_": "or_", "lshift": "shl", "rshift": "lshr
 for _name, _llvm_name in _INSTRUCTIONS.items():
     _define(getattr(operator, _name), _instruction(_llvm_name))
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define(getattr(operator, _name), lambda b, x, y, symbol=_symbol: compare(b, symbol, x, y), gives_mask=True)
+    _define(
+        getattr(operator, _name), lambda b, x, y, symbol=_symbol: compare(b, symbol, x, y), gives_mask=True
+    )
 
 
 def _extreme(symbol: str) -> Any:
@@ -143,7 +147,9 @@ def _reduction(combine: Callable[..., Any]) -> Any:
             while lanes := lanes // 2:
                 halves = [shuffle(builder, value, value, range(at, at + lanes)) for at in (0, lanes)]
                 value = combine(builder, *halves)
-            return context.cast(builder, builder.extract_element(value, _INT32(0)), vector.dtype, sig.return_type)
+            return context.cast(
+                builder, builder.extract_element(value, _INT32(0)), vector.dtype, sig.return_type
+            )
 
         return (types.float64 if vector.dtype == types.float64 else types.int64)(vector), generate
 
@@ -186,7 +192,9 @@ def load(_: Any, pointer: Any, index: Any) -> Any:
 def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
     """pointer[index : index + lanes] = vector."""
     assert vector.dtype == pointer.dtype
-    return types.none(pointer, types.int64, vector), lambda context, builder, _, args: write(context, builder, *args)
+    return types.none(pointer, types.int64, vector), lambda context, builder, _, args: write(
+        context, builder, *args
+    )
 
 
 @intrinsic
@@ -231,7 +239,9 @@ def running_sum(_: Any, vector: Any, before: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         sums, zeros = args[0], ir.Constant(args[0].type, [-0.0] * LANES)
         for distance in 1, 2, 4:
-            sums = builder.fadd(sums, shuffle(builder, zeros, sums, range(LANES - distance, 2 * LANES - distance)))
+            sums = builder.fadd(
+                sums, shuffle(builder, zeros, sums, range(LANES - distance, 2 * LANES - distance))
+            )
         return builder.fadd(sums, shuffle(builder, args[1], args[1], [LANES - 1] * LANES))
 
     return vector(vector, before), generate

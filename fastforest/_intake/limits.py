@@ -1,6 +1,6 @@
 """The stated limits. Input past one is refused before any work is done on it."""
 
-MAX_ROWS = 2**31 - 1025  # Row numbers are int32, with room to pad a block of them.
+MAX_ROWS = 10**9  # A tree has up to twice as many nodes, and numbers them in int32.
 MAX_COLUMNS = 2**24
 MAX_CLASSES = 10_000  # For each output.
 MAX_LEVELS = 2**24  # Every level code is exact in float32.

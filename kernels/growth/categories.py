@@ -45,9 +45,16 @@ def _number_levels(mixed: Mixed, keys: Pointer, size: int) -> int:
 
 
 @helper
-def _sum_levels(mixed: Mixed, outcome: Outcome, bag: Bag, focus: Record, keys: Pointer, n_levels: int) -> None:
+def _sum_levels(
+    mixed: Mixed, outcome: Outcome, bag: Bag, focus: Record, keys: Pointer, n_levels: int
+) -> None:
     """Each level's sums, and after them the node's. A regression's are centred and scaled."""
-    rows, weights, width, n_outputs = bag.rows + focus.start, bag.weights + focus.start, _CELLS + outcome.n_cells, outcome.n_outputs
+    rows, weights, width, n_outputs = (
+        bag.rows + focus.start,
+        bag.weights + focus.start,
+        _CELLS + outcome.n_cells,
+        outcome.n_outputs,
+    )
     origins, totals = outcome.y + rows[0] * n_outputs, mixed.level_sums + n_levels * width
     for i in range((n_levels + 1) * width):
         mixed.level_sums[i] = 0.0
@@ -59,7 +66,9 @@ def _sum_levels(mixed: Mixed, outcome: Outcome, bag: Bag, focus: Record, keys: P
             if outcome.criterion >= GINI:
                 sums[_CELLS + int(y[output])] += weights[i]
             else:
-                sums[_CELLS + output] += weights[i] * (y[output] - origins[output] * (outcome.criterion != POISSON))
+                sums[_CELLS + output] += weights[i] * (
+                    y[output] - origins[output] * (outcome.criterion != POISSON)
+                )
     reach = 1e-300
     for level in range(n_levels):
         sums = mixed.level_sums + level * width
@@ -71,7 +80,10 @@ def _sum_levels(mixed: Mixed, outcome: Outcome, bag: Bag, focus: Record, keys: P
         for level in range(n_levels + 1):
             sums = mixed.level_sums + level * width
             for cell in range(_CELLS, width):
-                sums[cell] = (sums[cell] - (outcome.criterion != POISSON) * sums[_WEIGHT] * (totals[cell] / totals[_WEIGHT])) / reach
+                sums[cell] = (
+                    sums[cell]
+                    - (outcome.criterion != POISSON) * sums[_WEIGHT] * (totals[cell] / totals[_WEIGHT])
+                ) / reach
 
 
 @helper
@@ -196,7 +208,9 @@ def add_random_set(mixed: Mixed, focus: Record, entry: Record, keys: Pointer) ->
 
 
 @helper
-def list_left_levels(mixed: Mixed, bag: Bag, focus: Record, node: Record, keys: Pointer, levels: Pointer) -> None:
+def list_left_levels(
+    mixed: Mixed, bag: Bag, focus: Record, node: Record, keys: Pointer, levels: Pointer
+) -> None:
     """Make the lighter side the left one, and list its levels. So levels not seen here go with the heavier."""
     balance = 0.0
     for i in range(focus.size):

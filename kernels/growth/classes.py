@@ -61,7 +61,11 @@ def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first
     """Score the cut after each sorted row from `first` to `end`, going on from `work.left`. Returns the top."""
     left, totals, weight, min_weight = work.left, work.totals, focus.weight, focus.min_weight
     # A row's changes to sum(L²) and sum(R²), and its weight. The middle ones become sum(R²) itself.
-    left_steps, right_squares, weights = work.scores, work.scores + end + LANES, work.scores + 2 * (end + LANES)
+    left_steps, right_squares, weights = (
+        work.scores,
+        work.scores + end + LANES,
+        work.scores + 2 * (end + LANES),
+    )
     start_weight = start_squares = 0.0
     for label in range(focus.n_classes):
         start_weight, start_squares = start_weight + left[label], start_squares + left[label] * left[label]
@@ -83,7 +87,9 @@ def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first
         right_weight = weight - left_weight
         allowed = (load(ranks, i) != load(ranks, i + 1)) & (count_from(i) >= first) & (count_from(i) < end)
         allowed = allowed & (lower(left_weight, right_weight) >= min_weight)
-        purity = (left_squares * right_weight + load(right_squares, i) * left_weight) / (left_weight * right_weight)
+        purity = (left_squares * right_weight + load(right_squares, i) * left_weight) / (
+            left_weight * right_weight
+        )
         scores = where(allowed, purity - focus.baseline, NO_SCORE)
         store(work.scores, i, scores)
         top = higher(top, scores)
@@ -91,7 +97,9 @@ def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first
 
 
 @helper
-def scan_buckets(work: Work, focus: Record, keys: Pointer, low: int, shift: int, width: int, area: Pointer) -> float:
+def scan_buckets(
+    work: Work, focus: Record, keys: Pointer, low: int, shift: int, width: int, area: Pointer
+) -> float:
     """Score the cut after each of `width` buckets, and return the top.
 
     Leaves in `area`, `width` apart: ceilings, then running rows, then each class's running weight.
@@ -100,7 +108,13 @@ def scan_buckets(work: Work, focus: Record, keys: Pointer, low: int, shift: int,
     leaving that bucket's rows out of both sides. That is the ceiling.
     """
     counts, sums, before = area + width, area + 2 * width, low - (1 << shift) + 1
-    size, weight, n_classes, labels, weights = focus.size, focus.weight, focus.n_classes, work.labels, work.terms
+    size, weight, n_classes, labels, weights = (
+        focus.size,
+        focus.weight,
+        focus.n_classes,
+        work.labels,
+        work.terms,
+    )
     for i in range(0, (n_classes + 1) * width, LANES):
         store(counts, i, splat(0.0))
     for i in range(size):
@@ -123,7 +137,9 @@ def scan_buckets(work: Work, focus: Record, keys: Pointer, low: int, shift: int,
             right_squares = right_squares + right * right
         left_rows, right_weight = running_sum(load(counts, i), left_rows), weight - left_weight
         store(counts, i, left_rows)
-        allowed = (lower(left_weight, right_weight) >= focus.min_weight) & (lower(left_rows, size - left_rows) >= min_rows)
+        allowed = (lower(left_weight, right_weight) >= focus.min_weight) & (
+            lower(left_rows, size - left_rows) >= min_rows
+        )
         right_part = right_squares / higher(right_weight, 0.5) - focus.baseline
         scores = where(allowed, left_squares / left_weight + right_part, NO_SCORE)
         store(work.scores, i, scores)

@@ -26,7 +26,12 @@ def copy_slot(work: Work, focus: Record, source: int, target: int) -> tuple[Reco
     old, new = work.slots[source], work.slots[target]
     old_keys, new_keys = work.keys + (source + 1) * focus.stride, work.keys + (target + 1) * focus.stride
     if source != target:
-        new.column, new.size, new.threshold, new.missing_side = old.column, old.size, old.threshold, old.missing_side
+        new.column, new.size, new.threshold, new.missing_side = (
+            old.column,
+            old.size,
+            old.threshold,
+            old.missing_side,
+        )
         for i in range(focus.stride):
             new_keys[i] = old_keys[i]
     return new, new_keys

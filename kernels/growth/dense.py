@@ -25,7 +25,11 @@ def read_keys(table: DenseTable, bag: Bag, focus: Record, entry: Record, keys: P
     """Fill a slot with its column's keys, their number and their range."""
     field, rows, size = table.fields[entry.column], bag.rows + focus.start, focus.size
     if size * COLUMN_DENSITY > table.n_rows:
-        data, stride, shift = pointer_at(field.address, table.n_rows * field.width + 4, _BYTE), field.width + 0, 0
+        data, stride, shift = (
+            pointer_at(field.address, table.n_rows * field.width + 4, _BYTE),
+            field.width + 0,
+            0,
+        )
     else:
         data, stride, shift = table.by_row + (field.row_bit >> 3), table.row_bytes, field.row_bit & 7
     mask, low, high = field.mask, splat(np.int32(2**31 - 1)), splat(np.int32(0))

@@ -48,7 +48,9 @@ def _add_row(sweep: Sweep, outcome: Outcome, bag: Bag, focus: Record, position: 
         medians.add_row(sweep, outcome, focus, position, weight)
     else:
         for output in range(outcome.n_outputs):
-            sums[output] += weight * ((y[output] - sweep.centres[2 * output] - sweep.centres[2 * output + 1]) * focus.scale)
+            sums[output] += weight * (
+                (y[output] - sweep.centres[2 * output] - sweep.centres[2 * output + 1]) * focus.scale
+            )
     return weight
 
 
@@ -67,7 +69,11 @@ def _prediction(sweep: Sweep, outcome: Outcome, focus: Record, sums: Pointer, we
     """What a side with one output predicts; for two classes, the second one's share."""
     if outcome.criterion >= GINI:
         return sums[1] / weight
-    residual = medians.median_and_error(sweep, focus, 0)[0] if outcome.criterion == ABSOLUTE_ERROR else sums[0] / weight
+    residual = (
+        medians.median_and_error(sweep, focus, 0)[0]
+        if outcome.criterion == ABSOLUTE_ERROR
+        else sums[0] / weight
+    )
     return sweep.centres[0] + (sweep.centres[1] + residual / focus.scale)
 
 
@@ -77,7 +83,10 @@ def _centre(sweep: Sweep, outcome: Outcome, bag: Bag, focus: Record, heaviest: i
     rows, weights, n_outputs = bag.rows + focus.start, bag.weights + focus.start, outcome.n_outputs
     reach, squares = 1e-300, 0.0
     for output in range(n_outputs):
-        origin, moment = 0.0 if outcome.criterion == POISSON else outcome.y[heaviest * n_outputs + output], 0.0
+        origin, moment = (
+            0.0 if outcome.criterion == POISSON else outcome.y[heaviest * n_outputs + output],
+            0.0,
+        )
         for i in range(focus.size):
             offset = outcome.y[rows[i] * n_outputs + output] - origin
             moment, reach = moment + weights[i] * offset, higher(reach, abs(offset))
@@ -87,7 +96,11 @@ def _centre(sweep: Sweep, outcome: Outcome, bag: Bag, focus: Record, heaviest: i
     focus.unit *= reach * reach if outcome.criterion == SQUARED_ERROR else reach
     for output in range(n_outputs):
         for i in range(focus.size):
-            offset = outcome.y[rows[i] * n_outputs + output] - sweep.centres[2 * output] - sweep.centres[2 * output + 1]
+            offset = (
+                outcome.y[rows[i] * n_outputs + output]
+                - sweep.centres[2 * output]
+                - sweep.centres[2 * output + 1]
+            )
             squares += weights[i] * (offset * focus.scale) * (offset * focus.scale)
     return squares
 
@@ -120,7 +133,9 @@ def prepare(many: None, sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, fo
 
 
 @inline
-def _sum_zeros(sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, members: Pointer, count: int) -> float:
+def _sum_zeros(
+    sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, members: Pointer, count: int
+) -> float:
     """The sums of the rows that a sparse slot does not list. Returns their weight."""
     weight = focus.weight
     _clear(sweep, outcome, focus, sweep.zeros)
@@ -139,7 +154,17 @@ def _is_within_bounds(sweep: Sweep, number: int, value: float) -> bool:
 
 
 @helper
-def _sweep(sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, entry: Record, count: int, zeros_weight: float, number: int) -> float:
+def _sweep(
+    sweep: Sweep,
+    outcome: Outcome,
+    bag: Bag,
+    work: Work,
+    focus: Record,
+    entry: Record,
+    count: int,
+    zeros_weight: float,
+    number: int,
+) -> float:
     """Score the cut after each of the `count` sorted entries: right sides first, then left. Returns the top."""
     sums, top = work.left, NO_SCORE
     for step in (-1, 1):
@@ -154,7 +179,11 @@ def _sweep(sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, 
                 for cell in range(outcome.n_cells):
                     sums[cell] += sweep.zeros[cell]
             score = -focus.baseline if step < 0 else work.scores[cut]
-            is_cut = (work.ranks[cut] != work.ranks[cut + 1]) & (rows >= focus.min_rows) & (weight >= focus.min_weight)
+            is_cut = (
+                (work.ranks[cut] != work.ranks[cut + 1])
+                & (rows >= focus.min_rows)
+                & (weight >= focus.min_weight)
+            )
             score = score + _score(sweep, outcome, focus, sums, weight) if is_cut else NO_SCORE
             if outcome.is_monotonic and score > NO_SCORE:
                 value = _prediction(sweep, outcome, focus, sums, weight)
@@ -170,7 +199,9 @@ def _sweep(sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, 
 
 
 @helper
-def search_slots(many: None, sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, n_slots: int, number: int) -> None:
+def search_slots(
+    many: None, sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, n_slots: int, number: int
+) -> None:
     """Find the best cut of a batch of slots, and put it in `focus` if it beats the one there."""
     for slot in range(n_slots):
         entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
@@ -189,7 +220,16 @@ def search_slots(many: None, sweep: Sweep, outcome: Outcome, bag: Bag, work: Wor
 
 
 @helper
-def bound_children(sweep: Sweep, outcome: Outcome, bag: Bag, work: Work, focus: Record, keys: Pointer, column: int, number: int) -> None:
+def bound_children(
+    sweep: Sweep,
+    outcome: Outcome,
+    bag: Bag,
+    work: Work,
+    focus: Record,
+    keys: Pointer,
+    column: int,
+    number: int,
+) -> None:
     """Note, in the node's own bounds, those of its children: left, then right.
 
     Below a constrained split, neither side may pass the middle of the two sides' predictions.

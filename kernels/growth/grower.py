@@ -52,10 +52,24 @@ def grow(
             number = stack[stacked]
             node = nodes[number]
             focus.start, focus.size = node.start, node.size
-            if not choose(sweep, search.prepare, general.prepare)(many, general_state, outcome, bag, work, focus):
+            if not choose(sweep, search.prepare, general.prepare)(
+                many, general_state, outcome, bag, work, focus
+            ):
                 continue
             find_split(
-                table, outcome, limits, bag, work, frontier, focus, number, many, general_state, levels, pointers(values), is_sparse
+                table,
+                outcome,
+                limits,
+                bag,
+                work,
+                frontier,
+                focus,
+                number,
+                many,
+                general_state,
+                levels,
+                pointers(values),
+                is_sparse,
             )
             if focus.score == NO_SCORE or (focus.score + focus.tolerance) * focus.unit < limits.min_gain:
                 continue
@@ -65,7 +79,9 @@ def grow(
                 is_category = levels.is_category[node.column]
                 if is_category:
                     work.slots[0].column = node.column
-                    choose(is_sparse, dense.read_keys, sparse.read_keys)(table, bag, focus, work.slots[0], work.ranks)
+                    choose(is_sparse, dense.read_keys, sparse.read_keys)(
+                        table, bag, focus, work.slots[0], work.ranks
+                    )
                     list_left_levels(levels, bag, focus, node, keys, work.ranks)
                 else:
                     keep_present_left(focus, node, keys)
@@ -85,7 +101,13 @@ def grow(
             return n_nodes
         node.child, start = n_nodes, other_half(bag, node.start)
         _start_node(nodes[n_nodes], start, node.left_size, node.depth + 1, node.constants)
-        _start_node(nodes[n_nodes + 1], start + node.left_size, node.size - node.left_size, node.depth + 1, node.constants)
+        _start_node(
+            nodes[n_nodes + 1],
+            start + node.left_size,
+            node.size - node.left_size,
+            node.depth + 1,
+            node.constants,
+        )
         for child in (n_nodes + 1, n_nodes):
             stack[stacked] = child
             stacked += (nodes[child].size >= limits.min_split) & (node.depth + 1 < limits.max_depth)

@@ -9,6 +9,7 @@ from fastforest.kernels.compile import inline, kernel
 from fastforest.kernels.growth.state import RIGHT, Bag
 from fastforest.kernels.linalg import weighted_moments
 from fastforest.kernels.pointers import pointers
+from fastforest.kernels.sorting import sort_by_value
 
 
 @kernel
@@ -45,7 +46,11 @@ def describe_splits(grown: Any, neighbours: Any, is_category: Any, described: An
             pointers(leaves)[n_leaves] = number
             n_leaves += 1
             continue
-        split.column, split.missing_right, split.threshold = node.column, node.missing_side == RIGHT, node.threshold
+        split.column, split.missing_right, split.threshold = (
+            node.column,
+            node.missing_side == RIGHT,
+            node.threshold,
+        )
         if is_category[node.column]:
             split.first_level, split.end_level = node.below, node.above
         elif math.isnan(node.threshold):
@@ -59,7 +64,9 @@ def summarise_numbers(grown: Any, leaves: Any, bag: Bag, summary: Any) -> None:
     for leaf in range(n_leaves):
         node = nodes[pointers(leaves)[leaf]]
         out[leaf] = node.size
-        moments = weighted_moments(bag.targets, bag.weights, np.int64(node.start), node.start + np.int64(node.size))
+        moments = weighted_moments(
+            bag.targets, bag.weights, np.int64(node.start), node.start + np.int64(node.size)
+        )
         out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = moments
 
 
@@ -83,12 +90,53 @@ def summarise_classes(grown: Any, leaves: Any, bag: Bag, n_classes: int, summary
 
 
 @kernel
-def add_class_shares(grown: Any, leaves: Any, bag: Bag, leaf_weights: Any, shares: Any) -> None:
-    """Add to each leaf's row of `shares` the share of its weight that each class has."""
+def add_class_weights(grown: Any, leaves: Any, bag: Bag, sums: Any) -> None:
+    """Add to each leaf's row of `sums` the weight that each class has in it."""
     nodes, rows = pointers(grown), pointers(bag)
     for leaf in range(len(leaves)):
-        node, out = nodes[pointers(leaves)[leaf]], pointers(shares) + leaf * shares.shape[1]
+        node, out = nodes[pointers(leaves)[leaf]], pointers(sums) + leaf * sums.shape[1]
         for i in range(node.start, node.start + node.size):
             out[int(rows.targets[i])] += rows.weights[i]
-        for label in range(shares.shape[1]):
-            out[label] /= pointers(leaf_weights)[leaf]
+
+
+@kernel
+def join_halves(grown: Any, leaves: Any, bag: Bag) -> None:
+    """Move every leaf's rows to the bag's first half, where each inner node's then lie together too."""
+    nodes, rows = pointers(grown), pointers(bag)
+    for leaf in range(len(leaves)):
+        node = nodes[pointers(leaves)[leaf]]
+        for i in range(node.start, node.start + node.size):
+            place = i % bag.half
+            rows.rows[place], rows.weights[place], rows.targets[place] = (
+                rows.rows[i],
+                rows.weights[i],
+                rows.targets[i],
+            )
+    for number in range(len(grown)):
+        nodes[number].start %= bag.half
+
+
+@kernel
+def summarise_medians(grown: Any, bag: Bag, scratch: Any, summary: Any) -> None:
+    """Each node's weighted median and mean distance from it, after `join_halves`."""
+    nodes, order, out = pointers(grown), pointers(scratch), pointers(summary)
+    for number in range(len(grown)):
+        size = np.int64(nodes[number].size)
+        targets, weights = (
+            pointers(bag).targets + nodes[number].start,
+            pointers(bag).weights + nodes[number].start,
+        )
+        sort_by_value(order, size, targets)
+        weight = 0.0
+        for i in range(size):
+            weight += weights[order[i]]
+        middle, below = 0, weights[order[0]]
+        while below < 0.5 * weight:
+            middle += 1
+            below += weights[order[middle]]
+        median, error = targets[order[middle]], 0.0
+        if below == 0.5 * weight:
+            median += 0.5 * (targets[order[middle + 1]] - median)
+        for i in range(size):
+            error += weights[i] / weight * abs(targets[i] - median)
+        out[2 * number], out[2 * number + 1] = median, error

@@ -5,7 +5,19 @@ import numpy as np
 from fastforest.kernels.compile import inline
 from fastforest.kernels.growth.state import HEAVIER, LEFT, RIGHT, Bag
 from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import LANES, count_from, higher, highest, load, lower, lowest, splat, total, where, widen
+from fastforest.kernels.vectors import (
+    LANES,
+    count_from,
+    higher,
+    highest,
+    load,
+    lower,
+    lowest,
+    splat,
+    total,
+    where,
+    widen,
+)
 
 _POSITION = 2**32 - 1
 
@@ -26,7 +38,10 @@ def partition(bag: Bag, focus: Record, node: Record, keys: Pointer) -> tuple[int
         key, position = load(keys, i), count_from(i)
         goes_left, goes_right = (key <= cut) & (position < size), (key > cut) & (position < size)
         word, weight = widen(key) << 32 | widen(position), load(weights, i)
-        below, above = where(goes_left, higher(below, word), below), where(goes_right, lower(above, word), above)
+        below, above = (
+            where(goes_left, higher(below, word), below),
+            where(goes_right, lower(above, word), above),
+        )
         left_sizes = where(goes_left, left_sizes + 1, left_sizes)
         balance = balance + where(goes_left, weight, 0.0) - where(goes_right, weight, 0.0)
     node.left_size = total(left_sizes)

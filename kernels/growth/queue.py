@@ -17,7 +17,8 @@ def push(queue: Queue, size: int, number: int, gain: float) -> None:
 def pop(queue: Queue, size: int) -> int:
     heap, gains, last = queue.heap, queue.gains, size - 1
     top, place = heap[0], 0
-    while (child := 2 * place + 1) < last:
+    while 2 * place + 1 < last:
+        child = 2 * place + 1
         child += child + 1 < last and gains[child + 1] > gains[child]
         if gains[child] <= gains[last]:
             break

@@ -50,9 +50,11 @@ def may_win(focus: Record, top: float, slot: int) -> bool:
 def first_tied(work: Work, focus: Record, top: float) -> int:
     """The first of `work.scores` that ties with their top: the lowest threshold."""
     start = 0
-    while (lane := first_true(load(work.scores, start) >= top - focus.tolerance)) == LANES:
+    while True:
+        lane = first_true(load(work.scores, start) >= top - focus.tolerance)
+        if lane < LANES:
+            return start + lane
         start += LANES
-    return start + lane
 
 
 @inline
@@ -63,7 +65,9 @@ def accept(focus: Record, top: float, slot: int, cut: int) -> None:
 
 
 @inline
-def _scan_sorted(many: Any, work: Work, focus: Record, slot: int, low: int, start: int, end: int, rows_before: int) -> None:
+def _scan_sorted(
+    many: Any, work: Work, focus: Record, slot: int, low: int, start: int, end: int, rows_before: int
+) -> None:
     """Offer the best cut among the sorted rows start..end, which have `rows_before` others below them."""
     order, ranks = work.order + start, work.ranks + start
     first = focus.min_rows - 1 - rows_before
@@ -137,7 +141,9 @@ def _finish_sort(many: Any, work: Work, focus: Record, slot: int) -> None:
 
 
 @helper
-def search_slots(many: Any, sweep: None, outcome: Outcome, bag: Bag, work: Work, focus: Record, n_slots: int, number: int) -> None:
+def search_slots(
+    many: Any, sweep: None, outcome: Outcome, bag: Bag, work: Work, focus: Record, n_slots: int, number: int
+) -> None:
     """Find the best cut of a batch of slots, and put it in `focus` if it beats the one there."""
     used = 0
     for slot in range(n_slots):

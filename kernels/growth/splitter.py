@@ -40,7 +40,9 @@ def find_split(
     constants = choose(is_sparse, dense.enter, sparse.enter)(table, bag, frontier, focus, node.constants + 0)
     undrawn, wanted, varying = frontier.n_columns, limits.max_features, 0
     uncounted = constants if limits.count_constants else 0
-    batch = BATCH if focus.stride * (BATCH + 1) <= work.key_room else higher(work.key_room // focus.stride - 1, 1)
+    batch = (
+        BATCH if focus.stride * (BATCH + 1) <= work.key_room else higher(work.key_room // focus.stride - 1, 1)
+    )
     focus.score, is_done = NO_SCORE, constants == undrawn
     while not is_done:
         n_slots = 0

@@ -37,7 +37,10 @@ def survey(bag: Bag, focus: Record) -> tuple[float, float, float]:
     weight_sum = moment = low = high = splat(0.0)
     for i in range(0, size, LANES):
         inside = count_from(i) < size
-        weight, offset = where(inside, load(weights, i), 0.0), where(inside, load(targets, i) - targets[0], 0.0)
+        weight, offset = (
+            where(inside, load(weights, i), 0.0),
+            where(inside, load(targets, i) - targets[0], 0.0),
+        )
         weight_sum, moment = weight_sum + weight, moment + weight * offset
         low, high = lower(low, offset), higher(high, offset)
     focus.weight = total(weight_sum)
@@ -57,7 +60,11 @@ def prepare(bag: Bag, work: Work, focus: Record, mean: float, low: float, high: 
         residual = where(inside, (load(targets, i) - origin - mean) * scale, 0.0)
         term, weight = weight * residual + grid - grid, weight + grid - grid
         store_pairs(work.terms, i, term, weight)
-        weight_sum, residual_sum, squares = weight_sum + weight, residual_sum + term, squares + term * residual
+        weight_sum, residual_sum, squares = (
+            weight_sum + weight,
+            residual_sum + term,
+            squares + term * residual,
+        )
     focus.weight = total(weight_sum)
     focus.mean = total(residual_sum) / focus.weight
     rounding = 2.0 * EPSILON * grid
@@ -96,15 +103,22 @@ def score_one_cut(work: Work, focus: Record, keys: Pointer, cut: int) -> float:
     for i in range(0, size, LANES):
         terms, weights = load_pairs(work.terms, i)
         goes_left = (load(keys, i) <= cut) & (count_from(i) < size)
-        left_sum, left_weight = left_sum + where(goes_left, terms, 0.0), left_weight + where(goes_left, weights, 0.0)
+        left_sum, left_weight = (
+            left_sum + where(goes_left, terms, 0.0),
+            left_weight + where(goes_left, weights, 0.0),
+        )
         left_rows = left_rows + where(goes_left, splat(1.0), 0.0)
     rows, weight = total(left_rows), total(left_weight)
-    allowed = (lower(rows, size - rows) >= focus.min_rows) & (lower(weight, focus.weight - weight) >= focus.min_weight)
+    allowed = (lower(rows, size - rows) >= focus.min_rows) & (
+        lower(weight, focus.weight - weight) >= focus.min_weight
+    )
     return where(allowed, _score(total(left_sum), weight, focus.weight, focus.mean), NO_SCORE)
 
 
 @helper
-def scan_buckets(work: Work, focus: Record, keys: Pointer, low: int, shift: int, width: int, area: Pointer) -> float:
+def scan_buckets(
+    work: Work, focus: Record, keys: Pointer, low: int, shift: int, width: int, area: Pointer
+) -> float:
     """Score the cut after each of `width` buckets, and return the top.
 
     Leaves in `area`, `width` apart: ceilings, then running rows, residual sums and weights.
@@ -119,7 +133,12 @@ def scan_buckets(work: Work, focus: Record, keys: Pointer, low: int, shift: int,
     for i in range(focus.size):
         add_pair_to_quad(quads, (keys[i] - before) >> shift, terms, i)
     weight, mean, size = focus.weight, focus.mean, focus.size
-    min_weight, min_rows, rise, fall = focus.min_weight, focus.min_rows - 0.5, 1 / focus.highest, -1 / focus.lowest
+    min_weight, min_rows, rise, fall = (
+        focus.min_weight,
+        focus.min_rows - 0.5,
+        1 / focus.highest,
+        -1 / focus.lowest,
+    )
     left_sum = left_weight = left_rows = splat(0.0)
     top = splat(NO_SCORE)
     for i in range(0, width, LANES):
@@ -136,7 +155,9 @@ def scan_buckets(work: Work, focus: Record, keys: Pointer, low: int, shift: int,
             start_sum, start_weight, losses = left_sum - sums, left_weight - weights, gains - sums
             peak, trough, climb, descent = start_sum + gains, start_sum - losses, gains * rise, losses * fall
             ceiling = _higher_corner(peak, start_weight + climb, left_weight - descent, weight, mean)
-            ceiling = higher(ceiling, _higher_corner(trough, start_weight + descent, left_weight - climb, weight, mean))
+            ceiling = higher(
+                ceiling, _higher_corner(trough, start_weight + descent, left_weight - climb, weight, mean)
+            )
             if min_rows > 1 or min_weight > 1:  # Otherwise the two ends are cuts that have been scored.
                 ceiling = higher(ceiling, _higher_corner(start_sum, start_weight, start_weight, weight, mean))
                 ceiling = higher(ceiling, _higher_corner(left_sum, left_weight, left_weight, weight, mean))

@@ -191,7 +191,9 @@ class Sweep(NamedTuple):
     """What the general search needs."""
 
     is_sparse: bool
-    lists_zeros: bool  # Whether a sparse column's zeros must be listed: their sums cannot be had by subtraction.
+    lists_zeros: (
+        bool  # Whether a sparse column's zeros must be listed: their sums cannot be had by subtraction.
+    )
     centres: Any  # For each output, the two parts of what is taken from y in this node.
     zeros: Any  # For each cell, the sum over the zeros of a sparse column.
     directions: Any  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.

@@ -1,0 +1,45 @@
+"""Threads for short steps on arrays in this process's memory.
+
+Trees are grown through joblib, which may send them to other machines. Ranking and prediction
+take too little time to bear its start-up and polling, and write to shared arrays.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORTH_A_THREAD = 50_000  # Steps of some tens of nanoseconds; starting threads costs about as much.
+
+
+def count_threads(n_jobs: int | None, steps: float) -> int:
+    """How many threads to give a task of about `steps` cells, or rows times trees."""
+    if steps < _WORTH_A_THREAD or n_jobs == 1:
+        return 1
+    return min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
+    """`function` of each item, in order."""
+    if n_threads == 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))
+
+
+def row_ranges(n_rows: int, n_threads: int, longest: int) -> list[tuple[int, int]]:
+    """Even ranges of at most `longest` rows, the same number for each thread."""
+    n_ranges = min(-(-n_rows // (longest * n_threads)) * n_threads, n_rows)
+    return [(n_rows * part // n_ranges, n_rows * (part + 1) // n_ranges) for part in range(n_ranges)]
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view for a kernel, which would otherwise compile once for writable input and once for the rest."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

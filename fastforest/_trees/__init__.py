@@ -1,0 +1,1 @@
+"""Trees and forests: the thin layer between the intake and the kernels."""

@@ -1,0 +1,52 @@
+"""`n_estimators="auto"`: telling when more trees would no longer change the predictions."""
+
+import numpy as np
+
+from fastforest._trees.bags import Bags
+from fastforest._trees.ensemble import Ensemble
+from fastforest._trees.out_of_bag import OutOfBagSums
+from fastforest._trees.training import Training
+
+BATCH = 50
+MOST_TREES = 2000
+TOLERANCE = 0.005
+
+
+class SeedNoise:
+    """The part of the squared out-of-bag error that comes from the seed, and that endless trees would remove.
+
+    The even and the odd trees are two independent forests. How far their predictions differ gives the
+    variance of one tree's, and B trees have 1/B of that.
+    """
+
+    def __init__(self, training: Training, bags: Bags, is_hard: bool, n_jobs: int | None) -> None:
+        n_cells = int(training.cell_starts[-1])
+        self._halves = [OutOfBagSums(training.matrix, bags, n_cells, is_hard, n_jobs) for _ in range(2)]
+        self._training, self._n_trees = training, 0
+
+    def add(self, ensemble: Ensemble) -> None:
+        self._n_trees += len(ensemble.trees)
+        for parity, half in enumerate(self._halves):
+            if trees := ensemble.trees[parity::2]:
+                half.add(ensemble.with_trees(trees))
+
+    def is_small(self) -> bool:
+        training, (even, odd) = self._training, self._halves
+        weights = (
+            (even.counts > 0) * (odd.counts > 0) * (1.0 if training.weights is None else training.weights)
+        )
+        rows = np.flatnonzero(weights)
+        if len(rows) == 0:
+            return False
+        counts = even.counts[rows] + odd.counts[rows]
+        gaps, errors = (even.means() - odd.means())[rows], (even.sums + odd.sums)[rows] / counts[:, None]
+        if training.classes is None:
+            errors -= training.y[rows]
+        else:
+            errors[
+                np.arange(len(rows))[:, None], training.y[rows].astype(np.intp) + training.cell_starts[:-1]
+            ] -= 1
+        variances = (gaps**2).sum(axis=1) / (1 / even.counts[rows] + 1 / odd.counts[rows])
+        return bool(
+            weights[rows] @ variances / self._n_trees <= TOLERANCE * (weights[rows] @ (errors**2).sum(axis=1))
+        )

@@ -1,0 +1,258 @@
+"""Fitting a forest: bags, trees and out-of-bag results. The families are in `families`."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import r2_score
+
+from fastforest._trees import enough
+from fastforest._trees.bags import Bags
+from fastforest._trees.base import Classifier, Regressor, TreeModel, labels_of
+from fastforest._trees.ensemble import Ensemble
+from fastforest._trees.growing import grow_trees
+from fastforest._trees.out_of_bag import OutOfBagSums
+from fastforest._trees.parameters import Settings
+from fastforest._trees.plan import Plan
+from fastforest._trees.single import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from fastforest._trees.training import Fingerprint, Training
+from fastforest._trees.weights import row_weights
+
+
+@dataclass(repr=False, eq=False)
+class Forest(TreeModel):
+    n_estimators: int | str = 100
+    _: KW_ONLY
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    replace: bool = True
+    oob_score: Any = False
+    warm_start: bool = False
+    n_jobs: int | None = -1
+    verbose: int = 0
+
+    splitter: ClassVar[str] = "best"
+    _tree_class: ClassVar[type[SingleTree]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the forest.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, columns)
+        y : of shape (rows,) or (rows, outputs)
+        sample_weight : of shape (rows,), optional
+            Bags are drawn evenly among the rows of positive weight, and weights then multiply the counts.
+        groups : of shape (rows,), optional
+            Whole groups are in or out of each bag.
+        """
+        return self._fit(self._read_training(X, y, sample_weight, groups))
+
+    def _fit(self, training: Training) -> Self:
+        settings = Settings.resolve(self, training)
+        weights = row_weights(training, vars(self).get("class_weight"))
+        bags, fingerprint = self._plan_bags(training, weights), training.fingerprint(self.n_jobs)
+        is_warm = self.warm_start and self.__sklearn_is_fitted__()
+        is_one_table = not is_warm or self._continues(training, bags, fingerprint)
+        plan = Plan.prepare(training, settings, weights, bags, self.n_jobs)
+        ensemble = self._grow(plan, training, list(self._ensemble.trees) if is_warm else [])
+        del plan
+        results = self._out_of_bag_results(ensemble, training, bags) if self.oob_score and bags else {}
+        for name in [
+            name for name in vars(self) if name.startswith(("oob_", "_oob_")) and name != "oob_score"
+        ]:
+            delattr(self, name)
+        self._keep(training.schema, training.classes, ensemble)
+        # No fingerprint means that the trees did not all see one table, in bags drawn one way.
+        self._bags, self._fingerprint = (bags, fingerprint) if is_one_table else (None, None)
+        self.n_estimators_, self.max_features_ = len(ensemble.trees), settings.max_features
+        vars(self).update(results)
+        return self
+
+    def _plan_bags(self, training: Training, weights: np.ndarray | None) -> Bags | None:
+        if self.bootstrap:
+            return Bags.plan(training, weights, self.max_samples, self.replace)
+        needs_bags = {
+            "oob_score": self.oob_score,
+            "max_samples": self.max_samples is not None,
+            "replace=False": not self.replace,
+            "n_estimators='auto'": self.n_estimators == "auto",
+            "groups": training.groups is not None,
+        }
+        for name, is_set in needs_bags.items():
+            if is_set:
+                raise ValueError(
+                    f"{name} needs bags, and with bootstrap=False there are none. Set bootstrap=True."
+                )
+        return None
+
+    def _continues(self, training: Training, bags: Bags | None, fingerprint: Fingerprint) -> bool:
+        """Check a warm start. Returns whether it has the same table and bags as the trees so far."""
+        n_trees = len(self._ensemble.trees)
+        if not isinstance(self.n_estimators, str) and self.n_estimators < n_trees:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} is less than the {n_trees} trees that warm_start keeps."
+            )
+        if self.n_estimators == n_trees:
+            warnings.warn("warm_start fits no new trees unless n_estimators is raised.", stacklevel=4)
+        classes = [[labels.tolist() for labels in side or ()] for side in (training.classes, self._classes)]
+        if (
+            training.schema != self._schema
+            or classes[0] != classes[1]
+            or training.y.shape[1] != self.n_outputs_
+        ):
+            raise ValueError(
+                "warm_start needs the columns, levels, outputs and classes of the first fit. "
+                "To join forests of tables with different levels, use fastforest.merge."
+            )
+        is_same = fingerprint == self._fingerprint and bags == self._bags
+        if not is_same and (self.oob_score or self.n_estimators == "auto"):
+            raise ValueError(
+                "With warm_start, out-of-bag results need the table, weights and bags of the first fit."
+            )
+        return is_same
+
+    def _grow(self, plan: Plan, training: Training, trees: list[Any]) -> Ensemble:
+        from tqdm.auto import tqdm  # Slow to import.
+
+        def joined(trees: list[Any]) -> Ensemble:
+            return Ensemble(trees, plan.cell_starts, self._has_classes)
+
+        total = None if isinstance(self.n_estimators, str) else int(self.n_estimators)
+        seeds = self._seeds(total or enough.MOST_TREES)
+        with tqdm(total=total, initial=len(trees), unit="tree", disable=not self.verbose) as bar:
+            if total is not None:
+                return joined(trees + grow_trees(plan, seeds[len(trees) :], self.n_jobs, bar.update))
+            assert plan.bags is not None
+            noise = enough.SeedNoise(training, plan.bags, self._votes_hard, self.n_jobs)
+            if trees:
+                noise.add(joined(trees))
+            while not noise.is_small():
+                if len(trees) >= enough.MOST_TREES:
+                    message = f"n_estimators='auto' stopped at its cap of {enough.MOST_TREES} trees; pass a number for more."
+                    warnings.warn(message, stacklevel=4)
+                    break
+                batch = grow_trees(
+                    plan, seeds[len(trees) : len(trees) + enough.BATCH], self.n_jobs, bar.update
+                )
+                noise.add(joined(batch))
+                trees += batch
+        return joined(trees)
+
+    def _out_of_bag_results(self, ensemble: Ensemble, training: Training, bags: Bags) -> dict[str, Any]:
+        """The fitted attributes that `oob_score` asks for. Their names start with "oob_" or "_oob_"."""
+        sums = OutOfBagSums(training.matrix, bags, ensemble.n_cells, self._votes_hard, self.n_jobs)
+        sums.add(ensemble)
+        is_known, weights = sums.counts > 0, training.weights
+        if not is_known.all():
+            warnings.warn(
+                f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag predictions "
+                "are NaN and oob_score_ leaves them out. Use more trees.",
+                stacklevel=4,
+            )
+        means = sums.means()
+        rows = is_known if weights is None else is_known & (weights > 0)
+        score = np.nan
+        if rows.any():
+            options = {} if weights is None else {"sample_weight": weights[rows]}
+            score = self._score_out_of_bag(training, rows, means[rows], options)
+        return self._name_out_of_bag(means, ensemble) | {"oob_score_": float(score)}
+
+    def _score_out_of_bag(
+        self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
+    ) -> float:
+        raise NotImplementedError
+
+    def _name_out_of_bag(self, cells: np.ndarray, ensemble: Ensemble) -> dict[str, Any]:
+        raise NotImplementedError
+
+    @property
+    def estimators_(self) -> tuple[SingleTree, ...]:
+        """The trees, as fitted estimators that share the forest's arrays."""
+        ensemble = self._fitted()
+        if "estimators" not in ensemble.views:
+            names = set(self._tree_class().get_params()) - {"class_weight", "random_state"}
+            members = tuple(
+                self._tree_class(**{name: getattr(self, name) for name in names}) for _ in ensemble.trees
+            )
+            for member, tree in zip(members, ensemble.trees, strict=True):
+                member._keep(self._schema, self._classes, ensemble.with_trees([tree]))
+                member.max_features_ = self.max_features_
+            ensemble.views["estimators"] = members
+        return ensemble.views["estimators"]
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """For each tree, the rows of its bag in ascending order, each as often as it was drawn."""
+        trees = self._fitted().trees
+        if self._fingerprint is None:
+            raise AttributeError("The trees of this forest were fitted on different tables or bags.")
+        rows = np.arange(self._fingerprint["rows"])
+        return [
+            rows.copy() if self._bags is None else np.repeat(rows, self._bags.counts(tree.seed))
+            for tree in trees
+        ]
+
+    def __len__(self) -> int:
+        return len(self._fitted().trees)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Rows x trees: the node that each row ends in."""
+        return self._fitted().leaves(self._read(X), self.n_jobs)
+
+    def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, np.ndarray]:
+        """Rows x the nodes of all trees, with 1 where the row passes; and where each tree's nodes begin."""
+        paths = [self._structure(index)._paths(leaves) for index, leaves in enumerate(self.apply(X).T)]
+        return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ForestClassifier(Classifier, Forest):
+    voting: str = "soft"
+
+    _tree_class: ClassVar[type[SingleTree]] = DecisionTreeClassifier
+
+    def _score_out_of_bag(
+        self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
+    ) -> float:
+        assert training.classes is not None
+        truth = training.y[rows].T.astype(np.intp)
+        guesses = np.array(
+            [part.argmax(axis=1) for part in np.split(cells, training.cell_starts[1:-1], axis=1)]
+        )
+        if callable(self.oob_score):
+            return self.oob_score(
+                labels_of(training.classes, truth), labels_of(training.classes, guesses), **options
+            )
+        return np.average((truth == guesses).all(axis=0), weights=options.get("sample_weight"))
+
+    def _name_out_of_bag(self, cells: np.ndarray, ensemble: Ensemble) -> dict[str, Any]:
+        parts = np.split(cells, ensemble.cell_starts[1:-1], axis=1)
+        if len(parts) > 1:  # Rows x classes x outputs, as in scikit-learn.
+            cells = np.zeros((len(cells), max(part.shape[1] for part in parts), len(parts)))
+            for output, part in enumerate(parts):
+                cells[:, : part.shape[1], output] = part
+        return {"oob_decision_function_": cells}
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ForestRegressor(Regressor, Forest):
+    _tree_class: ClassVar[type[SingleTree]] = DecisionTreeRegressor
+
+    def _score_out_of_bag(
+        self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
+    ) -> float:
+        metric = self.oob_score if callable(self.oob_score) else r2_score
+        truth = training.y[rows]
+        return metric(*((truth[:, 0], cells[:, 0]) if truth.shape[1] == 1 else (truth, cells)), **options)
+
+    def _name_out_of_bag(self, cells: np.ndarray, ensemble: Ensemble) -> dict[str, Any]:
+        return {"oob_prediction_": cells[:, 0] if cells.shape[1] == 1 else cells}

@@ -1,0 +1,109 @@
+"""Growing one tree of a plan, and many through joblib."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import joblib
+import numpy as np
+
+from fastforest._threads import read_only
+from fastforest._trees.leaves import summarise_leaves
+from fastforest._trees.plan import Plan
+from fastforest._trees.tree import Tree
+from fastforest._trees.weights import balancing_factors, scale_weights
+from fastforest._trees.workspace import Workspace
+from fastforest.kernels.growth.grower import grow
+from fastforest.kernels.growth.leaves import describe_splits, read_neighbours
+from fastforest.kernels.growth.state import Limits
+from fastforest.kernels.nodes import SPLIT, column_bits
+from fastforest.kernels.random import fill_bag
+
+_WORTH_JOBLIB = 100_000  # Rows x drawn columns x trees. Less than this takes about as long as joblib's start.
+_TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
+_GROWTH_STREAM = 0x5851F42D4C957F2D  # Sets a tree's own draws apart from its bag's.
+
+
+def grow_trees(
+    plan: Plan, seeds: Sequence[int], n_jobs: int | None, on_tree: Callable[[], Any]
+) -> list[Tree]:
+    """One tree for each seed. No call into a kernel lasts longer than a tree, so Ctrl-C is heard."""
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    is_local = getattr(backend, "supports_sharedmem", False)
+    trees: list[Tree] = []
+    if is_local and len(plan.y) * plan.settings.max_features * len(seeds) < _WORTH_JOBLIB:
+        n_jobs = 1
+    size = 1 if is_local else -(-len(seeds) // (_TASKS_PER_WORKER * joblib.effective_n_jobs(n_jobs)))
+    tasks = (
+        joblib.delayed(_grow_batch)(plan, seeds[start : start + size]) for start in range(0, len(seeds), size)
+    )
+    for batch in joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(tasks):
+        for tree in batch:
+            trees.append(tree)
+            on_tree()
+    return trees
+
+
+def _grow_batch(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
+    return [grow_tree(plan, seed) for seed in seeds]
+
+
+def grow_tree(plan: Plan, seed: int) -> Tree:
+    if not hasattr(plan.per_thread, "workspace"):
+        plan.per_thread.workspace = Workspace(plan)
+    space = plan.per_thread.workspace
+    grown, weight_unit = _grow_nodes(plan, space, seed)
+    while not space.has_kept_levels():
+        grown, weight_unit = _grow_nodes(plan, space, seed)
+    splits, leaves = np.empty(len(grown), SPLIT), np.empty(len(grown) // 2 + 1, np.int32)
+    describe_splits(grown, _neighbours(plan, space, grown), space.is_category, splits, leaves)
+    levels = _sorted_levels(space, splits) if space.is_category.any() else np.empty(0, np.int32)
+    payloads, statistics = summarise_leaves(plan, space, grown, leaves)
+    statistics["weights"] = statistics["weights"] * weight_unit
+    bits, criterion = column_bits(plan.matrix.shape[1]), plan.settings.criterion
+    return Tree.pack(
+        splits, payloads, column_bits=bits, levels=levels, criterion=criterion, seed=seed, **statistics
+    )
+
+
+def _grow_nodes(plan: Plan, space: Workspace, seed: int) -> tuple[np.ndarray, float]:
+    """The grower's nodes, and the user's weight for each unit of the bag's."""
+    settings, focus, weights, unit = plan.settings, space.focus, plan.weights, plan.weight_unit
+    counts = np.ones(len(plan.y), np.int32) if plan.bags is None else plan.bags.counts(seed)
+    if settings.balances_bags:
+        weights = (counts > 0) * (weights if len(weights) else 1.0)
+        weights, bag_unit = scale_weights(weights * balancing_factors(plan.y, counts * weights))
+        unit *= bag_unit
+    focus["size"], weight = fill_bag(counts, read_only(weights), space.first_target, space.bag)
+    focus["min_rows"], focus["min_weight"] = settings.min_leaf, max(settings.min_weight_share * weight, 0.5)
+    focus["seed"], focus["draws"], focus["method"] = seed ^ _GROWTH_STREAM, 0, settings.method
+    min_gain = settings.min_impurity_decrease * weight
+    limits = Limits(
+        settings.max_features, settings.count_constants, settings.max_depth, settings.min_split, min_gain
+    )
+    if space.mixed is not None:
+        space.mixed.left_levels[0] = 0
+    options = space.many, space.sweep, space.mixed, space.values, plan.is_sparse or None, space.queue
+    n_nodes = grow(space.table, space.outcome, limits, space.bag, space.work, space.frontier, focus, *options)
+    return space.frontier.nodes[:n_nodes], unit
+
+
+def _neighbours(plan: Plan, space: Workspace, grown: np.ndarray) -> np.ndarray:
+    """For each node, the values below and above its cut."""
+    neighbours = np.empty((len(grown), 2))
+    if plan.is_sparse:
+        for side, rows in enumerate((grown["below"], grown["above"])):
+            neighbours[:, side] = plan.matrix[rows, grown["column"]]
+    elif not plan.settings.is_random:
+        read_neighbours(read_only(plan.matrix), space.is_category, grown, neighbours)
+    return neighbours
+
+
+def _sorted_levels(space: Workspace, splits: np.ndarray) -> np.ndarray:
+    """The splits' sets of levels, each ascending. The splits are changed to point into them."""
+    assert space.mixed is not None
+    sizes = splits["end_level"] - splits["first_level"]
+    ends = np.cumsum(sizes)
+    owners = np.repeat(np.arange(len(splits)), sizes)
+    listed = space.mixed.left_levels[1 + np.arange(len(owners)) + (splits["end_level"] - ends)[owners]]
+    splits["first_level"], splits["end_level"] = ends - sizes, ends
+    return np.sort(owners << 32 | listed).astype(np.int32)

@@ -1,0 +1,173 @@
+"""A table's columns as ranks, laid out for the grower. Done once for all the trees of a fit."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastforest._intake import Matrix
+from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels import ranks as kernels
+from fastforest.kernels.growth.state import FIELD, DenseTable, SparseTable, Values
+
+_COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
+_GROUP_CELLS = 1 << 23  # But fewer in a long table, to bound the copy.
+_WHOLE_NUMBER_SPAN = 1 << 17
+_PACK_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class DenseRanks:
+    """Ranks twice over: by column for large nodes, and by row, in as few bits as they need, for small ones."""
+
+    by_column: list[np.ndarray]
+    by_row: np.ndarray
+    fields: np.ndarray
+    missing_keys: np.ndarray
+
+    def table(self) -> DenseTable:
+        return DenseTable(
+            _with_addresses(self.fields, self.by_column),
+            read_only(self.by_row.view(np.uint8).ravel()),
+            self.by_row.strides[0],
+            len(self.by_row) - 1,
+        )
+
+    def values(self, X: Matrix, n_jobs: int | None) -> Values:
+        """Each rank's value."""
+        starts = np.concatenate([[0], np.cumsum([int(ranks.max()) + 1 for ranks in self.by_column])])
+        values = np.zeros(starts[-1])
+
+        def note(column: int) -> None:
+            kernels.note_values(
+                read_only(X), column, self.by_column[column].astype(np.int32), values[starts[column] :]
+            )
+
+        in_threads(note, range(X.shape[1]), count_threads(n_jobs, X.size))
+        return Values(values, starts)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRanks:
+    """Stored values as ranks among those of the whole table, and the table's pattern by row and by column."""
+
+    arrays: SparseTable
+    distinct: np.ndarray
+    missing_keys: np.ndarray
+
+    def table(self) -> SparseTable:
+        fields: Any = [read_only(field) if isinstance(field, np.ndarray) else field for field in self.arrays]
+        n_rows = len(self.arrays.row_starts) - 1
+        return SparseTable(*fields)._replace(positions=np.zeros(n_rows, np.int32))
+
+    def values(self, X: Matrix, n_jobs: int | None) -> Values:
+        return Values(self.distinct, np.zeros(X.shape[1], np.int64))
+
+
+Ranks = DenseRanks | SparseRanks
+
+
+def rank_table(X: Matrix, categories: Collection[int], n_jobs: int | None) -> Ranks:
+    """Rank each column. Those in `categories` keep their level codes."""
+    return _rank_dense(read_only(X), categories, n_jobs) if isinstance(X, np.ndarray) else _rank_sparse(X)
+
+
+def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) -> DenseRanks:
+    n_rows, n_columns = X.shape
+    n_threads = count_threads(n_jobs, X.size)
+    group = max(1, min(_COLUMN_GROUP, _GROUP_CELLS // n_rows, -(-n_columns // n_threads)))
+    firsts = iter(range(0, n_columns, group))
+    by_column: list[Any] = [None] * n_columns
+    tops, missing_keys = np.empty(n_columns, np.int64), np.full(n_columns, -1)
+
+    def rank_groups(_: int) -> None:
+        ranker, buffer = _ColumnRanker(n_rows), np.empty((group, n_rows))
+        for first in firsts:
+            columns = buffer[: n_columns - first]
+            kernels.copy_columns(X, first, columns)
+            for number, column in enumerate(columns, first):
+                by_column[number], tops[number], has_missing = ranker.rank(column, number in categories)
+                if has_missing:
+                    missing_keys[number] = tops[number]
+
+    in_threads(rank_groups, range(n_threads), n_threads)
+    fields, n_words = _lay_out(tops, by_column)
+    by_row = np.zeros((n_rows + 1, n_words), np.int64)  # A spare row, as ranks are read four bytes at a time.
+    located = _with_addresses(fields, by_column)
+    in_threads(
+        lambda rows: kernels.pack_rows(located, *rows, np.empty(_PACK_ROWS, np.int64), by_row),
+        row_ranges(n_rows, n_threads, n_rows),
+        n_threads,
+    )
+    return DenseRanks(by_column, by_row, fields, missing_keys)
+
+
+class _ColumnRanker:
+    """Ranks one column after another in the same scratch space."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.ranks, self.words = np.zeros(n_rows + 4, np.int32), np.empty(n_rows, np.int64)
+        self.lookup = np.empty(_WHOLE_NUMBER_SPAN, np.int32)
+
+    def rank(self, column: np.ndarray, is_category: bool) -> tuple[np.ndarray, int, bool]:
+        """The ranks in their narrowest type, with room to read past the last; the top one; whether it is NaN's."""
+        if is_category:
+            is_missing = np.isnan(column)
+            has_missing = bool(is_missing.any())
+            top = int(column.max(where=~is_missing, initial=0)) + has_missing
+            self.ranks[: len(column)] = np.where(is_missing, top, column)
+        elif (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks)) >= 0:
+            has_missing = False
+        else:
+            top, has_missing = self._rank_by_sorting(column), bool(np.isnan(column.max()))
+        return self.ranks.astype(np.min_scalar_type(top)), top, has_missing
+
+    def _rank_by_sorting(self, column: np.ndarray) -> int:
+        """NumPy sorts words much faster than it finds an order, so each word carries its row."""
+        row_bits = len(column).bit_length()
+        kernels.make_sort_words(column, row_bits, self.words)
+        self.words.sort()
+        top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks)
+        if top < 0:
+            self.words[:] = column.argsort()
+            top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks)
+        return top
+
+
+def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> tuple[np.ndarray, int]:
+    """Give each column its bits in a row, within one 64-bit word and one four-byte read. Also the row's words."""
+    fields, end = [], 0
+    for top, ranks in zip(tops.tolist(), by_column, strict=True):
+        bits = max(top.bit_length(), 1)
+        if end % 8 + bits > 32:
+            end += -end % 8
+        if end % 64 + bits > 64:
+            end += -end % 64
+        fields.append((0, end, (1 << bits) - 1, ranks.itemsize))
+        end += bits
+    return np.array(fields, FIELD), -(-end // 64)
+
+
+def _with_addresses(fields: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
+    located = np.array(fields, FIELD)
+    located["address"] = [ranks.ctypes.data for ranks in by_column]
+    return located
+
+
+def _rank_sparse(X: Any) -> SparseRanks:
+    by_column, by_row = X.tocsc(), X.tocsr()
+    distinct, keys = np.unique(np.append(by_column.data, 0).astype(np.float64), return_inverse=True)
+    missing_keys = np.full(X.shape[1], -1)
+    missing_keys[by_row.indices[np.isnan(by_row.data)]] = len(distinct) - 1
+    arrays = SparseTable(
+        column_starts=by_column.indptr.astype(np.int64),
+        column_rows=by_column.indices.astype(np.int32, copy=False),
+        column_keys=keys.astype(np.int32),
+        row_starts=by_row.indptr.astype(np.int64),
+        row_columns=by_row.indices.astype(np.int32, copy=False),
+        zero_key=int(keys[-1]),
+        row_length=X.nnz / X.shape[0],
+        positions=None,
+    )
+    return SparseRanks(arrays, distinct, missing_keys)
