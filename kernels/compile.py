@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every flag is set, because Numba lets a callee inherit unset ones from its first caller.
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
-CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
+CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
 
 
 @functools.cache

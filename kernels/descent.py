@@ -8,6 +8,7 @@ is how sparse columns are centred without being filled in.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import intrinsic
 
 from fastforest.kernels.compile import helper, inline, kernel
 from fastforest.kernels.linalg import add_scaled, dot
@@ -30,6 +31,26 @@ class Block(NamedTuple):
     squares: Any  # Squared lengths of the centred columns.
     targets: Any  # X'y.
     total: float  # y'y.
+
+
+@intrinsic
+def borrow(typing_context: Any, array: Any) -> Any:
+    """The same array with no owner, so that passing it on costs no reference counts."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.meminfo = view.meminfo.type(None)
+        return view._getvalue()
+
+    return array(array), build
+
+
+@inline
+def _borrowed(block: Block) -> Block:
+    """Counting references to a block's arrays took longer than a step. Python keeps them alive."""
+    arrays = borrow(block.values), borrow(block.starts), borrow(block.ends), borrow(block.rows)
+    sums = borrow(block.offsets), borrow(block.squares), borrow(block.targets)
+    return Block(block.layout, *arrays, *sums, block.total)
 
 
 @inline
@@ -133,7 +154,7 @@ def _mixing_weights(steps: Any) -> Any:
 @kernel
 def try_point(block: Block, state: Any, coef: Any, l1: Any, l2: Any, point: Any) -> bool:
     """Go to `point`, with coefficients stopped at zero, if that lowers the objective."""
-    trial = state.copy()
+    block, trial = _borrowed(block), state.copy()
     for j in range(coef.size):
         if l1[j] > 0 and point[j] * coef[j] <= 0:
             point[j] = 0.0
@@ -157,7 +178,7 @@ def descend(
     Each round makes a few passes over the columns that are non-zero or want to be, jumps to where
     those passes were heading (Anderson extrapolation), and measures the gap.
     """
-    size = coef.size
+    block, state, size = _borrowed(block), borrow(state), coef.size
     visited, steps = np.empty((HISTORY, size)), np.empty((HISTORY, size))
     correlations, order = np.empty(size), np.empty(size, np.uint32)
     done = 0
@@ -191,7 +212,7 @@ def descend(
 def newton_direction(block: Block, state: Any, coef: Any, l1: Any, l2: Any, passes: int) -> Any:
     """The step to the minimum with signs and zeros fixed, by conjugate gradients."""
     step, direction, slope = np.zeros(coef.size), np.zeros(coef.size), np.zeros(coef.size)
-    curvature = np.zeros(coef.size)
+    block, curvature = _borrowed(block), np.zeros(coef.size)
     for j in range(coef.size):
         if coef[j] != 0:
             slope[j] = _correlation(block, state, j) - np.copysign(l1[j], coef[j]) - l2[j] * coef[j]

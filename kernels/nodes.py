@@ -38,9 +38,7 @@ PACKED = np.dtype(
     {"names": ["threshold", "payload", "link"], "formats": ["f4", "i4", "u4"], "offsets": [0, 0, 4]}
 )
 LEAF, SPECIAL = 0, 2
-PAYLOAD_BASE = (
-    1 << 30
-)  # Read as a float, a small number would be subnormal, which some processors are slow on.
+PAYLOAD_BASE = 1 << 30  # Read as a float, a small number would be subnormal, and slow on some processors.
 
 
 def column_bits(n_columns: int) -> int:
@@ -49,7 +47,7 @@ def column_bits(n_columns: int) -> int:
 
 @kernel
 def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes: Any) -> int:
-    """Pack a tree, given the payload of each leaf in turn. Lists the special nodes and returns their number."""
+    """Pack a tree, given each leaf's payload. Lists the special nodes and returns their number."""
     splits, nodes = pointers(plain), pointer_at(packed.ctypes.data, len(packed), PACKED)
     n_leaves = n_special = 0
     for number in range(len(plain)):

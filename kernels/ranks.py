@@ -35,7 +35,7 @@ def rank_whole_numbers(column: Any, lookup: Any, ranks: Any) -> int:
     for start in range(0, n_rows, _ROW_BLOCK):
         is_exact = True
         for row in range(start, lower(start + _ROW_BLOCK, n_rows)):
-            entry = np.int32(lower(higher(values[row] - origin, 0.0), 2.0 * reach - 1))
+            entry: Any = np.int32(lower(higher(values[row] - origin, 0.0), 2.0 * reach - 1))
             is_exact &= entry + origin == values[row]
             rank[row], low, high = entry, lower(low, entry), higher(high, entry)
         if not is_exact:

@@ -65,7 +65,7 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
         pointer_at(tree.specials, tree.specials_size, SPLIT),
     )
     while nodes[number].link != LEAF:
-        link = np.int64(nodes[number].link)
+        link = nodes[number].link + 0
         if link == SPECIAL:
             split = specials[nodes[number].payload - PAYLOAD_BASE]
             levels = pointer_at(tree.levels, tree.levels_size, _INT32)
@@ -89,7 +89,7 @@ def _descend(
             row, place, link = cells + starts[lane], places[lane], 0
             for _ in range(_STEPS):
                 node = pointer_at(place, 1, PACKED)[0]
-                link = np.int64(node.link)
+                link = node.link + 0
                 right = _goes_right(row[(link & mask) >> 2], node.threshold, link >> 1) & link
                 place += 8 * ((link >> shift) + right)
             places[lane], live[kept] = place, lane
@@ -183,7 +183,7 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
 def traverse_sparse(
     forest: Any, bits: int, X: Any, zeros: Any, first: int, end: int, in_bag: Any, output: Output
 ) -> None:
-    """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros` in turn."""
+    """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros`."""
     trees, n_trees, out, width = pointers(forest), len(forest), pointers(output), output.sums.shape[1]
     starts, columns, values, cells = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)
     for row in range(first, end):

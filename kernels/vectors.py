@@ -166,7 +166,9 @@ highest = _reduction(lambda builder, first, second: extreme(builder, ">", first,
 def splat(_: Any, value: Any) -> Any:
     """A vector with `value` in every lane."""
     vector = VectorType(types.unliteral(value))
-    return vector(value), lambda context, builder, _, args: _as_vector(context, builder, *args, value, vector)
+    return vector(value), lambda context, builder, _, args: _as_vector(
+        context, builder, args[0], value, vector
+    )
 
 
 @intrinsic
@@ -176,7 +178,7 @@ def count_from(_: Any, start: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         steps = ir.Constant(context.get_value_type(vector), list(range(LANES)))
-        return builder.add(_as_vector(context, builder, *args, start, vector), steps)
+        return builder.add(_as_vector(context, builder, args[0], start, vector), steps)
 
     return vector(start), generate
 

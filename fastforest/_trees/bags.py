@@ -48,7 +48,7 @@ class Bags:
         return cls(training.n_rows, n_units, n_draws, bool(replace), units)
 
     def counts(self, seed: int) -> np.ndarray:
-        """How often each row is in the bag of this seed. A row of zero weight counts if its group is drawn."""
+        """How often each row is in the bag of this seed. A weightless row counts if its group is drawn."""
         counts = np.empty(self.n_units + 1, np.int32)
         counts[-1] = 0
         draw_counts(seed, self.n_draws, self.replace, counts[:-1])

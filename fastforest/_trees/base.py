@@ -80,7 +80,7 @@ class TreeModel(MultiOutputMixin, BaseEstimator):
         ).tolist()
 
     def _keep(self, schema: Schema, classes: list[np.ndarray] | None, ensemble: Ensemble) -> None:
-        """Become fitted. Whatever can fail comes before this, so that a failed fit leaves the last one whole."""
+        """Become fitted. Whatever can fail comes first, so that a failed fit leaves the last one whole."""
         record_schema(self, schema)
         self._schema, self._classes, self._ensemble = schema, classes, ensemble
         self.n_outputs_ = len(ensemble.cell_starts) - 1

@@ -1,8 +1,8 @@
 """Fitting a forest: bags, trees and out-of-bag results. The families are in `families`."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +35,9 @@ class Forest(TreeModel):
 
     splitter: ClassVar[str] = "best"
     _tree_class: ClassVar[type[SingleTree]]
+    if TYPE_CHECKING:  # Annotated for real, they would be parameters.
+        _bags: Bags | None = field(init=False)
+        _fingerprint: Fingerprint | None = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
@@ -68,7 +71,8 @@ class Forest(TreeModel):
         # No fingerprint means that the trees did not all see one table, in bags drawn one way.
         self._bags, self._fingerprint = (bags, fingerprint) if is_one_table else (None, None)
         self.n_estimators_, self.max_features_ = len(ensemble.trees), settings.max_features
-        vars(self).update(results)
+        for name, result in results.items():
+            setattr(self, name, result)
         return self
 
     def _plan_bags(self, training: Training, weights: np.ndarray | None) -> Bags | None:
@@ -131,7 +135,7 @@ class Forest(TreeModel):
                 noise.add(joined(trees))
             while not noise.is_small():
                 if len(trees) >= enough.MOST_TREES:
-                    message = f"n_estimators='auto' stopped at its cap of {enough.MOST_TREES} trees; pass a number for more."
+                    message = f"n_estimators='auto' stopped at its cap of {len(trees)}; pass a number."
                     warnings.warn(message, stacklevel=4)
                     break
                 batch = grow_trees(
@@ -148,8 +152,8 @@ class Forest(TreeModel):
         is_known, weights = sums.counts > 0, training.weights
         if not is_known.all():
             warnings.warn(
-                f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag predictions "
-                "are NaN and oob_score_ leaves them out. Use more trees.",
+                f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag "
+                "predictions are NaN and oob_score_ leaves them out. Use more trees.",
                 stacklevel=4,
             )
         means = sums.means()

@@ -19,7 +19,7 @@ _PACK_ROWS = 512
 
 @dataclass(frozen=True, eq=False)
 class DenseRanks:
-    """Ranks twice over: by column for large nodes, and by row, in as few bits as they need, for small ones."""
+    """Ranks twice over: by column for large nodes, and by row, in the fewest bits, for small ones."""
 
     by_column: list[np.ndarray]
     by_row: np.ndarray
@@ -111,7 +111,7 @@ class _ColumnRanker:
         self.lookup = np.empty(_WHOLE_NUMBER_SPAN, np.int32)
 
     def rank(self, column: np.ndarray, is_category: bool) -> tuple[np.ndarray, int, bool]:
-        """The ranks in their narrowest type, with room to read past the last; the top one; whether it is NaN's."""
+        """The ranks in their narrowest type, padded; the top one; and whether that is NaN's."""
         if is_category:
             is_missing = np.isnan(column)
             has_missing = bool(is_missing.any())
@@ -136,7 +136,7 @@ class _ColumnRanker:
 
 
 def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> tuple[np.ndarray, int]:
-    """Give each column its bits in a row, within one 64-bit word and one four-byte read. Also the row's words."""
+    """Each column's bits in a row, within one 64-bit word and one four-byte read; and the row's words."""
     fields, end = [], 0
     for top, ranks in zip(tops.tolist(), by_column, strict=True):
         bits = max(top.bit_length(), 1)

@@ -62,7 +62,8 @@ def scale_weights(weights: np.ndarray) -> tuple[np.ndarray, float]:
     if not (most / least <= MAX_WEIGHT_RATIO and most * len(weights) < 1e300):
         raise ValueError(
             f"The positive values of sample_weight run from {least:g} (row {np.argmax(weights == least)}) to "
-            f"{most:g}. The limits are a ratio of {MAX_WEIGHT_RATIO:g} and a sum of 1e300: set negligible weights to 0."
+            f"{most:g}. The limits are a ratio of {MAX_WEIGHT_RATIO:g} and a sum of 1e300: "
+            "set negligible weights to 0."
         )
     unit = math.ldexp(0.5, math.frexp(least)[1])
     return weights / unit, unit

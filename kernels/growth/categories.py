@@ -211,7 +211,7 @@ def add_random_set(mixed: Mixed, focus: Record, entry: Record, keys: Pointer) ->
 def list_left_levels(
     mixed: Mixed, bag: Bag, focus: Record, node: Record, keys: Pointer, levels: Pointer
 ) -> None:
-    """Make the lighter side the left one, and list its levels. So levels not seen here go with the heavier."""
+    """Make the lighter side the left one, and list its levels. Levels not seen here go with the heavier."""
     balance = 0.0
     for i in range(focus.size):
         balance += bag.weights[focus.start + i] * (1 if keys[i] <= focus.cut else -1)

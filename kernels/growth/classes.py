@@ -58,7 +58,7 @@ def prepare(bag: Bag, work: Work, focus: Record, low: int, high: int) -> None:
 
 @helper
 def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
-    """Score the cut after each sorted row from `first` to `end`, going on from `work.left`. Returns the top."""
+    """Score the cut after each sorted row from `first` to `end`, on from `work.left`. Returns the top."""
     left, totals, weight, min_weight = work.left, work.totals, focus.weight, focus.min_weight
     # A row's changes to sum(L²) and sum(R²), and its weight. The middle ones become sum(R²) itself.
     left_steps, right_squares, weights = (

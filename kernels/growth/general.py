@@ -165,7 +165,7 @@ def _sweep(
     zeros_weight: float,
     number: int,
 ) -> float:
-    """Score the cut after each of the `count` sorted entries: right sides first, then left. Returns the top."""
+    """Score the cut after each of the `count` sorted entries, right sides first. Returns the top."""
     sums, top = work.left, NO_SCORE
     for step in (-1, 1):
         _clear(sweep, outcome, focus, sums)

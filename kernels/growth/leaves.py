@@ -64,9 +64,7 @@ def summarise_numbers(grown: Any, leaves: Any, bag: Bag, summary: Any) -> None:
     for leaf in range(n_leaves):
         node = nodes[pointers(leaves)[leaf]]
         out[leaf] = node.size
-        moments = weighted_moments(
-            bag.targets, bag.weights, np.int64(node.start), node.start + np.int64(node.size)
-        )
+        moments = weighted_moments(bag.targets, bag.weights, node.start + 0, node.start + node.size)
         out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = moments
 
 
@@ -121,7 +119,7 @@ def summarise_medians(grown: Any, bag: Bag, scratch: Any, summary: Any) -> None:
     """Each node's weighted median and mean distance from it, after `join_halves`."""
     nodes, order, out = pointers(grown), pointers(scratch), pointers(summary)
     for number in range(len(grown)):
-        size = np.int64(nodes[number].size)
+        size = nodes[number].size + 0
         targets, weights = (
             pointers(bag).targets + nodes[number].start,
             pointers(bag).weights + nodes[number].start,

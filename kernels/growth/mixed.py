@@ -49,7 +49,7 @@ def _random_sides(table: Values, work: Work, focus: Record, slot: int, missing: 
 def add_mixed_slots(
     mixed: Mixed, values: Any, outcome: Outcome, bag: Bag, work: Work, focus: Record, slot: int
 ) -> int:
-    """Turn a slot of raw keys into those that its column calls for. Returns their number, or 0 for a plain one."""
+    """Turn a slot of raw keys into those that its column needs. Returns their number; 0 for a plain one."""
     entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
     if mixed.is_category[entry.column]:
         if values is not None:

@@ -29,7 +29,7 @@ def other_half(bag: Bag, start: int) -> int:
 
 @inline
 def partition(bag: Bag, focus: Record, node: Record, keys: Pointer) -> tuple[int, int]:
-    """Split the rows stably and with no branch, so that they stay ascending. Returns the two next to the cut."""
+    """Split the rows with no branch, keeping them ascending. Returns the two next to the cut."""
     start, size, cut = focus.start, focus.size, focus.cut
     rows, weights, targets = bag.rows + start, bag.weights + start, bag.targets + start
     below, above = splat(np.int64(-(2**62))), splat(np.int64(2**63 - 1))

@@ -15,7 +15,7 @@ from fastforest.kernels.growth.mixed import add_mixed_slots
 from fastforest.kernels.growth.random_cuts import cut_at_random
 from fastforest.kernels.growth.state import BATCH, HEAVIER, NO_SCORE, Bag, Frontier, Limits, Outcome, Work
 from fastforest.kernels.pointers import Record
-from fastforest.kernels.vectors import higher, lower
+from fastforest.kernels.vectors import higher
 
 
 @inline

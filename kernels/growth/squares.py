@@ -81,7 +81,7 @@ def _score(left_sum: Vector, left_weight: Vector, weight: float, mean: float) ->
 
 @inline
 def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
-    """Score the cut after each sorted row from `first` to `end`, going on from `work.left`. Returns the top."""
+    """Score the cut after each sorted row from `first` to `end`, on from `work.left`. Returns the top."""
     weight, mean, min_weight = focus.weight, focus.mean, focus.min_weight
     left_sum, left_weight, top = splat(work.left[0]), splat(work.left[1]), splat(NO_SCORE)
     for i in range(0, end, LANES):
