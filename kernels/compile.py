@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
@@ -34,15 +35,31 @@ def _announce_compile() -> None:
     print("fastforest: compiling kernels for this machine; later runs reuse them.", file=sys.stderr)
 
 
+class _CacheFiles(IndexDataCacheFile):
+    """A file named for each signature. By Numba's index, two processes can give two kernels one name."""
+
+    def _name(self, key: Any) -> str:
+        signature, processor, _ = key
+        identity = repr((signature, processor, self._version, CHECK_BOUNDS)).encode()
+        return self._data_name(int.from_bytes(hashlib.sha256(identity).digest()[:8]))
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self._name(key), (self._source_stamp, self._dump(data)))
+
+    def load(self, key: Any) -> Any:
+        try:
+            stamp, data = self._load_data(self._name(key))
+        except OSError:
+            return None
+        return pickle.loads(data) if stamp == self._source_stamp else None
+
+
 class _KernelCache(FunctionCache):
     """Numba's own cache misses a change to a callee in another file; this one sees every kernel source."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_digest()
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return (*super()._index_key(sig, codegen), CHECK_BOUNDS)
+        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, _source_digest())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         compiled = super().load_overload(sig, target_context)
