@@ -1,0 +1,3 @@
+"""Looking inside a fitted forest."""
+
+__all__: list[str] = []
