@@ -168,8 +168,8 @@ def add_level_slots(mixed: Mixed, outcome: Outcome, bag: Bag, work: Work, focus:
     if n_levels <= SUBSET_LEVELS and (outcome.criterion == ABSOLUTE_ERROR or outcome.is_monotonic):
         n_sets = (1 << n_levels - 1) - 1  # Sums cannot score these, so each set gets a slot.
         for members in range(n_sets, 0, -1):
-            copy, copied_keys = copy_slot(work, focus, slot, slot + members - 1)
-            _keys_from_set(copy, copied_keys, members)
+            copied_keys = copy_slot(work, focus, slot, slot + members - 1)
+            _keys_from_set(work.slots[slot + members - 1], copied_keys, members)
         return n_sets
     _sum_levels(mixed, outcome, bag, focus, keys, n_levels)
     cell = _deciding_cell(mixed, outcome, n_levels)

@@ -21,8 +21,8 @@ def swap_columns(frontier: Frontier, first: int, second: int) -> None:
 
 
 @helper
-def copy_slot(work: Work, focus: Record, source: int, target: int) -> tuple[Record, Pointer]:
-    """Make one slot like another. Returns it and its keys."""
+def copy_slot(work: Work, focus: Record, source: int, target: int) -> Pointer:
+    """Make one slot like another. Returns its keys."""
     old, new = work.slots[source], work.slots[target]
     old_keys, new_keys = work.keys + (source + 1) * focus.stride, work.keys + (target + 1) * focus.stride
     if source != target:
@@ -34,4 +34,4 @@ def copy_slot(work: Work, focus: Record, source: int, target: int) -> tuple[Reco
         )
         for i in range(focus.stride):
             new_keys[i] = old_keys[i]
-    return new, new_keys
+    return new_keys

@@ -18,7 +18,7 @@ def _both_sides(work: Work, focus: Record, slot: int, missing: int) -> int:
     low, high = work.slots[slot].low, work.slots[slot].high
     n_slots = 1 + (low < high)
     for side in range(n_slots - 1, -1, -1):
-        entry, keys = copy_slot(work, focus, slot, slot + side)
+        entry, keys = work.slots[slot + side], copy_slot(work, focus, slot, slot + side)
         stand_in = low - 1 if side else high + 1
         for i in range(entry.size):
             keys[i] = where(keys[i] == missing, stand_in, keys[i])
@@ -36,7 +36,7 @@ def _random_sides(table: Values, work: Work, focus: Record, slot: int, missing: 
         draw_threshold(values, focus, first)
         cut, n_slots = last_key_left(values, first), 3
     for variant in range(n_slots - 1, -1, -1):
-        entry, keys = copy_slot(work, focus, slot, slot + variant)
+        entry, keys = work.slots[slot + variant], copy_slot(work, focus, slot, slot + variant)
         if variant == 0:
             entry.threshold, cut = math.inf, high
         for i in range(entry.size):
