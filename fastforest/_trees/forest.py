@@ -11,8 +11,8 @@ from sklearn.metrics import r2_score
 from fastforest._trees import enough
 from fastforest._trees.bags import Bags
 from fastforest._trees.base import Classifier, Regressor, TreeModel, labels_of
+from fastforest._trees.dispatch import grow_trees
 from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.growing import grow_trees
 from fastforest._trees.out_of_bag import OutOfBagSums
 from fastforest._trees.parameters import Settings
 from fastforest._trees.plan import Plan
