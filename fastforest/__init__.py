@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from fastforest._trees.pruned import PrunedTreeClassifier, PrunedTreeRegressor
     from fastforest._trees.single import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -29,6 +30,8 @@ __all__ = [
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "PrunedTreeClassifier",
+    "PrunedTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
 ]
@@ -37,6 +40,7 @@ __all__ = [
 _HOMES = {
     ("BaggedTrees", "ExtraTrees", "RandomForest"): "_trees.families",
     ("DecisionTree", "ExtraTree"): "_trees.single",
+    ("PrunedTree",): "_trees.pruned",
 }
 _SUBPACKAGES = ("inspection", "linear", "plot")
 

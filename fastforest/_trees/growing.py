@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastforest._threads import read_only
+from fastforest._trees.ensemble import Ensemble
 from fastforest._trees.leaves import summarise_leaves
 from fastforest._trees.plan import Plan
 from fastforest._trees.tree import Tree
@@ -30,9 +31,14 @@ def grow_tree(plan: Plan, seed: int) -> Tree:
     payloads, statistics = summarise_leaves(plan, space, grown, leaves)
     statistics["weights"] = statistics["weights"] * weight_unit
     bits, criterion = column_bits(plan.matrix.shape[1]), plan.settings.criterion
-    return Tree.pack(
+    tree = Tree.pack(
         splits, payloads, column_bits=bits, levels=levels, criterion=criterion, seed=seed, **statistics
     )
+    if plan.settings.ccp_alpha > 0:
+        from fastforest._trees.pruning import Subtrees  # A plain fit does without its kernels.
+
+        return Subtrees(Ensemble([tree], plan.cell_starts, plan.has_classes)).tree(plan.settings.ccp_alpha)
+    return tree
 
 
 def _grow_nodes(plan: Plan, space: Workspace, seed: int) -> tuple[np.ndarray, float]:

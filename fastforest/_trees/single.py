@@ -1,10 +1,11 @@
 """Single trees."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Bunch
 
 from fastforest._trees.base import SHARED_PARAMETERS, Classifier, Regressor, TreeModel
 from fastforest._trees.ensemble import Ensemble
@@ -14,6 +15,9 @@ from fastforest._trees.plan import Plan
 from fastforest._trees.structure import Structure
 from fastforest._trees.training import Training
 from fastforest._trees.weights import row_weights
+
+if TYPE_CHECKING:
+    from fastforest._trees.pruning import Subtrees
 
 COLUMN_PARAMETERS = """\
     max_features : int, float, "sqrt", "log2" or None
@@ -56,13 +60,35 @@ class SingleTree(TreeModel):
 
     def _fit(self, training: Training) -> Self:
         settings = Settings.resolve(self, training)
-        weights = row_weights(training, vars(self).get("class_weight"))
-        tree = grow_tree(Plan.prepare(training, settings, weights, None, n_jobs=1), self._seeds(1)[0])
-        self._keep(
-            training.schema, training.classes, Ensemble([tree], training.cell_starts, self._has_classes)
-        )
+        self._keep(training.schema, training.classes, self._grow(training, settings, self._seeds(1)[0]))
         self.max_features_ = settings.max_features
         return self
+
+    def _grow(self, training: Training, settings: Settings, seed: int) -> Ensemble:
+        weights = row_weights(training, vars(self).get("class_weight"))
+        tree = grow_tree(Plan.prepare(training, settings, weights, None, n_jobs=1), seed)
+        return Ensemble([tree], training.cell_starts, self._has_classes)
+
+    def _grow_subtrees(self, training: Training, settings: Settings, seed: int) -> "Subtrees":
+        from fastforest._trees.pruning import Subtrees  # A plain fit does without its kernels.
+
+        unpruned = self._grow(training, replace(settings, ccp_alpha=0.0), seed)
+        return Subtrees(unpruned, on_errors=vars(self).get("prune_on") == "misclassification")
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Grow a tree without pruning it, and list the subtrees that `ccp_alpha` can give.
+
+        The arguments are those of `fit`. The estimator itself is left as it was.
+
+        Returns
+        -------
+        Bunch of arrays, from the whole tree to its root
+            ccp_alphas : the least alpha that gives each subtree. They rise strictly, from 0.
+            impurities : the weighted mean impurity of its leaves.
+            n_leaves
+        """
+        training = self._read_training(X, y, sample_weight)
+        return self._grow_subtrees(training, Settings.resolve(self, training), self._seeds(1)[0]).path()
 
     @property
     def tree_(self) -> Structure:
