@@ -18,7 +18,7 @@ TREE = np.dtype(
     [(name + part, "i8") for name in ("nodes", "specials", "levels", "values") for part in ("", "_size")],
     align=True,
 )
-ADD_VALUES, ADD_VOTES, NOTE_LEAVES = range(3)
+ADD_VALUES, ADD_VOTES, NOTE_LEAVES, ADD_SPREADS = range(4)
 
 _BLOCK = 256  # Lanes: enough to hide memory latency, few enough to stay in the first-level cache.
 _STEPS = 4  # Taken before finished lanes are dropped: dropping costs about as much as one idle step.
@@ -32,6 +32,7 @@ class Output(NamedTuple):
     leaves: Any  # Rows x trees.
     n_pure: int  # A payload below this is a class; the others, less this, are rows of the tree's values.
     cell_starts: Any  # Of each output.
+    variances: Any = np.empty((0, 2), np.int64)  # For ADD_SPREADS: the address and size of each tree's.
 
 
 @inline
@@ -126,6 +127,26 @@ def _vote(cell_starts: Pointer, width: int, shares: Pointer, votes: Pointer) -> 
 
 
 @inline
+def _deposit_spread(output: Output, width: int, trees: Pointer, tree: int, payload: int, row: int) -> None:
+    """A row of sums is each output's sum, then its anchor, then its sum of squares; last, leaf variances.
+
+    The anchor, NaN at first, is the first tree's value. Squares about it do not cancel.
+    """
+    sums, n_outputs = output.sums + row * width, width // 3
+    values = pointer_at(trees[tree].values, trees[tree].values_size, _FLOAT64) + payload * n_outputs
+    anchors, squares = sums + n_outputs, sums + 2 * n_outputs
+    for cell in range(n_outputs):
+        value, anchor = values[cell], anchors[cell]
+        anchor = anchor if anchor == anchor else value
+        sums[cell] += value
+        anchors[cell] = anchor
+        squares[cell] += (value - anchor) * (value - anchor)
+    if payload < output.variances[2 * tree + 1]:
+        variances = pointer_at(output.variances[2 * tree], output.variances[2 * tree + 1], _FLOAT64)
+        sums[width - 1] += variances[payload]
+
+
+@inline
 def _is_out(bags: Pointer, bag_bytes: int, tree: int, row: int) -> int:
     return 1 if bag_bytes == 0 else 1 - (bags[tree * bag_bytes + (row >> 3)] >> (row & 7) & 1)
 
@@ -136,7 +157,10 @@ def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int,
         output.leaves[row * n_trees + tree] = leaf
     else:
         payload = pointer_at(trees[tree].nodes, trees[tree].nodes_size, PACKED)[leaf].payload
-        _deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
+        if output.mode == ADD_SPREADS:
+            _deposit_spread(output, width, trees, tree, payload - PAYLOAD_BASE, row)
+        else:
+            _deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
 
 
 @kernel

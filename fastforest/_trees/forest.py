@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import r2_score
 
-from fastforest._trees import enough
+from fastforest._trees import calibration, enough
 from fastforest._trees.bags import Bags
 from fastforest._trees.base import Classifier, Regressor, TreeModel, labels_of
 from fastforest._trees.dispatch import grow_trees
 from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.out_of_bag import OutOfBagSums
+from fastforest._trees.out_of_bag import OutOfBag
 from fastforest._trees.parameters import Settings
 from fastforest._trees.plan import Plan
 from fastforest._trees.single import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
@@ -147,22 +147,24 @@ class Forest(TreeModel):
 
     def _out_of_bag_results(self, ensemble: Ensemble, training: Training, bags: Bags) -> dict[str, Any]:
         """The fitted attributes that `oob_score` asks for. Their names start with "oob_" or "_oob_"."""
-        sums = OutOfBagSums(training.matrix, bags, ensemble.n_cells, self._votes_hard, self.n_jobs)
-        sums.add(ensemble)
-        is_known, weights = sums.counts > 0, training.weights
+        record = OutOfBag.measure(ensemble, training, bags, self._votes_hard, self.n_jobs)
+        return self._report_out_of_bag(record, ensemble, training)
+
+    def _report_out_of_bag(self, record: OutOfBag, ensemble: Ensemble, training: Training) -> dict[str, Any]:
+        """`_out_of_bag_results` from a record. Of `training` it reads only y, the classes and the weights."""
+        is_known, weights, means = record.counts > 0, training.weights, record.means
         if not is_known.all():
             warnings.warn(
                 f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag "
                 "predictions are NaN and oob_score_ leaves them out. Use more trees.",
-                stacklevel=4,
+                stacklevel=5,
             )
-        means = sums.means()
         rows = is_known if weights is None else is_known & (weights > 0)
         score = np.nan
         if rows.any():
             options = {} if weights is None else {"sample_weight": weights[rows]}
-            score = self._score_out_of_bag(training, rows, means[rows], options)
-        return self._name_out_of_bag(means, ensemble) | {"oob_score_": float(score)}
+            score = self._score_out_of_bag(training, rows, means if rows.all() else means[rows], options)
+        return self._name_out_of_bag(means, ensemble) | {"oob_score_": float(score)} | record.attributes()
 
     def _score_out_of_bag(
         self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
@@ -224,6 +226,17 @@ class ForestClassifier(Classifier, Forest):
 
     _tree_class: ClassVar[type[SingleTree]] = DecisionTreeClassifier
 
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
+        """The classes that each row may have, such that about `coverage` of the sets hold the true one.
+
+        Needs `oob_score=True`. A set always holds the predicted class.
+
+        Returns
+        -------
+        Booleans of shape (rows, classes), in the order of `classes_`. With several outputs, a list of those.
+        """
+        return calibration.predict_set(self, X, coverage)
+
     def _score_out_of_bag(
         self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
     ) -> float:
@@ -250,6 +263,17 @@ class ForestClassifier(Classifier, Forest):
 @dataclass(repr=False, eq=False, kw_only=True)
 class ForestRegressor(Regressor, Forest):
     _tree_class: ClassVar[type[SingleTree]] = DecisionTreeRegressor
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Bounds about each prediction, such that about `coverage` of them hold the true value.
+
+        Needs `oob_score=True`. They are wider where the data are noisier.
+
+        Returns
+        -------
+        The lower and upper bounds, of shape (rows, 2). With several outputs, (rows, outputs, 2).
+        """
+        return calibration.predict_interval(self, X, coverage)
 
     def _score_out_of_bag(
         self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
