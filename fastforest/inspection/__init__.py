@@ -1,3 +1,7 @@
 """Looking inside a fitted forest."""
 
-__all__: list[str] = []
+from fastforest.inspection._shapley import shap_values
+
+__all__ = [
+    "shap_values",
+]

@@ -1,0 +1,205 @@
+"""Shapley values: each column's part in each prediction."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import roots_legendre
+
+from fastforest._intake import Matrix, Schema
+from fastforest._threads import count_threads, in_threads, read_only
+from fastforest._trees.base import TreeModel
+from fastforest._trees.ensemble import Ensemble
+from fastforest._trees.tree import Tree
+from fastforest.kernels.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
+from fastforest.kernels.vectors import LANES
+
+_BLOCK_ROWS = 64  # Enough to share each node's divisions, few enough to work in the first-level cache.
+_BATCH_NODES = 1 << 19  # Laid out at one time, at 64 bytes each. A block takes well under a second on them.
+_NODES_A_STEP = 8  # For one row; `count_threads` counts in steps of some tens of nanoseconds.
+
+
+@dataclass(frozen=True, eq=False)
+class ShapleyValues:
+    """What `shap_values` returns. `base_values + values.sum(axis=1)` is the prediction.
+
+    Attributes
+    ----------
+    values : ndarray of shape (rows, columns) or (rows, columns, outputs)
+        The last axis is there for classes, even two, and for several outputs. With several outputs of
+        classes it runs through the classes of each in turn.
+    base_values : ndarray of shape (rows,) or (rows, outputs)
+        The prediction when no column is known. It is the same in every row.
+    feature_names : list of str
+    output_names : list of str, or None if there is no last axis
+    """
+
+    values: np.ndarray
+    base_values: np.ndarray
+    feature_names: list[str]
+    output_names: list[str] | None
+    _matrix: Matrix = field(repr=False)
+    _schema: Schema = field(repr=False)
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation` with the rows' values and names, for `shap.plots`. Needs `shap`."""
+        import shap
+
+        data = _dense(self._matrix)
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            data,
+            display_data=_with_level_names(data, self._schema) if self._schema.levels else None,
+            feature_names=self.feature_names,
+            output_names=self.output_names,
+        )
+
+
+def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
+    """Exact path-dependent Shapley values of `predict`, or for classes of `predict_proba`.
+
+    A split on a column that is left out is averaged over both sides, by their training weight.
+
+    Parameters
+    ----------
+    forest : a fitted fastforest tree or forest
+        Its `n_jobs` sets the threads, which do not change the result.
+    X : array, sparse matrix or data frame of shape (rows, columns)
+
+    Returns
+    -------
+    ShapleyValues
+        With `values`, `base_values`, `feature_names`, `output_names` and `to_shap()`. The arrays are dense.
+    """
+    if not isinstance(forest, TreeModel):
+        kind = f"{type(forest).__module__}.{type(forest).__name__}"
+        raise TypeError(f"shap_values needs a fastforest tree or forest, not a {kind}.")
+    matrix, ensemble, schema = forest._read(X), forest._fitted(), forest._schema
+    matrix = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.tocsr(copy=True)
+    values, base = _explain(ensemble, matrix, forest._votes_hard, forest._n_jobs)
+    base_values, names = np.tile(base, (len(values), 1)), _output_names(forest)
+    if names is None:
+        values, base_values = values[:, :, 0], base_values[:, 0]
+    return ShapleyValues(values, base_values, list(schema.labels), names, matrix, schema)
+
+
+class _Layout(NamedTuple):
+    walk: Walk
+    base: np.ndarray
+    depth: int
+    n_points: int
+
+
+def _explain(ensemble: Ensemble, X: Matrix, is_hard: bool, n_jobs: int | None) -> tuple[np.ndarray, ...]:
+    """Rows x columns x cells of Shapley values, and each cell's base value."""
+    n_rows, n_columns = X.shape
+    values, base = np.zeros((n_rows, n_columns, ensemble.n_cells)), np.zeros(ensemble.n_cells)
+    lay_out = functools.partial(_lay_out, ensemble=ensemble, n_columns=n_columns, is_hard=is_hard)
+    for trees in _batches(ensemble.trees):
+        n_nodes = sum(len(tree.nodes) for tree in trees)
+        layouts = in_threads(lay_out, trees, count_threads(n_jobs, n_nodes))
+        base += sum(layout.base for layout in layouts)
+        n_threads = count_threads(n_jobs, n_nodes * n_rows / _NODES_A_STEP)
+        width = min(_whole_vectors(-(-n_rows // n_threads)), _BLOCK_ROWS)
+        blocks = [slice(first, first + width) for first in range(0, n_rows, width)]
+        in_threads(functools.partial(_add_block, layouts, X, values), blocks, n_threads)
+    values /= len(ensemble.trees)
+    return values, base / len(ensemble.trees)
+
+
+def _batches(trees: tuple[Tree, ...]) -> Iterator[tuple[Tree, ...]]:
+    size = max(_BATCH_NODES // max(len(tree.nodes) for tree in trees), 1)
+    return (trees[first : first + size] for first in range(0, len(trees), size))
+
+
+def _lay_out(tree: Tree, ensemble: Ensemble, n_columns: int, is_hard: bool) -> _Layout:
+    splits, payloads, weights = tree.splits(), tree.payloads(), tree.weights.astype(np.float64)
+    edges, n_nodes, n_pure = np.empty(len(splits) - 1, EDGE), len(splits), ensemble.n_pure
+    scratch = np.zeros((2, n_nodes)), np.zeros((3, n_nodes), np.int64), np.zeros(n_columns, np.int64)
+    list_edges(splits, weights, payloads, scratch, edges)
+    values = _votes(tree.values, ensemble.cell_starts) if is_hard else tree.values
+    shares = np.bincount(payloads, weights / weights.sum(), n_pure + len(values))
+    base = (shares[n_pure:, None] * values).sum(axis=0)
+    base[:n_pure] += shares[:n_pure]
+    if not ensemble.has_classes:
+        values = values - base  # An offset changes no Shapley value, but would take their digits.
+    walk = Walk(edges, splits, read_only(tree.levels), read_only(values), n_pure)
+    depth, n_distinct = (int(edges[name].max(initial=0)) for name in ("depth", "n_distinct"))
+    return _Layout(walk, base, depth, n_points=(n_distinct + 1) // 2)
+
+
+def _votes(shares: np.ndarray, cell_starts: np.ndarray) -> np.ndarray:
+    votes = np.zeros(shares.shape)
+    for start, part in zip(cell_starts, np.split(shares, cell_starts[1:-1], axis=1), strict=False):
+        votes[np.arange(len(votes)), start + part.argmax(axis=1)] = 1.0
+    return votes
+
+
+def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slice) -> None:
+    n_rows, n_columns, n_cells = values[rows].shape
+    width, n_depths = _whole_vectors(n_rows), max(layout.depth for layout in layouts) + 1
+    sums = np.zeros(max(len(layout.walk.splits) for layout in layouts).bit_length() * n_cells, SUM)
+    sums["slot"] = np.arange(len(sums))
+    block = Block(
+        width,
+        n_cells,
+        X=np.zeros((n_columns, width)),
+        credits=np.zeros((n_columns, n_cells, width)),
+        follows=_aligned(n_depths * width),
+        reaches=_aligned(n_depths * LANES * width),
+        slots=_aligned(len(sums) * LANES * width),
+        sums=sums,
+        newest=np.empty(n_cells, np.int64),
+        path=np.empty(n_depths, np.int64),
+        first_sums=np.empty(n_depths, np.int64),
+        factors=_aligned(2 * LANES),
+    )
+    block.X[:, :n_rows] = _dense(X[rows]).T
+    for layout in layouts:
+        for points, n_points in _quadrature(layout.n_points):
+            add_credits(layout.walk, points, n_points, block)
+    values[rows] += block.credits[:, :, :n_rows].transpose(2, 0, 1)
+
+
+@functools.lru_cache(maxsize=256)
+def _quadrature(n_points: int) -> list[tuple[np.ndarray, int]]:
+    """The Gauss-Legendre rule on (0, 1), in parts that fill a vector, each with its number of points."""
+    if n_points == 0:
+        return []
+    roots, weights = roots_legendre(n_points)
+    rule = np.array([1 + roots, 1 - roots, weights]) / 2
+    parts = np.array_split(rule, -(-n_points // LANES), axis=1)
+    return [(np.pad(part, [(0, 0), (0, LANES - part.shape[1])], "edge"), part.shape[1]) for part in parts]
+
+
+def _whole_vectors(n_rows: int) -> int:
+    return -(-n_rows // LANES) * LANES
+
+
+def _aligned(size: int) -> np.ndarray:
+    """Room for float64 in which no vector straddles two cache lines."""
+    room = np.empty(size + LANES)
+    return room[-room.ctypes.data // 8 % LANES :][:size]
+
+
+def _dense(X: Matrix) -> np.ndarray:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def _output_names(model: TreeModel) -> list[str] | None:
+    if model._classes is None:
+        return None if model.n_outputs_ == 1 else [f"y{output}" for output in range(model.n_outputs_)]
+    if model.n_outputs_ == 1:
+        return [str(label) for label in model._classes[0]]
+    return [f"y{output}={label}" for output, labels in enumerate(model._classes) for label in labels]
+
+
+def _with_level_names(data: np.ndarray, schema: Schema) -> np.ndarray:
+    shown = data.astype(object)
+    for column, levels in schema.levels.items():
+        names = np.array([*levels.tolist(), "(missing)", "(unseen)"], object)
+        shown[:, column] = names[np.nan_to_num(data[:, column], nan=-2).astype(np.intp)]
+    return shown
