@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastforest._storage.model_file import load
     from fastforest._trees.families import (
         BaggedTreesClassifier,
         BaggedTreesRegressor,
@@ -34,6 +35,7 @@ __all__ = [
     "PrunedTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "load",
 ]
 
 # Names are imported when first used, so that the command line starts at once.
@@ -41,6 +43,7 @@ _HOMES = {
     ("BaggedTrees", "ExtraTrees", "RandomForest"): "_trees.families",
     ("DecisionTree", "ExtraTree"): "_trees.single",
     ("PrunedTree",): "_trees.pruned",
+    ("load",): "_storage.model_file",
 }
 _SUBPACKAGES = ("inspection", "linear", "plot")
 

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from fastforest._intake import Matrix, Schema, read_table, record_schema
+from fastforest._storage import Saveable
 from fastforest._trees.ensemble import Ensemble
 from fastforest._trees.parameters import check_parameters
 from fastforest._trees.structure import Structure
@@ -42,7 +43,7 @@ SHARED_PARAMETERS = """\
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TreeModel(MultiOutputMixin, BaseEstimator):
+class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1

@@ -9,13 +9,14 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import Schema, learn_table, read_numbers, read_table, read_weights, record_schema
+from fastforest._storage import Saveable
 from fastforest.linear._design import Rows, design_matrix, design_names
 from fastforest.linear._parameters import check_flag
 from fastforest.linear._problem import Problem
 from fastforest.linear._spectrum import Spectrum
 
 
-class LinearModel(RegressorMixin, BaseEstimator):
+class LinearModel(Saveable, RegressorMixin, BaseEstimator):
     """A subclass implements `_fit(rows, ...)`, and `_features` if it does not use the columns as they are."""
 
     _takes_sparse: ClassVar[bool] = True

@@ -1,0 +1,43 @@
+"""Model files and pickles, as docs/model-format.md describes them.
+
+A fitted estimator becomes its *state*: dicts, lists, numbers, text and arrays under names that never
+change (`state`). A pickle holds that as it is. A file holds it as JSON (`values`) and arrays in a zip
+(`container`). The other modules are imported only when a model is saved or opened.
+"""
+
+import os
+from typing import Any, Self
+
+
+class Saveable:
+    """Gives an estimator `save` and versioned pickles. It goes before `BaseEstimator` among the bases."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `fastforest.load` opens in this and all later releases.
+
+        The file is replaced atomically and holds no code. A parameter that is not plain data, such as a
+        function or a splitter, is left out with a warning; predictions never depend on one.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        from fastforest._storage.model_file import save
+
+        save(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        from fastforest._storage.state import pickled_state
+
+        return pickled_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from fastforest._storage.state import unpickle
+
+        unpickle(self, state)
+
+    def __copy__(self) -> Self:
+        """Shares the arrays, which going through the state would not."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin

@@ -1,0 +1,64 @@
+"""The state of a model's columns and classes."""
+
+from numbers import Real
+from typing import Any, get_args
+
+import numpy as np
+
+from fastforest._intake import Kind, Schema, limits
+from fastforest._storage.checks import entry, integer, require
+
+SCHEMA_ATTRIBUTES = ("_schema", "n_features_in_", "feature_names_in_")
+
+
+def describe_columns(schema: Schema) -> dict[str, Any]:
+    return {
+        "count": schema.n_columns,
+        "names": None if schema.names is None else list(schema.names),
+        "typed": [
+            {"column": int(column), "kind": schema.kind(column), "levels": schema.levels.get(column)}
+            for column in sorted({*schema.kinds, *schema.levels})
+        ],
+    }
+
+
+def restore_columns(section: Any) -> Schema:
+    n_columns, names = integer(section, "count", 1, limits.MAX_COLUMNS), entry(section, "names", list | None)
+    if names is not None:
+        require(all(isinstance(name, str) for name in names), "a column's name is not text")
+        require(len(set(names)) == len(names) == n_columns, "the columns do not have one name each")
+    schema, column = Schema(n_columns, None if names is None else tuple(names)), -1
+    for typed in entry(section, "typed", list):
+        column = integer(typed, "column", column + 1, n_columns - 1)
+        kind, levels = entry(typed, "kind", str), entry(typed, "levels", np.ndarray | None)
+        require(kind in get_args(Kind), f"column {column} is of the unknown kind {kind!r:.40}")
+        require(kind != "text" or levels is not None, f"column {column} is text, but has no levels")
+        if kind != "number":
+            schema.kinds[column] = kind
+        if levels is not None:
+            _check_levels(levels, kind, f"the levels of column {column}")
+            schema.levels[column] = levels
+    return schema
+
+
+def _check_levels(levels: np.ndarray, kind: str, subject: str) -> None:
+    if levels.dtype == object:
+        level_type = str if kind == "text" else Real
+        is_of_kind = all(issubclass(found, level_type) for found in set(map(type, levels.ravel())))
+    else:
+        is_of_kind = kind != "text" and levels.dtype.kind in "biuf"
+    require(is_of_kind, f"{subject} are not of its kind")
+    _check_ascending(levels, 0, limits.MAX_LEVELS, subject)
+
+
+def restore_classes(classes: list[Any]) -> list[np.ndarray]:
+    for labels in classes:
+        require(isinstance(labels, np.ndarray), "the classes are not arrays")
+        _check_ascending(labels, 1, limits.MAX_CLASSES, "the classes")
+    return classes
+
+
+def _check_ascending(values: np.ndarray, least: int, most: int, subject: str) -> None:
+    require(values.ndim == 1 and least <= len(values) <= most, f"{subject} have the shape {values.shape}")
+    is_ascending = (values[:-1] < values[1:]).all() and (values == values).all()
+    require(is_ascending, f"{subject} are not distinct and ascending")
