@@ -1,5 +1,6 @@
 """Single trees."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,9 +13,11 @@ from fastforest._trees.ensemble import Ensemble
 from fastforest._trees.growing import grow_tree
 from fastforest._trees.parameters import Settings
 from fastforest._trees.plan import Plan
+from fastforest._trees.printing import as_dot, as_text
 from fastforest._trees.structure import Structure
 from fastforest._trees.training import Training
 from fastforest._trees.weights import row_weights
+from fastforest._trees.wording import Wording
 
 if TYPE_CHECKING:
     from fastforest._trees.pruning import Subtrees
@@ -113,6 +116,28 @@ class SingleTree(TreeModel):
     def get_n_leaves(self) -> int:
         """The number of leaves."""
         return len(self._fitted().trees[0].rows)
+
+    def to_text(
+        self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None, digits: int = 4
+    ) -> str:
+        """The tree as indented text: for each node its test, prediction and distinct training rows.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Deeper nodes are left out, and "..." marks where.
+        feature_names : list of str, optional
+            By default those of the table, or x0, x1, ...
+        digits : int, default=4
+            Significant digits of the predictions. Thresholds are never rounded.
+        """
+        return as_text(Wording(self, max_depth, feature_names, digits))
+
+    def to_dot(
+        self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None, digits: int = 4
+    ) -> str:
+        """The tree in Graphviz's DOT language. The parameters are those of `to_text`."""
+        return as_dot(Wording(self, max_depth, feature_names, digits))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
