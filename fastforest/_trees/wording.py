@@ -97,7 +97,9 @@ class Wording:
             levels = self._schema.levels[column][self.tree.left_levels(node)]
             if not len(levels):
                 return Split(name, ("is missing", "is present"), None)
-            words = [repr(str(x)) if kind == "text" else spelled(x, kind) for x in levels[:most_levels].tolist()]
+            words = [
+                repr(str(x)) if kind == "text" else spelled(x, kind) for x in levels[:most_levels].tolist()
+            ]
             if len(words) < len(levels):
                 words.append(f"and {len(levels) - len(words):,} more")
             listed = "{" + ", ".join(words) + "}"

@@ -2,5 +2,7 @@
 
 from fastforest.plot._constraint import constraint_region
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
+from fastforest.plot._partition import partition
+from fastforest.plot._tree import pruning, tree
 
-__all__ = ["coefficient_path", "constraint_region", "cv_curve", "fit_curve"]
+__all__ = ["coefficient_path", "constraint_region", "cv_curve", "fit_curve", "partition", "pruning", "tree"]

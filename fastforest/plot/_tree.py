@@ -113,7 +113,8 @@ def _lay_out(
     wording: Wording, nodes: list[int], labels: dict[int, list[str]]
 ) -> tuple[dict[int, float], float]:
     """Each box's middle and the whole width, in inches. Sibling subtrees are pushed as close as they go."""
-    outlines, offsets = {}, {0: 0.0}  # A subtree's left and right edge at each depth, from its root.
+    outlines: dict[int, np.ndarray] = {}  # A subtree's left and right edge at each depth, from its root.
+    offsets: dict[int, float] = {}  # From the parent.
     for node in reversed(nodes):
         half = _CHARACTER * (max(*map(len, labels[node]), len("yes, missing") - 2) + 2.5) / 2
         outline = np.array([[-half, half]])
@@ -137,7 +138,10 @@ def _colours(model: Any, nodes: list[int]) -> np.ndarray:
     if hasattr(model, "classes_"):
         hues, strengths = class_colours(values.argmax(axis=1)), values.max(axis=1) ** 2
     else:
-        hues, strengths = class_colours([0]), 0.15 + 0.85 * (values[:, 0] - values.min()) / (np.ptp(values) or 1)
+        hues, strengths = (
+            class_colours([0]),
+            0.15 + 0.85 * (values[:, 0] - values.min()) / (np.ptp(values) or 1),
+        )
     is_end = ~np.isin(nodes, model.tree_.parent[nodes])
     return 1 - 0.55 * (strengths * is_end)[:, None] * (1 - hues)
 
