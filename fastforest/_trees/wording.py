@@ -116,7 +116,7 @@ class Wording:
         if self._classes is None:
             return "; ".join(rounded(value, self._digits) for value in values[:, 0])
         return "; ".join(
-            f"{printable(labels[shares.argmax()])} {rounded(100 * shares.max(), self._digits)}%"
+            f"{printable(labels[shares.argmax()])}, {rounded(100 * shares.max(), self._digits)}%"
             for labels, shares in zip(self._classes, values, strict=True)
         )
 

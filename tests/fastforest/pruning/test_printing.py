@@ -65,7 +65,7 @@ def test_the_printed_threshold_is_the_one_used(pair):
 
 def test_classes_and_several_outputs():
     model = ff.DecisionTreeClassifier().fit([[0]] * 4, [["a", "x"]] * 3 + [["b", "x"]])
-    assert model.to_text() == "all rows: a 75%; x 100% (4 rows)\n"
+    assert model.to_text() == "all rows: a, 75%; x, 100% (4 rows)\n"
 
 
 def test_names_stay_text():
@@ -76,7 +76,7 @@ def test_names_stay_text():
         pytest.skip("needs Graphviz")
     svg = subprocess.run(["dot", "-Tsvg"], input=model.to_dot().encode(), capture_output=True, check=True)
     shown = {element.text for element in ElementTree.fromstring(svg.stdout).iterfind(".//{*}text")}
-    assert {'a"]; \\N &lt; <b>\\x1b[2J\\n <= 0.5', "\\ 100%", '" 100%'} <= shown
+    assert {'a"]; \\N &lt; <b>\\x1b[2J\\n <= 0.5', "\\, 100%", '", 100%'} <= shown
 
 
 @pytest.mark.parametrize("options", [{"max_depth": -1}, {"digits": 0}, {"feature_names": ["a", "b"]}])
