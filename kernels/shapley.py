@@ -72,9 +72,10 @@ class Block(NamedTuple):
 
 @kernel
 def list_edges(splits: Any, leaf_weights: Any, payloads: Any, scratch: Any, edges: Any) -> None:
-    """Fill a walk's edges. `scratch` is zeros: 2 x nodes of float64, 3 x nodes and columns of int64."""
-    weights, sizes = scratch[0][0], scratch[0][1]
-    node_payloads, path, waiting, deepest = scratch[1][0], scratch[1][1], scratch[1][2], scratch[2]
+    """Fill a walk's edges. `scratch` is zeros: a float for each node, 4 integers, and one for each column."""
+    weights, sizes, node_payloads = scratch[0], scratch[1][0], scratch[1][1]
+    path, waiting = scratch[1][2], scratch[1][3]  # At each depth: the edge, and if its sibling is to come.
+    deepest = scratch[2]  # The depth of each column's last edge on the path.
     leaf = len(payloads)
     for node in range(len(splits) - 1, -1, -1):
         left = splits[node].child
@@ -87,7 +88,7 @@ def list_edges(splits: Any, leaf_weights: Any, payloads: Any, scratch: Any, edge
     node = depth = 0
     for number in range(len(edges)):
         if splits[node].child:
-            parent, is_right = node, np.int64(sizes[splits[node].child + 1] > sizes[splits[node].child])
+            parent, is_right = node, int(sizes[splits[node].child + 1] > sizes[splits[node].child])
             depth += 1
             waiting[depth] = 1
         else:
@@ -95,7 +96,7 @@ def list_edges(splits: Any, leaf_weights: Any, payloads: Any, scratch: Any, edge
                 deepest[splits[edges[path[depth]].parent].column] = edges[path[depth]].earlier
                 depth -= 1
             sibling = edges[path[depth]]
-            parent, is_right, waiting[depth] = np.int64(sibling.parent), 1 - sibling.is_right, 0
+            parent, is_right, waiting[depth] = sibling.parent, 1 - sibling.is_right, 0
             deepest[splits[parent].column] = sibling.earlier
         edge, node, earlier = edges[number], splits[parent].child + is_right, deepest[splits[parent].column]
         edge.parent, edge.is_right, edge.depth, edge.earlier = parent, is_right, depth, earlier

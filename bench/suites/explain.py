@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from fastforest.bench import catalogue
 from fastforest.bench.engines import BASELINE, OURS
@@ -30,8 +31,10 @@ _OUT_OF_BAG = [
 ]
 _SHAPLEY = [
     Column("rows", "rows", "{:,}".format),
+    Column("leaves", "leaves", "{:,}".format),
     Column("all_jobs_seconds", "fastforest s", figure),
     Column("one_job_seconds", "on 1 core s", figure),
+    Column("shap_leaves", "shap's leaves", "{:,}".format),
     Column("shap_seconds", "shap, 1 core s", figure),
     Column("shap_ratio", "/ ours on 1 core", times),
 ]
@@ -55,13 +58,12 @@ def run(settings: Settings) -> list[Section]:
             if row := shapley.attempt(f"Shapley values on {name}", isolated, _shapley, small):
                 shapley.rows.append(row)
                 if "shap" in peers and shapley.has("shap", lambda: versions(["shap"]).get("shap")):
-                    row["shap_seconds"] = shapley.attempt(
-                        f"shap on {name}", isolated, _shap, small, ours=False
-                    )
-                    row["shap_ratio"] = ratio(row["shap_seconds"], row["one_job_seconds"])
+                    row |= shapley.attempt(f"shap on {name}", isolated, _shap, small, ours=False) or {}
+                    row["shap_ratio"] = ratio(row.get("shap_seconds"), row["one_job_seconds"])
     bags.notes += [repeats_note(settings), "ranger's time for importance is what it adds to ranger's fit."]
     shapley.notes.append(
-        "shap.TreeExplainer explains a scikit-learn forest with the same settings, on one core."
+        "shap.TreeExplainer explains a scikit-learn forest with the same settings, on one core. "
+        "Building the explainer is not timed; all of fastforest's work is."
     )
     return [bags, shapley]
 
@@ -107,15 +109,23 @@ def _shapley(task: Task) -> Row:
         lambda: shap_values(forest.set_params(n_jobs=1), X),
     ]
     several, one = without_compiling(medians_in_turn, steps, settings.repeats, settings.budget)
-    row = {"table": task.table.name, "trees": task.trees, "rows": len(X)}
+    row = {"table": task.table.name, "trees": task.trees, "rows": len(X), "leaves": _count_leaves(forest)}
     return row | {"all_jobs_seconds": several, "one_job_seconds": one}
 
 
-def _shap(task: Task) -> float:
+def _shap(task: Task) -> Row:
     import shap
 
     settings, table = task.settings, task.table.load()
-    explainer = shap.TreeExplainer(BASELINE.fit(task, table.X, table.y, 0))
-    explain = partial(explainer.shap_values, check_additivity=False)
+    forest = BASELINE.fit(task, table.X, table.y, 0)
+    explain = partial(shap.TreeExplainer(forest).shap_values, check_additivity=False)
     explain(table.X_test[:1])
-    return median_seconds(partial(explain, table.X_test[:_SHAPLEY_ROWS]), settings.repeats, settings.budget)
+    seconds = median_seconds(
+        partial(explain, table.X_test[:_SHAPLEY_ROWS]), settings.repeats, settings.budget
+    )
+    return {"shap_seconds": seconds, "shap_leaves": _count_leaves(forest)}
+
+
+def _count_leaves(forest: Any) -> int:
+    """Either side's time is in proportion to this, so it shows whether the forests are alike."""
+    return sum(int(tree.get_n_leaves()) for tree in forest.estimators_)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import roots_legendre
+from scipy.special import eval_legendre, roots_legendre
 
 from fastforest._intake import Matrix, Schema
 from fastforest._threads import count_threads, in_threads, read_only
@@ -118,7 +118,7 @@ def _batches(trees: tuple[Tree, ...]) -> Iterator[tuple[Tree, ...]]:
 def _lay_out(tree: Tree, ensemble: Ensemble, n_columns: int, is_hard: bool) -> _Layout:
     splits, payloads, weights = tree.splits(), tree.payloads(), tree.weights.astype(np.float64)
     edges, n_nodes, n_pure = np.empty(len(splits) - 1, EDGE), len(splits), ensemble.n_pure
-    scratch = np.zeros((2, n_nodes)), np.zeros((3, n_nodes), np.int64), np.zeros(n_columns, np.int64)
+    scratch = np.zeros(n_nodes), np.zeros((4, n_nodes), np.int64), np.zeros(n_columns, np.int64)
     list_edges(splits, weights, payloads, scratch, edges)
     values = _votes(tree.values, ensemble.cell_starts) if is_hard else tree.values
     shares = np.bincount(payloads, weights / weights.sum(), n_pure + len(values))
@@ -169,7 +169,10 @@ def _quadrature(n_points: int) -> list[tuple[np.ndarray, int]]:
     """The Gauss-Legendre rule on (0, 1), in parts that fill a vector, each with its number of points."""
     if n_points == 0:
         return []
-    roots, weights = roots_legendre(n_points)
+    roots = roots_legendre(n_points)[0]
+    # SciPy's own weights are right to only 10 digits on 1,000 points; these to 12.
+    slopes = n_points * (eval_legendre(n_points - 1, roots) - roots * eval_legendre(n_points, roots))
+    weights = 2 * (1 - roots) * (1 + roots) / slopes**2
     rule = np.array([1 + roots, 1 - roots, weights]) / 2
     parts = np.array_split(rule, -(-n_points // LANES), axis=1)
     return [(np.pad(part, [(0, 0), (0, LANES - part.shape[1])], "edge"), part.shape[1]) for part in parts]

@@ -1,6 +1,5 @@
 import math
 import pickle
-import subprocess
 import sys
 from fractions import Fraction
 
@@ -113,6 +112,8 @@ TARGETS = {
         (ff.DecisionTreeRegressor(criterion="absolute_error", max_depth=4), "number"),
         (ff.DecisionTreeClassifier(), "many"),
         (ff.DecisionTreeClassifier(min_samples_leaf=3), "many"),
+        (ff.PrunedTreeClassifier(cv=3, random_state=0), "two"),
+        (ff.DecisionTreeRegressor(ccp_alpha=0.05), "number"),
         (ff.RandomForestRegressor(**FOREST), "number"),
         (ff.ExtraTreesRegressor(**FOREST), "numbers"),
         (ff.RandomForestClassifier(**FOREST), "two"),
@@ -293,13 +294,18 @@ def test_refusals():
         shap_values(ff.DecisionTreeRegressor().fit(X, y), X[:, :4])
 
 
-def test_shap_is_not_imported():
-    program = (
-        "import sys, fastforest; from fastforest.inspection import shap_values;"
-        "shap_values(fastforest.DecisionTreeRegressor().fit([[0], [1]], [0, 1]), [[0]]);"
-        "sys.exit('shap' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+def test_only_the_conversion_needs_the_shap_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "shap", None)
+    result = assert_adds_up(ff.DecisionTreeRegressor().fit(*table()), table()[0])
+    with pytest.raises(ImportError, match="shap"):
+        result.to_shap()
+
+
+@pytest.mark.parametrize("n_points", [1, 8, 9, 75, 1000])
+def test_the_rule_integrates_powers_to_12_digits(n_points):
+    t, _, weights = np.hstack([points[:, :size] for points, size in _shapley._quadrature(n_points)])
+    powers = np.arange(2 * n_points)
+    np.testing.assert_allclose(t ** powers[:, None] @ weights, 1 / (powers + 1), 1e-12)
 
 
 def test_agrees_with_the_shap_package_on_a_larger_tree():
