@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from fastforest._trees.ranking import rank_table
+
+random = np.random.default_rng(0)
+COLUMNS = {
+    "continuous": random.normal(size=5000),
+    "whole": random.integers(-300, 300, 5000),
+    "whole, far apart": random.integers(-(10**9), 10**9, 5000),
+    "whole until the last": np.append(np.arange(4999) % 7, 0.5),
+    "last bits only": 1 + random.permutation(5000) * 2.0**-52,
+    "a few in the last bits": random.normal(size=2500).repeat(2) * (1 + np.arange(5000) % 2 * -(2.0**-52)),
+    "signed zeros": random.choice([-0.0, 0.0, -5e-324, 5e-324], 5000),
+    "not finite": random.choice([np.nan, -np.nan, np.inf, -np.inf, 0, 1.5], 5000),
+    "constant": np.full(5000, 0.1),
+    "all missing": np.full(5000, np.nan),
+    "beyond two bytes": random.permutation(70_000) / 3,
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", COLUMNS)
+def test_ranks_are_places_among_the_distinct_values(name, dtype):
+    column = COLUMNS[name].astype(dtype)
+    ranks = rank_table(column[:, None], (), n_jobs=1)
+    distinct, places = np.unique(column, return_inverse=True)
+    assert (ranks.by_column[0][: len(column)] == places).all()
+    assert ranks.missing_keys[0] == (len(distinct) - 1 if np.isnan(column).any() else -1)
+
+
+def test_rows_hold_the_same_ranks_as_columns():
+    X = np.column_stack([random.integers(2**bits, size=3000) for bits in random.integers(1, 13, 90)])
+    ranks = rank_table(X.astype(np.float32), (), n_jobs=2)
+    bits = np.unpackbits(ranks.by_row[:-1].view(np.uint8), axis=1, bitorder="little")
+    for field, expected in zip(ranks.fields, ranks.by_column, strict=True):
+        width = int(field["mask"]).bit_length()
+        own = bits[:, field["row_bit"] : field["row_bit"] + width]
+        assert (own @ 2 ** np.arange(width) == expected[: len(X)]).all()

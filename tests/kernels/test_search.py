@@ -1,0 +1,172 @@
+"""Every way of searching reaches the oracle's best score."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastforest import DecisionTreeClassifier, DecisionTreeRegressor
+from fastforest._trees.parameters import CLASS_CRITERIA, Settings
+from fastforest.kernels.growth import state
+from tests.kernels.oracle import assert_every_split_is_best
+
+CRITERIA = ["squared_error", "poisson", "absolute_error", "gini", "entropy", "misclassification"]
+METHODS = {"automatic": state.AUTOMATIC, "sorting": state.BY_SORTING, "buckets": state.BY_BUCKETS}
+
+
+@pytest.fixture(params=METHODS)
+def method(request, monkeypatch):
+    resolve = Settings.resolve
+    forced = METHODS[request.param]
+    monkeypatch.setattr(Settings, "resolve", lambda *args: dataclasses.replace(resolve(*args), method=forced))
+
+
+def columns(random, n_rows):
+    """Continuous, tied, two-valued, mostly zero, tiny, and apart only in float64."""
+    normal = random.normal(size=(n_rows, 6))
+    kinds = [
+        normal[:, 0],
+        np.round(2 * normal[:, 1]),
+        normal[:, 2] > 0,
+        np.maximum(normal[:, 3] - 0.5, 0),
+        1e-200 * normal[:, 4],
+        2.0**40 + np.round(5 * normal[:, 5]),
+    ]
+    chosen = random.choice(6, 3, replace=False)
+    return np.column_stack([kinds[kind] for kind in chosen]).astype(float), normal[:, chosen].sum(axis=1)
+
+
+def targets(random, signal, criterion, n_classes=None):
+    noisy = signal * random.choice([0, 1, 5]) + random.normal(size=len(signal))
+    if criterion in CLASS_CRITERIA:
+        n_classes = n_classes or random.choice([2, 3, 7])
+        return np.digitize(noisy, np.quantile(noisy, np.sort(random.random(n_classes - 1))))
+    if criterion == "poisson":
+        return random.poisson(np.exp(noisy / noisy.std())).astype(float)
+    shapes = [noisy, np.round(noisy), 1e9 + noisy, 1e-100 * noisy, 1e100 * noisy, np.exp(noisy)]
+    return shapes[random.integers(len(shapes))]
+
+
+def weights(random, n_rows, seed):
+    kinds = [
+        None,
+        random.integers(0, 4, n_rows).astype(float),
+        1e-30 * random.uniform(0.1, 3, n_rows),
+        10 ** random.uniform(-2.5, 2.5, n_rows),
+    ]
+    return kinds[seed % len(kinds)]
+
+
+def tree(random, criterion, **options):
+    family = DecisionTreeClassifier if criterion in CLASS_CRITERIA else DecisionTreeRegressor
+    limits = [{}, {}, {"min_samples_leaf": 4}, {"min_weight_fraction_leaf": 0.0731}][random.integers(4)]
+    return family(criterion=criterion, random_state=0, **limits, **options)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+@pytest.mark.parametrize("seed", range(12))
+def test_fast_search(method, criterion, seed):
+    random = np.random.default_rng(seed)
+    n_rows, depth = (400, 2) if seed % 3 == 0 else (50, None)
+    X, signal = columns(random, n_rows)
+    y, w = targets(random, signal, criterion), weights(random, n_rows, seed)
+    assert_every_split_is_best(tree(random, criterion, max_depth=depth).fit(X, y, w), X, y, w)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+@pytest.mark.parametrize("seed", range(8))
+def test_methods_grow_one_tree_on_large_tables(criterion, seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    X, signal = columns(random, 20_000)
+    y, w = targets(random, signal, criterion), weights(random, len(X), seed)
+    model, resolve, grown = tree(random, criterion), Settings.resolve, []
+    for forced in METHODS.values():
+        monkeypatch.setattr(
+            Settings, "resolve", lambda *args, m=forced: dataclasses.replace(resolve(*args), method=m)
+        )
+        grown.append(model.fit(X, y, w).apply(X))
+    assert (grown[0] == grown[1]).all() and (grown[0] == grown[2]).all()
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_each_criterion_and_several_outputs(criterion, n_outputs, seed):
+    random = np.random.default_rng(100 + seed)
+    X, signal = columns(random, 30)
+    y = np.column_stack([targets(np.random.default_rng(seed), s, criterion) for s in (signal, X[:, 0] > 0)])
+    y, w = y[:, 0] if n_outputs == 1 else y, weights(random, 30, seed)
+    assert_every_split_is_best(tree(random, criterion).fit(X, y, w), X, y, w)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_far_apart(criterion, seed):
+    random = np.random.default_rng(200 + seed)
+    X, signal = columns(random, 30)
+    y, w = targets(random, signal, criterion), 10.0 ** random.choice([-12, 0, 3], 30)
+    assert_every_split_is_best(tree(random, criterion).fit(X, y, w), X, y, w)
+
+
+def mixed_table(random, n_rows, n_levels):
+    X, signal = columns(random, n_rows)
+    X[:, 0] = random.integers(n_levels, size=n_rows)
+    signal = signal + random.normal(size=n_levels)[X[:, 0].astype(int)]
+    X[random.random(X.shape) < [0.1, 0.3, 0.0]] = np.nan
+    return X, signal + np.isnan(X[:, 1])
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+@pytest.mark.parametrize("seed", range(8))
+def test_categories_and_missing_values(method, criterion, seed):
+    random = np.random.default_rng(300 + seed)
+    n_rows, depth = (300, 2) if seed % 3 == 0 else (40, None)
+    X, signal = mixed_table(random, n_rows, 5)
+    y, w = targets(random, signal, criterion), weights(random, n_rows, seed)
+    model = tree(random, criterion, max_depth=depth, categorical_features=[0]).fit(X, y, w)
+    assert_every_split_is_best(model, X, y, w, categories=[0])
+
+
+@pytest.mark.parametrize("criterion", ["poisson", "absolute_error", "entropy", "misclassification"])
+@pytest.mark.parametrize("seed", range(4))
+def test_categories_and_missing_values_under_other_criteria(criterion, seed):
+    random = np.random.default_rng(400 + seed)
+    X, signal = mixed_table(random, 40, 5)
+    y, w = targets(random, signal, criterion), weights(random, 40, seed)
+    model = tree(random, criterion, categorical_features=[0]).fit(X, y, w)
+    assert_every_split_is_best(model, X, y, w, categories=[0])
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
+def test_ordering_many_levels_is_exact_for_one_output_or_two_classes(criterion):
+    random = np.random.default_rng(500)
+    X, signal = mixed_table(random, 80, 10)
+    y, w = targets(random, signal, criterion, n_classes=2), random.uniform(1, 3, 80)
+    family = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
+    model = family(criterion=criterion, max_depth=2, categorical_features=[0]).fit(X[:, :1], y, w)
+    assert_every_split_is_best(model, X[:, :1], y, w, categories=[0])
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", range(6))
+def test_sparse_tables(criterion, seed):
+    random = np.random.default_rng(600 + seed)
+    X = np.round(random.normal(size=(40, 12)), 1) * (random.random((40, 12)) < [0.05, 0.2, 0.95] * 4)
+    y, w = targets(random, X.sum(axis=1), criterion), weights(random, 40, seed)
+    if seed == 4:
+        w = 10.0 ** random.choice([-12, 0], 40)
+    if seed == 5:
+        X[random.random(X.shape) < 0.05] = np.nan
+    form = [sparse.csr_array, sparse.csc_matrix][seed % 2]
+    model = tree(random, criterion).fit(form(X), y, w)
+    assert_every_split_is_best(model, X, y, w)
+    assert (model.apply(form(X)) == model.apply(X)).all()
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+def test_more_columns_than_one_batch(method, criterion):
+    random = np.random.default_rng(700)
+    X = np.round(random.normal(size=(150, 3 * state.BATCH)), 1)
+    y = targets(random, X[:, 5], criterion)
+    assert_every_split_is_best(tree(random, criterion, max_depth=1).fit(X, y), X, y)
