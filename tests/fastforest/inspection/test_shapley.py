@@ -284,6 +284,14 @@ def test_shapes_and_names():
         assert (result.feature_names, result.output_names) == (list(frame), names)
 
 
+def test_a_loaded_model_gives_the_same_bits(tmp_path):
+    frame, y, rows = mixed_frame()
+    model = ff.RandomForestClassifier(**FOREST, min_samples_leaf=2).fit(frame, classes(y, 3))
+    model.save(tmp_path / "model")
+    loaded = ff.load(tmp_path / "model")
+    np.testing.assert_array_equal(shap_values(loaded, rows).values, shap_values(model, rows).values)
+
+
 def test_refusals():
     X, y = table()
     with pytest.raises(NotFittedError):
