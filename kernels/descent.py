@@ -1,17 +1,17 @@
 """Coordinate descent on |y - Xb|^2 / 2 + sum(l1 |b|) + sum(l2 b^2) / 2, over a working set of columns.
 
 The `state` is what a step keeps up to date. For a Gram matrix it is the correlations X'r. For columns
-it is the residual r and, in one more slot, the multiple of `Block.unit` still to be added to r: that
+it is the residual r and, in one more slot, the multiple of a unit vector still to be added to r: that
 is how sparse columns are centred without being filled in.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
 
 from fastforest.kernels.compile import helper, inline, kernel
 from fastforest.kernels.linalg import add_scaled, dot
+from fastforest.kernels.pointers import Pointer, pointers
 
 GRAM, DENSE, SPARSE = range(3)
 HISTORY = 6  # Passes between extrapolations: more sees further, but waits longer for the signs to settle.
@@ -20,12 +20,12 @@ NUDGE = 1e-13
 
 
 class Block(NamedTuple):
-    """The columns of a working set. Column j is values[starts[j]:ends[j]]."""
+    """The columns of a working set. Column j begins at values[starts[j]], and if SPARSE ends at the next."""
 
     layout: int
+    length: int  # Of a column, with its zeros.
     values: Any
     starts: Any
-    ends: Any
     rows: Any  # SPARSE: the row of each value.
     offsets: Any  # SPARSE: the centred column is the stored one less offsets[j] * unit, where |unit| = 1.
     squares: Any  # Squared lengths of the centred columns.
@@ -33,54 +33,48 @@ class Block(NamedTuple):
     total: float  # y'y.
 
 
-@intrinsic
-def borrow(typing_context: Any, array: Any) -> Any:
-    """The same array with no owner, so that passing it on costs no reference counts."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view = context.make_array(array)(context, builder, arguments[0])
-        view.meminfo = view.meminfo.type(None)
-        return view._getvalue()
-
-    return array(array), build
-
-
 @inline
-def _borrowed(block: Block) -> Block:
-    """Counting references to a block's arrays took longer than a step. Python keeps them alive."""
-    arrays = borrow(block.values), borrow(block.starts), borrow(block.ends), borrow(block.rows)
-    sums = borrow(block.offsets), borrow(block.squares), borrow(block.targets)
-    return Block(block.layout, *arrays, *sums, block.total)
-
-
-@inline
-def _correlation(block: Block, state: Any, j: int) -> float:
+def _correlation(block: Block, state: Pointer, j: int) -> float:
     if block.layout == GRAM:
         return state[j]
     if block.layout == DENSE:
-        return dot(block.values[block.starts[j] : block.ends[j]], state)
-    total = block.offsets[j] * state[state.size - 1]
-    for k in range(np.uint64(block.starts[j]), np.uint64(block.ends[j])):
+        return dot(block.values + block.starts[j], state, block.length)
+    total = block.offsets[j] * state[block.length]
+    for k in range(block.starts[j], block.starts[j + 1]):
         total += block.values[k] * state[block.rows[k]]
     return total
 
 
 @inline
-def _move(block: Block, state: Any, j: int, step: float) -> None:
-    start, end = block.starts[j], block.ends[j]
+def _move(block: Block, state: Pointer, j: int, step: float) -> None:
     if block.layout == SPARSE:
-        state[state.size - 1] += step * block.offsets[j]
-        for k in range(np.uint64(start), np.uint64(end)):
+        state[block.length] += step * block.offsets[j]
+        for k in range(block.starts[j], block.starts[j + 1]):
             state[block.rows[k]] -= step * block.values[k]
     else:
-        add_scaled(state[: end - start], -step, block.values[start:end])
+        add_scaled(state, -step, block.values + block.starts[j], block.length)
+
+
+@helper
+def _correlate(block: Block, state: Any, columns: Any, out: Any) -> None:
+    bare_block, bare_state = pointers(block), pointers(state)
+    for j in columns:
+        out[j] = _correlation(bare_block, bare_state, j)
+
+
+@helper
+def _move_all(block: Block, state: Any, factor: float, steps: Any) -> None:
+    bare_block, bare_state = pointers(block), pointers(state)
+    for j in range(steps.size):
+        if steps[j] != 0:
+            _move(bare_block, bare_state, j, factor * steps[j])
 
 
 @helper
 def _residual_squares(block: Block, state: Any, coef: Any) -> float:
     if block.layout == GRAM:
-        return max(block.total - dot(coef, block.targets) - dot(coef, state), 0.0)
-    return dot(state, state) - 2 * state[state.size - 1] ** 2
+        return max(block.total - dot(coef, block.targets, coef.size) - dot(coef, state, coef.size), 0.0)
+    return dot(state, state, block.length) - state[block.length] ** 2
 
 
 @helper
@@ -118,12 +112,13 @@ def duality_gap(coef: Any, correlations: Any, rss: float, l1: Any, l2: Any) -> t
 
 @helper
 def _sweep(block: Block, state: Any, coef: Any, l1: Any, l2: Any, order: Any) -> None:
+    bare_block, bare_state = pointers(block), pointers(state)
     for j in order:
-        pull = _correlation(block, state, j) + block.squares[j] * coef[j]
+        pull = _correlation(bare_block, bare_state, j) + block.squares[j] * coef[j]
         excess = abs(pull) - l1[j]
         new = np.copysign(excess, pull) / (block.squares[j] + l2[j]) if excess > 0 else 0.0
         if new != coef[j]:
-            _move(block, state, j, new - coef[j])
+            _move(bare_block, bare_state, j, new - coef[j])
             coef[j] = new
 
 
@@ -134,13 +129,13 @@ def _mixing_weights(steps: Any) -> Any:
     for a in range(HISTORY):
         mix[a] = 1.0
         for b in range(a + 1):
-            system[a, b] = system[b, a] = dot(steps[a], steps[b])
+            system[a, b] = system[b, a] = dot(steps[a], steps[b], steps.shape[1])
         system[a, a] *= 1 + 1e-12
     for a in range(HISTORY):
         for b in range(HISTORY):
             if b != a:
                 factor = system[b, a] / system[a, a]
-                add_scaled(system[b], -factor, system[a])
+                add_scaled(system[b], -factor, system[a], HISTORY)
                 mix[b] -= factor * mix[a]
     total = 0.0
     for a in range(HISTORY):
@@ -154,12 +149,12 @@ def _mixing_weights(steps: Any) -> Any:
 @kernel
 def try_point(block: Block, state: Any, coef: Any, l1: Any, l2: Any, point: Any) -> bool:
     """Go to `point`, with coefficients stopped at zero, if that lowers the objective."""
-    block, trial = _borrowed(block), state.copy()
+    trial, steps = state.copy(), np.empty(coef.size)
     for j in range(coef.size):
         if l1[j] > 0 and point[j] * coef[j] <= 0:
             point[j] = 0.0
-        if point[j] != coef[j]:
-            _move(block, trial, j, point[j] - coef[j])
+        steps[j] = point[j] - coef[j]
+    _move_all(block, trial, 1.0, steps)
     if not _objective(block, trial, point, l1, l2) < _objective(block, state, coef, l1, l2):
         return False
     for j in range(coef.size):
@@ -178,14 +173,14 @@ def descend(
     Each round makes a few passes over the columns that are non-zero or want to be, jumps to where
     those passes were heading (Anderson extrapolation), and measures the gap.
     """
-    block, state, size = _borrowed(block), borrow(state), coef.size
+    size = coef.size
     visited, steps = np.empty((HISTORY, size)), np.empty((HISTORY, size))
-    correlations, order = np.empty(size), np.empty(size, np.uint32)
+    correlations, everything, order = np.empty(size), np.arange(size), np.empty(size, np.intp)
     done = 0
     while True:
+        _correlate(block, state, everything, correlations)
         count = 0
         for j in range(size):
-            correlations[j] = _correlation(block, state, j)
             if coef[j] != 0 or abs(correlations[j]) > l1[j]:
                 order[count] = j
                 count += 1
@@ -204,7 +199,7 @@ def descend(
         if turns == HISTORY:
             mix, point = _mixing_weights(steps), np.zeros(size)
             for turn in range(HISTORY):
-                add_scaled(point, mix[turn], visited[turn])
+                add_scaled(point, mix[turn], visited[turn], size)
             try_point(block, state, coef, l1, l2, point)
 
 
@@ -212,31 +207,27 @@ def descend(
 def newton_direction(block: Block, state: Any, coef: Any, l1: Any, l2: Any, passes: int) -> Any:
     """The step to the minimum with signs and zeros fixed, by conjugate gradients."""
     step, direction, slope = np.zeros(coef.size), np.zeros(coef.size), np.zeros(coef.size)
-    block, curvature = _borrowed(block), np.zeros(coef.size)
-    for j in range(coef.size):
-        if coef[j] != 0:
-            slope[j] = _correlation(block, state, j) - np.copysign(l1[j], coef[j]) - l2[j] * coef[j]
+    curvature, support = np.zeros(coef.size), np.nonzero(coef)[0]
+    _correlate(block, state, support, slope)
+    for j in support:
+        slope[j] -= np.copysign(l1[j], coef[j]) + l2[j] * coef[j]
     previous, first = 1.0, 0.0
     for _ in range(passes):
         size = 0.0
-        for j in range(coef.size):
-            if coef[j] != 0:
-                size += slope[j] ** 2 / (block.squares[j] + l2[j])
+        for j in support:
+            size += slope[j] ** 2 / (block.squares[j] + l2[j])
         first = max(first, size)
+        for j in support:
+            direction[j] = slope[j] / (block.squares[j] + l2[j]) + size / previous * direction[j]
         image = np.zeros(state.size)
-        for j in range(coef.size):
-            if coef[j] != 0:
-                direction[j] = slope[j] / (block.squares[j] + l2[j]) + size / previous * direction[j]
-                _move(block, image, j, -direction[j])
-        for j in range(coef.size):
-            if coef[j] != 0:
-                curvature[j] = (
-                    _correlation(block, image, j) + (l2[j] + NUDGE * block.squares[j]) * direction[j]
-                )
-        length = size / dot(direction, curvature)
+        _move_all(block, image, -1.0, direction)
+        _correlate(block, image, support, curvature)
+        for j in support:
+            curvature[j] += (l2[j] + NUDGE * block.squares[j]) * direction[j]
+        length = size / dot(direction, curvature, coef.size)
         if size <= 1e-16 * first or not 0 < length < np.inf:
             break
-        add_scaled(step, length, direction)
-        add_scaled(slope, -length, curvature)
+        add_scaled(step, length, direction, coef.size)
+        add_scaled(slope, -length, curvature, coef.size)
         previous = size
     return step

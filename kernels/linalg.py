@@ -28,17 +28,18 @@ def _fused_multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @inline
-def dot(a: Any, b: Any) -> float:
+def dot(a: Any, b: Any, count: int) -> float:
+    """Over the first `count` values of two arrays or pointers."""
     total = 0.0
-    for i in range(a.size):
+    for i in range(count):
         total = _add_in_any_order(total, a[i] * b[i])  # type: ignore[call-arg]
     return total
 
 
 @inline
-def add_scaled(target: Any, factor: float, source: Any) -> None:
-    """target += factor * source, over the length of target."""
-    for i in range(target.size):
+def add_scaled(target: Any, factor: float, source: Any, count: int) -> None:
+    """target += factor * source, over the first `count` values of two arrays or pointers."""
+    for i in range(count):
         target[i] += factor * source[i]
 
 
@@ -121,5 +122,5 @@ def precise_gradient(X: Any, y: Any, weights: Any, coef: Any, intercept: float) 
         sum_high, sum_low = _add_product(sum_high, sum_low + r_low, r_high, 1.0)
         for j in range(coef.size):
             high[j], low[j] = _add_product(high[j], low[j] + X[i, j] * r_low, X[i, j], r_high)
-    add_scaled(high, 1.0, low)
+    add_scaled(high, 1.0, low, coef.size)
     return high, sum_high + sum_low

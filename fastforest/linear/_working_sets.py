@@ -27,7 +27,7 @@ class _Source:
         """Over the first `length` values in each of the first rows of a matrix."""
         starts = np.arange(columns.size) * matrix.shape[1]
         known = self.squares[columns], self.targets[columns], self.total
-        return Block(layout, matrix.ravel(), starts, starts + length, NO_ROWS, NO_OFFSETS, *known)
+        return Block(layout, length, matrix.ravel(), starts, NO_ROWS, NO_OFFSETS, *known)
 
 
 class WholeGram(_Source):
@@ -105,7 +105,7 @@ class SparseColumns(_Source):
         self._columns, self._part = wanted, self.problem.X[:, wanted]
         starts, rows = self._part.indptr.astype(np.intp), self._part.indices.astype(np.uint32)
         known = self.offsets[wanted], self.squares[wanted], self.targets[wanted], self.total
-        block = Block(SPARSE, self._part.data, starts[:-1], starts[1:], rows, *known)
+        block = Block(SPARSE, self.y.size, self._part.data, starts, rows, *known)
         return wanted, block, np.append(self.residual, 0)
 
 
