@@ -68,12 +68,13 @@ class LinearModel(Saveable, RegressorMixin, BaseEstimator):
     def _fit(self, rows: Rows, **options: Any) -> None:
         raise NotImplementedError
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, owner: str | None = None) -> Rows:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, owner: str | None = None, scan: bool = True) -> Rows:
         owner = owner or type(self).__name__
         check_flag(self.fit_intercept, "fit_intercept")
         check_flag(self.standardize, "standardize")
         schema, matrix = learn_table(X, self.categorical_features, owner=owner)
-        rows = self._rows(design_matrix(matrix, schema, owner, self._takes_sparse), y, sample_weight, owner)
+        design = design_matrix(matrix, schema, owner, self._takes_sparse, scan)
+        rows = self._rows(design, y, sample_weight, owner)
         self._flat_target = rows.y.shape[1] == 1 and np.asarray(y).ndim == 1
         if not (self._takes_several_targets or self._flat_target):
             if rows.y.shape[1] > 1:

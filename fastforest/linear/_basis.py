@@ -2,14 +2,16 @@
 
 import copy
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from fastforest.linear._design import Rows
 from fastforest.linear._leave_one_out import leave_one_out
 from fastforest.linear._parameters import check_numbers, is_list
-from fastforest.linear._problem import BLOCK_CELLS
+from fastforest.linear._problem import BLOCK_CELLS, require_memory
 from fastforest.linear._ridge import keep_ridge
 from fastforest.linear._scores import Scores
 from fastforest.linear._spectrum import Spectrum
@@ -39,6 +41,15 @@ class BasisModel(ValidatedModel):
     def _own_columns(self, rows: Rows) -> np.ndarray | None:
         """For each row, a feature that would not exist without it, or -1."""
         return None
+
+    def _require_memory(self, cells: float, what: str, advice: str) -> None:
+        """For one fit of so many cells, and for all the folds that would run at once."""
+        require_memory(cells, what, advice)
+        if (is_list(self.alpha) or is_list(getattr(self, self._shape_name))) and isinstance(
+            self.cv, Integral
+        ):
+            at_once = min(effective_n_jobs(self.n_jobs), int(self.cv))
+            require_memory(at_once * cells, f"{what}, {at_once} folds at once,", f"Lower n_jobs. {advice}")
 
     def _decompose(self, rows: Rows) -> Spectrum:
         return Spectrum(self._problem(rows._replace(X=self._features(rows.X))))

@@ -43,12 +43,16 @@ def design_names(schema: Schema) -> list[str]:
     return names
 
 
-def design_matrix(matrix: Any, schema: Schema, owner: str, allow_sparse: bool) -> Any:
-    """In float64. A level not seen in training sets none of its column's indicators."""
+def design_matrix(matrix: Any, schema: Schema, owner: str, allow_sparse: bool, scan: bool = True) -> Any:
+    """In float64. A level not seen in training sets none of its column's indicators.
+
+    Without `scan`, a dense table of numbers may still hold NaN or infinity.
+    """
     if sparse.issparse(matrix) and not allow_sparse:
         raise TypeError(f"{owner} does not take sparse input, as its features are dense: pass X.toarray().")
     matrix = matrix.astype(np.float64, copy=False)
-    _refuse_gaps(matrix, schema, owner)
+    if scan or schema.levels or sparse.issparse(matrix):
+        _refuse_gaps(matrix, schema, owner)
     if not schema.levels:
         return matrix
     sources = source_columns(schema)

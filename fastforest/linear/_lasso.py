@@ -10,6 +10,8 @@ from fastforest.linear._base import LinearModel
 from fastforest.linear._design import Rows, source_columns
 from fastforest.linear._lasso_solver import Descent, LassoSolver
 from fastforest.linear._parameters import check_budget, check_count, check_number, check_numbers
+from fastforest.linear._problem import Problem
+from fastforest.linear._working_sets import single_targets
 
 TOL, MAX_ITER = 1e-7, 10_000
 
@@ -28,6 +30,8 @@ def _penalty_factors(given: Any, schema: Schema) -> np.ndarray:
     sources = source_columns(schema)
     if given is None:
         return np.ones(sources.size)
+    if hasattr(given, "keys") and all(isinstance(name, str) for name in given.keys()):  # noqa: SIM118
+        given = dict(given)  # A pandas Series with names is matched by them, not by position.
     if isinstance(given, Mapping):
         if unknown := [name for name in given if name not in schema.labels]:
             raise ValueError(f"penalty_factor names {unknown[0]!r}, which is not a column of X.")
@@ -39,14 +43,14 @@ def _penalty_factors(given: Any, schema: Schema) -> np.ndarray:
 
 
 class _DescentModel(LinearModel):
-    def _descend(self, rows: Rows, l1_ratio: Any, alpha: float, budget: float | None = None) -> None:
-        settings, problem = descent_settings(self, l1_ratio), self._problem(rows)
+    def _descend(self, problem: Problem, l1_ratio: Any, alpha: float, budget: float | None = None) -> None:
+        settings = descent_settings(self, l1_ratio)
         n_targets = problem.y.shape[1]
         if budget is not None and n_targets > 1:
             raise ValueError(f"A budget is for one target, but y has {n_targets} columns: fit each alone.")
         results = []
-        for target in range(n_targets):
-            solver = LassoSolver(problem.single_target(target), settings)
+        for single in single_targets(problem):
+            solver = LassoSolver(single, settings)
             self.alpha_, coef = (
                 (alpha, solver.approach(alpha)) if budget is None else solver.within_budget(budget)
             )
@@ -111,7 +115,7 @@ class Lasso(_DescentModel):
 
     def _fit(self, rows: Rows, **options: Any) -> None:
         alpha = check_number(self.alpha, "alpha")
-        self._descend(rows, 1.0, alpha, check_budget(self.budget, alpha))
+        self._descend(self._problem(rows), 1.0, alpha, check_budget(self.budget, alpha))
 
 
 class ElasticNet(_DescentModel):
@@ -152,4 +156,4 @@ class ElasticNet(_DescentModel):
         self.categorical_features = categorical_features
 
     def _fit(self, rows: Rows, **options: Any) -> None:
-        self._descend(rows, self.l1_ratio, check_number(self.alpha, "alpha"))
+        self._descend(self._problem(rows), self.l1_ratio, check_number(self.alpha, "alpha"))

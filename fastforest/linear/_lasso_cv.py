@@ -19,8 +19,8 @@ class _DescentCV(ValidatedModel, _DescentModel):
     def _search(self, rows: Rows, groups: Any, l1_ratio: Any) -> float:
         """Fit the best candidate, and return its l1_ratio."""
         settings = [descent_settings(self, ratio) for ratio in as_list(l1_ratio, "l1_ratio")]
+        problem = self._problem(rows)
         if isinstance(alphas := check_alphas(self.alphas), int):
-            problem = self._problem(rows)
             grid = np.array([alpha_grid(LassoSolver(problem, each), alphas) for each in settings])
         else:
             grid = np.tile(alphas, (len(settings), 1))
@@ -30,7 +30,7 @@ class _DescentCV(ValidatedModel, _DescentModel):
         best = int(np.argmin(scores.mean)) // grid.shape[1]
         simplicity = np.where(np.arange(len(grid))[:, None] == best, grid, -1).ravel()
         alpha = grid.flat[self._choose(scores, simplicity, self.alphas_.shape)]
-        self._descend(rows, settings[best].l1_ratio, float(alpha))
+        self._descend(problem, settings[best].l1_ratio, float(alpha))
         return settings[best].l1_ratio
 
     def _fit_all(self, settings: list[Descent], grid: np.ndarray, train: Rows, X: Any) -> tuple:

@@ -150,7 +150,8 @@ class LassoSolver:
         high = 2 * self.alpha_max
         while excess(low := high / 4) < 0:
             if low < 1e-7 * self.alpha_max:
-                if excess(0.0) <= 0:
+                self.worst_miss = 0.0  # Only the solution returned counts.
+                if excess(0.0) <= 1e-14 * budget:
                     return 0.0, self.solve(0.0)
                 if self.problem.n_columns >= self.problem.n_rows or low < 1e-14 * self.alpha_max:
                     # The rows are fitted as well as they can be, with budget to spare.

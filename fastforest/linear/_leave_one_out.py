@@ -1,56 +1,112 @@
-"""Ridge's exact leave-one-out errors for every alpha, from one decomposition."""
+"""Ridge's exact leave-one-out errors for every alpha, from one decomposition.
 
-from collections.abc import Iterator
+A row's error is its residual over its slack, which is 1 - leverage. Each is its least-squares value
+plus alpha times a sum over the spectrum.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from fastforest.linear._scores import Scores, scores_over_rows
+from fastforest.linear._blas import Terms, add_up
+from fastforest.linear._scores import Scores, error_sums, scores_from_sums
 from fastforest.linear._spectrum import Spectrum
 
-INTERPOLATED = 1e-11  # A row whose least-squares leverage is this near 1 has a direction to itself.
+LITTLE_SLACK = 1e-5  # Below this, 1 - leverage has lost too many digits to subtraction.
+NO_SLACK = 1e-18  # Below this it is rounding: the row has a direction to itself.
+MAX_DOMINANCE = 1e9  # A row that outweighs all the others by more is lost in the weighted mean.
 
 
 def leave_one_out(spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarray | None = None) -> Scores:
-    """Each row's error is its residual over 1 - leverage.
-
-    `own_columns[i]`, unless -1, is a column that leaves together with row i. It needs positive alphas.
-    """
+    """`own_columns[i]`, unless -1, is a column that leaves together with row i. It needs positive alphas."""
     problem = spectrum.problem
     if problem.n_rows < 2:
         raise ValueError("Leave-one-out needs at least 2 rows of positive weight; got n_samples=1.")
-    inverse = 1 / np.add.outer(spectrum.values**2, alphas)
-    shrinkage = inverse * alphas
-    lost = (shrinkage**2).T @ spectrum.projections**2 + spectrum.least_rss()
-    training = lost.mean(axis=1) / problem.total_weight
-    return scores_over_rows(_errors(spectrum, alphas, inverse, own_columns), training)
+    if problem.intercept and problem.weights.max() > (1 - 1 / MAX_DOMINANCE) * problem.total_weight:
+        raise ValueError(
+            f"One row's sample_weight is over {MAX_DOMINANCE:g} times that of all the others, "
+            "which is too uneven for leave-one-out. Give cv a number of folds."
+        )
+    errors = _Errors(spectrum, alphas, own_columns)
+    *sums, rss = problem.sum_over_parts(errors.of_plain_rows)
+    if errors.put_off.any():
+        sums = list(add_up([sums, errors.of_rows_put_off()]))
+    lost = ((errors.inverse * alphas) ** 2).T @ spectrum.projections**2 + rss
+    return scores_from_sums(sums, problem.n_rows, lost.mean(axis=1) / problem.total_weight)
 
 
-def _errors(
-    spectrum: Spectrum, alphas: np.ndarray, inverse: np.ndarray, own_columns: np.ndarray | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """(rows, alphas) squared errors and their weights, a block of rows at a time."""
-    problem = spectrum.problem
-    for part in problem.parts():
-        left, weights = spectrum.left(part), problem.weights[part]
-        squared = left**2
-        # Residual and slack (1 - leverage) are their least-squares values plus alpha times a sum. In an
-        # interpolated row the former are zero, so alpha cancels and zero is a valid alpha.
-        outside = 1 - problem.intercept * weights / problem.total_weight - squared.sum(axis=1)
-        ordinary = (outside > INTERPOLATED) & (spectrum.rank + problem.intercept < problem.n_rows)
-        cancels = own_columns is None and not ordinary.all()
-        factor = np.where(ordinary[:, None], alphas, 1.0) if cancels else alphas
-        slack = squared @ inverse * factor + (outside * ordinary)[:, None]
-        if own_columns is not None:
-            reach, variance, right = _own_column_terms(spectrum, left, own_columns[part], alphas, inverse)
+class _Errors:
+    def __init__(self, spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarray | None) -> None:
+        problem = spectrum.problem
+        self.spectrum, self.alphas, self.own_columns = spectrum, alphas, own_columns
+        self.inverse = 1 / np.add.outer(spectrum.values**2, alphas)
+        self.shares = problem.weights / problem.total_weight
+        self.interpolates = spectrum.rank + problem.intercept >= problem.n_rows
+        self.put_off = np.zeros(problem.n_rows, bool)
+
+    def _residuals(self, rows: Any, left: np.ndarray) -> np.ndarray:
+        return self.spectrum.problem.y[rows] - left @ self.spectrum.projections
+
+    def of_plain_rows(self, part: slice) -> Terms:
+        """The `error_sums` of a block's rows with enough slack, then all its rows' least-squares RSS."""
+        left = self.spectrum.left(part)
+        slack = 1 - self.spectrum.problem.intercept * self.shares[part] - np.einsum("ij,ij->i", left, left)
+        residuals = self._residuals(part, left)
+        if self.interpolates:
+            slack[:], residuals[:] = 0, 0
+        else:
+            self.put_off[part] = slack < LITTLE_SLACK
+            slack[self.put_off[part]] = np.inf  # Their errors come out as zero for now.
+        return *self._sums(part, left, slack, residuals), (residuals**2).sum(axis=0)
+
+    def of_rows_put_off(self) -> Terms:
+        """Outliers, and rows alone in a category. Their slack and residuals follow from the other rows.
+
+        With hat matrix H and residuals r, HH = H gives H[i, i] * slack[i] and Hr = 0 gives H[i, i] * r[i].
+        """
+        problem, rows = self.spectrum.problem, np.flatnonzero(self.put_off)
+        left, roots = self.spectrum.left(rows), problem.intercept * np.sqrt(self.shares)
+        numbers = np.arange(problem.n_rows)
+
+        def off_diagonal(part: slice) -> Terms:
+            others = self.spectrum.left(part)
+            hat = (left @ others.T + np.outer(roots[rows], roots[part])) * (rows[:, None] != numbers[part])
+            return (hat**2).sum(axis=1), -hat @ self._residuals(part, others)
+
+        squares, products = problem.sum_over_parts(off_diagonal)
+        slack = 2 * squares / (1 + np.sqrt(1 - 4 * squares)) * (squares > NO_SLACK)
+        *sums, _ = self._sums(rows, left, slack, products * ((slack > 0) / (1 - slack))[:, None])
+        return *sums, np.zeros(())  # Their weight has been counted.
+
+    def _sums(
+        self, rows: Any, left: np.ndarray, least_slack: np.ndarray, least_residuals: np.ndarray
+    ) -> Terms:
+        spectrum, alphas, inverse = self.spectrum, self.alphas, self.inverse
+        # Where least squares leaves no slack, alpha cancels, and so zero is a valid alpha.
+        cancelled = np.flatnonzero((least_slack == 0) & (self.own_columns is None))
+
+        def along_path(start: np.ndarray, factors: np.ndarray, terms: np.ndarray) -> np.ndarray:
+            values = factors @ (terms * alphas)
+            values += start[:, None]
+            values[cancelled] = factors[cancelled] @ terms
+            return values
+
+        slack = along_path(least_slack, left**2, inverse)
+        if self.own_columns is not None:
+            reach, variance, right = _own_column_terms(
+                spectrum, left, self.own_columns[rows], alphas, inverse
+            )
             slack += reach**2 / variance
         errors = np.zeros_like(slack)
-        for y, projection in zip(problem.y[part].T, spectrum.projections.T, strict=True):
+        for start, projection in zip(least_residuals.T, spectrum.projections.T, strict=True):
             weighted = projection[:, None] * inverse
-            residuals = left @ weighted * factor + ((y - left @ projection) * ordinary)[:, None]
-            if own_columns is not None:
+            residuals = along_path(start, left, weighted)
+            if self.own_columns is not None:
                 residuals += reach * (right * spectrum.values @ weighted) / variance
-            errors += (residuals / slack) ** 2
-        yield errors / (problem.y.shape[1] * weights[:, None]), weights
+            residuals /= slack
+            errors += np.square(residuals, out=residuals)
+        errors /= least_residuals.shape[1] * spectrum.problem.weights[rows, None]
+        return error_sums(errors, self.shares[rows])
 
 
 def _own_column_terms(

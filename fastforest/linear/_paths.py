@@ -13,6 +13,7 @@ from fastforest.linear._parameters import check_alphas
 from fastforest.linear._ridge import Ridge
 from fastforest.linear._ridge_solver import default_alphas, ridge_solver
 from fastforest.linear._spectrum import Spectrum
+from fastforest.linear._working_sets import single_targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +111,14 @@ def lasso_path(
     alphas = check_alphas(alphas)
     model = Lasso(penalty_factor=penalty_factor, tol=tol, max_iter=max_iter, fit_intercept=fit_intercept)
     model.standardize, model.categorical_features = standardize, categorical_features
-    problem = model._problem(model._learn(X, y, sample_weight, "lasso_path"))
+    # A tall table's path takes little more than one pass over it, and that pass finds any NaN.
+    problem = model._problem(model._learn(X, y, sample_weight, "lasso_path", scan=sample_weight is not None))
     settings = descent_settings(model, l1_ratio)
-    solvers = [LassoSolver(problem.single_target(target), settings) for target in range(problem.y.shape[1])]
+    try:
+        solvers = [LassoSolver(single, settings) for single in single_targets(problem)]
+    except ValueError:
+        model._learn(X, y, sample_weight, "lasso_path")  # Names the column, if it was NaN or infinity.
+        raise
     if isinstance(alphas, int):
         alphas = alpha_grid(max(solvers, key=lambda solver: solver.alpha_max), alphas)
     paths = [solver.path(alphas) for solver in solvers]

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from fastforest.linear._basis import BasisModel
 from fastforest.linear._design import Rows, design_names, source_columns
 from fastforest.linear._parameters import as_list, check_count
-from fastforest.linear._problem import require_memory
 from fastforest.linear._spectrum import Spectrum
 
 MAX_TERMS = 1_000_000
@@ -76,7 +75,7 @@ class PolynomialRegression(BasisModel):
         what, advice = f"Degree {max(degrees)} in {width} columns", "Lower the degree or use RBFRegression."
         if max(degrees) > MAX_TERMS or (terms := math.comb(width + max(degrees), width)) > MAX_TERMS:
             raise ValueError(f"{what} has over {MAX_TERMS:,} terms, which is the limit. {advice}")
-        require_memory(terms * (3 * n_rows + width) + 7 * min(terms, n_rows) ** 2, what, advice)
+        self._require_memory(terms * (3 * n_rows + width) + 7 * min(terms, n_rows) ** 2, what, advice)
         return np.array(degrees)
 
     def _prepare(self, rows: Rows, shape: Any, penalised: bool) -> Spectrum:

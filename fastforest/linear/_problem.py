@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from fastforest.kernels import linalg
+from fastforest.linear._blas import Terms, add_up, add_up_in_threads
 
 BLOCK_CELLS = 2**16  # A block of rows this size stays in cache between centring and multiplying.
+NARROW = 256  # Columns. BLAS gains little from its threads on a block of no more.
 
 
 def for_kernel(values: Any) -> np.ndarray:
@@ -91,26 +93,32 @@ class Problem:
         single = copy.copy(self)
         single.raw_y, single.y = self.raw_y[:, [target]], self.y[:, [target]]
         single.y_means = self.y_means[[target]]
-        single.__dict__.pop("normal_equations", None)
+        if "normal_equations" in self.__dict__:
+            single.normal_equations = self.normal_equations[0], self.normal_equations[1][:, [target]]
         return single
 
     @cached_property
     def _by_rows(self) -> Any:
         return self.X.tocsr()
 
-    def rows(self, part: slice) -> np.ndarray:
+    def rows(self, part: slice | np.ndarray) -> np.ndarray:
         """Some rows of A, dense."""
         if self.is_sparse:
             return self._by_rows[part].toarray() - np.outer(self.roots[part], self.offsets)
         if not self.intercept and (self.roots[part] == 1).all():
             return self.X[part]
-        out = np.empty(self.X[part].shape)
-        linalg.centre_rows(self.X[part], self.means, self.roots[part], out)
+        block = for_kernel(self.X[part])
+        out = np.empty(block.shape)
+        linalg.centre_rows(block, self.means, for_kernel(self.roots[part]), out)
         return out
 
-    def parts(self, at_least: int = 0) -> Iterator[slice]:
+    def parts(self, at_least: int = 0) -> list[slice]:
         step = max(BLOCK_CELLS // max(self.n_columns, 1), min(4 * self.n_columns, 1024), at_least)
-        return (slice(start, start + step) for start in range(0, self.n_rows, step))
+        return [slice(start, start + step) for start in range(0, self.n_rows, step)]
+
+    def sum_over_parts(self, terms: Callable[[slice], Terms]) -> Terms:
+        parts = self.parts()
+        return add_up_in_threads(terms, parts) if self.n_columns <= NARROW else add_up(map(terms, parts))
 
     @cached_property
     def dense(self) -> np.ndarray:
@@ -141,12 +149,13 @@ class Problem:
         """A'A and A'y."""
         if self.is_sparse:
             return self.column_gram(slice(None)), self.correlate(self.y)
-        gram, targets = np.zeros((self.n_columns,) * 2), np.zeros((self.n_columns, self.y.shape[1]))
-        for part in self.parts():
-            block = self.rows(part)
-            gram += block.T @ block
-            targets += block.T @ self.y[part]
+        gram, targets = self.sum_over_parts(self._cross_products)
         return gram, targets
+
+    @np.errstate(over="ignore", invalid="ignore")  # `squares` reports it.
+    def _cross_products(self, part: slice) -> Terms:
+        block = self.rows(part)
+        return block.T @ block, block.T @ self.y[part]
 
     def row_gram(self) -> np.ndarray:
         """BB' for B = A / units."""

@@ -11,7 +11,7 @@ from fastforest._intake import Schema, read_table
 from fastforest.linear._basis import BasisModel
 from fastforest.linear._design import Rows, design_matrix, source_columns
 from fastforest.linear._parameters import check_count, check_numbers
-from fastforest.linear._problem import Problem, require_memory
+from fastforest.linear._problem import Problem
 from fastforest.linear._spectrum import Spectrum
 
 FAR = 230.0  # Features below exp(-FAR) are zero: their squares would be slow, denormal numbers.
@@ -83,7 +83,7 @@ class RBFRegression(BasisModel):
         n_rows, n_centers = len(rows.X), len(self._pick_centers(rows.X))
         advice = "Give centers a count, such as centers=500, or a smaller one."
         cells = 3 * n_rows * n_centers + 8 * min(n_rows, n_centers) ** 2
-        require_memory(cells, f"RBFRegression on {n_rows:,} rows with {n_centers:,} centres", advice)
+        self._require_memory(cells, f"RBFRegression on {n_rows:,} rows with {n_centers:,} centres", advice)
         if isinstance(self.gamma, str) and self.gamma == "scale":
             columns = self._columns(rows)
             return np.array([1 / ((columns.squares / columns.units**2).sum() / columns.total_weight or 1.0)])

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from fastforest.kernels.linalg import precise_gradient
@@ -96,21 +96,25 @@ def alpha_for_budget(solver: Spectrum | ConjugateGradients, budget: float) -> fl
 
     def excess(alpha: float) -> float:
         coefs = solver.coefs(np.array([alpha]))[:, 0] * problem.units[:, None]
-        return float(np.linalg.norm(coefs) - np.sqrt(budget))
+        return float(linalg.norm(coefs.ravel()) - np.sqrt(budget))
 
     if excess(0.0) <= 0:
         return 0.0
     if budget == 0:
         return np.inf
-    # Coefficients are no longer than |A'y| / alpha.
-    high = 2 * np.linalg.norm(problem.correlate(problem.y) / problem.units[:, None]) / np.sqrt(budget)
-    while excess(high / 10) < 0 and high > 1e-290:
-        high /= 10
-    return float(optimize.brentq(excess, high / 10, high, xtol=1e-15 * high))
+    # Coefficients are no longer than |A'y| / alpha. SciPy's norm does not overflow on the way.
+    pull = float(linalg.norm((problem.correlate(problem.y) / problem.units[:, None]).ravel()))
+    if (high := 2 * pull / budget**0.5) == np.inf:
+        return np.inf
+    while excess(0.1 * high) < 0 and high > 1e-290:
+        high *= 0.1
+    return high * optimize.brentq(lambda share: excess(share * high), 0.1, 1, xtol=1e-15)
 
 
 def default_alphas(solver: Spectrum | ConjugateGradients, count: int) -> np.ndarray:
     """From a penalty that leaves almost nothing down to one that changes almost nothing."""
+    if count == 1:
+        raise ValueError("alphas=1 would be a count of alphas, too few to span a range. Did you mean [1]?")
     if isinstance(solver, Spectrum) and solver.rank:
         high, low = solver.values.max() ** 2, solver.values.min() ** 2
     else:

@@ -1,9 +1,10 @@
 """Squared errors of candidate models, summed up over validation rows or folds."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+
+from fastforest.linear._blas import Terms
 
 
 class Scores(NamedTuple):
@@ -14,17 +15,18 @@ class Scores(NamedTuple):
     training: np.ndarray
 
 
-def scores_over_rows(blocks: Iterable[tuple[np.ndarray, np.ndarray]], training: np.ndarray) -> Scores:
-    """The weighted mean and its standard error, from blocks of (rows, candidates) errors and row weights."""
-    count, total, total_squared = 0, 0.0, 0.0
-    first, cross, second = np.zeros((3, training.size))
-    for errors, weights in blocks:
-        count += len(weights)
-        total += weights.sum()
-        total_squared += weights @ weights
-        first += weights @ errors
-        cross += weights**2 @ errors
-        second += weights**2 @ errors**2
-    mean = first / total
-    scatter = np.maximum(second - 2 * mean * cross + mean**2 * total_squared, 0)
-    return Scores(mean, np.sqrt(scatter * count / max(count - 1, 1)) / total, training)
+def error_sums(errors: np.ndarray, shares: np.ndarray) -> Terms:
+    """For a block of (rows, candidates) errors, whose rows have these shares of all the weight."""
+    squared = shares**2
+    return shares @ errors, squared @ errors, squared @ errors**2, squared.sum()
+
+
+def scores_from_sums(sums: Terms, n_rows: int, training: np.ndarray) -> Scores:
+    """The weighted mean and its standard error, from the `error_sums` of all rows."""
+    mean, cross, second, concentration = sums
+    scatter = np.maximum(second - 2 * mean * cross + mean**2 * concentration, 0)
+    return Scores(mean, np.sqrt(scatter * n_rows / max(n_rows - 1, 1)), training)
+
+
+def scores_over_rows(errors: np.ndarray, weights: np.ndarray, training: np.ndarray) -> Scores:
+    return scores_from_sums(error_sums(errors, weights / weights.sum()), len(weights), training)

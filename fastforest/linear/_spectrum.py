@@ -94,7 +94,7 @@ class Spectrum:
         """M with U = AM, so that MM' is the pseudo-inverse of A'A."""
         return self.right / self.values / self.problem.units[:, None]
 
-    def left(self, part: slice) -> np.ndarray:
+    def left(self, part: slice | np.ndarray) -> np.ndarray:
         """Some rows of U."""
         return self.problem.rows(part) @ self.covariance_root if self._left is None else self._left[part]
 
@@ -119,8 +119,12 @@ class Spectrum:
         problem = self.problem
         if self.rank + problem.intercept >= problem.n_rows:
             return np.zeros(problem.y.shape[1])
-        residuals = (problem.y[part] - self.left(part) @ self.projections for part in problem.parts())
-        return np.sum([(block**2).sum(axis=0) for block in residuals], axis=0)
+        if self._left is not None:
+            return ((problem.y - self._left @ self.projections) ** 2).sum(axis=0)
+        coefs = self.covariance_root @ self.projections
+        return problem.sum_over_parts(
+            lambda part: [((problem.y[part] - problem.rows(part) @ coefs) ** 2).sum(axis=0)]
+        )[0]
 
 
 def _gram_factor(problem: Problem) -> tuple[np.ndarray, np.ndarray] | None:

@@ -1,16 +1,16 @@
 """Estimators that choose among candidates: by folds, a validation set or leave-one-out."""
 
-import functools
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from fastforest._intake import read_groups
 from fastforest._selection import Fold, check_rule, choose, make_folds, mean_and_stderr
 from fastforest.linear._base import LinearModel
+from fastforest.linear._blas import one_blas_thread
 from fastforest.linear._design import Rows
 from fastforest.linear._problem import Problem, flatten
 from fastforest.linear._scores import Scores, scores_over_rows
@@ -20,6 +20,7 @@ from fastforest.linear._scores import Scores, scores_over_rows
 FitAll = Callable[[Rows, Any], tuple[np.ndarray, np.ndarray]]
 
 INLINE_CELLS = 50_000  # Folds of a smaller table take less time than starting threads.
+MANY_REFITS = 2000
 
 
 def predict_all(problem: Problem, coefs: np.ndarray, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -28,19 +29,14 @@ def predict_all(problem: Problem, coefs: np.ndarray, X: Any) -> tuple[np.ndarray
     return products + problem.intercepts(coefs), problem.mean_squared_errors(coefs)
 
 
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _score_fold(
     fit_all: FitAll, X: Any, y: np.ndarray, weights: np.ndarray, fold: Fold
 ) -> tuple[Scores, float]:
     train, validation = (Rows(X, y, weights).take(part) for part in fold)
-    with _thread_pools().limit(limits=1, user_api="blas"):  # For workers in other processes.
+    with one_blas_thread():  # For workers in other processes.
         predictions, training = fit_all(train, validation.X)
         errors = ((predictions - validation.y[:, None]) ** 2).mean(axis=2)
-        return scores_over_rows([(errors, validation.weights)], training), validation.weights.sum()
+        return scores_over_rows(errors, validation.weights, training), validation.weights.sum()
 
 
 class ValidatedModel(LinearModel):
@@ -82,6 +78,9 @@ class ValidatedModel(LinearModel):
             units = np.arange(n_rows) if codes is None else codes
             if len(left_out := np.unique(units[rows.weights > 0])) < 2:
                 raise ValueError("Leave-one-out needs 2 rows or groups of positive weight; got n_samples=1.")
+            if len(left_out) > MANY_REFITS:
+                message = f"Leave-one-out has no closed form here, so it refits {len(left_out):,} times."
+                warnings.warn(f"{message} cv=10 is much faster.", stacklevel=2)
             return ((np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in left_out)
         y = rows.y[:, 0] if self._flat_target else rows.y
         folds = make_folds(self.cv, rows.X, y, groups=codes, random_state=self.random_state)
@@ -93,13 +92,13 @@ class ValidatedModel(LinearModel):
         tasks = (delayed(_score_fold)(fit_all, *rows, fold) for fold in self._folds(rows, groups))
         n_jobs = self.n_jobs if rows.X.size > INLINE_CELLS or self.n_jobs != -1 else 1
         # One BLAS thread in each fold, so that results do not depend on the number of jobs.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             folds, weights = zip(*Parallel(n_jobs, prefer="threads")(tasks), strict=True)
         if len(folds) == 1:
             return folds[0]
         errors, training = np.array([f.mean for f in folds]), np.mean([f.training for f in folds], axis=0)
         if isinstance(self.cv, str):
-            return scores_over_rows([(errors, np.array(weights))], training)
+            return scores_over_rows(errors, np.array(weights), training)
         return Scores(*mean_and_stderr(errors), training)
 
     def _choose(self, scores: Scores, simplicity: np.ndarray, shape: tuple[int, ...] = (-1,)) -> int:

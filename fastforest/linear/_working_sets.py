@@ -4,6 +4,8 @@ Each gives `correlations(coef)`, which is A'r for all columns and r'r, and `bloc
 which is the kernel's block and state at the `coef` last seen.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fastforest.kernels.descent import DENSE, GRAM, SPARSE, Block
@@ -109,9 +111,19 @@ class SparseColumns(_Source):
         return wanted, block, np.append(self.residual, 0)
 
 
-def source_for(problem: Problem) -> WholeGram | GrowingGram | SparseColumns:
+def _suits_whole_gram(problem: Problem) -> bool:
     width = problem.n_columns
     column_cost = problem.X.nnz / width * 8 if problem.is_sparse else problem.n_rows
-    if width <= SMALL_GRAM or width <= min(column_cost, MAX_GRAM / 4):
+    return width <= SMALL_GRAM or width <= min(column_cost, MAX_GRAM / 4)
+
+
+def source_for(problem: Problem) -> WholeGram | GrowingGram | SparseColumns:
+    if _suits_whole_gram(problem):
         return WholeGram(problem)
     return SparseColumns(problem) if problem.is_sparse else GrowingGram(problem)
+
+
+def single_targets(problem: Problem) -> Iterator[Problem]:
+    """A problem for each target. What they can share is computed first, and so only once."""
+    _ = problem.normal_equations if _suits_whole_gram(problem) else problem.squares
+    return map(problem.single_target, range(problem.y.shape[1]))

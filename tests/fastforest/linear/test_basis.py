@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 
-from fastforest.linear import PolynomialRegression, RBFRegression
+from fastforest.linear import PolynomialRegression, RBFRegression, _problem
 from tests.fastforest.linear import oracles
 
 
@@ -97,3 +99,11 @@ def test_a_count_of_centres_handles_what_all_rows_cannot():
     assert RBFRegression(0.5, centers=40).fit(X[:100_000], y[:100_000]).score(X, y) > 0.99
     with pytest.raises(ValueError, match="Lower the degree"):
         PolynomialRegression(10).fit(np.ones((5, 100)), y[:5])
+
+
+def test_folds_that_run_at_once_count_toward_memory(monkeypatch):
+    X, y, _ = oracles.regression(100, 2)
+    monkeypatch.setattr(_problem, "os", SimpleNamespace(sysconf=lambda _: 1000))  # One megabyte.
+    assert RBFRegression([0.1], n_jobs=1).fit(X, y).gamma_ == 0.1
+    with pytest.raises(ValueError, match=r"5 folds at once.*n_jobs"):
+        RBFRegression([0.1], n_jobs=8).fit(X, y)

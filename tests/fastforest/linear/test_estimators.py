@@ -78,8 +78,11 @@ def test_categories_are_indicator_columns(model, keep_sparse, monkeypatch):
     assert_allclose(unseen, model.intercept_ + 2 * model.coef_[-1])
 
 
-def test_a_penalty_factor_covers_all_levels_of_its_column():
-    model = linear.Lasso(100, penalty_factor={"town": 0}).fit(pd.DataFrame(COLUMNS), y)
+@pytest.mark.parametrize(
+    "factors", [{"town": 0}, pd.Series({"town": 0, "age": 1, "size": 1}), pd.Series([1, 0, 1])]
+)
+def test_a_penalty_factor_covers_all_levels_of_its_column(factors):
+    model = linear.Lasso(100, penalty_factor=factors).fit(pd.DataFrame(COLUMNS), y)
     assert (model.coef_ != 0).tolist() == [False, True, True, True, False]
 
 
@@ -90,6 +93,7 @@ def test_a_penalty_factor_covers_all_levels_of_its_column():
         (linear.Ridge(np.nan), "alpha must be a finite number"),
         (linear.Ridge(2, budget=1), "not both"),
         (linear.Ridge(fit_intercept="no"), "True or False"),
+        (linear.RidgeCV(1), "a count of alphas"),
         (linear.RidgeCV([]), "alphas is empty"),
         (linear.RidgeCV(rule="best"), "rule must be"),
         (linear.RidgeCV(cv="all"), "cv must be"),

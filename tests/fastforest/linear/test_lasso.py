@@ -108,3 +108,20 @@ def test_sparse_input_stays_sparse(model):
     tracemalloc.stop()
     assert peak < 20e6  # Dense, it would take 720 MB.
     assert model.score(X, y) > 0.3
+
+
+def test_a_budget_equal_to_the_least_squares_norm():
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    assert_allclose(Lasso(budget=1).fit(X, X[:, 0]).coef_, [1, 0, 0, 0], atol=1e-12)
+
+
+@SHAPES
+@FORMS
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"standardize": True}, {"weighted": True}])
+def test_the_path_refuses_gaps_by_name(shape, form, value, options):
+    X, y, _ = oracles.regression(*shape)
+    X[0, 2] = value
+    with pytest.raises(ValueError, match=r"'x2' has (NaN|infinity).* row 0"):
+        lasso_path(form(X), y, **({"sample_weight": np.arange(len(y))} if "weighted" in options else options))

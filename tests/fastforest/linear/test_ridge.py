@@ -2,8 +2,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
+from threadpoolctl import threadpool_limits
 
-from fastforest.linear import BayesianRidge, LinearRegression, Ridge, RidgeCV, _ridge_solver, ridge_path
+from fastforest.linear import (
+    BayesianRidge,
+    LinearRegression,
+    Ridge,
+    RidgeCV,
+    _problem,
+    _ridge_solver,
+    ridge_path,
+)
 from tests.fastforest.linear import oracles
 
 SHAPES = pytest.mark.parametrize("shape", [(40, 6), (12, 12), (12, 30)])
@@ -119,3 +128,45 @@ def test_the_predictive_spread_is_smallest_at_the_mean():
     x = np.arange(80.0, 101)[:, None]
     _, spread = BayesianRidge().fit(x, x[:, 0] + np.sin(x[:, 0])).predict(x, return_std=True)
     assert x[spread.argmin()] == 90
+
+
+@FORMS
+@pytest.mark.parametrize("outlier", [1e4, 9_999_999, 999_999_999])
+@pytest.mark.parametrize("on_the_line", [False, True])
+def test_leave_one_out_with_a_far_outlier(form, outlier, on_the_line):
+    X, y, _ = oracles.regression(30, 4)
+    X[1:, 3], X[5, 0], alphas = 0, outlier, [0.0, 1.0, 1e4]  # Row 0 has a column to itself.
+    y[5] += on_the_line * 2 * outlier
+    errors = [oracles.refitted_errors(Ridge(alpha), X, y) for alpha in alphas]
+    model = RidgeCV(alphas).fit(form(X), y)
+    assert_allclose([model.cv_mean_, model.cv_stderr_], [np.mean(errors, 1), stats.sem(errors, 1)], rtol=1e-5)
+
+
+def test_leave_one_out_with_one_heavy_row():
+    X, y, _ = oracles.regression(30, 4)
+    weights = np.r_[1e9, np.ones(29)]
+    expected = np.average(oracles.refitted_errors(Ridge(), X, y, weights), weights=weights)
+    assert RidgeCV([1]).fit(X, y, weights).cv_mean_[0] == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(ValueError, match="too uneven"):
+        RidgeCV().fit(X, y, weights**2)
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_only_ratios_of_weights_matter_to_a_budget_or_a_choice(weight):
+    X, y, _ = oracles.regression(30, 4)
+    for model in Ridge(budget=1), RidgeCV():
+        assert_allclose(model.fit(X, y).coef_, model.fit(X, y, np.full(30, weight)).coef_)
+    assert_allclose(model.cv_stderr_, RidgeCV().fit(X, y).cv_stderr_)
+
+
+def test_blocks_of_rows_add_up_to_the_same_bits_on_any_threads(monkeypatch):
+    X, y, _ = oracles.regression(500, 4)
+    whole, found = RidgeCV().fit(X, y), set()
+    monkeypatch.setattr(_problem, "BLOCK_CELLS", 64)
+    for threads in 1, 2, 7:
+        with threadpool_limits(threads):
+            model = RidgeCV().fit(X, y)
+        found.add(model.cv_mean_.tobytes() + model.coef_.tobytes())
+    assert len(found) == 1
+    for name in "coef_", "cv_mean_", "cv_stderr_", "train_mean_":
+        assert_allclose(getattr(model, name), getattr(whole, name))

@@ -7,7 +7,16 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastforest.linear import ElasticNet, ElasticNetCV, Lasso, LassoCV, RBFRegression, Ridge, RidgeCV
+from fastforest.linear import (
+    ElasticNet,
+    ElasticNetCV,
+    Lasso,
+    LassoCV,
+    RBFRegression,
+    Ridge,
+    RidgeCV,
+    _validation,
+)
 from tests.fastforest.linear import oracles
 
 X, y, WEIGHTS = oracles.regression(40, 6)
@@ -58,3 +67,9 @@ def test_any_number_of_jobs_gives_the_same_bits(model):
     X, y, _ = oracles.regression(600, 100)
     fits = [clone(model).set_params(n_jobs=jobs).fit(X, y) for jobs in (1, 2, 7)]
     assert len({fit.cv_mean_.tobytes() + fit.coef_.tobytes() for fit in fits}) == 1
+
+
+def test_leave_one_out_warns_before_many_refits(monkeypatch):
+    monkeypatch.setattr(_validation, "MANY_REFITS", 10)
+    with pytest.warns(UserWarning, match="refits 40 times"):
+        RidgeCV(standardize=True).fit(X, y)

@@ -1,0 +1,43 @@
+"""Our threads in place of BLAS's own, for work that comes in many small products."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from fastforest._threads import in_threads
+
+MAX_RUNS = 32  # Each run keeps a sum of its own.
+MIN_RUN = 4  # Blocks: fewer take less time than starting a thread.
+
+Terms = Sequence[np.ndarray]
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def one_blas_thread() -> Any:
+    """A context manager."""
+    return _libraries().limit(limits=1)
+
+
+def add_up(blocks: Iterable[Terms]) -> Terms:
+    """The sums of the first, second, ... arrays of all blocks."""
+    return functools.reduce(lambda sums, terms: list(map(np.add, sums, terms)), blocks)
+
+
+def add_up_in_threads(terms: Callable[[slice], Terms], parts: list[slice]) -> Terms:
+    """On as many threads as BLAS may use. The order of the sums does not depend on their number."""
+    n_runs = min(len(parts) // MIN_RUN, MAX_RUNS)
+    if n_runs < 2:
+        return add_up(map(terms, parts))
+    runs = [parts[len(parts) * run // n_runs : len(parts) * (run + 1) // n_runs] for run in range(n_runs)]
+    n_threads = min((library.num_threads for library in _libraries().lib_controllers), default=1)
+    if n_threads == 1:  # As inside a fold, where setting the limit again would race with other folds.
+        return add_up(add_up(map(terms, run)) for run in runs)
+    with one_blas_thread():
+        return add_up(in_threads(lambda run: add_up(map(terms, run)), runs, n_threads))
