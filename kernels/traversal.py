@@ -36,7 +36,7 @@ class Output(NamedTuple):
 
 
 @inline
-def _goes_right(value: float, threshold: float, missing_right: int) -> int:
+def goes_right(value: float, threshold: float, missing_right: int) -> int:
     return (value > threshold) | (value != value) & missing_right
 
 
@@ -54,7 +54,7 @@ def is_listed(levels: Pointer, split: Record, level: float) -> bool:
 def split_sends_right(split: Record, levels: Pointer, value: float) -> int:
     """1 if a plain node sends a value right, else 0."""
     if split.threshold == split.threshold or value != value:
-        return _goes_right(value, split.threshold, split.missing_right)
+        return goes_right(value, split.threshold, split.missing_right)
     return 1 - is_listed(levels, split, value)
 
 
@@ -73,12 +73,12 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
             number = split.child + split_sends_right(split, levels, row[split.column])
         else:
             value = row[link >> 2 & (1 << bits) - 1]
-            number += (link >> bits + 2) + _goes_right(value, nodes[number].threshold, link >> 1 & 1)
+            number += (link >> bits + 2) + goes_right(value, nodes[number].threshold, link >> 1 & 1)
     return number
 
 
 @inline
-def _descend(
+def descend(
     cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
 ) -> None:
     """Move each lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
@@ -91,7 +91,7 @@ def _descend(
             for _ in range(_STEPS):
                 node = pointer_at(place, 1, PACKED)[0]
                 link = node.link + 0
-                right = _goes_right(row[(link & mask) >> 2], node.threshold, link >> 1) & link
+                right = goes_right(row[(link & mask) >> 2], node.threshold, link >> 1) & link
                 place += 8 * ((link >> shift) + right)
             places[lane], live[kept] = place, lane
             kept += link & 1
@@ -99,7 +99,7 @@ def _descend(
 
 
 @inline
-def _deposit(output: Output, width: int, tree: Record, payload: int, row: int) -> None:
+def deposit(output: Output, width: int, tree: Record, payload: int, row: int) -> None:
     sums = output.sums + row * width
     if payload < output.n_pure:
         sums[payload] += 1.0
@@ -147,7 +147,7 @@ def _deposit_spread(output: Output, width: int, trees: Pointer, tree: int, paylo
 
 
 @inline
-def _is_out(bags: Pointer, bag_bytes: int, tree: int, row: int) -> int:
+def is_out(bags: Pointer, bag_bytes: int, tree: int, row: int) -> int:
     return 1 if bag_bytes == 0 else 1 - (bags[tree * bag_bytes + (row >> 3)] >> (row & 7) & 1)
 
 
@@ -160,7 +160,7 @@ def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int,
         if output.mode == ADD_SPREADS:
             _deposit_spread(output, width, trees, tree, payload - PAYLOAD_BASE, row)
         else:
-            _deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
+            deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
 
 
 @kernel
@@ -190,9 +190,9 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
                         root,
                         n_lanes,
                     )
-                    n_lanes += _is_out(bags, bag_bytes, tree, row)
+                    n_lanes += is_out(bags, bag_bytes, tree, row)
                 ends[tree - first_tree] = n_lanes
-            _descend(cells, bits, n_lanes, starts, places, live)
+            descend(cells, bits, n_lanes, starts, places, live)
             first_lane = 0
             for tree in range(first_tree, end_tree):
                 for lane in range(first_lane, ends[tree - first_tree]):
@@ -214,7 +214,7 @@ def traverse_sparse(
         for stored in range(starts[row], starts[row + 1]):
             cells[columns[stored]] = values[stored]
         for tree in range(n_trees):
-            if _is_out(pointers(in_bag), in_bag.shape[1], tree, row):
+            if is_out(pointers(in_bag), in_bag.shape[1], tree, row):
                 _finish(out, width, trees, n_trees, tree, walk(trees[tree], bits, cells, 0), row)
         for stored in range(starts[row], starts[row + 1]):
             cells[columns[stored]] = 0.0

@@ -1,0 +1,90 @@
+"""Checks that the functions here share: of the forest, of its training table, and of counts."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from fastforest._intake import read_groups, read_labels, read_numbers, read_weights
+from fastforest._trees.forest import Forest
+from fastforest._trees.training import Training
+
+
+def check_forest(forest: Any, caller: str) -> None:
+    if not isinstance(forest, Forest):
+        raise TypeError(f"{caller} takes a forest from fastforest, not a {type(forest).__name__}.")
+
+
+def check_count(value: Any, name: str, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
+
+
+def no_bags(caller: str) -> ValueError:
+    return ValueError(
+        f"{caller} needs out-of-bag rows, but a forest with bootstrap=False has no bags. Set bootstrap=True."
+    )
+
+
+def no_rows_left_out() -> ValueError:
+    return ValueError("No row is out of bag: every bag holds every row. Lower max_samples.")
+
+
+def copy_with(forest: Forest, **parameters: Any) -> Any:
+    """An unfitted forest with the same parameters but for these."""
+    return clone(forest).set_params(**parameters)
+
+
+def scoring_weights(training: Training) -> np.ndarray:
+    """Each row's weight in an error. The largest is 1, so that no weighted sum overflows."""
+    return np.ones(training.n_rows) if training.weights is None else training.weights / training.weights.max()
+
+
+def fitted_table(
+    forest: Any, X: Any, y: Any, sample_weight: Any, groups: Any, caller: str, *, needs_bags: bool = True
+) -> Training:
+    """The arguments of the forest's `fit`, read again. Any others are refused."""
+    check_forest(forest, caller)
+    has_classes, fitted, owner = forest._fitted().has_classes, forest._fingerprint, type(forest).__name__
+    if fitted is None:
+        raise ValueError(
+            f"{caller} needs one training table, but this forest's trees were fitted on different tables or "
+            "bags, by merge or warm_start."
+        )
+    if needs_bags and forest._bags is None:
+        raise no_bags(caller)
+    refusal = f"{caller} needs the table that the forest was fitted on, in the same order, but"
+    try:
+        matrix = forest._read(X)
+    except ValueError as error:
+        raise ValueError(f"{refusal} X differs. {error}") from error
+    if (n_rows := matrix.shape[0]) != fitted["rows"]:
+        raise ValueError(f"{refusal} X has {n_rows:,} rows and the fit had {fitted['rows']:,}.")
+    classes, targets = (
+        read_labels(y, n_rows, owner=owner) if has_classes else (None, read_numbers(y, n_rows, owner=owner))
+    )
+    training = Training(
+        forest._schema,
+        matrix,
+        targets.astype(np.float64, copy=False),
+        classes,
+        read_weights(sample_weight, n_rows),
+        None if groups is None else read_groups(groups, n_rows)[0],
+    )
+    given = training.fingerprint(forest.n_jobs)
+    # The checksum of y sees neither the names of classes nor an output of zeros.
+    labels = [[part.tolist() for part in side or ()] for side in (classes, forest._classes)]
+    if labels[0] != labels[1] or targets.shape[1] != forest.n_outputs_:
+        given["y"] = -1
+    if faults := [
+        _fault(name, given, fitted) for name in given | fitted if given.get(name) != fitted.get(name)
+    ]:
+        raise ValueError(f"{refusal} {' and '.join(faults)}.")
+    return training
+
+
+def _fault(name: str, given: dict[str, int], fitted: dict[str, int]) -> str:
+    if name not in given:
+        return f"{name} is missing (the fit had it)"
+    return f"{name} differs" if name in fitted else f"{name} is given (the fit had none)"

@@ -1,0 +1,169 @@
+"""Permutation importance on each tree's out-of-bag rows."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+from fastforest._intake import Matrix, Schema
+from fastforest._threads import count_threads, in_threads, read_only
+from fastforest._trees.ensemble import Ensemble
+from fastforest._trees.training import Training
+from fastforest._trees.tree import Tree
+from fastforest.inspection._arguments import fitted_table, no_rows_left_out, scoring_weights
+from fastforest.kernels.shuffling import BLOCK, Scoring, Shuffle, add_rises, add_sparse_rises, draw_donors
+
+_BLOCK_CELLS = 1 << 17  # Of a wide table, fewer rows are taken at once.
+
+
+@dataclass(frozen=True, eq=False)
+class Importances:
+    """The result of `oob_importance`.
+
+    Attributes
+    ----------
+    importances : ndarray of shape (features, trees)
+        The rise in each tree's out-of-bag error. NaN for a tree that left no row out.
+    feature_names : list of str
+        Of the columns, or of the groups.
+    importances_mean, importances_std : ndarray of shape (features,)
+        Over the trees.
+    importances_stderr : ndarray of shape (features,)
+        The standard error of the mean: how much it would move with the seed, on this same table.
+    """
+
+    importances: np.ndarray
+    feature_names: list[str]
+    importances_mean: np.ndarray
+    importances_std: np.ndarray
+    importances_stderr: np.ndarray
+
+
+def oob_importance(
+    forest: Any,
+    X: Any,
+    y: Any,
+    feature_groups: Mapping[str, Any] | None = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+) -> Importances:
+    """For each tree, the rise in its out-of-bag error when a column is shuffled among those rows.
+
+    The error is the weighted mean squared error, or the weighted share of rows with a wrong class.
+
+    Parameters
+    ----------
+    forest : a fitted forest with bags
+    X, y, sample_weight, groups
+        What the forest was fitted on.
+    feature_groups : dict of name to columns, optional
+        Columns, by name or index, to shuffle together. Only these groups are scored. They may overlap.
+    random_state : int, RandomState or None, default=0
+        For the shuffles.
+
+    Returns
+    -------
+    Importances
+    """
+    training = fitted_table(forest, X, y, sample_weight, groups, "oob_importance")
+    return measure_importances(forest, training, feature_groups, random_state)
+
+
+def measure_importances(
+    forest: Any, training: Training, feature_groups: Any, random_state: Any
+) -> Importances:
+    names, members = _read_feature_groups(feature_groups, training.schema)
+    ensemble, weights = forest._ensemble, scoring_weights(training)
+    stream = int(check_random_state(random_state).randint(2**63, dtype=np.int64))
+    add, is_scored = _rise_adder(training.matrix, members, ensemble), weights > 0
+    listed = members.indptr.astype(np.int64), members.indices.astype(np.int64)
+    n_outputs = training.y.shape[1]
+
+    def rises_of(index: int) -> np.ndarray:
+        tree, rises = ensemble.trees[index], np.zeros(len(names))
+        rows = np.flatnonzero((forest._bags.counts(tree.seed) == 0) & is_scored)
+        if len(rows) == 0:
+            return rises + np.nan
+        donors = np.empty_like(rows)
+        draw_donors(tree.seed ^ stream, rows, donors)
+        scoring = Scoring(_answers(tree, ensemble), training.y, weights, n_outputs, ensemble.has_classes)
+        add(index, Shuffle(rows, donors, *listed), scoring, rises)
+        return rises / (weights[rows].sum() * (1 if ensemble.has_classes else n_outputs))
+
+    n_threads = count_threads(forest.n_jobs, training.n_rows * len(ensemble.trees))
+    rises = np.column_stack(in_threads(rises_of, range(len(ensemble.trees)), n_threads))
+    known = rises[:, ~np.isnan(rises[0])]
+    if known.size == 0:
+        raise no_rows_left_out()
+    unit = np.abs(known).max() or 1.0  # The square of a squared error can overflow.
+    spread = (known / unit).std(axis=1) * unit
+    return Importances(rises, names, known.mean(axis=1), spread, spread / np.sqrt(max(known.shape[1] - 1, 1)))
+
+
+def _rise_adder(X: Matrix, members: Any, ensemble: Ensemble) -> Callable[..., None]:
+    """The kernel for this kind of table, as a function of a tree's index, shuffle, scoring and rises."""
+    bits, n_columns = ensemble.trees[0].column_bits, X.shape[1]
+    if isinstance(X, np.ndarray):
+        cells, shape = read_only(X), (min(max(_BLOCK_CELLS // n_columns, 1), BLOCK), n_columns)
+
+        def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
+            room = np.empty(shape, cells.dtype), np.empty(shape, np.int64)
+            add_rises(ensemble.table[index : index + 1], bits, cells, shuffle, scoring, *room, rises)
+    else:
+        by_row, by_column = X.tocsr(), members.tocsc()
+        arrays = (
+            by_row.indptr.astype(np.int64),
+            by_row.indices.astype(np.int32),
+            by_row.data.astype(np.float64),
+        )
+        owners = by_column.indptr.astype(np.int64), by_column.indices.astype(np.int64)
+
+        def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
+            tree, zeros = ensemble.table[index : index + 1], np.zeros((3, n_columns))
+            add_sparse_rises(tree, bits, arrays, shuffle, scoring, owners, zeros, rises)
+
+    return add
+
+
+def _answers(tree: Tree, ensemble: Ensemble) -> np.ndarray:
+    """Payloads x outputs: the number, or the code of the class, that a leaf predicts."""
+    if not ensemble.has_classes:
+        return np.array(tree.values)
+    outputs = np.split(tree.values, ensemble.cell_starts[1:-1], axis=1)
+    winners = np.column_stack([shares.argmax(axis=1) for shares in outputs]).astype(np.float64)
+    return np.append(np.arange(ensemble.n_pure), winners).reshape(-1, len(outputs))
+
+
+def _read_feature_groups(feature_groups: Any, schema: Schema) -> tuple[list[str], sparse.csr_array]:
+    """The groups' names, and groups x columns with an entry for each member."""
+    if feature_groups is None:
+        return list(schema.labels), sparse.eye_array(schema.n_columns, format="csr")
+    if not isinstance(feature_groups, Mapping) or not feature_groups:
+        raise ValueError("feature_groups must be a dict from names to lists of columns, and not empty.")
+    places = {label: column for column, label in enumerate(schema.labels)}
+    pairs = []
+    for group, (name, listed) in enumerate(feature_groups.items()):
+        columns = list(listed) if isinstance(listed, Iterable) and not isinstance(listed, str) else [listed]
+        if not columns:
+            raise ValueError(f"feature_groups[{name!r}] has no columns.")
+        for column in columns:
+            place = places.get(column) if isinstance(column, str) else column
+            if (
+                not isinstance(place, Integral)
+                or isinstance(place, bool)
+                or not 0 <= int(place) < len(places)
+            ):
+                raise ValueError(
+                    f"feature_groups[{name!r}] holds {column!r}, which is neither the name of a column of X "
+                    f"nor an index from 0 to {len(places) - 1}."
+                )
+            pairs.append((group, int(place)))
+    shape = len(feature_groups), schema.n_columns
+    members = sparse.csr_array((np.ones(len(pairs)), tuple(np.transpose(pairs))), shape=shape)
+    return list(map(str, feature_groups)), members
