@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from fastforest._trees.merging import merge
     from fastforest._trees.pruned import PrunedTreeClassifier, PrunedTreeRegressor
     from fastforest._trees.single import (
         DecisionTreeClassifier,
@@ -36,6 +37,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "load",
+    "merge",
 ]
 
 # Names are imported when first used, so that the command line starts at once.
@@ -43,6 +45,7 @@ _HOMES = {
     ("BaggedTrees", "ExtraTrees", "RandomForest"): "_trees.families",
     ("DecisionTree", "ExtraTree"): "_trees.single",
     ("PrunedTree",): "_trees.pruned",
+    ("merge",): "_trees.merging",
     ("load",): "_storage.model_file",
 }
 _SUBPACKAGES = ("inspection", "linear", "plot")
