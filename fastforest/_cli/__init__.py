@@ -13,8 +13,9 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from fastforest import __version__
+from fastforest._cli._common import say
 
-COMMANDS: tuple[str, ...] = ("bench",)
+COMMANDS: tuple[str, ...] = ("fit", "predict", "batch", "warmup", "bench")
 
 USER_MISTAKE = 2
 INTERRUPTED = 130  # As a shell reports SIGINT,
@@ -39,11 +40,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    except MemoryError as error:
+        say("error", f"Out of memory. {error}")
+        return USER_MISTAKE
     except (ValueError, OSError, ImportError) as error:
         if isinstance(error, OSError) and error.filename is not None:
-            _say("error", f"{error.filename}: {error.strerror}")
+            say("error", f"{error.filename}: {error.strerror}")
         else:
-            _say("error", error)
+            say("error", error)
         return USER_MISTAKE
     return status
 
@@ -70,8 +74,4 @@ def _build_parser() -> argparse.ArgumentParser:
 
 
 def _show_warning(message: Warning | str, *details: Any, **named_details: Any) -> None:
-    _say("warning", message)
-
-
-def _say(level: str, message: object) -> None:
-    print(f"fastforest: {level}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    say("warning", message)

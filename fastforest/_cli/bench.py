@@ -4,10 +4,10 @@ With no arguments, runs the quick suite. With files, runs on those tables.
 """
 
 import argparse
-import os
 from importlib import import_module
 from pathlib import Path
 
+from fastforest._cli._common import check_output, count
 from fastforest._reader import ReadOptions, add_reader_arguments
 from fastforest.bench.registry import MODELS, OWN_FILES, SUITES, Suite
 
@@ -25,13 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tables", type=_names, metavar="A,B", help="only these tables of the suite")
     add("--peers", type=_names, metavar="A,B", help="only these peers (default: all that are installed)")
     add("--model", choices=MODELS, help="the family to fit (default: random-forest)")
-    add("--trees", type=_count, metavar="N", help="trees in each forest (default: set for each table)")
-    add("--rows", type=_count, metavar="N", help="use at most this many rows of each table")
-    add("--repeats", type=_count, metavar="N", help="runs of each fit (default: 3 in most suites)")
+    add("--trees", type=count, metavar="N", help="trees in each forest (default: set for each table)")
+    add("--rows", type=count, metavar="N", help="use at most this many rows of each table")
+    add("--repeats", type=count, metavar="N", help="runs of each fit (default: 3 in most suites)")
     add(
         "--budget", type=_seconds, metavar="S", help="start no repeat after S seconds (default: 20; quick: 4)"
     )
-    add("--jobs", type=_count, metavar="N", help="cores for each engine (default: all)")
+    add("--jobs", type=count, metavar="N", help="cores for each engine (default: all)")
     add("--json", type=Path, metavar="OUT", help="write every figure to this file")
     add("--plot", type=Path, metavar="OUT", help="draw a chart, as PNG, SVG or PDF (needs Matplotlib)")
     add_reader_arguments(parser)
@@ -87,15 +87,10 @@ def _options(args: argparse.Namespace, name: str, suite: Suite) -> dict:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    taken = {path.resolve() for path in args.files}
+    taken = list(args.files)
     for path in filter(None, (args.json, args.plot)):
-        if path.resolve() in taken:
-            raise ValueError(f"Cannot write {path}: this command already uses that file.")
-        taken.add(path.resolve())
-        if not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise ValueError(f"Cannot write {path}: it is a folder, or read-only.")
+        check_output(path, taken)
+        taken.append(path)
     if args.plot:
         if args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"Cannot write {args.plot}: a chart's name must end in .png, .svg or .pdf.")
@@ -107,12 +102,6 @@ def _check_outputs(args: argparse.Namespace) -> None:
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip().lower() for name in text.split(","))
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
 
 
 def _seconds(text: str) -> float:

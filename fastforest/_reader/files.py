@@ -1,6 +1,6 @@
 """Any supported file as blocks of rows, and errors that say where they arose."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,6 +13,7 @@ from .options import ReadOptions
 
 BLOCK_CELLS = 2**21  # For Parquet.
 NAMES_SHOWN = 12
+NO_GAPS = "A linear model needs a finite value in every cell: fill it in, or leave the row or column out."
 
 
 class Places(NamedTuple):
@@ -27,7 +28,7 @@ class Places(NamedTuple):
         return f"column {cells.name!r} has {str(cells[row])[:60]!r} on {self.unit} {self.numbers[row]}"
 
 
-def read_blocks(path: Path, options: ReadOptions) -> Iterator[tuple[pl.DataFrame, Places]]:
+def read_blocks(path: Path, options: ReadOptions) -> Generator[tuple[pl.DataFrame, Places], None, None]:
     """The file's rows in order, in one or more blocks of bounded size."""
     if path.suffix.lower() not in (".parquet", ".pq"):
         for cells, lines in text_blocks(path, options):
@@ -66,6 +67,17 @@ def require_columns(wanted: Iterable[str], present: list[str], purpose: str) -> 
     else:
         hint = f"Its header has {_listed(present)}."
     raise ValueError(f"it has no column {_listed(absent)} {purpose}. {hint}")
+
+
+def require_finite(table: pl.DataFrame, places: Places, remedy: str) -> None:
+    """Refuse a missing or infinite cell, by its place in the file."""
+    for column in table.iter_columns():
+        bad = ~column.is_finite().fill_null(False) if column.dtype.is_float() else column.is_null()
+        if bad.any():
+            row = bad.arg_true()[0]
+            found = "no value" if column[row] is None else column[row]
+            where = f"{places.unit} {places.numbers[row]}"
+            raise ValueError(f"column {column.name!r} has {found} on {where}. {remedy}")
 
 
 def _listed(names: list[str]) -> str:

@@ -4,6 +4,8 @@ import argparse
 from dataclasses import dataclass, fields
 from typing import Self
 
+TASKS = ("classification", "regression")
+
 
 @dataclass(frozen=True)
 class ReadOptions:

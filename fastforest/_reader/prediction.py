@@ -11,7 +11,7 @@ import polars as pl
 from fastforest._intake import Schema
 
 from .cells import PARSERS, clean, complaint, unread
-from .files import Places, naming_file, read_blocks, require_columns
+from .files import NO_GAPS, Places, naming_file, read_blocks, require_columns, require_finite
 from .inference import fold
 from .options import ReadOptions
 
@@ -26,7 +26,7 @@ class Chunk(NamedTuple):
 
 
 def read_chunks(
-    path: str | PathLike[str], schema: Schema, options: ReadOptions | None = None, carry: Sequence[str] = ()
+    path: str | PathLike[str], schema: Schema, options: ReadOptions | None = None, carry: Sequence[str] = (), allow_gaps: bool = True
 ) -> Iterator[Chunk]:
     """Yield every row of a file, in order. Other columns than the schema's and `carry` are not looked at.
 
@@ -51,6 +51,8 @@ def read_chunks(
                     column = _known_spellings(column, schema.levels[i].tolist(), places, options, remarks)
                 columns.append(column)
             X = pl.DataFrame(columns)
+            if not allow_gaps:
+                require_finite(X, places, NO_GAPS)
             if (empty := X.select(pl.all_horizontal(pl.all().is_null())).to_series()).any():
                 where = f"{places.unit} {places.numbers.filter(empty)[0]}"
                 _warn_once(

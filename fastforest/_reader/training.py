@@ -12,9 +12,8 @@ from .cells import clean, parse_numbers
 from .delimited import unnamed
 from .files import Places, naming_file, read_blocks, require_columns
 from .inference import infer_column, settle_case, warn_of_thousands
-from .options import ReadOptions
+from .options import TASKS, ReadOptions
 
-TASKS = ("classification", "regression")
 MAX_INFERRED_CLASSES = 20  # A target of more distinct whole numbers is taken for a quantity.
 
 
@@ -26,6 +25,7 @@ class TrainingTable(NamedTuple):
     task: str
     reason: str
     n_left_out: int
+    places: Places
 
 
 def read_file(path: str | PathLike[str], options: ReadOptions | None = None) -> pl.DataFrame:
@@ -47,7 +47,7 @@ def read_training_table(
     if target in drop:
         raise ValueError(f"The target {target!r} cannot be dropped.")
     with naming_file(Path(path)):
-        table, n_left_out = _read(Path(path), options or ReadOptions(), target, drop)
+        table, n_left_out, places = _read(Path(path), options or ReadOptions(), target, drop)
         y = table.drop_in_place(target)
         if not table.width:
             raise ValueError(f"it has no columns to learn from, only the target {target!r}.")
@@ -60,7 +60,7 @@ def read_training_table(
         and (y.cast(pl.Int64, strict=False) == y).sum() == len(y)
     ):
         y = y.cast(pl.Int64)
-    return TrainingTable(table, y, task, reason, n_left_out)
+    return TrainingTable(table, y, task, reason, n_left_out, places)
 
 
 def _infer_task(y: pl.Series) -> tuple[str, str]:
@@ -77,8 +77,8 @@ def _infer_task(y: pl.Series) -> tuple[str, str]:
 
 def _read(
     path: Path, options: ReadOptions, target: str | None, drop: Sequence[str]
-) -> tuple[pl.DataFrame, int]:
-    """The typed table, and the number of rows without a target."""
+) -> tuple[pl.DataFrame, int, Places]:
+    """The typed table, the number of rows without a target, and where the others are."""
     # Numbers are parsed block by block, as text takes several times their memory. If a later block shows
     # that a column is not numbers after all, its text is gone, and the file is read once more.
     as_text = set(options.categories)
@@ -94,7 +94,7 @@ def _read(
     if table.is_empty():
         raise ValueError(f"no row has a value for {target!r}." if n_left_out else "it has no rows.")
     table = _without_unnamed(table, header, (target, *options.categories))
-    return pl.DataFrame([_typed(column, places, options, target) for column in table]), n_left_out
+    return pl.DataFrame([_typed(column, places, options, target) for column in table]), n_left_out, places
 
 
 def _without_unnamed(table: pl.DataFrame, header: list[str], wanted: Sequence[str | None]) -> pl.DataFrame:

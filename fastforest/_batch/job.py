@@ -1,0 +1,90 @@
+"""One fit of a batch, and doing it in whichever process or machine it is sent to."""
+
+import hashlib
+import json
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastforest._batch.models import build_model
+from fastforest._batch.source import Source
+
+if TYPE_CHECKING:
+    from fastforest._batch.table import Table
+
+
+class Outcome(NamedTuple):
+    status: str = "pending"  # Or "done", or "failed".
+    task: str | None = None
+    rows: int | None = None
+    metric: str | None = None
+    score: float | None = None
+    message: str | None = None  # The error, or any warnings.
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> "Outcome":
+        is_clear = isinstance(error, ValueError | OSError)
+        return cls("failed", message=str(error) if is_clear else f"{type(error).__name__}: {error}")
+
+
+@dataclass(frozen=True)
+class Job:
+    table: str
+    source: Source
+    model: str
+    parameters: dict[str, Any]
+    seed: int | None
+
+    @cached_property
+    def name(self) -> str:
+        """A file name that changes with anything about the job, but for the contents of its table."""
+        facts = [self.table, asdict(self.source) | {"path": None}, self.model, self.parameters, self.seed]
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', self.table)[:60].strip('-') or 'table'}-{self.model}-{digest[:12]}"
+
+    def __str__(self) -> str:
+        settings = self.parameters | ({} if self.seed is None else {"seed": self.seed})
+        return " ".join([self.table, self.model, *(f"{name}={value}" for name, value in settings.items())])
+
+
+def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
+    """The fitted model, and its line of the results."""
+    with collect_warnings() as notes:
+        model = build_model(job.model, table.task, job.parameters, job.seed)
+        score = table.fit(model, n_jobs=n_threads)
+    task = "classification" if hasattr(model, "classes_") else "regression"
+    return model, Outcome("done", task, len(table.y), *score, " ".join(dict.fromkeys(notes)) or None)
+
+
+_this_thread = threading.local()
+_installing = threading.Lock()
+
+
+class _Router:
+    def __init__(self) -> None:
+        self._elsewhere = warnings.showwarning
+
+    def __call__(self, message: Warning | str, *details: Any, **named_details: Any) -> None:
+        if (notes := getattr(_this_thread, "notes", None)) is None:
+            self._elsewhere(message, *details, **named_details)
+        else:
+            notes.append(str(message))
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """The warnings of this thread alone. `warnings.catch_warnings` would mix those of jobs that run at once."""
+    with _installing:
+        if not isinstance(warnings.showwarning, _Router):
+            warnings.showwarning = _Router()
+            warnings.simplefilter("always", UserWarning)
+    _this_thread.notes = notes = []
+    try:
+        yield notes
+    finally:
+        _this_thread.notes = None

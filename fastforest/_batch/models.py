@@ -1,0 +1,110 @@
+"""The models by the names that the commands know them by, and their parameters."""
+
+import inspect
+import warnings
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import fastforest
+from fastforest._reader.options import TASKS
+
+TREE_MODELS = {
+    "random-forest": "RandomForest",
+    "extra-trees": "ExtraTrees",
+    "bagged-trees": "BaggedTrees",
+    "decision-tree": "DecisionTree",
+    "tree": "DecisionTree",
+    "pruned-tree": "PrunedTree",
+    "extra-tree": "ExtraTree",
+}
+LINEAR_MODELS = {
+    "linear-regression": "LinearRegression",
+    "ridge": "Ridge",
+    "ridge-cv": "RidgeCV",
+    "lasso": "Lasso",
+    "lasso-cv": "LassoCV",
+    "elastic-net": "ElasticNet",
+    "elastic-net-cv": "ElasticNetCV",
+    "bayesian-ridge": "BayesianRidge",
+    "polynomial-regression": "PolynomialRegression",
+    "rbf-regression": "RBFRegression",
+}
+MODELS = (*TREE_MODELS, *LINEAR_MODELS)
+UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge")
+
+_NOT_FOR_COMMANDS = {
+    "categorical_features": "text columns are categories, and --category names any others",
+    "warm_start": "each fit starts afresh",
+}
+
+
+def require_known(name: Any, known: Collection[str], what: str) -> None:
+    if not isinstance(name, str) or name not in known:
+        close = get_close_matches(str(name), known, n=1, cutoff=0.8)
+        hint = f"The nearest is {close[0]!r}." if close else f"Choose from: {', '.join(known)}."
+        raise ValueError(f"{name!r} is not {what}. {hint}")
+
+
+def parameter_value(value: Any) -> Any:
+    """Neither TOML nor a shell has a word for None."""
+    return None if isinstance(value, str) and value.lower() in ("none", "null") else value
+
+
+def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int | None = 0) -> Any:
+    """An estimator with the commands' defaults: a seed, and out-of-bag results if it has bags."""
+    if name in LINEAR_MODELS:
+        model = getattr(fastforest.linear, LINEAR_MODELS[name])()
+    else:
+        kind = "Classifier" if task == "classification" else "Regressor"
+        model = getattr(fastforest, TREE_MODELS[name] + kind)()
+    defaults = model.get_params(deep=False)
+    for key in parameters:
+        require_known(key, defaults, f"a parameter of {type(model).__name__}")
+        if key in _NOT_FOR_COMMANDS:
+            raise ValueError(f"{key} cannot be set: {_NOT_FOR_COMMANDS[key]}.")
+    ours = {"random_state": seed, "oob_score": parameters.get("bootstrap", defaults.get("bootstrap")) is True}
+    return model.set_params(**{key: ours[key] for key in ours if key in defaults} | dict(parameters))
+
+
+def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_groups: bool) -> None:
+    """Refuse what is wrong whatever the table holds. With no `task`, to suit either one is enough."""
+    if name in LINEAR_MODELS and task == "classification":
+        raise ValueError(f"{name} predicts numbers, so it cannot do classification.")
+    errors = []
+    for candidate in TASKS if task is None and name in TREE_MODELS else [task or "regression"]:
+        try:
+            model = build_model(name, candidate, parameters)
+            if has_groups and "groups" not in inspect.signature(model.fit).parameters:
+                raise ValueError(f"{name} holds no rows out, so it has no use for groups.")
+            (_check_linear if name in LINEAR_MODELS else _check_trees)(model, has_groups)
+            return
+        except (ValueError, TypeError) as error:
+            errors.append(str(error))
+    # A complaint about the task's own parameters says least when the task is not known.
+    raise ValueError(min(errors, key=lambda text: "'criterion'" in text or " is not a parameter" in text))
+
+
+def _check_trees(model: Any, has_groups: bool) -> None:
+    training = model._read_training([[0], [1]], [0, 1], None, [0, 1] if has_groups else None)
+    if not getattr(model, "bootstrap", True):
+        model._plan_bags(training, None)  # Refuses whatever needs bags.
+    if hasattr(model, "cv") and not _are_folds(model.cv):
+        raise ValueError(f"cv must be a number of folds, 2 or more; got {model.cv!r}.")
+
+
+def _check_linear(model: Any, has_groups: bool) -> None:
+    """Linear models check parameters as they fit, so fit a few rows, without those that need the table."""
+    import numpy as np
+
+    defaults = type(model)().get_params()
+    resets = [name for name in ("penalty_factor", "centers") if name in defaults]
+    if "cv" in defaults and _are_folds(model.cv):
+        resets.append("cv")
+    x = np.linspace(-1, 1, 20)
+    with warnings.catch_warnings(action="ignore"):
+        model.set_params(**{name: defaults[name] for name in resets}).fit(x[:, None], x + np.sin(9 * x))
+
+
+def _are_folds(cv: Any) -> bool:
+    return isinstance(cv, list) or (isinstance(cv, int) and cv >= 2)

@@ -1,0 +1,33 @@
+"""CSV in which users' text stays text when a spreadsheet or a terminal shows it."""
+
+import csv
+import io
+from typing import Any
+
+import polars as pl
+
+_FORMULA = r"^\s*(?:[=@]|[+-]\s*\S)|^[\t\r]"
+_NUMBER = r"^ *[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)? *$"
+
+
+def write_csv(table: pl.DataFrame, stream: Any, *, header: bool = True, separator: str = ",") -> None:
+    """Write to a binary stream, with an apostrophe before any text that a spreadsheet would run."""
+    is_terminal = stream.isatty()
+    if header:
+        line = io.StringIO()
+        names = _as_text(pl.Series(table.columns), is_terminal)
+        csv.writer(line, delimiter=separator).writerow(names)
+        stream.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+    columns = [
+        _as_text(column, is_terminal) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+        for column in table.iter_columns()
+    ]
+    stream.write(pl.DataFrame(columns).write_csv(include_header=False, separator=separator).encode())
+
+
+def _as_text(cells: pl.Series, is_terminal: bool) -> pl.Series:
+    text = cells.cast(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    if is_formula.any():
+        text = text.str.replace("^", "'").zip_with(is_formula.fill_null(False), text)
+    return text.str.replace_all(r"[\p{Cc}&&[^\t\n]]", "\ufffd") if is_terminal else text

@@ -1,0 +1,28 @@
+"""A file to fit on, and the part that each of its columns plays."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fastforest._reader import ReadOptions
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    target: str
+    task: str | None = None
+    drop: tuple[str, ...] = ()
+    weights: str | None = None
+    groups: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        named = [*self.roles.values(), *set(self.drop)]
+        for name in named:
+            if named.count(name) > 1:
+                raise ValueError(f"The column {name!r} can be only one of target, weights, groups and dropped.")
+
+    @property
+    def roles(self) -> dict[str, str]:
+        roles = {"target": self.target, "weights": self.weights, "groups": self.groups}
+        return {role: name for role, name in roles.items() if name is not None}

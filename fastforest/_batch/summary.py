@@ -1,0 +1,73 @@
+"""What `fit` says of the table that it read and the model that it made."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastforest._batch.table import Table
+from fastforest._trees.base import TreeModel
+
+_NAMES_SHOWN = 8
+_CHOSEN = ("n_estimators", "ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
+
+
+def describe_table(table: Table) -> list[str]:
+    kinds: dict[str, list[str]] = {}
+    for column in table.X.iter_columns():
+        kinds.setdefault(_kind(column), []).append(column.name)
+    lines = [f"Read {len(table.y):,} rows and {table.X.width:,} columns from {table.path}."]
+    for kind, names in kinds.items():
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+        lines.append(f"  {kind}: {', '.join(names[:_NAMES_SHOWN])}{more}")
+    if table.n_left_out:
+        lines.append(f"Left out {table.n_left_out:,} row(s) with no {table.y.name!r}.")
+    return lines
+
+
+def _kind(column: Any) -> str:
+    if column.null_count() == len(column):
+        return "empty"
+    if column.dtype.is_temporal():
+        return "dates and times"
+    if column.dtype.is_numeric():
+        return "numbers"
+    return "true or false" if column.dtype.to_python() is bool else "categories"
+
+
+def describe_model(model: Any) -> str:
+    """Its class, and what the fit chose for itself."""
+    given = model.get_params(deep=False)
+    facts = [
+        f"{name}={value:.4g}"
+        for name in _CHOSEN
+        if np.isscalar(value := getattr(model, f"{name}_", None)) and not np.array_equal(value, given.get(name))
+    ]
+    if hasattr(model, "get_n_leaves"):
+        facts.append(f"{model.get_n_leaves():,} leaves")
+    return ", ".join([type(model).__name__, *facts])
+
+
+def top_columns(model: Any, table: Table, count: int) -> list[str]:
+    if hasattr(model, "oob_score_"):
+        from fastforest.inspection import oob_importance
+
+        heading, names = "by the rise in out-of-bag error when shuffled", table.X.columns
+        values = sizes = oob_importance(model, table.X, table.y, **table.extras).importances_mean
+    elif isinstance(model, TreeModel):
+        heading, names = "by share of the fall in impurity", table.X.columns
+        values = sizes = model.feature_importances_
+    elif {"degree", "gamma"} & model.get_params().keys():  # Their coefficients are not the columns'.
+        return []
+    else:
+        heading, names = "with their coefficients, by effect of one standard deviation", model.coef_names_
+        values, sizes = model.coef_, np.abs(model.coef_) * _spreads(model._design(table.X))
+    order = np.argsort(-sizes, kind="stable")[:count]
+    width = max(len(names[i]) for i in order)
+    return [f"Top columns, {heading}:", *(f"  {names[i]:<{width}}  {values[i]: .4g}" for i in order)]
+
+
+def _spreads(design: Any) -> np.ndarray:
+    if sparse.issparse(design):
+        return np.sqrt(np.maximum(design.power(2).mean(axis=0) - design.mean(axis=0) ** 2, 0))
+    return design.std(axis=0)

@@ -1,0 +1,127 @@
+"""A table read for training. It is checked and ranked once, however many models are fitted on it."""
+
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fastforest._batch.source import Source
+from fastforest._reader import read_training_table
+from fastforest._reader.files import NO_GAPS, naming_file, read_blocks, require_columns, require_finite
+from fastforest._trees.base import TreeModel
+from fastforest._trees.parameters import check_parameters
+from fastforest._trees.training import Training
+
+_LOSSES = {"error rate": "error rate", "absolute_error": "mean absolute error", "poisson": "Poisson loss"}
+
+
+class Score(NamedTuple):
+    metric: str
+    value: float
+
+
+def check_header(source: Source) -> None:
+    """Refuse a file that lacks a named column, without reading all of it."""
+    with naming_file(source.path), closing(read_blocks(source.path, source.reading)) as blocks:
+        header = next(blocks)[0].columns
+        for role, name in source.roles.items():
+            require_columns([name], header, f"to be the {role}")
+        require_columns(source.drop, header, "to drop")
+        require_columns(source.reading.categories, header, "to read as a category")
+
+
+class Table:
+    def __init__(self, source: Source) -> None:
+        table = read_training_table(source.path, source.target, source.reading, source.drop, source.task)
+        self.path, self.X, self.y, self.places = source.path, table.X, table.y, table.places
+        self.task, self.reason, self.n_left_out = table.task, table.reason, table.n_left_out
+        self.training: Training | None = None
+        self.extras: dict[str, pl.Series] = {}  # Further arguments of `fit`.
+        with naming_file(self.path):
+            if self.y.dtype.is_numeric():
+                require_finite(self.y.to_frame(), self.places, "A target must be finite.")
+            if source.weights is not None:
+                self.extras["sample_weight"] = self._checked_weights(self._take(source.weights, "weights"))
+            if source.groups is not None:
+                self.extras["groups"] = self._take(source.groups, "groups")
+            if not self.X.width:
+                raise ValueError("it has no columns left to learn from.")
+        if self.task == "classification" and self.y.dtype.is_float():
+            self.y = self.y.cast(pl.String)  # The estimators take fractions for a quantity.
+
+    def _take(self, name: str, role: str) -> pl.Series:
+        require_columns([name], self.X.columns, f"to be the {role}")
+        column = self.X.drop_in_place(name)
+        require_finite(column.to_frame(), self.places, f"The {role} need a value in every row.")
+        return column
+
+    def _checked_weights(self, weights: pl.Series) -> pl.Series:
+        is_number = weights.dtype.is_numeric() or weights.dtype == pl.Boolean
+        if (bad := weights.cast(pl.Float64) < 0 if is_number else weights.is_not_null()).any():
+            raise ValueError(f"{self.places.first(weights, bad)}, but a weight is a number, 0 or more.")
+        return weights
+
+    def rank(self, n_jobs: int | None) -> Training:
+        """Do the work that all tree models share."""
+        if self.training is None:
+            with naming_file(self.path):
+                training = Training.read(
+                    self.X,
+                    self.y,
+                    self.extras.get("sample_weight"),
+                    self.extras.get("groups"),
+                    categorical_features="auto",
+                    has_classes=self.task == "classification",
+                    owner="a tree model",
+                )
+            training.ranks(n_jobs)
+            training.fingerprint(n_jobs)
+            self.training = training
+        return self.training
+
+    def fit(self, model: Any, **for_now: Any) -> Score:
+        """Fit and score. Parameters in `for_now`, such as `n_jobs`, are not kept for the model's file."""
+        kept = {name: value for name, value in model.get_params(deep=False).items() if name in for_now}
+        model.set_params(**{name: for_now[name] for name in kept})
+        if isinstance(model, TreeModel):
+            self._fit_trees(model)
+        else:
+            with naming_file(self.path):
+                if not (self.y.dtype.is_numeric() or self.y.dtype == pl.Boolean):
+                    raise ValueError(f"a linear model needs numbers, but the target holds {self.y[0]!r}.")
+                require_finite(self.X, self.places, NO_GAPS)
+            model.fit(self.X, self.y, **self.extras)
+        score = self._score(model)
+        model.set_params(**kept)
+        return score
+
+    def _fit_trees(self, model: Any) -> None:
+        check_parameters(model, model._has_classes)
+        training = self.rank(model._n_jobs)
+        if training.classes and isinstance(weights := model.class_weight, dict):  # TOML's keys are all text.
+            labels = {str(label): label for label in training.classes[0].tolist()}
+            model.class_weight = {labels.get(str(key), key): weight for key, weight in weights.items()}
+        model._fit(training)
+
+    def _score(self, model: Any) -> Score:
+        """On held-out rows if the fit held any out, and otherwise on the training rows."""
+        metric = "accuracy" if hasattr(model, "classes_") else "R2"
+        if hasattr(model, "oob_score_"):
+            return Score(f"out-of-bag {metric}", model.oob_score_)
+        if (error := _validation_error(model)) is not None:
+            criterion = "error rate" if hasattr(model, "classes_") else getattr(model, "criterion", "")
+            loss = _LOSSES.get(criterion, "mean squared error")
+            return Score(f"cross-validated {loss}", error)
+        return Score(f"training {metric}", float(model.score(self.X, self.y, self.extras.get("sample_weight"))))
+
+
+def _validation_error(model: Any) -> float | None:
+    """That of the candidate that the model chose."""
+    if hasattr(model, "cv_results_"):
+        return float(model.cv_results_["mean_error"][model.cv_results_["ccp_alpha"] == model.ccp_alpha_][0])
+    if not hasattr(model, "cv_mean_"):
+        return None
+    if model.rule == "min":
+        return float(np.nanmin(model.cv_mean_))
+    return float(model.cv_mean_[model.alphas_ == model.alpha_].min()) if hasattr(model, "alphas_") else None

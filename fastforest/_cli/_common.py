@@ -1,0 +1,35 @@
+"""What the commands share: messages, and checks of their arguments."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def printable(message: object) -> str:
+    """One line, in which a user's text cannot command the terminal."""
+    line = " ".join(str(message).splitlines())
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], line)
+
+
+def say(level: str, message: object) -> None:
+    print(f"fastforest: {level}: {printable(message)}", file=sys.stderr)
+
+
+def count(text: str, least: int = 1) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+    return int(text)
+
+
+def check_output(path: Path, taken: Iterable[Path]) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command uses under any name."""
+    for other in taken:
+        if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+            raise ValueError(f"Cannot write {path}: this command already uses that file.")
+    if not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ValueError(f"Cannot write {path}: it is a folder, or read-only.")

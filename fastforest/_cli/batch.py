@@ -1,0 +1,95 @@
+"""Fit many models: tables x models x parameter grids x seeds.
+
+Writes each model and one results table. Run again, it fits only what is unfinished or has changed.
+"""
+
+import argparse
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fastforest._cli._common import check_output, count, printable, say
+
+if TYPE_CHECKING:
+    from fastforest._batch.job import Job, Outcome
+    from fastforest._batch.runner import Runner
+    from fastforest._batch.workers import Worker
+
+SOME_FAILED = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="JOBS.toml", help="its [[tables]] and [[models]]: see docs/batch.md")
+    add("--jobs", type=count, metavar="N", help="cores to use, here or on the cluster (default: all)")
+    add("--scheduler", metavar="ADDRESS", help="fit on this Dask cluster")
+    add("--check", action="store_true", help="check the file, list the jobs still to do, and stop")
+
+
+def run(args: argparse.Namespace) -> int:
+    from joblib import cpu_count
+
+    from fastforest._batch.folder import checksum
+    from fastforest._batch.jobs_file import naming, read_jobs
+    from fastforest._batch.runner import Runner, check_jobs
+
+    folder, jobs = read_jobs(args.file)
+    paths = {job.table: job.source.path for job in jobs}
+    checksums = {table: checksum(path) for table, path in paths.items()}
+    outcomes = {job.name: found for job in jobs if (found := folder.recall(job, checksums[job.table]))}
+    waiting = [job for job in jobs if job.name not in outcomes]
+    n_cores = min(args.jobs or cpu_count(), cpu_count())
+    os.environ.setdefault("POLARS_MAX_THREADS", str(n_cores))
+    with ExitStack() as stack:
+        workers = [] if args.check or not waiting else _start_workers(stack, args, waiting, n_cores)
+        with naming(args.file):
+            check_jobs(waiting)
+        _progress(f"{len(jobs):,} job(s) on {len(paths):,} table(s); {len(outcomes):,} done before.")
+        if args.check:
+            sys.stdout.writelines(f"{printable(job)}\n" for job in waiting)
+            return 0
+        if folder.root.is_dir():
+            check_output(folder.results, [args.file, *paths.values()])
+        folder.prepare()
+        if waiting:
+            folder.write_results(jobs, outcomes)  # The last run's may tell of models that are about to change.
+        try:
+            if waiting:
+                _follow(Runner(waiting, folder, checksums, n_cores, workers), outcomes, len(jobs))
+        finally:
+            folder.write_results(jobs, outcomes)
+    n_failed = sum(outcome.status == "failed" for outcome in outcomes.values())
+    print(printable(f"{len(jobs) - n_failed:,} done, {n_failed:,} failed. Results are in {folder.results}"))
+    return SOME_FAILED if n_failed else 0
+
+
+def _start_workers(stack: ExitStack, args: argparse.Namespace, jobs: list["Job"], n_cores: int) -> list["Worker"]:
+    from fastforest._batch.workers import ClusterWorker, ProcessWorker, Worker, connect, is_small
+
+    if args.scheduler is not None:
+        client = stack.enter_context(connect(args.scheduler))
+        n_threads = sum(client.nthreads().values())
+        return [ClusterWorker(client)] * min(n_threads, args.jobs or n_threads, len(jobs))
+    n_workers = min(n_cores, len(jobs))
+    n_processes = max(0, min(n_workers, sum(map(is_small, jobs))) - 1)  # This process is a worker too.
+    workers = [Worker()] * (n_workers - n_processes)
+    for _ in range(n_processes):
+        workers.append(ProcessWorker())
+        stack.callback(workers[-1].stop)
+    return workers
+
+
+def _follow(runner: "Runner", outcomes: dict[str, "Outcome"], n_jobs: int) -> None:
+    """Tell of each job as it ends, and add it to `outcomes`."""
+    for job, outcome in runner:
+        outcomes[job.name] = outcome
+        while notes := runner.tables[job.table].notes:
+            say("warning", f"{job.table}: {notes.pop(0)}")
+        score = f"{outcome.metric} {outcome.score:.4g}." if outcome.status == "done" else "FAILED."
+        _progress(f"[{len(outcomes)}/{n_jobs}] {job}: {score} {outcome.message or ''}".rstrip())
+
+
+def _progress(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)

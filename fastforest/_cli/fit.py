@@ -1,0 +1,110 @@
+"""Fit a model to a table, and save it.
+
+Says what it read, the task that it inferred, the model's score and its top columns.
+"""
+
+import argparse
+import ast
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fastforest._batch.models import LINEAR_MODELS, MODELS, build_model, check_model, parameter_value
+from fastforest._batch.source import Source
+from fastforest._cli._common import check_output, count, printable
+from fastforest._reader.options import TASKS, ReadOptions, add_reader_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="CSV, TSV (either may be gzipped) or Parquet")
+    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
+    add(
+        "--model",
+        choices=MODELS,
+        default=MODELS[0],
+        metavar="NAME",
+        help=f"one of: {', '.join(MODELS)} (default: {MODELS[0]})",
+    )
+    add(
+        "--set",
+        type=_setting,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME=VALUE",
+        help="parameters of the model, such as n_estimators=500 max_features=sqrt random_state=1",
+    )
+    add("--task", choices=TASKS, help="(default: inferred from the target)")
+    add("--drop", action="append", default=[], metavar="COL", help="a column to leave out; may be repeated")
+    add("--weights", metavar="COL", help="the column of row weights")
+    add("--groups", metavar="COL", help="the column whose groups stay whole in each bag or fold")
+    add(
+        "--top",
+        type=partial(count, least=0),
+        default=10,
+        metavar="N",
+        help="how many columns to list; 0 saves the time of ranking them (default: 10)",
+    )
+    add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
+    add_reader_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_output(args.out, [args.data])
+    is_linear = args.model in LINEAR_MODELS
+    task, parameters = args.task or ("regression" if is_linear else None), dict(args.set)
+    source = Source(
+        args.data, args.target, task, tuple(args.drop), args.weights, args.groups, ReadOptions.from_args(args)
+    )
+    check_model(args.model, parameters, task, args.groups is not None)
+
+    from fastforest._batch import summary
+    from fastforest._batch.table import Table
+
+    with ExitStack() as stack:
+        if args.scheduler is not None:
+            _use_cluster(stack, args.scheduler, build_model(args.model, "regression", {}))
+        table = Table(source)
+        reason = f"{args.model} predicts numbers" if is_linear else table.reason
+        hint = "" if task else " Use --task if that is wrong."
+        _tell(*summary.describe_table(table), f"Task: {table.task}, as {reason}.{hint}")
+        model = build_model(args.model, table.task, parameters)
+        shows_progress = parameters.get("verbose", sys.stderr.isatty())
+        score = table.fit(model, verbose=shows_progress)
+    model.save(args.out)
+    _tell(f"Saved {args.out}: {summary.describe_model(model)}.")
+    _tell(f"{score.metric[0].upper()}{score.metric[1:]}: {score.value:.4g}")
+    if args.top:
+        _tell(*summary.top_columns(model, table, args.top))
+
+
+def _use_cluster(stack: ExitStack, address: str, model: Any) -> None:
+    import joblib
+
+    from fastforest._batch.workers import connect
+
+    if not hasattr(model, "n_estimators") and not (hasattr(model, "cv") and hasattr(model, "fit_intercept")):
+        raise ValueError("--scheduler shares out a forest's trees or a linear model's folds, and this has neither.")
+    stack.enter_context(connect(address))
+    stack.enter_context(joblib.parallel_config(backend="dask"))
+
+
+def _tell(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), flush=True)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """A Python literal, true, false or none; anything else is text."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    try:
+        literal = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
+    except (ValueError, SyntaxError, TypeError):
+        literal = parameter_value(value)
+    return name.replace("-", "_"), list(literal) if isinstance(literal, tuple) else literal
