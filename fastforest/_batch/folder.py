@@ -68,7 +68,9 @@ class Folder:
         rows = []
         for job in jobs:
             outcome = outcomes.get(job.name, Outcome())
-            file = self.model_path(job).relative_to(self.root).as_posix() if outcome.status == "done" else None
+            file = (
+                self.model_path(job).relative_to(self.root).as_posix() if outcome.status == "done" else None
+            )
             settings = {name: str(job.parameters[name]) if name in job.parameters else None for name in names}
             rows.append(
                 {"table": job.table, "model": job.model, **settings, "seed": job.seed, "file": file}

@@ -45,7 +45,8 @@ class Job:
         """A file name that changes with anything about the job, but for the contents of its table."""
         facts = [self.table, asdict(self.source) | {"path": None}, self.model, self.parameters, self.seed]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
-        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', self.table)[:60].strip('-') or 'table'}-{self.model}-{digest[:12]}"
+        table = re.sub(r"[^A-Za-z0-9_]+", "-", self.table)[:60].strip("-") or "table"
+        return f"{table}-{self.model}-{digest[:12]}"
 
     def __str__(self) -> str:
         settings = self.parameters | ({} if self.seed is None else {"seed": self.seed})
@@ -78,12 +79,13 @@ class _Router:
 
 @contextmanager
 def collect_warnings() -> Iterator[list[str]]:
-    """The warnings of this thread alone. `warnings.catch_warnings` would mix those of jobs that run at once."""
+    """The warnings of this thread alone. `catch_warnings` would mix those of jobs that run at once."""
     with _installing:
         if not isinstance(warnings.showwarning, _Router):
             warnings.showwarning = _Router()
             warnings.simplefilter("always", UserWarning)
-    _this_thread.notes = notes = []
+    notes: list[str] = []
+    _this_thread.notes = notes
     try:
         yield notes
     finally:

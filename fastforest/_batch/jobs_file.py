@@ -22,7 +22,9 @@ _TOP = {"out": str, "seeds": [int], "tables": [dict], "models": [dict]}
 _READING = {"missing": [str], "category": [str], "skip_rows": int, "ignore_case": bool} | dict.fromkeys(
     ("separator", "decimal", "thousands", "encoding", "date_format"), str
 )
-_TABLE = {"drop": [str]} | dict.fromkeys(("path", "name", "target", "task", "weights", "groups"), str) | _READING
+_TABLE = (
+    {"drop": [str]} | dict.fromkeys(("path", "name", "target", "task", "weights", "groups"), str) | _READING
+)
 _MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict}
 _NOUNS = {str: "text in quotes", int: "a whole number", bool: "true or false", dict: "a table"}
 _NOT_PARAMETERS = {"random_state": "use seeds", "n_jobs": "use --jobs", "verbose": "a batch shows its own"}
@@ -114,7 +116,7 @@ def _jobs(entry: dict[str, Any], sources: dict[str, Source], seeds: list[Any], r
             raise ValueError(f"{name} in grid must be a list of one value or more, and not in set too.")
     for name in _NOT_PARAMETERS.keys() & {*fixed, *grid}:
         raise ValueError(f"{name} cannot be set: {_NOT_PARAMETERS[name]}.")
-    axes = [tables, *grid.values(), [None] if model in UNSEEDED else seeds]
+    axes: list[Any] = [tables, *grid.values(), [None] if model in UNSEEDED else seeds]
     if math.prod(map(len, axes)) > room:
         raise ValueError(f"that makes more jobs than the limit of {MAX_JOBS:,}.")
     jobs = []

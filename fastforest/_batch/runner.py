@@ -19,7 +19,10 @@ def check_jobs(jobs: Sequence[Job]) -> None:
 
     for source in dict.fromkeys(job.source for job in jobs):
         check_header(source)
-    kinds = {(job.model, repr(job.parameters), job.source.task, job.source.groups is None): job for job in jobs[::-1]}
+    kinds = {
+        (job.model, repr(job.parameters), job.source.task, job.source.groups is None): job
+        for job in jobs[::-1]
+    }
     for job in reversed(kinds.values()):
         with naming(f"{job.model} on {job.table}"):
             check_model(job.model, job.parameters, job.source.task, job.source.groups is not None)
@@ -68,7 +71,12 @@ class Runner:
     """A thread for each worker takes the next job whenever that worker is free."""
 
     def __init__(
-        self, jobs: Sequence[Job], folder: Folder, checksums: Mapping[str, str], n_cores: int, workers: Sequence[Worker]
+        self,
+        jobs: Sequence[Job],
+        folder: Folder,
+        checksums: Mapping[str, str],
+        n_cores: int,
+        workers: Sequence[Worker],
     ) -> None:
         self._waiting, self._folder, self._checksums, self._workers = deque(jobs), folder, checksums, workers
         self._n_threads = max(1, n_cores // len(workers))

@@ -20,7 +20,9 @@ class Source:
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:
             if named.count(name) > 1:
-                raise ValueError(f"The column {name!r} can be only one of target, weights, groups and dropped.")
+                raise ValueError(
+                    f"The column {name!r} can be only one of target, weights, groups and dropped."
+                )
 
     @property
     def roles(self) -> dict[str, str]:

@@ -38,10 +38,11 @@ def _kind(column: Any) -> str:
 def describe_model(model: Any) -> str:
     """Its class, and what the fit chose for itself."""
     given = model.get_params(deep=False)
+    chosen = {name: vars(model).get(f"{name}_") for name in _CHOSEN}
     facts = [
         f"{name}={value:.4g}"
-        for name in _CHOSEN
-        if np.isscalar(value := getattr(model, f"{name}_", None)) and not np.array_equal(value, given.get(name))
+        for name, value in chosen.items()
+        if isinstance(value, int | float) and not np.array_equal(value, given.get(name))
     ]
     if hasattr(model, "get_n_leaves"):
         facts.append(f"{model.get_n_leaves():,} leaves")
@@ -50,10 +51,10 @@ def describe_model(model: Any) -> str:
 
 def top_columns(model: Any, table: Table, count: int) -> list[str]:
     if hasattr(model, "oob_score_"):
-        from fastforest.inspection import oob_importance
+        from fastforest.inspection._importance import measure_importances
 
         heading, names = "by the rise in out-of-bag error when shuffled", table.X.columns
-        values = sizes = oob_importance(model, table.X, table.y, **table.extras).importances_mean
+        values = sizes = measure_importances(model, table.rank(model.n_jobs), None, 0).importances_mean
     elif isinstance(model, TreeModel):
         heading, names = "by share of the fall in impurity", table.X.columns
         values = sizes = model.feature_importances_

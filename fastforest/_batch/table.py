@@ -113,7 +113,9 @@ class Table:
             criterion = "error rate" if hasattr(model, "classes_") else getattr(model, "criterion", "")
             loss = _LOSSES.get(criterion, "mean squared error")
             return Score(f"cross-validated {loss}", error)
-        return Score(f"training {metric}", float(model.score(self.X, self.y, self.extras.get("sample_weight"))))
+        return Score(
+            f"training {metric}", float(model.score(self.X, self.y, self.extras.get("sample_weight")))
+        )
 
 
 def _validation_error(model: Any) -> float | None:

@@ -137,5 +137,7 @@ def connect(address: str) -> Iterator[Any]:
         raise ValueError("--scheduler needs an address, such as tcp://HOST:8786.")
     with Client(address, timeout=_CONNECT_SECONDS) as client:
         if not client.nthreads():
-            raise ValueError(f"The scheduler at {address} has no workers. Start some with: dask worker ADDRESS")
+            raise ValueError(
+                f"The scheduler at {address} has no workers. Start some with: dask worker ADDRESS"
+            )
         yield client

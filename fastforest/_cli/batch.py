@@ -54,7 +54,9 @@ def run(args: argparse.Namespace) -> int:
             check_output(folder.results, [args.file, *paths.values()])
         folder.prepare()
         if waiting:
-            folder.write_results(jobs, outcomes)  # The last run's may tell of models that are about to change.
+            folder.write_results(
+                jobs, outcomes
+            )  # The last run's may tell of models that are about to change.
         try:
             if waiting:
                 _follow(Runner(waiting, folder, checksums, n_cores, workers), outcomes, len(jobs))
@@ -65,7 +67,9 @@ def run(args: argparse.Namespace) -> int:
     return SOME_FAILED if n_failed else 0
 
 
-def _start_workers(stack: ExitStack, args: argparse.Namespace, jobs: list["Job"], n_cores: int) -> list["Worker"]:
+def _start_workers(
+    stack: ExitStack, args: argparse.Namespace, jobs: list["Job"], n_cores: int
+) -> list["Worker"]:
     from fastforest._batch.workers import ClusterWorker, ProcessWorker, Worker, connect, is_small
 
     if args.scheduler is not None:

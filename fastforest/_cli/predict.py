@@ -109,7 +109,9 @@ def _header(model: Any, has_proba: bool, coverage: float | None) -> list[str]:
                 "--coverage needs a forest with one target and out-of-bag results: "
                 "one fitted with bootstrap=true and oob_score=true."
             )
-        names += ["lower", "upper"] if classes is None else [f"in_set_{label}" for label in _spelled(classes[0])]
+        names += (
+            ["lower", "upper"] if classes is None else [f"in_set_{label}" for label in _spelled(classes[0])]
+        )
     return names
 
 

@@ -1,6 +1,6 @@
 """Compile the kernels now, so that no later fit has to wait.
 
-They are kept on disk, in NUMBA_CACHE_DIR if that is set. Use it in an image, and on each machine of a cluster.
+They are kept on disk, in NUMBA_CACHE_DIR if that is set. Run it in an image, and on each cluster machine.
 """
 
 import argparse

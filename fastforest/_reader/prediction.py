@@ -26,7 +26,11 @@ class Chunk(NamedTuple):
 
 
 def read_chunks(
-    path: str | PathLike[str], schema: Schema, options: ReadOptions | None = None, carry: Sequence[str] = (), allow_gaps: bool = True
+    path: str | PathLike[str],
+    schema: Schema,
+    options: ReadOptions | None = None,
+    carry: Sequence[str] = (),
+    allow_gaps: bool = True,
 ) -> Iterator[Chunk]:
     """Yield every row of a file, in order. Other columns than the schema's and `carry` are not looked at.
 
