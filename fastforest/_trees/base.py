@@ -133,6 +133,22 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
             views["importances"] = sums / (sums.sum() or 1.0)
         return views["importances"].copy()
 
+    def to_onnx(self, *, missing_text: str = "") -> Any:
+        """The model as an `onnx.ModelProto`, to predict without Python. Needs the `onnx` extra.
+
+        Its inputs are "X", the columns that are not text as doubles, and "text", the rest as strings.
+        Its outputs are "prediction" and, for a classifier, "probabilities". What ONNX cannot hold exactly
+        is a ValueError.
+
+        Parameters
+        ----------
+        missing_text : str
+            What stands for a missing value in "text". It must not be a level.
+        """
+        from fastforest._onnx import export
+
+        return export(self, missing_text)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True

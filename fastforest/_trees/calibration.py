@@ -12,12 +12,12 @@ import numpy as np
 
 from fastforest._trees.out_of_bag import OutOfBag
 from fastforest._trees.spread import add_moments, empty_moments, summarise_moments
+from fastforest._trees.widths import Widths
 
 if TYPE_CHECKING:
     from fastforest._trees.forest import Forest
 
 FEWEST_TREES = 3  # Out of bag for a row that is scored. The spread of two is mostly chance.
-_FLOOR = 0.2  # Of the median scale, added to each: more evens out the widths, less trusts chance agreement.
 _ROUNDING = 1e-12  # So that 9 rows of weight 0.1 still reach a coverage of 0.9.
 
 
@@ -27,7 +27,8 @@ def predict_interval(forest: "Forest", X: Any, coverage: float) -> np.ndarray:
     moments = empty_moments(matrix.shape[0], forest.n_outputs_)
     add_moments(forest._ensemble, matrix, moments, forest.n_jobs)
     means, spreads, noise = summarise_moments(moments, n_trees)
-    halves = limits * (_scales(spreads, noise, n_trees) + calibration.floors)
+    pairs = zip(calibration.widths, _scales(spreads, noise, n_trees).T, strict=True)
+    halves = limits * np.column_stack([widths.of_new_rows(scales) for widths, scales in pairs])
     halves += n_trees * np.spacing(np.abs(means))  # A mean of equal numbers may round away from them.
     bounds = np.stack([means - halves, means + halves], axis=-1)
     return bounds[:, 0] if forest.n_outputs_ == 1 else bounds
@@ -61,8 +62,9 @@ class _Calibration:
             scores = np.column_stack([_class_scores(*pair) for pair in zip(parts, targets.T, strict=True)])
         else:
             scales = _scales(record.spreads[rows], record.noise[rows], record.counts[rows, None])
-            self.floors = np.array([_floor(column) for column in scales.T])
-            scores = np.abs(targets - means) / (scales + self.floors)
+            errors = np.abs(targets - means)
+            self.widths = [Widths(*pair) for pair in zip(scales.T, errors.T, strict=True)]
+            scores = errors / np.column_stack([widths.of_training_rows for widths in self.widths])
         order = np.argsort(scores.T, axis=1)
         self._scores = np.take_along_axis(scores.T, order, axis=1)
         # The new row is counted as if it scored worst of all.
@@ -112,7 +114,3 @@ def _class_scores(shares: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def _scales(spreads: np.ndarray, noise: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
     """With the unbiased variance, a row's few out-of-bag trees and a new row's many measure one thing."""
     return np.sqrt(spreads * (counts / (counts - 1)) + noise)
-
-
-def _floor(scales: np.ndarray) -> float:
-    return _FLOOR * float(np.median(scales[scales > 0])) if scales.any() else 1.0

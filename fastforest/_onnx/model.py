@@ -1,0 +1,83 @@
+"""The whole ONNX model: inputs, trees, outputs, and the names that go with them."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from fastforest import __version__
+from fastforest._onnx.graph import ML, Graph, describe
+from fastforest._onnx.inputs import add_inputs, input_columns
+from fastforest._onnx.trees import add_sums
+from fastforest._trees.base import TreeModel
+
+# The oldest versions that have TreeEnsemble, so that the most runtimes read the file.
+_IR_VERSION, _OPSETS = 10, {"": 21, ML: 5}
+_LABEL_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, str: object}
+
+
+def export(model: TreeModel, missing_text: str) -> onnx.ModelProto:
+    ensemble, schema = model._fitted(), model._schema
+    if not isinstance(missing_text, str):
+        raise TypeError(f"missing_text must be a string; got {missing_text!r}.")
+    classes = [_exact_labels(labels) for labels in model._classes or ()]
+    proto = onnx.ModelProto(
+        ir_version=_IR_VERSION,
+        opset_import=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
+        producer_name="fastforest",
+        producer_version=__version__,
+    )
+    graph = Graph(proto.graph)
+    graph.proto.name = type(model).__name__
+    sums = add_sums(graph, *add_inputs(graph, schema, missing_text), ensemble, model._votes_hard)
+    means = graph.apply("Div", sums, graph.constant(float(len(ensemble.trees))))
+    if classes:
+        _add_classes(graph, means, classes, ensemble.cell_starts)
+    elif ensemble.n_cells == 1:
+        _add_output(graph, graph.columns(means, 0), "prediction", np.float64)
+    else:
+        _add_output(graph, means, "prediction", np.float64, ensemble.n_cells)
+    inputs = {name: list(map(schema.label, columns)) for name, columns in input_columns(schema).items()}
+    facts: dict[str, Any] = {"inputs": inputs}
+    if schema.levels:
+        facts["levels"] = {name: _portable(levels) for name, levels in model.categories_.items()}
+    if "text" in inputs:
+        facts["missing_text"] = missing_text
+    if classes:
+        facts["classes"] = classes[0].tolist() if len(classes) == 1 else [part.tolist() for part in classes]
+    helper.set_model_props(proto, {name: json.dumps(fact) for name, fact in facts.items()})
+    return proto
+
+
+def _add_classes(graph: Graph, means: str, classes: list[np.ndarray], cell_starts: np.ndarray) -> None:
+    for output, labels in enumerate(classes):
+        suffix, shares = "", means
+        if len(classes) > 1:
+            suffix, shares = f"_{output}", graph.columns(means, np.arange(*cell_starts[output : output + 2]))
+        winners = graph.apply("ArgMax", shares, axis=1, keepdims=0)
+        predicted = graph.apply("Gather", graph.constant(labels), winners)
+        _add_output(graph, predicted, "prediction" + suffix, labels.dtype)
+        _add_output(graph, shares, "probabilities" + suffix, np.float64, len(labels))
+
+
+def _add_output(graph: Graph, source: str, name: str, dtype: Any, *widths: int) -> None:
+    graph.proto.output.append(describe(graph.apply("Identity", source, result=name), dtype, *widths))
+
+
+def _exact_labels(labels: np.ndarray) -> np.ndarray:
+    items = labels.tolist()
+    kind = type(items[0])
+    is_too_large = kind is int and not -(2**63) <= min(items) <= max(items) < 2**63
+    if labels.dtype.kind in "mM" or kind not in _LABEL_TYPES or is_too_large:
+        raise ValueError(
+            f"ONNX cannot hold the class {labels[-1]!r} exactly. It takes strings, booleans, int64 and "
+            "doubles: fit with one of those."
+        )
+    return np.array(items, _LABEL_TYPES[kind])
+
+
+def _portable(levels: np.ndarray) -> list[Any]:
+    """For JSON, which has no infinity."""
+    return [str(level) if level in (np.inf, -np.inf) else level for level in levels.tolist()]
