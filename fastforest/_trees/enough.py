@@ -10,10 +10,11 @@ from fastforest._trees.training import Training
 BATCH = 50
 MOST_TREES = 2000
 TOLERANCE = 0.005
+_ROUNDING = 1e-15  # Of the largest target. Trees that differ by less than this agree.
 
 
 class SeedNoise:
-    """The part of the squared out-of-bag error that comes from the seed, and that endless trees would remove.
+    """The part of a forest's squared error that comes from the seed, and that endless trees would remove.
 
     The even and the odd trees are two independent forests. How far their predictions differ gives the
     variance of one tree's, and B trees have 1/B of that.
@@ -31,22 +32,24 @@ class SeedNoise:
                 half.add(ensemble.with_trees(trees))
 
     def is_small(self) -> bool:
+        """Whether that part is at most TOLERANCE of the whole."""
         training, (even, odd) = self._training, self._halves
-        weights = (
-            (even.counts > 0) * (odd.counts > 0) * (1.0 if training.weights is None else training.weights)
-        )
-        rows = np.flatnonzero(weights)
+        weights = np.ones(training.n_rows) if training.weights is None else training.weights
+        rows = np.flatnonzero((even.counts > 0) & (odd.counts > 0) & (weights > 0))
         if len(rows) == 0:
+            if self._n_trees >= BATCH:
+                raise ValueError(
+                    f"n_estimators='auto' needs out-of-bag rows, but {self._n_trees} bags left out next to none. "
+                    "Lower max_samples, or pass a number of trees."
+                )
             return False
-        counts = even.counts[rows] + odd.counts[rows]
+        weights, counts, y = weights[rows] / weights.max(), even.counts[rows] + odd.counts[rows], training.y[rows]
         gaps, errors = (even.means() - odd.means())[rows], (even.sums + odd.sums)[rows] / counts[:, None]
         if training.classes is None:
-            errors -= training.y[rows]
+            unit = np.abs(y).max() or 1.0  # Squares neither overflow nor vanish.
+            gaps, errors = gaps / unit, (errors - y) / unit
         else:
-            errors[
-                np.arange(len(rows))[:, None], training.y[rows].astype(np.intp) + training.cell_starts[:-1]
-            ] -= 1
+            errors[np.arange(len(rows))[:, None], y.astype(np.intp) + training.cell_starts[:-1]] -= 1
         variances = (gaps**2).sum(axis=1) / (1 / even.counts[rows] + 1 / odd.counts[rows])
-        return bool(
-            weights[rows] @ variances / self._n_trees <= TOLERANCE * (weights[rows] @ (errors**2).sum(axis=1))
-        )
+        noise = np.average(variances, weights=weights) / self._n_trees
+        return bool(noise <= max(TOLERANCE * np.average((errors**2).sum(axis=1), weights=weights), _ROUNDING**2))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import check_random_state
 
 from fastforest._intake import read_groups, read_labels, read_numbers, read_weights
 from fastforest._trees.forest import Forest
@@ -19,6 +20,10 @@ def check_forest(forest: Any, caller: str) -> None:
 def check_count(value: Any, name: str, least: int) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
+
+
+def draw_stream(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
 
 
 def no_bags(caller: str) -> ValueError:

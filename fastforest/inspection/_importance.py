@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from fastforest._intake import Matrix, Schema
 from fastforest._threads import count_threads, in_threads, read_only
 from fastforest._trees.ensemble import Ensemble
 from fastforest._trees.training import Training
 from fastforest._trees.tree import Tree
-from fastforest.inspection._arguments import fitted_table, no_rows_left_out, scoring_weights
+from fastforest.inspection._arguments import draw_stream, fitted_table, no_rows_left_out, scoring_weights
 from fastforest.kernels.shuffling import BLOCK, Scoring, Shuffle, add_rises, add_sparse_rises, draw_donors
 
 _BLOCK_CELLS = 1 << 17  # Of a wide table, fewer rows are taken at once.
@@ -80,7 +79,7 @@ def measure_importances(
 ) -> Importances:
     names, members = _read_feature_groups(feature_groups, training.schema)
     ensemble, weights = forest._ensemble, scoring_weights(training)
-    stream = int(check_random_state(random_state).randint(2**63, dtype=np.int64))
+    stream = draw_stream(random_state)
     add, is_scored = _rise_adder(training.matrix, members, ensemble), weights > 0
     listed = members.indptr.astype(np.int64), members.indices.astype(np.int64)
     n_outputs = training.y.shape[1]

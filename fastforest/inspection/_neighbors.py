@@ -1,0 +1,131 @@
+"""The forest as a nearest-neighbour method: each prediction is a weighted mean of training rows."""
+
+import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+from fastforest._threads import count_threads, in_threads
+from fastforest._trees.training import Training
+from fastforest._trees.weights import balancing_factors, row_weights
+from fastforest.inspection._arguments import check_count, fitted_table
+from fastforest.inspection._leaf_sharing import LeafProduct
+from fastforest.inspection._leaf_sharing import leaf_marks
+from fastforest.kernels.neighbors import find_heaviest, find_quantiles
+from fastforest.linear._problem import require_memory
+
+
+class Neighbors(NamedTuple):
+    """The result of `ForestNeighbors.kneighbors`. Both are of shape (rows, k), the heaviest first."""
+
+    weights: np.ndarray
+    indices: np.ndarray
+
+
+class ForestNeighbors:
+    """The training rows that a forest's predictions rest on.
+
+    In one tree, a row's weight is its share of the leaf, counting how often it was drawn, `sample_weight` and
+    `class_weight`. The forest's weights are the mean of the trees'.
+
+    Parameters
+    ----------
+    forest : a fitted forest, with or without bags
+    """
+
+    def __init__(self, forest: Any) -> None:
+        self.forest = forest
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Note the rows in each leaf. The arguments are those that the forest was fitted on."""
+        training = fitted_table(self.forest, X, y, sample_weight, groups, "ForestNeighbors", needs_bags=False)
+        forest = copy.copy(self.forest)  # A later fit of the original must not change the trees under us.
+        self._members, self._y, self._forest = _leaf_members(forest, training), training.y, forest
+        return self
+
+    def weights(self, X: Any) -> sparse.csr_array:
+        """Rows x training rows; each row sums to 1. Where leaves are plain means, `weights @ y` is `predict`."""
+        return self._product(X).joined("The weights of these rows")
+
+    def kneighbors(self, X: Any, k: int = 5) -> Neighbors:
+        """The `k` training rows of most weight for each row, as (weights, indices).
+
+        Ties go to the earlier row. A weight of 0 means that fewer than `k` rows share a leaf with this one.
+        """
+        check_count(k, "k", 1)
+        product = self._product(X)
+        if k > len(self._y):
+            raise ValueError(f"k={k} is more than the {len(self._y):,} training rows.")
+        shape = product.n_rows, int(k)
+        require_memory(2 * shape[0] * shape[1], f"{k:,} neighbours of {shape[0]:,} rows", "Lower k.")
+        found = Neighbors(np.empty(shape), np.empty(shape, np.int64))
+
+        def search(first: int, block: sparse.csr_array) -> None:
+            rows = slice(first, first + block.shape[0])
+            find_heaviest(*_sorted_arrays(block), found.weights[rows], found.indices[rows])
+
+        product.map(search)
+        return found
+
+    def quantiles(self, X: Any, q: Any) -> np.ndarray:
+        """Quantiles of y under each row's weights: the least y with a share `q` of the weight at or below it.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+        q : float or list of floats, from 0 to 1
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs, len(q))
+            With one output that axis is left out, and so is the last if `q` is one number.
+        """
+        shares = np.array(q, np.float64)
+        if shares.ndim > 1 or not (shares.size and ((shares >= 0) & (shares <= 1)).all()):
+            raise ValueError(f"q must be a number from 0 to 1, or a list of them; got {q!r}.")
+        product, y = self._product(X), self._y
+        if self._forest._has_classes:
+            raise ValueError("quantiles needs a regressor: classes have no order.")
+        found = np.empty((y.shape[1], product.n_rows, shares.size))
+        orders = [(np.argsort(np.argsort(target, kind="stable")), np.sort(target)) for target in y.T]
+
+        def search(first: int, block: sparse.csr_array) -> None:
+            for (ranks, values), out in zip(orders, found[:, first : first + block.shape[0]], strict=True):
+                by_rank = sparse.csr_array((block.data, ranks[block.indices], block.indptr), block.shape)
+                find_quantiles(*_sorted_arrays(by_rank), values, shares.ravel(), out)
+
+        product.map(search)
+        found = found[0] if len(found) == 1 else found.swapaxes(0, 1)
+        return found if shares.ndim else found[..., 0]
+
+    def _product(self, X: Any) -> LeafProduct:
+        if not hasattr(self, "_forest"):
+            raise NotFittedError("This ForestNeighbors is not fitted yet. Call 'fit' with the forest's table.")
+        return LeafProduct(leaf_marks(self._forest, self._forest._read(X)), self._members, self._forest)
+
+
+def _sorted_arrays(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    block = block.sorted_indices()
+    return block.indptr.astype(np.int64, copy=False), block.indices.astype(np.int64, copy=False), block.data
+
+
+def _leaf_members(forest: Any, training: Training) -> sparse.csr_array:
+    """The nodes of all trees x training rows: each row's share of its leaf."""
+    ensemble, class_weight = forest._ensemble, getattr(forest, "class_weight", None)
+    weights, leaves = row_weights(training, class_weight), ensemble.leaves(training.matrix, forest.n_jobs)
+
+    def members_of(index: int) -> sparse.csr_array:
+        tree = ensemble.trees[index]
+        masses = np.ones(training.n_rows) if forest._bags is None else forest._bags.counts(tree.seed)
+        masses = masses * (1.0 if weights is None else weights)
+        if class_weight == "balanced_subsample":
+            masses *= balancing_factors(training.y, masses)
+        rows = np.flatnonzero(masses)
+        nodes, masses = leaves[rows, index], masses[rows]
+        shares = masses / np.bincount(nodes, masses)[nodes]
+        return sparse.csr_array((shares, (nodes, rows)), shape=(len(tree.nodes), training.n_rows))
+
+    n_threads = count_threads(forest.n_jobs, leaves.size)
+    return sparse.vstack(in_threads(members_of, range(len(ensemble.trees)), n_threads), format="csr")

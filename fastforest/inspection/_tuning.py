@@ -1,0 +1,95 @@
+"""Choosing a forest's parameters by its out-of-bag error."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import ParameterGrid
+
+from fastforest._trees.parameters import Settings, check_parameters
+from fastforest._trees.training import Training
+from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
+from fastforest.inspection._curve import staged_errors
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """The result of `tune_oob`.
+
+    Attributes
+    ----------
+    best_estimator : a forest, fitted on the whole table
+    best_params : dict
+    best_error : float
+        Optimistic, since it was chosen as the least.
+    results : dict of lists, with an element for each candidate
+        Each parameter of the grid, and "oob_error". It can be passed to a data frame's constructor.
+    """
+
+    best_estimator: Any
+    best_params: dict[str, Any]
+    best_error: float
+    results: dict[str, list[Any]]
+
+
+def tune_oob(
+    forest: Any, X: Any, y: Any, grid: Any = None, *, sample_weight: Any = None, groups: Any = None
+) -> Tuning:
+    """Fit one forest for each candidate, and keep the first with the least out-of-bag error.
+
+    The error is that of `oob_curve`. The table is read and ranked once, and all candidates share one seed.
+
+    Parameters
+    ----------
+    forest : a forest with bags
+        Only its parameters are used. It need not be fitted.
+    X, y, sample_weight, groups
+        As for `fit`.
+    grid : dict of lists, or a list of such dicts, optional
+        As for scikit-learn's `GridSearchCV`. By default up to 24 candidates, the forest's own settings among
+        them: `max_features` times 1, 1/2, 2 and 4; `min_samples_leaf` times 1, 3 and 10; and bags of the full
+        and of half the size.
+
+    Returns
+    -------
+    Tuning
+    """
+    check_forest(forest, "tune_oob")
+    training = forest._read_training(X, y, sample_weight, groups)
+    grids = list(ParameterGrid(_default_grid(forest, training) if grid is None else grid))
+    if not grids:
+        raise ValueError("grid has no candidates.")
+    if forest.random_state is None:
+        forest = copy_with(forest, random_state=draw_stream(None) % 2**32)
+    names = list(dict.fromkeys(name for parameters in grids for name in parameters))
+    if "categorical_features" in names:
+        raise ValueError("grid cannot hold categorical_features, since the table is read only once.")
+    for parameters in grids:  # A mistake in the last candidate should not wait for all the others.
+        check_parameters(candidate := copy_with(forest, **parameters), forest._has_classes)
+        if not candidate.bootstrap:
+            raise no_bags("tune_oob")
+    errors, least, best = [], np.inf, None
+    for parameters in grids:
+        candidate = copy_with(forest, **parameters)._fit(training)
+        errors.append(float(staged_errors(candidate, training)[-1]))
+        if errors[-1] < least:
+            least, best = errors[-1], (candidate, parameters)
+    if best is None:
+        raise no_rows_left_out()
+    columns = {name: [parameters.get(name, getattr(forest, name)) for parameters in grids] for name in names}
+    return Tuning(*best, least, columns | {"oob_error": errors})
+
+
+def _default_grid(forest: Any, training: Training) -> dict[str, list[Any]]:
+    if not forest.bootstrap:
+        raise no_bags("tune_oob")
+    settings, bags = Settings.resolve(forest, training), forest._plan_bags(training, training.weights)
+    share = bags.n_draws / bags.n_units
+    grid: dict[str, list[Any]] = {
+        "min_samples_leaf": [settings.min_leaf * factor for factor in (1, 3, 10)],
+        "max_samples": [forest.max_samples, float(f"{share / 2:.2g}")],
+    }
+    if "max_features" in forest.get_params():
+        counts = (round(settings.max_features * factor) for factor in (1, 0.5, 2, 4))
+        grid["max_features"] = list(dict.fromkeys(min(max(n, 1), training.schema.n_columns) for n in counts))
+    return grid
