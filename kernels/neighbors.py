@@ -1,4 +1,4 @@
-"""Summaries of each row of a CSR matrix of neighbours' weights, given as (starts, indices, weights)."""
+"""Summaries of each row of a CSR matrix of neighbours' weights, whose indices ascend."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def find_heaviest(starts: Any, indices: Any, weights: Any, top_weights: Any, top
 
 @kernel
 def find_quantiles(starts: Any, indices: Any, weights: Any, values: Any, shares: Any, quantiles: Any) -> None:
-    """For each row and share, the first of `values` that reaches it. Rows sum to 1; indices and values ascend."""
+    """The first of `values` at which each row reaches each share. Rows sum to 1, and values ascend."""
     start, weight, out = pointers(starts), pointers(weights), pointers(quantiles)
     for row in range(len(quantiles)):
         last = start[row + 1] - 1

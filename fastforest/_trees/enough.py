@@ -39,11 +39,15 @@ class SeedNoise:
         if len(rows) == 0:
             if self._n_trees >= BATCH:
                 raise ValueError(
-                    f"n_estimators='auto' needs out-of-bag rows, but {self._n_trees} bags left out next to none. "
+                    "n_estimators='auto' needs out-of-bag rows, but the bags leave out next to none. "
                     "Lower max_samples, or pass a number of trees."
                 )
             return False
-        weights, counts, y = weights[rows] / weights.max(), even.counts[rows] + odd.counts[rows], training.y[rows]
+        weights, counts, y = (
+            weights[rows] / weights.max(),
+            even.counts[rows] + odd.counts[rows],
+            training.y[rows],
+        )
         gaps, errors = (even.means() - odd.means())[rows], (even.sums + odd.sums)[rows] / counts[:, None]
         if training.classes is None:
             unit = np.abs(y).max() or 1.0  # Squares neither overflow nor vanish.
@@ -52,4 +56,6 @@ class SeedNoise:
             errors[np.arange(len(rows))[:, None], y.astype(np.intp) + training.cell_starts[:-1]] -= 1
         variances = (gaps**2).sum(axis=1) / (1 / even.counts[rows] + 1 / odd.counts[rows])
         noise = np.average(variances, weights=weights) / self._n_trees
-        return bool(noise <= max(TOLERANCE * np.average((errors**2).sum(axis=1), weights=weights), _ROUNDING**2))
+        return bool(
+            noise <= max(TOLERANCE * np.average((errors**2).sum(axis=1), weights=weights), _ROUNDING**2)
+        )

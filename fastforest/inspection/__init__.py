@@ -10,5 +10,17 @@ from fastforest.inspection._shapley import shap_values
 from fastforest.inspection._tuning import Tuning, tune_oob
 
 __all__ = [
-    "ForestNeighbors", "Importances", "Neighbors", "Selection", "TreeCorrelation", "Tuning", "oob_curve", "oob_importance", "proximity", "select_features", "shap_values", "tree_correlation", "tune_oob",
+    "ForestNeighbors",
+    "Importances",
+    "Neighbors",
+    "Selection",
+    "TreeCorrelation",
+    "Tuning",
+    "oob_curve",
+    "oob_importance",
+    "proximity",
+    "select_features",
+    "shap_values",
+    "tree_correlation",
+    "tune_oob",
 ]

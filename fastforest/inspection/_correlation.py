@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastforest._trees.training import Training
-from fastforest.inspection._arguments import check_count, check_forest, copy_with, draw_stream, scoring_weights
+from fastforest.inspection._arguments import (
+    check_count,
+    check_forest,
+    copy_with,
+    draw_stream,
+    scoring_weights,
+)
 
 _QUERY_SHARE, _MOST_QUERY_ROWS = 0.1, 1000  # Held out of both halves, to be predicted.
 
@@ -89,7 +95,12 @@ def tree_correlation(
         parts = np.minimum(random.permutation(n_units) // half, 2)[units]
         asked = random.permutation(rows[parts == 2])[:_MOST_QUERY_ROWS]
         (first, first_spread), (second, second_spread) = (
-            _refit(small.set_params(random_state=int(random.integers(2**32))), training, rows[parts == part], asked)
+            _refit(
+                small.set_params(random_state=int(random.integers(2**32))),
+                training,
+                rows[parts == part],
+                asked,
+            )
             for part in (0, 1)
         )
         within = (first_spread + second_spread) / 2

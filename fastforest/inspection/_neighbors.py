@@ -11,8 +11,7 @@ from fastforest._threads import count_threads, in_threads
 from fastforest._trees.training import Training
 from fastforest._trees.weights import balancing_factors, row_weights
 from fastforest.inspection._arguments import check_count, fitted_table
-from fastforest.inspection._leaf_sharing import LeafProduct
-from fastforest.inspection._leaf_sharing import leaf_marks
+from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
 from fastforest.kernels.neighbors import find_heaviest, find_quantiles
 from fastforest.linear._problem import require_memory
 
@@ -46,7 +45,7 @@ class ForestNeighbors:
         return self
 
     def weights(self, X: Any) -> sparse.csr_array:
-        """Rows x training rows; each row sums to 1. Where leaves are plain means, `weights @ y` is `predict`."""
+        """Rows x training rows, summing to 1. Where leaves are plain means, `weights @ y` is `predict`."""
         return self._product(X).joined("The weights of these rows")
 
     def kneighbors(self, X: Any, k: int = 5) -> Neighbors:
@@ -102,7 +101,9 @@ class ForestNeighbors:
 
     def _product(self, X: Any) -> LeafProduct:
         if not hasattr(self, "_forest"):
-            raise NotFittedError("This ForestNeighbors is not fitted yet. Call 'fit' with the forest's table.")
+            raise NotFittedError(
+                "This ForestNeighbors is not fitted yet. Call 'fit' with the forest's table."
+            )
         return LeafProduct(leaf_marks(self._forest, self._forest._read(X)), self._members, self._forest)
 
 

@@ -2,7 +2,18 @@
 
 from fastforest.plot._constraint import constraint_region
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
+from fastforest.plot._out_of_bag import importance, oob_curve
 from fastforest.plot._partition import partition
 from fastforest.plot._tree import pruning, tree
 
-__all__ = ["coefficient_path", "constraint_region", "cv_curve", "fit_curve", "partition", "pruning", "tree"]
+__all__ = [
+    "coefficient_path",
+    "constraint_region",
+    "cv_curve",
+    "fit_curve",
+    "importance",
+    "oob_curve",
+    "partition",
+    "pruning",
+    "tree",
+]

@@ -158,7 +158,9 @@ def test_a_forest_without_out_of_bag_rows_is_refused(call):
         call(grown, X, y)
 
 
-@pytest.mark.parametrize("call", [oob_curve, oob_importance, lambda forest, **table: ForestNeighbors(forest).fit(**table)])
+@pytest.mark.parametrize(
+    "call", [oob_curve, oob_importance, lambda forest, **table: ForestNeighbors(forest).fit(**table)]
+)
 def test_the_argument_that_differs_from_the_fit_is_named(call):
     X, y = make_friedman1(50, random_state=0)
     table = {"X": X, "y": (y > 14).astype(int), "sample_weight": np.arange(50.0)}

@@ -46,9 +46,8 @@ def test_every_kind_of_table_can_be_refitted(case):
     terms = tree_correlation(forest, *table, n_resamples=2, n_trees=5, **case.extras)
     assert 0 <= terms.rho < 0.5
     assert terms.sigma2 > 0
-    support = select_features(forest, *table, n_rounds=3, **case.extras).support
-    assert support[0]
-    assert not support[4]
+    wins = select_features(forest, *table, n_rounds=5, **case.extras).wins
+    assert wins[0] == 1 > wins[4]
     tuned = tune_oob(forest, *table, {"max_depth": [1, 9]}, **case.extras)
     assert tuned.best_params == {"max_depth": 9}
     assert tuned.best_error == oob_curve(tuned.best_estimator, *table, **case.extras)[-1]
@@ -73,7 +72,9 @@ def test_noise_that_describes_groups_is_not_selected():
     groups, selected = np.repeat(np.arange(40), 10), 0
     for _ in range(4):
         X, y = rng.normal(size=(40, 20))[groups], rng.normal(size=40)[groups]
-        selected += select_features(ff.RandomForestRegressor(50), X, y, groups=groups, n_rounds=5).support.sum()
+        selected += select_features(
+            ff.RandomForestRegressor(50), X, y, groups=groups, n_rounds=5
+        ).support.sum()
     assert selected <= 4
 
 
@@ -91,7 +92,9 @@ def test_tuning_equals_separate_fits_and_ranks_once(monkeypatch):
     tuned = tune_oob(forest, X, y)
     assert len(calls) == 1
     errors = tuned.results.pop("oob_error")
-    candidates = [dict(zip(tuned.results, row, strict=True)) for row in zip(*tuned.results.values(), strict=True)]
+    candidates = [
+        dict(zip(tuned.results, row, strict=True)) for row in zip(*tuned.results.values(), strict=True)
+    ]
     assert len(candidates) == 24
     assert errors == [oob_curve(clone(forest).set_params(**each).fit(X, y), X, y)[-1] for each in candidates]
     assert errors[0] == oob_curve(forest.fit(X, y), X, y)[-1]

@@ -17,9 +17,9 @@ def auto(kind=ff.RandomForestRegressor, random_state=0, **parameters):
 
 
 def test_the_seed_accounts_for_about_the_tolerance():
-    first, second = (auto(random_state=seed).fit(X, y).predict(NEW_X) for seed in (0, 1))
-    share = np.mean((first - second) ** 2) / 2 / np.mean((first - NEW_Y) ** 2)
-    assert enough.TOLERANCE / 2 < share < enough.TOLERANCE * 1.4
+    predictions = np.array([auto(random_state=seed).fit(X, y).predict(NEW_X) for seed in range(8)])
+    share = predictions.var(axis=0, ddof=1).mean() / np.mean((predictions - NEW_Y) ** 2)
+    assert enough.TOLERANCE / 2 < share < enough.TOLERANCE * 1.5
 
 
 @pytest.mark.parametrize("voting", ["soft", "hard"])
