@@ -14,6 +14,9 @@ _ROWS_A_KNOT, _MOST_KNOTS = 100, 20  # More knots follow the curve more closely,
 _SHARE, _NORMAL_QUANTILE = 0.9, 1.645  # A knot is the size that this share of errors stay within.
 # Of the median scale: the least size, since trees also agree by chance. Higher where no curve is measured.
 _FLOOR, _BLIND_FLOOR = 0.05, 0.3
+# Of the mean size, added to each. A training row's scale, from fewer trees, is rougher than a new row's; a
+# steep curve magnifies that, and new rows are then covered more often than was asked.
+_EVENING = 0.15
 
 
 class _Curve(NamedTuple):
@@ -47,4 +50,5 @@ def _measure(scales: np.ndarray, errors: np.ndarray, n_knots: int, typical: floa
         return _Curve(np.zeros(1), np.array([_BLIND_FLOOR * typical]))
     bins = np.array_split(np.argsort(scales, kind="stable"), n_knots)
     sizes = isotonic_regression([np.quantile(errors[rows], _SHARE) for rows in bins]).x
-    return _Curve(np.array([np.median(scales[rows]) for rows in bins]), np.maximum(sizes, _FLOOR * typical))
+    sizes = np.maximum(sizes + _EVENING * sizes.mean(), _FLOOR * typical)
+    return _Curve(np.array([np.median(scales[rows]) for rows in bins]), sizes)

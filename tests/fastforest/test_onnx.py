@@ -83,7 +83,7 @@ def new_rows():
     [
         ff.DecisionTreeClassifier(),
         ff.DecisionTreeRegressor(max_depth=5),
-        ff.PrunedTreeClassifier(cv=3),
+        ff.PrunedTreeRegressor(cv=3),
         ff.RandomForestClassifier(20),
         ff.RandomForestClassifier(100, min_samples_leaf=3),
         ff.RandomForestClassifier(20, max_depth=3, voting="hard"),
@@ -237,3 +237,11 @@ def test_real_tables(name, read_table):
     X, y = read_table(name)
     family = ff.RandomForestRegressor if name == "casp" else ff.RandomForestClassifier
     assert_reproduced(family(10, random_state=0).fit(X[:-4000], y[:-4000]), X[-4000:])
+
+
+def test_forests_merged_from_tables_with_different_levels(new_rows):
+    shards = [mixed_table(100, seed, n_colours) for seed, n_colours in [(0, 3), (2, 7)]]
+    forests = [
+        ff.RandomForestRegressor(5, random_state=seed).fit(*shard) for seed, shard in enumerate(shards)
+    ]
+    assert_reproduced(ff.merge(forests), new_rows)

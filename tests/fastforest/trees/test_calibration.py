@@ -53,8 +53,8 @@ def test_intervals_cover_and_follow_the_noise(options):
     forest, (X, y) = regressor(**options).fit(*uneven(3000, 0)), uneven(5000, 1)
     bounds, is_noisy = forest.predict_interval(X), X[:, 1] > 0.5
     assert holds(bounds, y).mean() == pytest.approx(0.9, abs=0.025)
-    assert holds(bounds, y)[is_noisy].mean() > 0.84
-    assert widths(bounds)[is_noisy].mean() > 2.5 * widths(bounds)[~is_noisy].mean()
+    assert holds(bounds, y)[is_noisy].mean() > 0.82
+    assert widths(bounds)[is_noisy].mean() > 2.2 * widths(bounds)[~is_noisy].mean()
     np.testing.assert_allclose(bounds.mean(axis=1), forest.predict(X), atol=1e-12)
     narrow = forest.predict_interval(X, coverage=0.5)
     assert holds(narrow, y).mean() == pytest.approx(0.5, abs=0.04)
