@@ -115,8 +115,11 @@ def pack_rows(fields: Any, first: int, end: int, scratch: Any, by_row: Any) -> N
 
 
 @kernel
-def note_values(X: Any, column: int, ranks: Any, values: Any) -> None:
-    """The value of each rank of one column."""
-    cells, rank, value = pointers(X) + column, pointers(ranks), pointers(values)
-    for row in range(X.shape[0]):
-        value[rank[row]] = cells[row * X.shape[1]]
+def note_values(X: Any, fields: Any, by_row: Any, first: int, end: int, starts: Any, values: Any) -> None:
+    """Write the value of each rank of the columns first..end, from values[starts[column]] on."""
+    (n_rows, width), field, value, start = X.shape, pointers(fields), pointers(values), pointers(starts)
+    for row in range(n_rows):
+        cells, words = pointers(X) + row * width, pointers(by_row) + row * by_row.shape[1]
+        for column in range(first, end):
+            bit = field[column].row_bit
+            value[start[column] + (words[bit >> 6] >> (bit & 63) & field[column].mask)] = cells[column]

@@ -50,6 +50,7 @@ def _grow_nodes(plan: Plan, space: Workspace, seed: int) -> tuple[np.ndarray, fl
         weights, bag_unit = scale_weights(weights * balancing_factors(plan.y, counts * weights))
         unit *= bag_unit
     focus["size"], weight = fill_bag(counts, read_only(weights), space.first_target, space.bag)
+    del counts
     focus["min_rows"], focus["min_weight"] = settings.min_leaf, max(settings.min_weight_share * weight, 0.5)
     focus["seed"], focus["draws"], focus["method"] = seed ^ _GROWTH_STREAM, 0, settings.method
     min_gain = settings.min_impurity_decrease * weight

@@ -15,6 +15,7 @@ _COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
 _GROUP_CELLS = 1 << 23  # But fewer in a long table, to bound the copy.
 _WHOLE_NUMBER_SPAN = 1 << 17
 _PACK_ROWS = 512
+_LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class DenseRanks:
     by_column: list[np.ndarray]
     by_row: np.ndarray
     fields: np.ndarray
+    tops: np.ndarray
     missing_keys: np.ndarray
 
     def table(self) -> DenseTable:
@@ -36,15 +38,13 @@ class DenseRanks:
 
     def values(self, X: Matrix, n_jobs: int | None) -> Values:
         """Each rank's value."""
-        starts = np.concatenate([[0], np.cumsum([int(ranks.max()) + 1 for ranks in self.by_column])])
-        values = np.zeros(starts[-1])
-
-        def note(column: int) -> None:
-            kernels.note_values(
-                read_only(X), column, self.by_column[column].astype(np.int32), values[starts[column] :]
-            )
-
-        in_threads(note, range(X.shape[1]), count_threads(n_jobs, X.size))
+        starts, n_threads = np.append(0, np.cumsum(self.tops + 1)), count_threads(n_jobs, X.size / 8)
+        values, arrays = np.zeros(starts[-1]), (read_only(X), self.fields, self.by_row)
+        in_threads(
+            lambda columns: kernels.note_values(*arrays, *columns, starts, values),
+            row_ranges(X.shape[1], n_threads, X.shape[1]),
+            n_threads,
+        )
         return Values(values, starts)
 
 
@@ -100,7 +100,10 @@ def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) 
         row_ranges(n_rows, n_threads, n_rows),
         n_threads,
     )
-    return DenseRanks(by_column, by_row, fields, missing_keys)
+    if n_rows > _LONG_TABLE:
+        for column in np.flatnonzero(fields["width"] == 4):
+            by_column[column], fields["width"][column] = np.empty(0, np.uint8), 0
+    return DenseRanks(by_column, by_row, fields, tops, missing_keys)
 
 
 class _ColumnRanker:

@@ -24,7 +24,7 @@ def enter(table: DenseTable, bag: Bag, frontier: Frontier, focus: Record, consta
 def read_keys(table: DenseTable, bag: Bag, focus: Record, entry: Record, keys: Pointer) -> None:
     """Fill a slot with its column's keys, their number and their range."""
     field, rows, size = table.fields[entry.column], bag.rows + focus.start, focus.size
-    if size * COLUMN_DENSITY > table.n_rows:
+    if size * COLUMN_DENSITY > table.n_rows and field.width:
         data, stride, shift = (
             pointer_at(field.address, table.n_rows * field.width + 4, _BYTE),
             field.width + 0,

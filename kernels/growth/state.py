@@ -38,7 +38,7 @@ def _record(**fields: str) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-# Where a column's ranks lie: `width` bytes each from `address` on, and from `row_bit` on in each row.
+# Where a column's ranks lie: from `row_bit` on in each row, and `width` bytes (or 0) each from `address` on.
 FIELD = _record(address="i8", row_bit="i4", mask="i4", width="i4")
 
 NODE = _record(
