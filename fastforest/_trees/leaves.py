@@ -28,10 +28,10 @@ def _load_output(plan: Plan, space: Workspace, size: int, output: int) -> None:
         space.bag.targets[:size] = plan.y[space.bag.rows[:size], output]
 
 
-def _bounds(space: Workspace, leaves: np.ndarray) -> np.ndarray:
-    """The search kept the leaves within their monotonic bounds; clipping only undoes rounding."""
+def _bounds(space: Workspace, nodes: np.ndarray) -> np.ndarray:
+    """The lowest and the highest that monotonic constraints let each node predict."""
     assert space.sweep is not None
-    return space.sweep.bounds[leaves, :2].T
+    return space.sweep.bounds[nodes, :2].T
 
 
 def _classes(
@@ -43,6 +43,8 @@ def _classes(
     weights = summary[1]
     if n_outputs > 1:
         payloads = np.arange(len(leaves), dtype=np.int32)
+    elif plan.settings.directions is not None:  # Clipping can mix a pure leaf.
+        payloads = n_cells + np.arange(len(leaves), dtype=np.int32)
     elif n_mixed:
         leaves, weights = leaves[payloads >= n_cells], weights[payloads >= n_cells]
     else:
@@ -79,6 +81,7 @@ def _numbers(
         impurities += summary[3] / n_outputs
     if plan.settings.directions is not None:
         values[:, 0] = np.clip(values[:, 0], *_bounds(space, leaves))
+        every_node[:, 0] = np.clip(every_node[:, 0], *_bounds(space, np.arange(len(every_node))))
     fields = {"values": values, "impurities": impurities}
     if len(every_node):
         fields["inner"] = np.delete(every_node, leaves, axis=0)

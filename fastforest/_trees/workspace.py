@@ -60,7 +60,7 @@ class Workspace:
         stride, n_slots = self.rows * (1 + plan.is_sparse), state.BATCH + extra_slots
         key_room = max(2 * stride, min(_KEY_ROOM, (state.BATCH + 1) * stride))
         # Only a set of levels that sums cannot score takes more than three slots for one column.
-        takes_many = plan.settings.criterion == state.ABSOLUTE_ERROR or plan.settings.directions is not None
+        takes_many = plan.settings.criterion == state.ABSOLUTE_ERROR
         return state.Work(
             terms=np.zeros(2 * self.rows),
             labels=_integers(self.rows),

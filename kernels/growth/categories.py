@@ -165,7 +165,7 @@ def add_level_slots(mixed: Mixed, outcome: Outcome, bag: Bag, work: Work, focus:
     if entry.high == entry.low + 1:
         return 1
     n_levels = _number_levels(mixed, keys, focus.size)
-    if n_levels <= SUBSET_LEVELS and (outcome.criterion == ABSOLUTE_ERROR or outcome.is_monotonic):
+    if n_levels <= SUBSET_LEVELS and outcome.criterion == ABSOLUTE_ERROR:
         n_sets = (1 << n_levels - 1) - 1  # Sums cannot score these, so each set gets a slot.
         for members in range(n_sets, 0, -1):
             copied_keys = copy_slot(work, focus, slot, slot + members - 1)

@@ -167,6 +167,7 @@ def _sweep(
 ) -> float:
     """Score the cut after each of the `count` sorted entries, right sides first. Returns the top."""
     sums, top = work.left, NO_SCORE
+    direction = sweep.directions[entry.column] if outcome.is_monotonic else 0
     for step in (-1, 1):
         _clear(sweep, outcome, focus, sums)
         weight, rows = 0.0, 0
@@ -185,11 +186,11 @@ def _sweep(
                 & (weight >= focus.min_weight)
             )
             score = score + _score(sweep, outcome, focus, sums, weight) if is_cut else NO_SCORE
-            if outcome.is_monotonic and score > NO_SCORE:
+            if direction and score > NO_SCORE:
                 value = _prediction(sweep, outcome, focus, sums, weight)
                 if step < 0:
                     sweep.right_values[cut] = value
-                rise = sweep.directions[entry.column] * (sweep.right_values[cut] - value)
+                rise = direction * (sweep.right_values[cut] - value)
                 if rise < 0 or not _is_within_bounds(sweep, number, value):
                     score = NO_SCORE
             work.scores[cut] = score

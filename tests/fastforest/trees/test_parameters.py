@@ -113,6 +113,14 @@ def test_monotonic_constraints_hold(family):
         assert (direction * np.diff(steps, axis=0) >= -1e-15).all() and np.ptp(steps, axis=0).any()
 
 
+@pytest.mark.parametrize("name", ["DecisionTreeRegressor", "DecisionTreeClassifier"])
+def test_monotonic_trees_predict_as_scikit_learns(name):
+    options = {"monotonic_cst": [1, 0, 0, -1, 0], "max_depth": 4, "min_samples_leaf": 8}
+    y = NUMBERS if name.endswith("Regressor") else NUMBERS > 0
+    trees = [getattr(side, name)(**options).fit(X, y, WEIGHTS) for side in (ff, their)]
+    assert_allclose(*(getattr(tree, "predict_proba", tree.predict)(X) for tree in trees), atol=1e-12)
+
+
 def test_max_features_draws_columns_evenly():
     forest = ff.RandomForestRegressor(500, max_features=1, max_depth=1, random_state=0).fit(X, NUMBERS)
     assert_allclose(np.bincount([tree.tree_.feature[0] for tree in forest]), 100, rtol=0.3)
