@@ -240,7 +240,7 @@ def test_real_tables(name, read_table):
 
 
 def test_forests_merged_from_tables_with_different_levels(new_rows):
-    shards = [mixed_table(100, seed, n_colours) for seed, n_colours in [(0, 3), (2, 7)]]
+    shards = [mixed_table(200, seed, n_colours) for seed, n_colours in [(0, 3), (2, 7)]]
     forests = [
         ff.RandomForestRegressor(5, random_state=seed).fit(*shard) for seed, shard in enumerate(shards)
     ]
