@@ -1,5 +1,6 @@
 """Selecting the columns that matter more than any shuffled copy, or shadow, of a column."""
 
+import math
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,8 @@ from fastforest._trees.parameters import Settings
 from fastforest._trees.training import Training
 from fastforest.inspection._arguments import check_count, check_forest, copy_with, draw_stream, no_bags
 from fastforest.inspection._importance import measure_importances
+
+_FEWEST_SHADOWS = 20  # Noise often beats the best of only a few.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ def select_features(
 ) -> Selection:
     """Find the columns whose out-of-bag importance is above that of every shuffled copy of a column.
 
-    Each round fits the forest on the table with a newly shuffled copy beside it. Importances are compared in
+    Each round fits the forest on the table with newly shuffled copies beside it. Importances are compared in
     units of their own spread over the trees. The out-of-bag score of a forest on the selected columns is
     optimistic, since the same rows chose them: score it on others.
 
@@ -70,34 +73,39 @@ def select_features(
     training = forest._read_training(X, y, sample_weight, groups)
     if not forest.bootstrap:
         raise no_bags("select_features")
-    wide, random = _for_twice_the_columns(forest, training), np.random.default_rng(draw_stream(random_state))
-    wins = np.zeros(training.schema.n_columns)
+    n_columns, random = training.schema.n_columns, np.random.default_rng(draw_stream(random_state))
+    n_parts = 1 + math.ceil(_FEWEST_SHADOWS / n_columns)
+    wide, wins = _for_wider_table(forest, training, n_parts), np.zeros(n_columns)
     for _ in range(n_rounds):
-        doubled, seed = _with_shadows(training, random), int(random.integers(2**32))
-        result = measure_importances(wide.set_params(random_state=seed)._fit(doubled), doubled, None, seed)
-        spreads = np.where(result.importances_std > 0, result.importances_std, np.finfo(np.float64).tiny)
-        with np.errstate(over="ignore"):  # The same rise in every tree is an infinite score.
-            real, shadows = np.split(result.importances_mean / spreads, 2)
-        wins += real > max(shadows.max(), 0)
+        widened, seed = _with_shadows(training, n_parts, random), int(random.integers(2**32))
+        result = measure_importances(wide.set_params(random_state=seed)._fit(widened), widened, None, seed)
+        with np.errstate(divide="ignore", invalid="ignore"):  # No tree uses it: 0. All agree: infinite.
+            scores = np.nan_to_num(result.importances_mean / result.importances_std)
+        wins += scores[:n_columns] > scores[n_columns:].max(initial=0)
     support, names = wins > n_rounds / 2, list(training.schema.labels)
     return Selection(support, wins / n_rounds, names, [names[column] for column in np.flatnonzero(support)])
 
 
-def _for_twice_the_columns(forest: Any, training: Training) -> Any:
+def _for_wider_table(forest: Any, training: Training, n_parts: int) -> Any:
     directions = Settings.resolve(forest, training).directions
-    constraints = None if directions is None else np.tile(directions, 2)
+    constraints = None if directions is None else np.tile(directions, n_parts)
     wide = copy_with(forest, oob_score=False, warm_start=False, monotonic_cst=constraints)
     if isinstance(forest.max_features, Integral):
-        wide.set_params(max_features=2 * int(forest.max_features))
+        wide.set_params(max_features=n_parts * int(forest.max_features))
     return wide
 
 
-def _with_shadows(training: Training, random: np.random.Generator) -> Training:
-    X, schema = training.matrix, training.schema
-    shadows = X[_donors(training, random)]
-    matrix = np.hstack([X, shadows]) if isinstance(X, np.ndarray) else sparse.hstack([X, shadows], "csc")
-    levels = schema.levels | {column + schema.n_columns: known for column, known in schema.levels.items()}
-    return replace(training, schema=Schema(2 * schema.n_columns, levels=levels), matrix=matrix, derived={})
+def _with_shadows(training: Training, n_parts: int, random: np.random.Generator) -> Training:
+    """The table, and beside it `n_parts - 1` shuffled copies."""
+    X, n_columns = training.matrix, training.schema.n_columns
+    parts = [X, *(X[_donors(training, random)] for _ in range(n_parts - 1))]
+    matrix = np.hstack(parts) if isinstance(X, np.ndarray) else sparse.hstack(parts, "csc")
+    levels = {
+        part * n_columns + column: known
+        for part in range(n_parts)
+        for column, known in training.schema.levels.items()
+    }
+    return replace(training, schema=Schema(n_parts * n_columns, levels=levels), matrix=matrix, derived={})
 
 
 def _donors(training: Training, random: np.random.Generator) -> np.ndarray:

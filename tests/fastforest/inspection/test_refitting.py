@@ -26,12 +26,14 @@ def simulate(forest, n_rows):
 @pytest.mark.parametrize("max_features", [2, 10])
 def test_tree_correlation_agrees_with_fresh_data(max_features):
     forest = ff.RandomForestRegressor(12, max_features=max_features)
-    result = tree_correlation(forest, X, y)
-    rho, sigma2, variance = simulate(forest, result.n_rows)
+    tables = [make_friedman1(300, noise=1, random_state=100 + seed) for seed in range(8)]
+    results = [tree_correlation(forest, *table, n_resamples=4, n_trees=12) for table in tables]
+    rho, sigma2, variance = simulate(forest, 135)
+    assert np.mean([result.rho for result in results]) == pytest.approx(rho, abs=0.03)
+    assert np.mean([result.sigma2 for result in results]) == pytest.approx(sigma2, rel=0.1)
+    assert np.mean([result.variance(12) for result in results]) == pytest.approx(variance, rel=0.15)
+    result = results[0]
     assert result.n_rows == 135
-    assert result.rho == pytest.approx(rho, rel=0.3)
-    assert result.sigma2 == pytest.approx(sigma2, rel=0.15)
-    assert result.variance(12) == pytest.approx(variance, rel=0.2)
     assert result.variance([1, np.inf]) == pytest.approx([result.sigma2, result.rho * result.sigma2])
 
 
@@ -42,7 +44,7 @@ def test_trees_with_no_randomness_have_a_correlation_of_one():
 
 
 def test_every_kind_of_table_can_be_refitted(case):
-    forest, table = clone(case.forest).set_params(n_estimators=15), (case.X, case.y)
+    forest, table = clone(case.forest).set_params(n_estimators=25), (case.X, case.y)
     terms = tree_correlation(forest, *table, n_resamples=2, n_trees=5, **case.extras)
     assert 0 <= terms.rho < 0.5
     assert terms.sigma2 > 0
@@ -80,7 +82,9 @@ def test_noise_that_describes_groups_is_not_selected():
 
 def test_selection_keeps_names_and_constraints():
     frame = pd.DataFrame(X).add_prefix("c")
-    forest = ff.RandomForestRegressor(40, max_features=4, monotonic_cst={"c3": 1}, oob_score=True)
+    forest = ff.RandomForestRegressor(
+        60, max_features=4, monotonic_cst={"c3": 1}, oob_score=True, random_state=0
+    )
     assert {"c0", "c1", "c3"} <= set(select_features(forest, frame, y, n_rounds=3).selected_names)
     assert not select_features(forest, frame, np.ones(300), n_rounds=1).support.any()
 
