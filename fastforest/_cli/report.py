@@ -1,0 +1,53 @@
+"""Describe a saved model in one HTML page.
+
+With DATA, the page adds errors on that table, importances and partial dependence. Each figure is marked
+as out-of-bag, cross-validated, held-out or training.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from fastforest._cli._common import check_output, printable
+from fastforest._reader import ReadOptions, add_reader_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a file from fit, batch or model.save")
+    add("data", type=Path, nargs="?", metavar="DATA", help="the training table, or another with its columns")
+    add("--out", required=True, type=Path, metavar="FILE", help="the HTML file to write")
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="once for each target (default: the one column that the model does not use and that could be it)",
+    )
+    add("--weights", metavar="COL", help="the column of row weights")
+    add("--held-out", action="store_true", help="declare that the model saw no row of DATA")
+    add_reader_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_output(args.out, [path for path in (args.model, args.data) if path])
+    options = ReadOptions.from_args(args)
+    if args.data is None and (args.target or args.weights or args.held_out or options != ReadOptions()):
+        raise ValueError("--target, --weights, --held-out and the options for reading files need DATA.")
+    os.environ["MPLBACKEND"] = "agg"  # No window is wanted.
+
+    from fastforest import load
+    from fastforest._files import atomic_write
+    from fastforest._report.page import describe_data, render
+    from fastforest._report.provenance import trace
+    from fastforest._report.reading import read_data
+
+    model, data, source = load(args.model), None, None
+    if args.data is not None:
+        data = read_data(args.data, model, args.target, args.weights, options)
+        source = trace(model, data, args.held_out)
+        print(printable(f"{describe_data(data)} Rows: {source.basis}."), file=sys.stderr)
+    page = render(model, args.model.name, data, source)
+    with atomic_write(args.out) as file:
+        file.write(page.encode())

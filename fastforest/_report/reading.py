@@ -1,0 +1,108 @@
+"""DATA, read with the columns and types of training, and with its target if it has one."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fastforest._intake import Schema, read_numbers, read_table, read_weights
+from fastforest._reader import ReadOptions, read_chunks
+from fastforest._reader.cells import clean, parse_numbers
+from fastforest._reader.files import naming_file, read_blocks, require_columns
+from fastforest._report.models import classes_of, count_outputs
+
+
+class Data(NamedTuple):
+    name: str
+    matrix: np.ndarray
+    targets: list[str]
+    y: np.ndarray | None  # Rows x outputs. A class is its place among the model's, or -1 if it is new.
+    weights: np.ndarray | None
+    n_left_out: int  # For want of a target.
+
+    def sample(self, most: int) -> "Data":
+        """At most so many of the rows that have weight, the same ones each time."""
+        weights = np.ones(len(self.matrix)) if self.weights is None else self.weights
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:most]
+        y = None if self.y is None else self.y[rows]
+        return self._replace(matrix=self.matrix[rows], y=y, weights=weights[rows])
+
+
+def read_data(path: Path, model: Any, targets: Sequence[str], weights: str | None, options: ReadOptions) -> Data:
+    with naming_file(path):
+        if path.exists() and not path.is_file():
+            raise ValueError("a report reads its table twice, so it needs a file.")
+        with closing(read_blocks(path, options)) as blocks:
+            head = next(blocks)[0]
+        columns, targets = _assign_roles(head, model, list(targets), weights, options)
+    schema = _with_extras(model, columns, targets, weights)
+    parts = [read_table(chunk.X, schema, owner="report") for chunk in read_chunks(path, schema, options)]
+    with naming_file(path):
+        if not parts:
+            raise ValueError("it has no rows.")
+        whole: np.ndarray = np.concatenate(parts)
+        end = len(columns) + len(targets)
+        is_kept = ~np.isnan(whole[:, len(columns) : end]).any(axis=1)
+        if not is_kept.any():
+            raise ValueError(f"no row has a value for {targets[0]!r}.")
+        matrix, n_rows = np.ascontiguousarray(whole[is_kept, : len(columns)]), int(is_kept.sum())
+        y = read_numbers(whole[is_kept, len(columns) : end], n_rows, owner="report") if targets else None
+        if y is not None and classes_of(model) and (is_foreign := (y < 0).all(axis=0)).any():
+            raise ValueError(f"column {targets[is_foreign.argmax()]!r} holds none of the model's classes.")
+        row_weights = read_weights(whole[is_kept, end], n_rows) if weights else None
+    return Data(path.name, matrix, targets, y, row_weights, len(whole) - n_rows)
+
+
+def _assign_roles(
+    head: pl.DataFrame, model: Any, targets: list[str], weights: str | None, options: ReadOptions
+) -> tuple[list[str], list[str]]:
+    """The file's names for the model's columns, and for its targets."""
+    schema, n_outputs = model._schema, count_outputs(model)
+    named = targets + ([weights] if weights else [])
+    require_columns(named, head.columns, "to be the target or the weights")
+    others = [name for name in head.columns if name not in named]
+    if schema.names is None and len(others) - schema.n_columns not in (0, 0 if targets else n_outputs):
+        raise ValueError(
+            f"the model has no column names, so it needs exactly its {schema.n_columns} columns, in order, "
+            f"and then the target, but there are {head.width}."
+        )
+    columns = list(schema.names or others[: schema.n_columns])
+    require_columns(columns, head.columns, "that the model needs")
+    if len({*columns, *named}) < len(columns) + len(named):
+        raise ValueError("--target and --weights must name different columns, and none that the model uses.")
+    if targets and len(targets) != n_outputs:
+        raise ValueError(f"the model has {n_outputs} target(s), but --target names {len(targets)}.")
+    if not targets:
+        spare = [name for name in others if name not in columns]
+        targets = [name for name in spare if _could_be_target(head.get_column(name), model, options)]
+        if targets and len(targets) != n_outputs:
+            raise ValueError(f"the target could be any of {targets[:8]}. Say which with --target.")
+    return columns, targets
+
+
+def _could_be_target(column: pl.Series, model: Any, options: ReadOptions) -> bool:
+    """Whether most of its values are numbers, or for a classifier the model's classes."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        return False
+    text = clean(column.cast(pl.String), options).drop_nulls()
+    numbers = column.drop_nulls() if column.dtype.is_numeric() else parse_numbers(text, options)
+    if (classes := classes_of(model)) is None:
+        return numbers.count() > len(text) / 2 or column.dtype == pl.Boolean
+    labels = {key for output in classes for label in output.tolist() for key in (label, str(label).lower())}
+    fits = sum(word.lower() in labels or number in labels for word, number in zip(text, numbers, strict=True))
+    return fits > len(text) / 2
+
+
+def _with_extras(model: Any, columns: list[str], targets: list[str], weights: str | None) -> Schema:
+    """The model's schema, then the targets, whose levels are the classes, then the weights."""
+    schema, names = model._schema, (*columns, *targets, *([weights] if weights else []))
+    levels, kinds = dict(schema.levels), dict(schema.kinds)
+    for place, labels in enumerate((classes_of(model) or []) if targets else [], len(columns)):
+        levels[place] = labels
+        if isinstance(labels[0], str | np.bool_):
+            kinds[place] = "text" if isinstance(labels[0], str) else "boolean"
+    return replace(schema, n_columns=len(names), names=names, levels=levels, kinds=kinds)
