@@ -37,7 +37,8 @@ def describe_dependence(model: Any, data: Data, ranked: np.ndarray) -> Html:
         f"value of a top column, short of its extremes, or one of its {_LEVELS} commonest levels.",
         "It describes the model, not a cause, and misleads where columns move together.",
         "Only the first target is shown." * (count_outputs(model) > 1),
-        f"Only the {_CLASSES} likeliest classes are shown." * (bool(names) and len(model._classes[0]) > _CLASSES),
+        f"Only the {_CLASSES} likeliest classes are shown."
+        * (bool(names) and len(model._classes[0]) > _CLASSES),
     )
     return section("Partial dependence", None, explained, gallery(*pictures))
 

@@ -27,7 +27,9 @@ def describe_errors(model: Any, cells: np.ndarray, y: np.ndarray, weights: Any, 
         )
     ]
     weights = None if weights is None else weights[is_scored] / weights.max()
-    for output, (part, truth) in enumerate(zip(by_output(model, cells[is_scored]), y[is_scored].T, strict=True)):
+    for output, (part, truth) in enumerate(
+        zip(by_output(model, cells[is_scored]), y[is_scored].T, strict=True)
+    ):
         if y.shape[1] > 1:
             parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
         if classes := classes_of(model):
@@ -100,6 +102,8 @@ def _numbers(predictions: np.ndarray, truth: np.ndarray, weights: Any) -> list[H
     return [
         facts(scores),
         tag("h3", "Residuals"),
-        gallery(picture(scatter, "Residuals against predictions"), picture(histogram, "Histogram of residuals")),
+        gallery(
+            picture(scatter, "Residuals against predictions"), picture(histogram, "Histogram of residuals")
+        ),
         note(f"The points are {_POINTS:,} rows drawn at random." * (len(truth) > _POINTS)),
     ]

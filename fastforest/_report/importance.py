@@ -21,7 +21,12 @@ def describe_importance(model: Any, data: Data | None, source: Provenance | None
     is_tree = isinstance(model, TreeModel)
     if source is not None and source.bagged is not None and _leaves_rows_out(model, source.bagged):
         return _out_of_bag(model, source.bagged)
-    if data is not None and source is not None and data.y is not None and not (is_tree and source.basis == TRAINING):
+    if (
+        data is not None
+        and source is not None
+        and data.y is not None
+        and not (is_tree and source.basis == TRAINING)
+    ):
         return _on_table(model, data, source.basis)
     if is_tree:
         explained = (
@@ -49,7 +54,9 @@ def _out_of_bag(forest: Any, training: Training) -> tuple[Html, np.ndarray]:
         f"The rise in a tree's {error_name(forest)} on its out-of-bag rows when one column is shuffled: "
         "the mean over the trees, and its standard error."
     )
-    return _section(forest, OUT_OF_BAG, explained, {"rise": found.importances_mean, "±": found.importances_stderr})
+    return _section(
+        forest, OUT_OF_BAG, explained, {"rise": found.importances_mean, "±": found.importances_stderr}
+    )
 
 
 def _on_table(model: Any, data: Data, basis: str) -> tuple[Html, np.ndarray]:
@@ -107,7 +114,9 @@ def _ranked(values: np.ndarray) -> np.ndarray:
     return np.argsort(-values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
 
 
-def _section(model: Any, basis: str, explained: str, columns: dict[str, np.ndarray]) -> tuple[Html, np.ndarray]:
+def _section(
+    model: Any, basis: str, explained: str, columns: dict[str, np.ndarray]
+) -> tuple[Html, np.ndarray]:
     values = next(iter(columns.values()))
     top = _ranked(values)[:_SHOWN]
     names = [model._schema.label(column) for column in top]

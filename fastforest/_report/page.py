@@ -31,7 +31,9 @@ def render(model: Any, name: str, data: Data | None, source: Provenance | None) 
         sections = _sections(model, data, source)
     style = Html(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
     head = tag("head", _HEAD, tag("title", f"{name}: {type(model).__name__}"), tag("style", style))
-    lead = note(f"{name}, described by fastforest {__version__}.", "" if data is None else describe_data(data))
+    lead = note(
+        f"{name}, described by fastforest {__version__}.", "" if data is None else describe_data(data)
+    )
     body = tag("body", tag("main", tag("h1", type(model).__name__), lead, *sections))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
@@ -95,5 +97,7 @@ def _validation(model: Any) -> Html:
         ax, scores = plot.cv_curve(model, ax=get_axes(None, FIGURE_SIZE)), Html()
     else:
         return Html()
-    explained = note("Measured on rows left out of each fold. It chose the model, so it is a little optimistic.")
+    explained = note(
+        "Measured on rows left out of each fold. It chose the model, so it is a little optimistic."
+    )
     return section("Error", "cross-validated", explained, scores, gallery(picture(ax, "Validation curve")))

@@ -51,7 +51,9 @@ def _fingerprinted(model: Any, data: Data) -> Training | None:
             "fitted to. Name that with --target."
         )
     if data.weights is not None and found["sample_weight"] != fitted.get("sample_weight"):
-        raise ValueError(f"{data.name} is the forest's training table, but the fit did not have these weights.")
+        raise ValueError(
+            f"{data.name} is the forest's training table, but the fit did not have these weights."
+        )
     return training
 
 
@@ -66,4 +68,6 @@ def _bears_marks_of_training(model: Any, data: Data) -> bool:
     if data.y is None or not model.fit_intercept:
         return False
     residuals = data.y - predict_cells(model, data.matrix)  # A free intercept makes them sum to 0.
-    return bool((abs(np.average(residuals, axis=0, weights=data.weights)) < 1e-9 * residuals.std(axis=0)).all())
+    return bool(
+        (abs(np.average(residuals, axis=0, weights=data.weights)) < 1e-9 * residuals.std(axis=0)).all()
+    )

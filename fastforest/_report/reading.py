@@ -32,7 +32,9 @@ class Data(NamedTuple):
         return self._replace(matrix=self.matrix[rows], y=y, weights=weights[rows])
 
 
-def read_data(path: Path, model: Any, targets: Sequence[str], weights: str | None, options: ReadOptions) -> Data:
+def read_data(
+    path: Path, model: Any, targets: Sequence[str], weights: str | None, options: ReadOptions
+) -> Data:
     with naming_file(path):
         if path.exists() and not path.is_file():
             raise ValueError("a report reads its table twice, so it needs a file.")

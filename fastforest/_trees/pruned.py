@@ -16,6 +16,7 @@ from fastforest._trees.single import COLUMN_PARAMETERS, SingleTree
 from fastforest._trees.training import Training
 from fastforest._trees.weights import row_weights
 
+_WIDEST_SPAN = 1e70  # Of y. The spread of squared errors needs its fourth power.
 _PRUNE_ON = """\
     prune_on : "impurity" or "misclassification"
         What the sequence of subtrees trades against size: the criterion, or the training error.
@@ -83,7 +84,13 @@ class PrunedTree(SingleTree):
         prune_on = vars(self).get("prune_on", "impurity")
         if not isinstance(prune_on, str) or prune_on not in ("impurity", "misclassification"):
             raise ValueError(f"prune_on must be 'impurity' or 'misclassification'; got {prune_on!r}.")
-        return super()._read_training(X, y, sample_weight, groups)
+        training = super()._read_training(X, y, sample_weight, groups)
+        if (span := np.ptp(training.y, axis=0).max()) and not 1 / _WIDEST_SPAN <= span <= _WIDEST_SPAN:
+            raise ValueError(
+                f"y spans {span:g}; the limits for choosing alpha are {1 / _WIDEST_SPAN:g} and "
+                f"{_WIDEST_SPAN:g}. Change its units."
+            )
+        return training
 
     def _fit(self, training: Training) -> Self:
         settings, seed = Settings.resolve(self, training), self._seeds(1)[0]
@@ -141,8 +148,6 @@ def _results(trained: _Scored, validated: list[_Scored], first_weights: np.ndarr
     if len(validated) == 1:  # With no folds to compare, the spread is that of the rows' losses.
         variance = np.maximum(validated[0].at(alphas)[1] - mean**2, 0)
         stderr = np.sqrt(variance * ((first_weights / first_weights.sum()) ** 2).sum())
-    if not np.isfinite([alphas, mean, stderr]).all():
-        raise ValueError("y is so large that its validation error overflows. Scale it down.")
     return {
         "ccp_alpha": alphas,
         "n_leaves": len(trained.split_alphas) + 1 - count_pruned(trained.split_alphas, alphas),

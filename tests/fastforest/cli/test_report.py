@@ -42,7 +42,9 @@ class Page(HTMLParser):
         if tag == "h2":
             self.words = []
         if tag == "img":
-            self.pictures.append(base64.b64decode(dict(attributes)["src"].partition("base64,")[2], validate=True))
+            self.pictures.append(
+                base64.b64decode(dict(attributes)["src"].partition("base64,")[2], validate=True)
+            )
 
     def handle_endtag(self, tag):
         if tag == "h2":
@@ -62,7 +64,9 @@ def run(tmp_path):
         data = [] if table is None else [str(tmp_path / "t.csv")]
         if data:
             table.to_csv(data[0], index=False)
-        status = main(["report", str(tmp_path / "model.ff"), *data, "--out", str(tmp_path / "r.html"), *flags])
+        status = main(
+            ["report", str(tmp_path / "model.ff"), *data, "--out", str(tmp_path / "r.html"), *flags]
+        )
         return status or Page((tmp_path / "r.html").read_text(encoding="utf-8"))
 
     return report
@@ -81,7 +85,12 @@ def test_a_forest_alone(run, forest):
 
 def test_a_forest_on_its_training_table_shows_no_training_error(run, forest):
     page = run(forest, pd.concat([TRAIN, NEW_X[:3]]).iloc[:, ::-1])
-    assert list(page.sections) == ["What was fitted", "Error out-of-bag", "Importance out-of-bag", "Partial dependence"]
+    assert list(page.sections) == [
+        "What was fitted",
+        "Error out-of-bag",
+        "Importance out-of-bag",
+        "Partial dependence",
+    ]
     assert page.after("Error out-of-bag", "R²") == f"{forest.oob_score_:.4f}"
     assert "As trees are added" in page.sections["Error out-of-bag"]
     expected = ff.inspection.oob_importance(forest, X, y).importances_mean[1]
@@ -109,7 +118,9 @@ def test_training_rows_are_known_in_any_order(run, model, capsys):
 
 def test_weights_and_groups_need_not_be_given_again(run):
     weights = np.arange(150) % 3
-    model = ff.RandomForestRegressor(30, oob_score=True, random_state=0).fit(X, y, weights, np.arange(150) // 5)
+    model = ff.RandomForestRegressor(30, oob_score=True, random_state=0).fit(
+        X, y, weights, np.arange(150) // 5
+    )
     page = run(model, TRAIN.assign(w=weights), "--target", "price")
     assert page.after("Error out-of-bag", "R²") == f"{model.oob_score_:.4f}"
 
@@ -133,7 +144,9 @@ def test_coefficients(run):
     assert "Partial dependence" in run(model, NEW_X[["noise", "size"]]).sections
 
 
-@pytest.mark.parametrize("model", [linear.Ridge(), ff.DecisionTreeRegressor(max_depth=4)], ids=["linear", "tree"])
+@pytest.mark.parametrize(
+    "model", [linear.Ridge(), ff.DecisionTreeRegressor(max_depth=4)], ids=["linear", "tree"]
+)
 def test_partial_dependence_is_the_mean_prediction(tmp_path, model):
     model.fit(X, y)
     NEW.to_csv(tmp_path / "t.csv", index=False)

@@ -104,6 +104,16 @@ def test_mistakes_are_named(parameters, words):
         ff.PrunedTreeClassifier(**parameters).fit(X, y > 14, np.arange(120))
 
 
+def test_the_units_of_y_change_nothing_or_are_refused():
+    model = ff.PrunedTreeRegressor(rule="1se", cv=5, random_state=0)
+    leaves = model.fit(X, y).apply(X)
+    for target in y * 1e-60, y * 1e60, y + 1e6:
+        assert_array_equal(model.fit(X, target).apply(X), leaves)
+    for target in y * 1e-100, y * 1e100:
+        with pytest.raises(ValueError, match="Change its units"):
+            model.fit(X, target)
+
+
 def test_alpha_is_chosen_and_so_is_no_parameter():
     with pytest.raises(ValueError, match="ccp_alpha"):
         ff.PrunedTreeRegressor().set_params(ccp_alpha=0.1)
