@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COL",
-        help="once for each target (default: the one column that the model does not use and that could be it)",
+        help="once for each target (default: the one unused column that could be the target)",
     )
     add("--weights", metavar="COL", help="the column of row weights")
     add("--held-out", action="store_true", help="declare that the model saw no row of DATA")

@@ -63,8 +63,8 @@ def _on_table(model: Any, data: Data, basis: str) -> tuple[Html, np.ndarray]:
     sample = data.sample(_SHUFFLED_ROWS)
     rises = _rises(model, sample)
     explained = (
-        f"The rise in the {error_name(model)} on {counted(len(sample.matrix), 'row')} of {data.name} when one "
-        f"column is shuffled: the mean of {_SHUFFLES} shuffles, and its standard error."
+        f"The rise in the {error_name(model)} on {counted(len(sample.matrix), 'row')} of {data.name} when "
+        f"one column is shuffled: the mean of {_SHUFFLES} shuffles, and its standard error."
     )
     if np.isnan(rises).any():
         explained += f" Only the {_SHUFFLED_COLUMNS} columns that the model leans on most were tried."

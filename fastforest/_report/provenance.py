@@ -39,7 +39,7 @@ def _fingerprinted(model: Any, data: Data) -> Training | None:
     if fitted is None or fitted["rows"] != len(data.matrix):
         return None
     y = np.zeros((len(data.matrix), 1)) if data.y is None else data.y
-    kept = getattr(model, "_oob_weights", [])
+    kept = getattr(model, "_oob_weights", np.empty(0))
     weights = kept if data.weights is None and len(kept) else data.weights
     training = Training(model._schema, data.matrix, y, model._classes, weights)
     found = training.fingerprint(model.n_jobs)
