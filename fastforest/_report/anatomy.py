@@ -68,7 +68,7 @@ def describe_tree(model: Any) -> Html:
             f"Drawn to depth {depth} of {model.get_depth()}; a dashed box has more below it."
             * (depth < model.get_depth()),
         ),
-        tag("div", picture(plot.tree(model), "The tree, which follows as text"), class_="scroll"),
+        picture(plot.tree(model), "The tree, which follows as text"),
         folded("As text" + f", to depth {text_depth}" * (text_depth < model.get_depth()), tag("pre", *lines)),
     )
 
@@ -83,7 +83,7 @@ def describe_coefficients(model: Any, data: Data | None) -> Html:
     parts = [note(f"In the columns' own units. The bars and the order show {order}.")]
     for output, (values, intercept) in enumerate(zip(coefs, np.atleast_1d(model.intercept_), strict=True)):
         effects = values if spreads is None else values * spreads
-        top = np.lexsort((values == 0, -abs(effects)))[: min(np.count_nonzero(values), _TERMS)]
+        top = np.lexsort((-abs(effects), values == 0))[: min(np.count_nonzero(values), _TERMS)]
         columns = {"coefficient": values[top]}
         if stderrs is not None:
             columns["standard error"] = np.atleast_2d(stderrs)[output, top]
@@ -94,7 +94,8 @@ def describe_coefficients(model: Any, data: Data | None) -> Html:
             bars([names[term] for term in top], columns, effects[top], "term"),
             note(
                 f"The intercept is {rounded(intercept, 6)}.",
-                f"Not listed: {n_zero:,} of exactly 0, and {n_small:,} smaller." * (len(top) < len(values)),
+                f"Smaller, and not listed: {counted(n_small, 'term')}." if n_small else "",
+                f"Exactly 0, and not listed: {counted(n_zero, 'term')}." if n_zero else "",
             ),
         ]
     return section("Coefficients", None, *parts)

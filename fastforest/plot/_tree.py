@@ -180,5 +180,5 @@ def pruning(model: Any, *, ax: Any = None) -> Any:
     losses = {"absolute_error": "mean absolute error", "poisson": "half the mean Poisson deviance"}
     loss = losses.get(vars(model)["criterion"], "mean squared error")
     ax.set(xlabel="leaves", ylabel="misclassification rate" if hasattr(model, "classes_") else loss)
-    ax.legend(frameon=False)
+    ax.legend(framealpha=0.9, edgecolor="none")
     return ax

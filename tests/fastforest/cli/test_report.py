@@ -161,6 +161,22 @@ def test_several_targets_and_no_column_names(run):
     assert run(model, pd.DataFrame(table)).sections["Error out-of-bag"].count("Confusion matrix") == 2
 
 
+def test_dates_booleans_and_gaps(run):
+    table = pd.DataFrame(
+        {"day": pd.Timestamp("2020") + pd.to_timedelta(X["size"] * 4, "D"), "b": X["town"] == "b"}
+    )
+    table["day"] = table["day"].mask(X["noise"] < 9)
+    model = ff.RandomForestClassifier(30, oob_score=True, random_state=0).fit(table, y > 6)
+    page = run(model, table.assign(dear=y > 6))
+    assert page.after("Error out-of-bag", "Accuracy") == f"{model.oob_score_:.2%}"
+    assert len(page.pictures) == 3
+
+
+def test_a_model_that_learned_nothing(run):
+    page = run(ff.PrunedTreeRegressor(cv=2).fit(X, 0 * y), X.assign(price=0))
+    assert page.after("Error on t.csv training", "R²") == "undefined"
+
+
 def test_names_stay_text_and_the_page_needs_no_other_file(run, tmp_path):
     nasty = '<script>"$x^$&lt;</pre>'
     table = pd.DataFrame({nasty: X["size"], "t": X["town"] + nasty, "y": np.digitize(y, [4, 8]).astype(str)})
