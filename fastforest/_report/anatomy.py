@@ -87,7 +87,7 @@ def describe_coefficients(model: Any, data: Data | None) -> Html:
         columns = {"coefficient": values[top]}
         if stderrs is not None:
             columns["standard error"] = np.atleast_2d(stderrs)[output, top]
-        n_zero = np.count_nonzero(values == 0)
+        n_zero = int((values == 0).sum())
         n_small = len(values) - len(top) - n_zero
         parts += [
             tag("h3", f"Target {output + 1}") if len(coefs) > 1 else Html(),
