@@ -38,6 +38,13 @@ class Scoring(NamedTuple):
     has_classes: bool
 
 
+class _Lanes(NamedTuple):
+    starts: Pointer  # Of each lane's row, in the block.
+    donor_starts: Pointer  # Of its donor, in the table.
+    places: Pointer  # The address of its node.
+    live: Pointer  # The lanes that are still on their way.
+
+
 @kernel
 def draw_donors(seed: int, rows: Any, donors: Any) -> None:
     """Fill `donors` with a random permutation of `rows`."""
@@ -78,10 +85,10 @@ def _fork(tree: Record, bits: int, place: int, row: Pointer, donor: Pointer) -> 
 
 @helper
 def _find_detours(
-    tree: Record, bits: int, size: int, cells: Pointer, starts: Pointer, X: Pointer, gifts: Pointer,
-    places: Pointer, live: Pointer, detours: Pointer,
-) -> None:  # fmt: skip
+    tree: Record, bits: int, size: int, cells: Pointer, X: Pointer, lanes: _Lanes, detours: Pointer
+) -> None:
     """Move each lane's place from the root to its leaf, and lower `detours`, columns x lanes, on the way."""
+    starts, donor_starts, places, live = lanes
     mask, shift, n_live = (1 << bits) - 1, bits + 2 & 31, size
     while n_live:
         for _ in range(_STEPS):
@@ -91,7 +98,7 @@ def _find_detours(
                 link = node.link + 0
                 column, left = link >> 2 & mask, places[lane] + 8 * (link >> shift)
                 own = goes_right(cells[starts[lane] + column], node.threshold, link >> 1) & link
-                other = goes_right(X[gifts[lane] + column], node.threshold, link >> 1) & link
+                other = goes_right(X[donor_starts[lane] + column], node.threshold, link >> 1) & link
                 places[lane], detour = left + 8 * own, detours + (column * size + lane)
                 detour[0] = lower(detour[0], where(own != other, left + 8 * other, _NO_DETOUR))
         kept = 0
@@ -101,7 +108,7 @@ def _find_detours(
         n_live = kept
     for lane in range(size):  # Those that stopped at a special node go on alone.
         while pointer_at(places[lane], 1, PACKED)[0].link != LEAF:
-            column, own, other = _fork(tree, bits, places[lane], cells + starts[lane], X + gifts[lane])
+            column, own, other = _fork(tree, bits, places[lane], cells + starts[lane], X + donor_starts[lane])
             places[lane], detour = own, detours + (column * size + lane)
             detour[0] = lower(detour[0], where(own != other, other, _NO_DETOUR))
 
@@ -141,26 +148,31 @@ def add_rises(
     tree, table, cells, detours = pointers(forest)[0], pointers(X), pointers(block), pointers(notes)
     shuffle, scoring, n_columns = pointers(shuffled), pointers(scored), X.shape[1]
     starts = stack_buffer(_LANE_WORDS)
-    gifts, places, live, moved = starts + BLOCK, starts + 2 * BLOCK, starts + 3 * BLOCK, starts + 4 * BLOCK
+    donor_starts, places, live, moved = (
+        starts + BLOCK,
+        starts + 2 * BLOCK,
+        starts + 3 * BLOCK,
+        starts + 4 * BLOCK,
+    )
     losses = np.empty(BLOCK)
     for first in range(0, len(shuffled.rows), len(block)):
         size, rows = lower(len(block), len(shuffled.rows) - first), shuffle.rows + first
         for lane in range(size):
-            starts[lane], gifts[lane] = lane * n_columns, shuffle.donors[first + lane] * n_columns
+            starts[lane], donor_starts[lane] = lane * n_columns, shuffle.donors[first + lane] * n_columns
             places[lane], live[lane] = tree.nodes, lane
             source, target = table + rows[lane] * n_columns, cells + starts[lane]
             for column in range(n_columns):
                 target[column] = source[column]
         for cell in range(size * n_columns):
             detours[cell] = _NO_DETOUR
-        _find_detours(tree, bits, size, cells, starts, table, gifts, places, live, detours)
+        _find_detours(tree, bits, size, cells, table, _Lanes(starts, donor_starts, places, live), detours)
         for lane in range(size):
             losses[lane] = _loss(scoring, places[lane], rows[lane])
         for group in range(len(rises)):
             n_moved, rise = _list_detours(shuffle, group, size, detours, places, moved), 0.0
             for i in range(n_moved):
                 live[i] = moved[i]
-                _copy_group(shuffle, group, table + gifts[moved[i]], cells + starts[moved[i]])
+                _copy_group(shuffle, group, table + donor_starts[moved[i]], cells + starts[moved[i]])
             descend(cells, bits, n_moved, starts, places, live)
             for i in range(n_moved):
                 lane = moved[i]
