@@ -1,5 +1,6 @@
 """Where a job is fitted: in the calling thread, in a process of its own, or on a Dask cluster."""
 
+import copy
 import multiprocessing
 import os
 import signal
@@ -114,28 +115,39 @@ def _end_with_parent() -> None:
 class ClusterWorker(Worker):
     """Keeps one thread of a cluster busy. The model comes back, so the machines need share no folder."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, address: str) -> None:
         self._client = client
+        # Left to itself, the scheduler would put every job where its table already is.
+        self._placing = {"workers": [address], "allow_other_workers": True, "pure": False}
 
-    def share(self, table: "Table") -> Any:
-        return self._client.scatter(table, broadcast=True, hash=False)
+    def share(self, table: Any) -> Any:
+        """As a task's result, which the scheduler can remake. Scattered data is lost with its worker."""
+        from fastforest._trees.parcel import Parcel
+
+        return self._client.submit(copy.copy, Parcel.pack(table), **self._placing)
 
     def fit(self, job: Job, table: Any, n_threads: int, path: Path) -> Outcome:
-        model, outcome = self._client.submit(fit_job, job, table, 1, pure=False).result()
+        model, outcome = self._client.submit(_fit_from_parcel, job, table, **self._placing).result()
         model.save(path)
         return outcome
+
+
+def _fit_from_parcel(job: Job, parcel: Any) -> tuple[Any, Outcome]:
+    return fit_job(job, parcel.plan, 1)
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """A client of the Dask scheduler at `address`, which has workers."""
     try:
+        import dask
         from distributed import Client
     except ImportError as error:
         raise ImportError('--scheduler needs Dask: in a clone, run pip install ".[dask]".') from error
     if not address.strip():
         raise ValueError("--scheduler needs an address, such as tcp://HOST:8786.")
-    with Client(address, timeout=_CONNECT_SECONDS) as client:
+    sends_tables = {"distributed.admin.large-graph-warning-threshold": 2**62}
+    with dask.config.set(sends_tables), Client(address, timeout=_CONNECT_SECONDS) as client:
         if not client.nthreads():
             raise ValueError(
                 f"The scheduler at {address} has no workers. Start some with: dask worker ADDRESS"

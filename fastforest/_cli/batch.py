@@ -74,8 +74,9 @@ def _start_workers(
 
     if args.scheduler is not None:
         client = stack.enter_context(connect(args.scheduler))
-        n_threads = sum(client.nthreads().values())
-        return [ClusterWorker(client)] * min(n_threads, args.jobs or n_threads, len(jobs))
+        # One thread of every machine comes before the second of any.
+        threads = sorted((turn, place) for place, n in client.nthreads().items() for turn in range(n))
+        return [ClusterWorker(client, place) for _, place in threads[: args.jobs][: len(jobs)]]
     n_workers = min(n_cores, len(jobs))
     n_processes = max(0, min(n_workers, sum(map(is_small, jobs))) - 1)  # This process is a worker too.
     workers = [Worker()] * (n_workers - n_processes)

@@ -39,6 +39,7 @@ def read_chunks(
     """
     options = options or ReadOptions()
     remarks: Remarks = set()
+    n_rows, unfilled = 0, {i for i in range(schema.n_columns) if schema.kind(i) != "empty"}
     with naming_file(Path(path)):
         for name in options.categories:
             if name not in map(schema.label, schema.levels):
@@ -63,6 +64,9 @@ def read_chunks(
                     remarks, ("", "empty"), f"{where} has no value for the model, but counts as a row."
                 )
             yield Chunk(X, pl.DataFrame([block.get_column(n) for n in dict.fromkeys(carry)]))
+            n_rows, unfilled = n_rows + len(X), {i for i in unfilled if not columns[i].count()}
+    if unfilled and n_rows >= TELLING_ROWS:
+        warnings.warn(f"column {names[min(unfilled)]!r} has no value in any row.", stacklevel=2)
 
 
 def _model_columns(schema: Schema, header: list[str], carry: Sequence[str]) -> Sequence[str]:
