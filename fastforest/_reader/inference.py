@@ -1,6 +1,7 @@
 """What a training column of text holds. It is a category only if it resembles nothing else."""
 
 import shlex
+import unicodedata
 import warnings
 
 import polars as pl
@@ -66,8 +67,11 @@ def settle_case(text: pl.Series, places: Places, options: ReadOptions) -> pl.Ser
     if options.ignore_case:
         return merged
     differs = merged != text
+    odd, common = (cells.filter(differs)[0][:60] for cells in (text, merged))
+    looks_same = unicodedata.normalize("NFC", odd) == unicodedata.normalize("NFC", common)
+    other = f"the same in another Unicode form ({common!a})" if looks_same else repr(common)
     raise ValueError(
-        f"{places.first(text, differs)}, and {merged.filter(differs)[0][:60]!r} elsewhere. Use --ignore-case "
+        f"{places.first(text, differs)}, and {other} elsewhere. Use --ignore-case "
         f"if they are one level, or --category {shlex.quote(text.name)} if they are two."
     )
 

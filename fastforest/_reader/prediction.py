@@ -15,6 +15,7 @@ from .files import NO_GAPS, Places, naming_file, read_blocks, require_columns, r
 from .inference import fold
 from .options import ReadOptions
 
+TELLING_ROWS = 20  # In fewer, a column may well be empty by chance.
 Remarks = set[tuple[str, str]]  # The column and topic of each warning given so far.
 
 

@@ -140,3 +140,8 @@ def test_a_cluster_fits_the_same_model(command, shops, cluster):
     assert command(f"{SIZE} --out far.ffm --scheduler {cluster.scheduler_address}").status == 0
     assert cluster.scheduler.n_tasks > n_tasks
     assert Path("far.ffm").read_bytes() == Path("m.ffm").read_bytes()
+
+
+def test_levels_that_look_the_same_are_told_apart(command, shops):
+    shops.with_columns(town=pl.Series(["e\u0301"] + ["\xe9"] * 119)).write_csv("shops.csv")
+    assert r"another Unicode form ('\xe9')" in command(SALES).mistake

@@ -100,3 +100,9 @@ def test_only_formulas_get_an_apostrophe():
     safe, risky = ["-1", "+2.5e-3", "-", "<=50K", "a=b", None], ["-1+A1", "+x", " =A1", "\tx", "@a"]
     write_csv(pl.DataFrame({"=name": safe + risky, "n": -1}), stream := io.BytesIO())
     assert pl.read_csv(stream.getvalue())["'=name"].to_list() == safe + [f"'{cell}" for cell in risky]
+
+
+def test_a_column_that_is_empty_throughout_gets_a_warning(command, shops):
+    command(SALES)
+    shops.with_columns(area=None).write_csv("new.csv")
+    assert "warning: column 'area' has no value in any row" in command("predict m.ffm new.csv").err
