@@ -19,6 +19,7 @@ from fastforest import inspection, linear
 
 _ROWS = 60
 _X = np.random.default_rng(0).normal(size=(_ROWS, 4))
+_WIDE = np.random.default_rng(0).normal(size=(_ROWS, 2 * _ROWS))
 _GAPPY = np.where(_X > 1.5, np.nan, _X)
 _NUMBERS = _X[:, 0] + _X[:, 1] ** 2
 _TARGETS = (_NUMBERS, np.arange(_ROWS) % 2, np.arange(_ROWS) % 3)
@@ -84,9 +85,12 @@ def _inspection() -> None:
         forest = _forest("RandomForest", X, y)
         inspection.oob_curve(forest, X, y)
         inspection.shap_values(forest, X)
+        inspection.proximity(forest, X)
+        neighbours = inspection.ForestNeighbors(forest).fit(X, y)
+        _ = neighbours.weights(X), neighbours.kneighbors(X, 2)
+        if y is _NUMBERS:
+            neighbours.quantiles(X, [0.5])
 
-
-_WIDE = np.random.default_rng(0).normal(size=(_ROWS, 2 * _ROWS))
 
 COMMON: dict[str, Callable[[], None]] = {
     "forests and trees": partial(_forests, "RandomForest", _PLAIN),

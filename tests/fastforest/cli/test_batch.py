@@ -178,3 +178,10 @@ def test_a_cluster_gives_the_same_files(batch, cluster):
     assert batch(flags=f"--scheduler {cluster.scheduler_address}").status == 0
     assert cluster.scheduler.n_tasks - n_tasks == 1 + 5  # The table, and the jobs.
     assert contents("out") == contents("near")
+
+
+def test_the_manuals_example(batch, shops, pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "batch.md").read_text(encoding="utf-8")
+    Path("shops").mkdir()
+    shops.with_row_index("id").write_csv("shops/north.csv")
+    assert len(batch(page.split("```toml")[1].split("```")[0], "--check").out.splitlines()) == 15
