@@ -92,6 +92,7 @@ def _serve(pipe: Connection) -> None:
     for module in ("_batch.table", "_trees.families"):
         import_module(f"fastforest.{module}")
     import_module("threadpoolctl").threadpool_limits(1)
+    import_module("tqdm").tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
     with suppress(EOFError, OSError):
         pipe.send(True)
         table = None

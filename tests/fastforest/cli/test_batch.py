@@ -1,3 +1,4 @@
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -12,6 +13,7 @@ import pytest
 import fastforest
 from fastforest._batch import table as table_module
 from fastforest._batch import workers
+from fastforest._batch.folder import Folder
 from fastforest._batch.jobs_file import read_jobs
 from fastforest._trees import training
 
@@ -163,7 +165,8 @@ def test_a_killed_batch_leaves_no_broken_file_and_finishes_the_same(batch, pytes
     ) as process:
         next(line for line in process.stderr if line.startswith("[3/"))
         process.send_signal(getattr(signal, signal_name))
-        assert "Traceback" not in process.stderr.read()  # It ends when the workers have ended too.
+        last_words = process.stderr.read()  # They end when the workers have ended too.
+    assert "Traceback" not in last_words and "leaked" not in last_words
     assert "pending" in pl.read_csv("out/results.csv")["status"]
     assert len([fastforest.load(path) for path in Path("out/models").glob("*.ffm")]) >= 3
     Path("out/models/.cut-short.0123.part").touch()
@@ -172,9 +175,16 @@ def test_a_killed_batch_leaves_no_broken_file_and_finishes_the_same(batch, pytes
     assert contents("out") == contents("whole")
 
 
-def test_a_cluster_gives_the_same_files(batch, cluster):
+def test_a_cluster_gives_the_same_files_though_a_worker_is_lost(batch, cluster, monkeypatch):
     batch(JOBS.replace('"out"', '"near"'))
-    n_tasks = cluster.scheduler.n_tasks
+    n_tasks, doomed, record = cluster.scheduler.n_tasks, [cluster.workers[0].pid], Folder.record
+
+    def record_and_kill(*args):
+        record(*args)
+        with contextlib.suppress(IndexError):
+            os.kill(doomed.pop(), signal.SIGTERM)
+
+    monkeypatch.setattr(Folder, "record", record_and_kill)
     assert batch(flags=f"--scheduler {cluster.scheduler_address}").status == 0
     assert cluster.scheduler.n_tasks - n_tasks == 1 + 5  # The table, and the jobs.
     assert contents("out") == contents("near")
