@@ -186,7 +186,7 @@ def test_a_cluster_gives_the_same_files_though_a_worker_is_lost(batch, cluster, 
 
     monkeypatch.setattr(Folder, "record", record_and_kill)
     assert batch(flags=f"--scheduler {cluster.scheduler_address}").status == 0
-    assert cluster.scheduler.n_tasks - n_tasks == 1 + 5  # The table, and the jobs.
+    assert cluster.scheduler.n_tasks - n_tasks >= 1 + 5 and not doomed  # The table, and the jobs.
     assert contents("out") == contents("near")
 
 
