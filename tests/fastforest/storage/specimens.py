@@ -5,6 +5,7 @@ they stand for the models that users have saved.
 """
 
 import json
+import pickle
 import warnings
 from pathlib import Path
 
@@ -125,3 +126,6 @@ if __name__ == "__main__":
             model.save(folder / f"{name}.ff")
             expected = {key: value.tolist() for key, value in answers(model).items()}
             (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    if not (folder / "some.pickle").exists():
+        models = [ff.load(folder / f"{name}.ff") for name in ("RandomForestClassifier", "BayesianRidge")]
+        (folder / "some.pickle").write_bytes(pickle.dumps(models, protocol=4))
