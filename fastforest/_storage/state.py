@@ -92,6 +92,9 @@ def _joined(section: Any) -> Any:
 
 
 def unpickle(estimator: Any, state: dict[str, Any]) -> None:
+    if state.keys().isdisjoint(("others", "written_by")):  # A subclass's own __getstate__ made it.
+        vars(estimator).update(state)
+        return
     check_version(state)
     kind = state["estimator"]
     if kind and type(estimator) is class_of(kind):

@@ -186,7 +186,9 @@ def test_whatever_is_grown_passes_the_checks(reloaded, n_trials=60):
             model.set_params(class_weight=pick(None, "balanced", "balanced_subsample"))
         model.set_params(n_estimators=3, bootstrap=True, oob_score=True, random_state=rng.integers(99))
         model.set_params(min_samples_leaf=pick(1, 4), ccp_alpha=pick(0.0, 0.01))
-        model.fit(table, y, pick(None, weights, weights**40, weights * 1e300, np.arange(1, n_rows + 1) % 2))
+        model.fit(
+            table, y, pick(None, weights, 1e-25**weights, weights * 1e290, np.arange(1, n_rows + 1) % 2)
+        )
         assert_same(reloaded(model), model)
 
 
@@ -256,6 +258,16 @@ def test_other_parameters_are_only_pickled(model, name, stand_in, reloaded):
 class Doubled(ff.RandomForestRegressor):
     def predict(self, X):
         return 2 * super().predict(X)
+
+
+class Forgetful(ff.DecisionTreeRegressor):
+    def __getstate__(self):
+        return {name: value for name, value in vars(self).items() if name != "cache"}
+
+
+def test_a_subclass_may_make_its_own_state():
+    model = Forgetful().fit(X, Y)
+    assert_same(copy.deepcopy(model), model)
 
 
 def test_a_subclass_is_only_pickled(tmp_path):

@@ -46,6 +46,11 @@ def test_shards_with_different_levels(family, seed, tmp_path):
     assert merged.categories_["word"].tolist() == sorted(set(words))
 
 
+def test_families_and_criteria_may_differ(tmp_path):
+    forests = [regressor(criterion="absolute_error"), ff.ExtraTreesRegressor(2, random_state=1).fit(X, Y)]
+    assert type(assert_trees_predict_as_before(forests, NEW, tmp_path)) is ff.RandomForestRegressor
+
+
 def test_integer_and_float_levels_are_joined_exactly(tmp_path):
     def frame(levels, dtype):
         return pd.DataFrame({"id": np.array(levels * 8, dtype)})
