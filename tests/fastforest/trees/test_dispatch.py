@@ -72,6 +72,8 @@ def client():
     distributed = pytest.importorskip("distributed")
     status_page = {"dashboard_address": "127.0.0.1:0"}
     with (
+        # Otherwise the cluster gives up a lost worker that a busy machine is slow to restart.
+        pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, scheduler_kwargs=status_page, **LOCAL
         ) as cluster,
