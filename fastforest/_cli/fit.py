@@ -87,10 +87,8 @@ def _use_cluster(stack: ExitStack, address: str, model: Any) -> None:
 
     from fastforest._batch.workers import connect
 
-    if not hasattr(model, "n_estimators") and not (hasattr(model, "cv") and hasattr(model, "fit_intercept")):
-        raise ValueError(
-            "--scheduler shares out a forest's trees or a linear model's folds, and this has neither."
-        )
+    if not hasattr(model, "n_estimators"):
+        raise ValueError("--scheduler shares out a forest's trees, and this model is no forest.")
     stack.enter_context(connect(address))
     stack.enter_context(joblib.parallel_config(backend="dask"))
 

@@ -94,7 +94,7 @@ def test_the_task_can_be_chosen(command, shops):
         ("--model pruned-tree --set cv=1", "cv must be"),
         ("--model tree --groups town", "no use for groups"),
         ("--model extra-trees --groups town", "groups needs bags"),
-        ("--model tree --scheduler tcp://127.0.0.1:1", "this has neither"),
+        ("--model tree --scheduler tcp://127.0.0.1:1", "is no forest"),
         ("--weights area", "column 'area' has '-0.132' on line 3, but a weight"),
         ("--weights town", "but a weight is a number"),
         ("--weights w", "no column 'w' to be the weights"),
