@@ -65,7 +65,7 @@ def _command(*words: object, jobs: int) -> None:
 
 
 def _measure_predict(folder: Path, most_rows: int, trees: int, jobs: int) -> list[Row]:
-    model, data, small = folder / "model.ffm", folder / "data.csv", folder / "small.csv"
+    model, data, small = folder / "model.ff", folder / "data.csv", folder / "small.csv"
     settings = f"n_estimators={trees}", f"n_jobs={jobs}"
     _command("fit", small, "--target", "y", "--out", model, "--top", 0, "--set", *settings, jobs=jobs)
     _command("predict", model, small, jobs=jobs)  # Compiling would set the peak.

@@ -25,7 +25,7 @@ class Folder:
         self._models, self._records = root / "models", root / "records"
 
     def model_path(self, job: Job) -> Path:
-        return self._models / f"{job.name}.ffm"
+        return self._models / f"{job.name}.ff"
 
     def wrote(self, path: Path) -> bool:
         """Whether a file is the output of an earlier run."""

@@ -137,7 +137,7 @@ def test_a_worker_process_gives_the_same_model_and_its_death_costs_one_job(batch
     batch()
     folder, jobs = read_jobs(tmp_path / "jobs.toml")
     table, others = table_module.Table(jobs[0].source), set(multiprocessing.active_children())
-    worker, path = workers.ProcessWorker(), tmp_path / "m.ffm"
+    worker, path = workers.ProcessWorker(), tmp_path / "m.ff"
     try:
         (process,) = set(multiprocessing.active_children()) - others
         assert worker.wait_until_ready()
@@ -168,7 +168,7 @@ def test_a_killed_batch_leaves_no_broken_file_and_finishes_the_same(batch, pytes
         last_words = process.stderr.read()  # They end when the workers have ended too.
     assert "Traceback" not in last_words and "leaked" not in last_words
     assert "pending" in pl.read_csv("out/results.csv")["status"]
-    assert len([fastforest.load(path) for path in Path("out/models").glob("*.ffm")]) >= 3
+    assert len([fastforest.load(path) for path in Path("out/models").glob("*.ff")]) >= 3
     Path("out/models/.cut-short.0123.part").touch()
     ended = batch(jobs)
     assert ended.status == 0 and "; 0 done before" not in ended.err

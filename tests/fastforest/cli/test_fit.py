@@ -8,8 +8,8 @@ import pytest
 import fastforest
 from fastforest._batch.models import LINEAR_MODELS, MODELS, TREE_MODELS, UNSEEDED, build_model
 
-SALES = "fit shops.csv --target sales --drop size --out m.ffm"
-SIZE = "fit shops.csv --target size --drop sales --out m.ffm"
+SALES = "fit shops.csv --target sales --drop size --out m.ff"
+SIZE = "fit shops.csv --target size --drop sales --out m.ff"
 
 
 def test_every_estimator_has_a_name():
@@ -29,7 +29,7 @@ def test_fit_and_predict_give_what_python_does(command, shops, name):
     assert fitted.status == 0, fitted.err
     X = shops.drop("sales", "size")
     expected = build_model(name, "regression", parameters).fit(X, shops["sales"]).predict(X)
-    np.testing.assert_array_equal(command("predict m.ffm shops.csv").table["prediction"], expected)
+    np.testing.assert_array_equal(command("predict m.ff shops.csv").table["prediction"], expected)
     if name in TREE_MODELS or not name.startswith(("polynomial", "rbf")):
         assert fitted.out.split("Top columns")[1].splitlines()[1].split()[0] == "area"
     assert ("predicts numbers" in fitted.out) == (name in LINEAR_MODELS)
@@ -45,23 +45,23 @@ def test_it_says_what_it_read_and_scored(command, shops):
         "Left out 2 row(s) with no 'size'.",
     ]
     assert lines[4].startswith("Task: classification, as 'size' has 2 distinct labels")
-    assert f"Out-of-bag accuracy: {fastforest.load('m.ffm').oob_score_:.4g}" in lines
+    assert f"Out-of-bag accuracy: {fastforest.load('m.ff').oob_score_:.4g}" in lines
 
 
 def test_each_score_says_which_rows_it_is_from(command, shops):
     assert "Training accuracy: 1\n" in command(f"{SIZE} --set oob_score=false").out
     assert "Out-of-bag" in command(f"{SIZE} --model extra-trees --set bootstrap=true").out
-    out, model = command(f"{SALES} --model ridge-cv --set rule=1se").out, fastforest.load("m.ffm")
+    out, model = command(f"{SALES} --model ridge-cv --set rule=1se").out, fastforest.load("m.ff")
     error = model.cv_mean_[list(model.alphas_).index(model.alpha_)]
     assert error > model.cv_mean_.min() and f"Cross-validated mean squared error: {error:.4g}" in out
 
 
 def test_values_of_parameters(command, shops):
     command(f"{SIZE} --set max_depth=none max_features=0.5 --set criterion=gini", "class_weight={'big': 2}")
-    model = fastforest.load("m.ffm")
+    model = fastforest.load("m.ff")
     assert (model.max_depth, model.max_features, model.class_weight) == (None, 0.5, {"big": 2})
     command(f"{SALES} --model ridge-cv --set alphas=1,2.5 standardize=TRUE")
-    assert fastforest.load("m.ffm").alphas_.tolist() in ([1, 2.5], [2.5, 1])
+    assert fastforest.load("m.ff").alphas_.tolist() in ([1, 2.5], [2.5, 1])
 
 
 @pytest.mark.parametrize("name", ["random-forest", "pruned-tree", "ridge-cv"])
@@ -71,14 +71,14 @@ def test_weights_and_groups(command, shops, name):
     assert command(f"{SALES} --model {name} --weights w --groups g").status == 0
     X = shops.drop("sales", "size")
     expected = build_model(name, "regression", {}).fit(X, shops["sales"], weights, groups)
-    np.testing.assert_array_equal(fastforest.load("m.ffm").predict(X), expected.predict(X))
+    np.testing.assert_array_equal(fastforest.load("m.ff").predict(X), expected.predict(X))
 
 
 def test_the_task_can_be_chosen(command, shops):
     shops.with_columns(sales=(pl.col("area") > 0) + 0.5).write_csv("shops.csv")
     assert "Regressor" in command(SALES).out
     assert command(f"{SALES} --task classification").status == 0
-    assert fastforest.load("m.ffm").classes_.tolist() == ["0.5", "1.5"]
+    assert fastforest.load("m.ff").classes_.tolist() == ["0.5", "1.5"]
 
 
 @pytest.mark.parametrize(
@@ -99,12 +99,12 @@ def test_the_task_can_be_chosen(command, shops):
         ("--weights town", "but a weight is a number"),
         ("--weights w", "no column 'w' to be the weights"),
         ("--weights sales", "only one of"),
-        ("--out nowhere/m.ffm", "no folder"),
+        ("--out nowhere/m.ff", "no folder"),
     ],
 )
 def test_mistakes(command, shops, words, message):
     assert message in command(f"{SALES} {words}").mistake
-    assert not Path("m.ffm").exists()
+    assert not Path("m.ff").exists()
 
 
 def test_a_gap_for_a_linear_model_is_named_by_its_line(command, shops):
@@ -112,7 +112,7 @@ def test_a_gap_for_a_linear_model_is_named_by_its_line(command, shops):
     shops.with_columns(shops["area"].scatter(50, None), shops["sales"].scatter(3, None)).write_csv(
         "shops.csv"
     )
-    for line in (f"{SALES} --model ridge", "predict m.ffm shops.csv"):
+    for line in (f"{SALES} --model ridge", "predict m.ff shops.csv"):
         assert "column 'area' has no value on line 52" in command(line).mistake
 
 
@@ -120,12 +120,12 @@ def test_no_input_is_overwritten(command, shops):
     command(SALES)
     os.link("shops.csv", "hard.csv")
     os.symlink("shops.csv", "soft.csv")
-    before = Path("shops.csv").read_bytes(), Path("m.ffm").read_bytes()
+    before = Path("shops.csv").read_bytes(), Path("m.ff").read_bytes()
     for out in ("./shops.csv", "hard.csv", "soft.csv"):
         assert "already uses" in command(f"{SALES} --out {out}").mistake
-        assert "already uses" in command(f"predict m.ffm shops.csv --out {out}").mistake
-    assert "already uses" in command("predict m.ffm shops.csv --out m.ffm").mistake
-    assert before == (Path("shops.csv").read_bytes(), Path("m.ffm").read_bytes())
+        assert "already uses" in command(f"predict m.ff shops.csv --out {out}").mistake
+    assert "already uses" in command("predict m.ff shops.csv --out m.ff").mistake
+    assert before == (Path("shops.csv").read_bytes(), Path("m.ff").read_bytes())
 
 
 def test_a_column_name_cannot_command_the_terminal(command, shops):
@@ -137,9 +137,9 @@ def test_a_column_name_cannot_command_the_terminal(command, shops):
 def test_a_cluster_fits_the_same_model(command, shops, cluster):
     command(SIZE)
     n_tasks = cluster.scheduler.n_tasks
-    assert command(f"{SIZE} --out far.ffm --scheduler {cluster.scheduler_address}").status == 0
+    assert command(f"{SIZE} --out far.ff --scheduler {cluster.scheduler_address}").status == 0
     assert cluster.scheduler.n_tasks > n_tasks
-    assert Path("far.ffm").read_bytes() == Path("m.ffm").read_bytes()
+    assert Path("far.ff").read_bytes() == Path("m.ff").read_bytes()
 
 
 def test_levels_that_look_the_same_are_told_apart(command, shops):

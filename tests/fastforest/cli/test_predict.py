@@ -10,17 +10,17 @@ from fastforest._batch.sheets import write_csv
 from fastforest._cli import predict
 from fastforest._reader import delimited
 
-SALES = "fit shops.csv --target sales --drop size --out m.ffm --top 0"
-SIZE = "fit shops.csv --target size --drop sales --out m.ffm --top 0"
+SALES = "fit shops.csv --target sales --drop size --out m.ff --top 0"
+SIZE = "fit shops.csv --target size --drop sales --out m.ff --top 0"
 
 
 def test_probabilities_sets_and_kept_columns(command, shops):
     command(SIZE)
     ids = [f"{row:04}" for row in range(120)]
     shops.with_columns(id=pl.Series(ids)).select("town", "id", "area", "noise").write_csv("new.csv")
-    ended = command("predict m.ffm new.csv --proba --coverage 0.8 --keep id")
+    ended = command("predict m.ff new.csv --proba --coverage 0.8 --keep id")
     assert ended.out.startswith("prediction,probability_big,probability_small,in_set_big,in_set_small,id\n")
-    model, X = fastforest.load("m.ffm"), shops.drop("sales", "size")
+    model, X = fastforest.load("m.ff"), shops.drop("sales", "size")
     assert ended.table["prediction"].to_list() == model.predict(X).tolist()
     np.testing.assert_array_equal(ended.table[:, 1:3], model.predict_proba(X))
     np.testing.assert_array_equal(ended.table[:, 3:5], model.predict_set(X, 0.8))
@@ -29,26 +29,26 @@ def test_probabilities_sets_and_kept_columns(command, shops):
 
 def test_intervals_are_the_same_in_any_chunks(command, shops, monkeypatch):
     command(SALES)
-    whole = command("predict m.ffm shops.csv --coverage 0.9 --keep town")
-    expected = fastforest.load("m.ffm").predict_interval(shops.drop("sales", "size"))
+    whole = command("predict m.ff shops.csv --coverage 0.9 --keep town")
+    expected = fastforest.load("m.ff").predict_interval(shops.drop("sales", "size"))
     np.testing.assert_array_equal(whole.table["lower", "upper"], expected)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
     monkeypatch.setattr(predict, "_CELLS_AT_ONCE", 7)
-    assert command("predict m.ffm shops.csv --coverage 0.9 --keep town") == whole
+    assert command("predict m.ff shops.csv --coverage 0.9 --keep town") == whole
 
 
 @pytest.mark.parametrize(("name", "separator"), [("p.csv", ","), ("p.tsv", "\t"), ("p.csv.gz", ",")])
 def test_files_in_and_out(command, shops, name, separator):
     command(SALES)
     shops.write_parquet("shops.parquet")
-    assert command(f"predict m.ffm shops.parquet --keep town --out {name}") == (0, "", "")
-    assert pl.read_csv(name, separator=separator).equals(command("predict m.ffm shops.csv --keep town").table)
+    assert command(f"predict m.ff shops.parquet --keep town --out {name}") == (0, "", "")
+    assert pl.read_csv(name, separator=separator).equals(command("predict m.ff shops.csv --keep town").table)
 
 
 def test_no_rows_give_only_the_header(command, shops):
     command(SIZE)
     shops.clear().write_csv("none.csv")
-    ended = command("predict m.ffm none.csv --proba --keep town")
+    ended = command("predict m.ff none.csv --proba --keep town")
     assert ended == (0, "prediction,probability_big,probability_small,town\n", "")
 
 
@@ -57,7 +57,7 @@ def test_a_late_mistake_leaves_the_last_output(command, shops, monkeypatch):
     Path("p.csv").write_text("kept")
     Path("bad.csv").write_text(Path("shops.csv").read_text() + "1,wide,Ayr,1,big\n")
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
-    assert "'wide' on line 122" in command("predict m.ffm bad.csv --out p.csv").mistake
+    assert "'wide' on line 122" in command("predict m.ff bad.csv --out p.csv").mistake
     assert Path("p.csv").read_text() == "kept" and not list(Path().glob(".*"))
 
 
@@ -65,8 +65,8 @@ def test_a_model_from_python_with_two_targets_and_no_names(command, shops):
     X = shops["noise", "area"]
     X.write_csv("new.csv")
     for model in (fastforest.linear.Ridge(), fastforest.DecisionTreeRegressor(max_depth=2)):
-        model.fit(X.to_numpy(), X.to_numpy() ** 2).save("m.ffm")
-        ended = command("predict m.ffm new.csv")
+        model.fit(X.to_numpy(), X.to_numpy() ** 2).save("m.ff")
+        ended = command("predict m.ff new.csv")
         assert ended.table.columns == ["prediction", "prediction_2"] and not ended.err.count("warning")
         np.testing.assert_allclose(ended.table, model.predict(X.to_numpy()))
 
@@ -74,14 +74,14 @@ def test_a_model_from_python_with_two_targets_and_no_names(command, shops):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("m.ffm shops.csv --proba", "--proba needs classes"),
-        ("m.ffm shops.csv --coverage 0.9", "out-of-bag"),
-        ("m.ffm shops.csv --coverage 90", "between 0 and 1"),
-        ("m.ffm shops.csv --keep id", "no column 'id'"),
-        ("m.ffm shops.csv --keep prediction", "two columns named 'prediction'"),
-        ("m.ffm shops.csv --out p.parquet", "CSV or TSV"),
-        ("shops.csv m.ffm", "shops.csv"),
-        ("m.ffm absent.csv", "absent.csv: No such file"),
+        ("m.ff shops.csv --proba", "--proba needs classes"),
+        ("m.ff shops.csv --coverage 0.9", "out-of-bag"),
+        ("m.ff shops.csv --coverage 90", "between 0 and 1"),
+        ("m.ff shops.csv --keep id", "no column 'id'"),
+        ("m.ff shops.csv --keep prediction", "two columns named 'prediction'"),
+        ("m.ff shops.csv --out p.parquet", "CSV or TSV"),
+        ("shops.csv m.ff", "shops.csv"),
+        ("m.ff absent.csv", "absent.csv: No such file"),
     ],
 )
 def test_mistakes(command, shops, line, message):
@@ -93,7 +93,7 @@ def test_mistakes(command, shops, line, message):
 def test_labels_that_look_like_formulas_stay_text(command, shops):
     shops.with_columns(pl.col("size").replace({"big": "=1+1", "small": "@home"})).write_csv("shops.csv")
     command(SIZE)
-    assert set(command("predict m.ffm shops.csv").table["prediction"]) == {"'=1+1", "'@home"}
+    assert set(command("predict m.ff shops.csv").table["prediction"]) == {"'=1+1", "'@home"}
 
 
 def test_only_formulas_get_an_apostrophe():
@@ -105,4 +105,4 @@ def test_only_formulas_get_an_apostrophe():
 def test_a_column_that_is_empty_throughout_gets_a_warning(command, shops):
     command(SALES)
     shops.with_columns(area=None).write_csv("new.csv")
-    assert "warning: column 'area' has no value in any row" in command("predict m.ffm new.csv").err
+    assert "warning: column 'area' has no value in any row" in command("predict m.ff new.csv").err

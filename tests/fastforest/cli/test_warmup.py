@@ -21,8 +21,8 @@ for words in [
     "--target sales --model lasso-cv",
     "--target sales --model linear-regression",
 ]:
-    assert main(f"fit shops.csv --out m.ffm {words}".split()) == 0
-    assert main("predict m.ffm shops.csv --out p.csv".split()) == 0
+    assert main(f"fit shops.csv --out m.ff {words}".split()) == 0
+    assert main("predict m.ff shops.csv --out p.csv".split()) == 0
 assert not wanted, wanted
 """
 
