@@ -78,9 +78,7 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
 
 
 @inline
-def descend(
-    cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
-) -> None:
+def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
     """Move each lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
     mask, shift = ((1 << bits) - 1) << 2, bits + 2 & 31
     while n_lanes:

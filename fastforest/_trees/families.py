@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fastforest._trees.base import SHARED_PARAMETERS
-from fastforest._trees.forest import ForestClassifier, ForestRegressor
+from fastforest._trees.forest_tasks import ForestClassifier, ForestRegressor
 from fastforest._trees.single import COLUMN_PARAMETERS
 
 
@@ -14,8 +14,8 @@ def _documented(summary: str, column_parameters: str = COLUMN_PARAMETERS) -> str
     Parameters
     ----------
     n_estimators : int or "auto"
-        "auto" adds 50 trees at a time, up to 2,000, until endless trees would lower the squared
-        out-of-bag error by less than 0.5%.
+        "auto" adds 50 trees at a time, up to 2,000, until the seed accounts for at most 0.5% of the
+        squared error.
     bootstrap : bool
         Whether each tree gets its own bag of rows.
     max_samples : int, float or None

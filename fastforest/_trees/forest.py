@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import r2_score
 
-from fastforest._trees import calibration, enough
+from fastforest._trees import enough
 from fastforest._trees.bags import Bags
-from fastforest._trees.base import Classifier, Regressor, TreeModel, labels_of
+from fastforest._trees.base import TreeModel
 from fastforest._trees.dispatch import grow_trees
 from fastforest._trees.ensemble import Ensemble
 from fastforest._trees.out_of_bag import OutOfBag
 from fastforest._trees.parameters import Settings
 from fastforest._trees.plan import Plan
-from fastforest._trees.single import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from fastforest._trees.single import SingleTree
 from fastforest._trees.training import Fingerprint, Training
 from fastforest._trees.weights import row_weights
 
@@ -218,69 +217,3 @@ class Forest(TreeModel):
         """Rows x the nodes of all trees, with 1 where the row passes; and where each tree's nodes begin."""
         paths = [self._structure(index)._paths(leaves) for index, leaves in enumerate(self.apply(X).T)]
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
-
-
-@dataclass(repr=False, eq=False, kw_only=True)
-class ForestClassifier(Classifier, Forest):
-    voting: str = "soft"
-
-    _tree_class: ClassVar[type[SingleTree]] = DecisionTreeClassifier
-
-    def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
-        """The classes that each row may have, such that about `coverage` of the sets hold the true one.
-
-        Needs `oob_score=True`. A set always holds the predicted class.
-
-        Returns
-        -------
-        Booleans of shape (rows, classes), in the order of `classes_`. With several outputs, a list of those.
-        """
-        return calibration.predict_set(self, X, coverage)
-
-    def _score_out_of_bag(
-        self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
-    ) -> float:
-        assert training.classes is not None
-        truth = training.y[rows].T.astype(np.intp)
-        guesses = np.array(
-            [part.argmax(axis=1) for part in np.split(cells, training.cell_starts[1:-1], axis=1)]
-        )
-        if callable(self.oob_score):
-            return self.oob_score(
-                labels_of(training.classes, truth), labels_of(training.classes, guesses), **options
-            )
-        return np.average((truth == guesses).all(axis=0), weights=options.get("sample_weight"))
-
-    def _name_out_of_bag(self, cells: np.ndarray, ensemble: Ensemble) -> dict[str, Any]:
-        parts = np.split(cells, ensemble.cell_starts[1:-1], axis=1)
-        if len(parts) > 1:  # Rows x classes x outputs, as in scikit-learn.
-            cells = np.zeros((len(cells), max(part.shape[1] for part in parts), len(parts)))
-            for output, part in enumerate(parts):
-                cells[:, : part.shape[1], output] = part
-        return {"oob_decision_function_": cells}
-
-
-@dataclass(repr=False, eq=False, kw_only=True)
-class ForestRegressor(Regressor, Forest):
-    _tree_class: ClassVar[type[SingleTree]] = DecisionTreeRegressor
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Bounds about each prediction, such that about `coverage` of them hold the true value.
-
-        Needs `oob_score=True`. They are wider where the data are noisier.
-
-        Returns
-        -------
-        The lower and upper bounds, of shape (rows, 2). With several outputs, (rows, outputs, 2).
-        """
-        return calibration.predict_interval(self, X, coverage)
-
-    def _score_out_of_bag(
-        self, training: Training, rows: np.ndarray, cells: np.ndarray, options: dict[str, Any]
-    ) -> float:
-        metric = self.oob_score if callable(self.oob_score) else r2_score
-        truth = training.y[rows]
-        return metric(*((truth[:, 0], cells[:, 0]) if truth.shape[1] == 1 else (truth, cells)), **options)
-
-    def _name_out_of_bag(self, cells: np.ndarray, ensemble: Ensemble) -> dict[str, Any]:
-        return {"oob_prediction_": cells[:, 0] if cells.shape[1] == 1 else cells}

@@ -1,11 +1,11 @@
 """A tree's splits and predictions in the user's own names, for text and for pictures."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._checks import check_count
 from fastforest._intake import Kind
 
 _LAST_SECOND = 2.0**63 / 1e6  # That a datetime64 of microseconds can hold.
@@ -44,11 +44,6 @@ def spelled(value: Any, kind: Kind) -> str:
     return exact(value) if isinstance(value, float) else str(value)
 
 
-def check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
-
-
 class Split(NamedTuple):
     column: str
     tests: tuple[str, str]  # What sends a row left, and right.
@@ -62,9 +57,9 @@ class Wording:
         self, model: Any, max_depth: int | None, feature_names: Sequence[str] | None, digits: int
     ) -> None:
         self.tree, self._schema, self._classes = model.tree_, model._schema, model._classes
-        check_count("digits", digits, 1)
+        check_count(digits, "digits", 1)
         if max_depth is not None:
-            check_count("max_depth", max_depth, 0)
+            check_count(max_depth, "max_depth", 0)
         names = self._schema.labels if feature_names is None else feature_names
         if isinstance(names, str) or len(names) != self._schema.n_columns:
             raise ValueError(f"feature_names needs a name for each of the {self._schema.n_columns} columns.")

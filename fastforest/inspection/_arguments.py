@@ -1,6 +1,5 @@
 """Checks that the functions here share: of the forest, of its training table, and of counts."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,6 @@ from fastforest._trees.training import Training
 def check_forest(forest: Any, caller: str) -> None:
     if not isinstance(forest, Forest):
         raise TypeError(f"{caller} takes a forest from fastforest, not a {type(forest).__name__}.")
-
-
-def check_count(value: Any, name: str, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
 
 
 def draw_stream(random_state: Any) -> int:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._checks import check_count
 from fastforest._trees.training import Training
 from fastforest.inspection._arguments import (
-    check_count,
     check_forest,
     copy_with,
     draw_stream,

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastforest._checks import check_count
 from fastforest._intake import Schema
 from fastforest._trees.parameters import Settings
 from fastforest._trees.training import Training
-from fastforest.inspection._arguments import check_count, check_forest, copy_with, draw_stream, no_bags
+from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags
 from fastforest.inspection._importance import measure_importances
 
 _FEWEST_SHADOWS = 20  # Noise often beats the best of only a few.

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
+from fastforest._checks import require_memory
 from fastforest.linear._design import Rows
 from fastforest.linear._leave_one_out import leave_one_out
 from fastforest.linear._parameters import check_numbers, is_list
-from fastforest.linear._problem import BLOCK_CELLS, require_memory
+from fastforest.linear._problem import BLOCK_CELLS
 from fastforest.linear._ridge import keep_ridge
 from fastforest.linear._scores import Scores
 from fastforest.linear._spectrum import Spectrum

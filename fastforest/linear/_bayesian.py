@@ -6,10 +6,11 @@ import numpy as np
 from scipy import optimize, sparse
 from sklearn.utils.validation import check_is_fitted
 
+from fastforest._checks import require_memory
 from fastforest.linear._base import LinearModel
 from fastforest.linear._design import Rows
 from fastforest.linear._parameters import check_number
-from fastforest.linear._problem import BLOCK_CELLS, require_memory
+from fastforest.linear._problem import BLOCK_CELLS
 from fastforest.linear._ridge import keep_ridge
 from fastforest.linear._spectrum import Spectrum
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fastforest._checks import require_memory
 from fastforest._intake import Schema
-from fastforest.linear._problem import require_memory
 
 MAX_DENSE_INDICATORS = 2**24  # Cells. Past this, indicator columns are kept sparse.
 

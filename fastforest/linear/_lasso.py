@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._checks import check_count
 from fastforest._intake import Schema
 from fastforest.linear._base import LinearModel
 from fastforest.linear._design import Rows, source_columns
 from fastforest.linear._lasso_solver import Descent, LassoSolver
-from fastforest.linear._parameters import check_budget, check_count, check_number, check_numbers
+from fastforest.linear._parameters import check_budget, check_number, check_numbers
 from fastforest.linear._problem import Problem
 from fastforest.linear._working_sets import single_targets
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._checks import check_count
+
 
 def check_number(value: Any, name: str, *, positive: bool = False, at_most: float = np.inf) -> float:
     if not isinstance(value, Real) or isinstance(value, bool) or not np.isfinite(number := float(value)):
@@ -14,12 +16,6 @@ def check_number(value: Any, name: str, *, positive: bool = False, at_most: floa
     if number > at_most:
         raise ValueError(f"{name} must be at most {at_most:g}; got {value!r}.")
     return number
-
-
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-    return int(value)
 
 
 def check_flag(value: Any, name: str) -> bool:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastforest._checks import check_count
 from fastforest.linear._basis import BasisModel
 from fastforest.linear._design import Rows, design_names, source_columns
-from fastforest.linear._parameters import as_list, check_count
+from fastforest.linear._parameters import as_list
 from fastforest.linear._spectrum import Spectrum
 
 MAX_TERMS = 1_000_000

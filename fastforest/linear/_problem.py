@@ -1,7 +1,6 @@
 """A weighted regression problem, centred without a copy of its table."""
 
 import copy
-import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -26,17 +25,6 @@ def for_kernel(values: Any) -> np.ndarray:
 def flatten(coefs: np.ndarray) -> np.ndarray:
     """(columns, candidates, targets) as a matrix, even with no columns."""
     return coefs.reshape(len(coefs), coefs.shape[1] * coefs.shape[2])
-
-
-def require_memory(cells: float, what: str, advice: str) -> None:
-    """Refuse, before it starts, work that needs more float64 cells than the machine can hold."""
-    known = hasattr(os, "sysconf")
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 16e9
-    if 8 * cells > memory:
-        raise ValueError(
-            f"{what} would need about {8 * cells / 1e9:,.0f} GB of memory, "
-            f"more than the {memory / 1e9:,.0f} GB available. {advice}"
-        )
 
 
 class Problem:

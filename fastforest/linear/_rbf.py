@@ -7,10 +7,11 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fastforest._checks import check_count
 from fastforest._intake import Schema, read_table
 from fastforest.linear._basis import BasisModel
 from fastforest.linear._design import Rows, design_matrix, source_columns
-from fastforest.linear._parameters import check_count, check_numbers
+from fastforest.linear._parameters import check_numbers
 from fastforest.linear._problem import Problem
 from fastforest.linear._spectrum import Spectrum
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from fastforest.linear._problem import Problem, require_memory
+from fastforest._checks import require_memory
+from fastforest.linear._problem import Problem
 
 EPS = np.finfo(np.float64).eps
 SAFE_EIGENVALUE = 1e-6  # Relative to the largest: above it, cross-products keep 10 digits.

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._checks import check_count
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 _LONGEST_NAME = 40
@@ -53,7 +54,6 @@ def importance(result: Any, *, top: int | None = 20, error: str | None = "stderr
     -------
     matplotlib.axes.Axes
     """
-    from fastforest.inspection._arguments import check_count
     from fastforest.inspection._importance import Importances
 
     if not isinstance(result, Importances):

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 
-from fastforest.linear import PolynomialRegression, RBFRegression, _problem
+from fastforest.linear import PolynomialRegression, RBFRegression
 from tests.fastforest.linear import oracles
 
 
@@ -103,7 +103,7 @@ def test_a_count_of_centres_handles_what_all_rows_cannot():
 
 def test_folds_that_run_at_once_count_toward_memory(monkeypatch):
     X, y, _ = oracles.regression(100, 2)
-    monkeypatch.setattr(_problem, "os", SimpleNamespace(sysconf=lambda _: 1000))  # One megabyte.
+    monkeypatch.setattr("fastforest._checks.os", SimpleNamespace(sysconf=lambda _: 1000))  # One megabyte.
     assert RBFRegression([0.1], n_jobs=1).fit(X, y).gamma_ == 0.1
     with pytest.raises(ValueError, match=r"5 folds at once.*n_jobs"):
         RBFRegression([0.1], n_jobs=8).fit(X, y)
