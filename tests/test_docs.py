@@ -1,5 +1,6 @@
 """The manual's Python examples run, and its links lead somewhere."""
 
+import importlib
 import re
 from pathlib import Path
 
@@ -27,3 +28,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["fastforest", "fastforest.inspection", "fastforest.linear", "fastforest.plot"])
+def test_the_reference_lists_every_public_name(name):
+    listed = re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
+    assert set(importlib.import_module(name).__all__) <= set(listed)
