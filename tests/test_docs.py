@@ -30,7 +30,9 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("name", ["fastforest", "fastforest.inspection", "fastforest.linear", "fastforest.plot"])
+@pytest.mark.parametrize(
+    "name", ["fastforest", "fastforest.inspection", "fastforest.linear", "fastforest.plot"]
+)
 def test_the_reference_lists_every_public_name(name):
     listed = re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
     assert set(importlib.import_module(name).__all__) <= set(listed)

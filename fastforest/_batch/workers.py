@@ -134,7 +134,7 @@ class ClusterWorker(Worker):
 
 
 def _fit_from_parcel(job: Job, parcel: Any) -> tuple[Any, Outcome]:
-    return fit_job(job, parcel.plan, 1)
+    return fit_job(job, parcel.item, 1)
 
 
 @contextmanager

@@ -107,7 +107,10 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
 
     @property
     def _votes_hard(self) -> bool:
-        return vars(self).get("voting") == "hard"
+        voting = vars(self).get("voting", "soft")
+        if voting not in ("soft", "hard"):  # It may have been set since the fit.
+            check_parameters(self, self._has_classes)
+        return voting == "hard"
 
     def _predict_cells(self, X: Any) -> np.ndarray:
         """Rows x cells: each output's mean, or its classes' shares."""

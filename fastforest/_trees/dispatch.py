@@ -45,7 +45,7 @@ def _grow_batch(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
 
 
 def _grow_from_parcel(parcel: Parcel, seeds: Sequence[int]) -> list[Tree]:
-    return _grow_batch(parcel.plan, seeds)
+    return _grow_batch(parcel.item, seeds)
 
 
 def _share_out(seeds: Sequence[int], n_workers: int) -> list[Sequence[int]]:

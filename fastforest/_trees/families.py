@@ -24,7 +24,7 @@ def _documented(summary: str, column_parameters: str = COLUMN_PARAMETERS) -> str
         Whether a row can be drawn twice.
     oob_score : bool or function of (y_true, y_pred)
         Score each row by the trees that never saw it: accuracy or R² if True. If `fit` is given
-        weights, a function gets them as `sample_weight`.
+        weights, a function that has a `sample_weight` argument gets them.
     voting : "soft" or "hard"
         For classifiers: the mean of the trees' class shares, or one vote a tree.
     warm_start : bool

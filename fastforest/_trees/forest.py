@@ -1,5 +1,6 @@
 """Fitting a forest: bags, trees and out-of-bag results. The families are in `families`."""
 
+import inspect
 import warnings
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -161,7 +162,9 @@ class Forest(TreeModel):
         rows = is_known if weights is None else is_known & (weights > 0)
         score = np.nan
         if rows.any():
-            options = {} if weights is None else {"sample_weight": weights[rows]}
+            options = {}
+            if weights is not None and _takes_weights(self.oob_score):
+                options["sample_weight"] = weights[rows]
             score = self._score_out_of_bag(training, rows, means if rows.all() else means[rows], options)
         return self._name_out_of_bag(means, ensemble) | {"oob_score_": float(score)} | record.attributes()
 
@@ -217,3 +220,11 @@ class Forest(TreeModel):
         """Rows x the nodes of all trees, with 1 where the row passes; and where each tree's nodes begin."""
         paths = [self._structure(index)._paths(leaves) for index, leaves in enumerate(self.apply(X).T)]
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+
+
+def _takes_weights(metric: Any) -> bool:
+    parameters = inspect.signature(metric).parameters.values() if callable(metric) else None
+    return parameters is None or any(
+        parameter.name == "sample_weight" or parameter.kind == parameter.VAR_KEYWORD
+        for parameter in parameters
+    )

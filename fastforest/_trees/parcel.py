@@ -1,4 +1,4 @@
-"""A plan as one array of bytes, to be sent to other processes.
+"""A plan, or a batch's table, as one array of bytes, to be sent to other processes.
 
 Left apart, each column's ranks would be copied for every task, or mapped as a file of their own.
 """
@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._trees.plan import Plan
-
 _SPACING = 64  # Each array starts on a multiple of this: a cache line.
 
 
 class Parcel:
-    """`contents` has the plan's pickle and then its arrays. `spans` says where each starts and ends."""
+    """`contents` has the object's pickle and then its arrays. `spans` says where each starts and ends."""
 
     def __init__(self, contents: np.ndarray, spans: np.ndarray) -> None:
         # Dask leaves an array wherever it lay in the message, and kernels need theirs aligned.
@@ -23,9 +21,9 @@ class Parcel:
         self._contents, self._spans = contents if is_usable else np.array(contents), spans
 
     @classmethod
-    def pack(cls, plan: Plan) -> "Parcel":
+    def pack(cls, item: Any) -> "Parcel":
         buffers: list[pickle.PickleBuffer] = []
-        pickled = pickle.dumps(plan, protocol=5, buffer_callback=buffers.append)
+        pickled = pickle.dumps(item, protocol=5, buffer_callback=buffers.append)
         pieces = [memoryview(pickled), *(buffer.raw() for buffer in buffers)]
         sizes = np.array([len(piece) for piece in pieces])
         rooms = -(-sizes // _SPACING) * _SPACING
@@ -35,7 +33,7 @@ class Parcel:
         return cls(contents, np.column_stack([starts, starts + sizes]))
 
     @cached_property
-    def plan(self) -> Plan:
+    def item(self) -> Any:
         """Its arrays are views of the parcel."""
         pickled, *buffers = (self._contents.data[start:end] for start, end in self._spans.tolist())
         return pickle.loads(pickled, buffers=buffers)

@@ -40,8 +40,8 @@ def test_processes_grow_the_same_forest(backend):
 
 def test_processes_map_one_copy_of_the_table(monkeypatch):
     def report(parcel, seeds):
-        trees = dispatch._grow_batch(parcel.plan, seeds)
-        assert np.shares_memory(parcel.plan.matrix, parcel._contents)
+        trees = dispatch._grow_batch(parcel.item, seeds)
+        assert np.shares_memory(parcel.item.matrix, parcel._contents)
         for tree in trees:
             vars(tree)["source"] = parcel._contents.filename, os.getpid()
         return trees
@@ -58,7 +58,7 @@ def test_a_parcel_survives_an_odd_address(form, monkeypatch):
     def grow_from_message(plan, seeds, n_jobs):
         contents, spans = Parcel.pack(plan).__reduce__()[1]
         parcel = Parcel(np.frombuffer(b"x" + contents.tobytes(), np.uint8, offset=1), spans)
-        assert parcel.plan.y.flags.aligned
+        assert parcel.item.y.flags.aligned
         return [dispatch._grow_from_parcel(pickle.loads(pickle.dumps(parcel)), seeds)]
 
     table, forest = form(X[["size", "close"]].to_numpy()), ExtraTreesRegressor(3, random_state=0)
@@ -139,7 +139,7 @@ def test_lost_workers_change_nothing(client, n_lost, monkeypatch, tmp_path):
         if os.getpid() in doomed:
             (tmp_path / str(os.getpid())).touch()
             os._exit(1)
-        return dispatch._grow_batch(parcel.plan, seeds)
+        return dispatch._grow_batch(parcel.item, seeds)
 
     forest = RandomForestRegressor(21, oob_score=True, random_state=0)
     monkeypatch.setattr(dispatch, "_grow_from_parcel", grow_or_die)

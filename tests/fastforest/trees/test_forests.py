@@ -80,6 +80,21 @@ def test_bag_sizes(options, size):
     assert_allclose(counts.reshape(200, 4, 100).sum(axis=2).mean(axis=0), size / 4, rtol=0.06)
 
 
+def test_a_callable_gets_the_weights_if_it_takes_them():
+    forest = ff.RandomForestRegressor(40, oob_score=mean_absolute_error, random_state=0).fit(
+        X, NUMBERS, WEIGHTS
+    )
+    errors = np.abs(forest.oob_prediction_ - NUMBERS)
+    assert_allclose(forest.oob_score_, np.average(errors, weights=WEIGHTS))
+    forest.set_params(oob_score=lambda truth, guess: np.abs(truth - guess).max()).fit(X, NUMBERS, WEIGHTS)
+    assert forest.oob_score_ == errors[WEIGHTS > 0].max()
+
+
+def test_voting_is_checked_when_it_is_used():
+    with pytest.raises(ValueError, match="voting"):
+        ff.RandomForestClassifier(2).fit(X, LABELS).set_params(voting="Hard").predict(X)
+
+
 def test_whole_groups_are_in_or_out():
     groups = np.arange(400) // 4
     twins, y = X[groups], random.normal(size=100)[groups]
