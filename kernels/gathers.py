@@ -1,4 +1,4 @@
-"""Vector loads and stores that are not contiguous: by row number, and of interleaved sums.
+"""Vector loads and stores that are not contiguous: by row number, of interleaved sums, and of nodes.
 
 Lanes are read one by one. A hardware gather is no faster on AMD, and Arm has none.
 """
@@ -107,3 +107,47 @@ def add_pair_to_quad(_: Any, quads: Any, bucket: Any, pairs: Any, position: Any)
         )
 
     return types.none(quads, types.int64, pairs, types.int64), generate
+
+
+@intrinsic
+def gather_nodes(_: Any, cells: Any, row_offsets: Any, places: Any, start: Any, mask: Any) -> Any:
+    """For LANES packed nodes at the addresses places[start:]: their rows' values, their thresholds and links.
+
+    A value is cells[(row_offset + (link & mask)) / 4], as a link holds four times its column.
+    """
+    floats, words = VectorType(cells.dtype), VectorType(types.int32)
+
+    def generate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        def at(place: Any, kind: Any) -> Any:
+            return builder.load(builder.inttoptr(place, kind.as_pointer()))
+
+        offsets, nodes = (_indices(context, builder, pointer, args[3], _index(1)) for pointer in args[1:3])
+        values, first_cell = [], builder.bitcast(builder.extract_value(args[0], 0), cgutils.voidptr_t)
+        for offset, node in zip(offsets, nodes, strict=True):
+            link = builder.zext(at(builder.add(node, _index(4)), cgutils.int32_t), _index)
+            offset = builder.add(offset, builder.and_(link, args[4]))
+            checked = address(context, builder, args[0], builder.lshr(offset, _index(2)))
+            cell = builder.gep(first_cell, [builder.mul(offset, _index(cells.dtype.bitwidth // 32))])
+            values.append(builder.load(builder.bitcast(cell, checked.type)))  # By bytes saves a shift.
+        whole = _from_lanes(builder, [at(node, _index) for node in nodes])
+        halves = builder.bitcast(whole, ir.VectorType(cgutils.int32_t, 2 * LANES))
+        thresholds, links = (shuffle(builder, halves, halves, range(half, 2 * LANES, 2)) for half in (0, 1))
+        thresholds = builder.bitcast(thresholds, ir.VectorType(ir.FloatType(), LANES))
+        thresholds = builder.fpext(thresholds, context.get_value_type(floats))
+        return context.make_tuple(builder, sig.return_type, [_from_lanes(builder, values), thresholds, links])
+
+    return types.Tuple([floats, floats, words])(
+        cells, row_offsets, places, types.int64, types.int64
+    ), generate
+
+
+@intrinsic
+def touch(_: Any, place: Any) -> Any:
+    """Read the byte at a machine address, only to cache its line. Processors drop too many prefetch hints."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        # An atomic load is not optimised away.
+        builder.load_atomic(builder.inttoptr(args[0], cgutils.voidptr_t), "monotonic", 1)
+        return context.get_dummy_value()
+
+    return types.none(types.int64), generate

@@ -13,10 +13,9 @@ from fastforest.kernels.compile import helper, inline, kernel
 from fastforest.kernels.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from fastforest.kernels.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.random import uniform
-from fastforest.kernels.traversal import descend, goes_right, split_sends_right, walk
+from fastforest.kernels.traversal import BLOCK, descend, fetch_ahead, goes_right, split_sends_right, walk
 from fastforest.kernels.vectors import lower, where
 
-BLOCK = 256  # Rows: enough that each column has many detours, few enough to stay in cache.
 _STEPS = 4  # Taken before finished rows are dropped.
 _LANE_WORDS = 5 * BLOCK
 _NO_DETOUR = 2**63 - 1  # Above every address. Children follow parents, so the first detour is the lowest.
@@ -155,6 +154,7 @@ def add_rises(
         starts + 4 * BLOCK,
     )
     losses = np.empty(BLOCK)
+    fetch_ahead(tree.nodes, tree.nodes_size, len(shuffled.rows))
     for first in range(0, len(shuffled.rows), len(block)):
         size, rows = lower(len(block), len(shuffled.rows) - first), shuffle.rows + first
         for lane in range(size):

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest.kernels.compile import helper, inline, kernel
+from fastforest.kernels.gathers import gather_nodes, touch
 from fastforest.kernels.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from fastforest.kernels.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
-from fastforest.kernels.vectors import higher, lower
+from fastforest.kernels.vectors import LANES, higher, load, lower, splat, store, total, where, widen
 
 # Where a tree's arrays lie, and how many elements each has.
 TREE = np.dtype(
@@ -20,9 +21,10 @@ TREE = np.dtype(
 )
 ADD_VALUES, ADD_VOTES, NOTE_LEAVES, ADD_SPREADS = range(4)
 
-_BLOCK = 256  # Lanes: enough to hide memory latency, few enough to stay in the first-level cache.
-_STEPS = 4  # Taken before finished lanes are dropped: dropping costs about as much as one idle step.
-_LANE_WORDS = 5 * _BLOCK
+BLOCK = 256  # Lanes: enough to hide memory latency, few enough to stay in the first-level cache.
+_PADDED_BLOCK = BLOCK + LANES
+_WORDS_A_LANE = 16  # One lane's misses take about as long as streaming so many 8-byte words.
+_LANE_WORDS = 5 * BLOCK
 _INT32, _FLOAT64 = np.dtype("i4"), np.dtype("f8")
 
 
@@ -78,22 +80,48 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
 
 
 @inline
+def _step(cells: Pointer, bits: int, size: int, offsets: Pointer, places: Pointer) -> int:
+    """Move the lanes one node down. Returns how many could not, being at a leaf or a special node."""
+    mask, moved = ((1 << bits) - 1) << 2, splat(np.int32(0))
+    for i in range(0, size, LANES):
+        values, thresholds, links = gather_nodes(cells, offsets, places, i, mask)
+        is_plain = links & 1
+        right = where(values > thresholds, is_plain, where(values == values, 0, links >> 1 & is_plain))
+        store(places, i, load(places, i) + (widen((links >> bits + 2) + right) << 3))
+        moved = moved + is_plain
+    return size - total(moved)
+
+
+@helper
 def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
-    """Move each lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
-    mask, shift = ((1 << bits) - 1) << 2, bits + 2 & 31
+    """Move each live lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
+    live_offsets, live_places = stack_buffer(_PADDED_BLOCK), stack_buffer(_PADDED_BLOCK)
+    for i in range(n_lanes):
+        live_offsets[i], live_places[i] = 4 * starts[live[i]], places[live[i]]
     while n_lanes:
-        kept = 0
+        store(live_offsets, n_lanes, splat(live_offsets[n_lanes - 1]))
+        store(live_places, n_lanes, splat(live_places[n_lanes - 1]))
+        size, idle_steps, kept = (n_lanes + LANES - 1) & -LANES, 0, 0
+        while idle_steps < size:  # Dropping the finished lanes costs about as much as one step of all.
+            idle_steps += _step(cells, bits, size, live_offsets, live_places)
         for i in range(n_lanes):
-            lane = live[i]
-            row, place, link = cells + starts[lane], places[lane], 0
-            for _ in range(_STEPS):
-                node = pointer_at(place, 1, PACKED)[0]
-                link = node.link + 0
-                right = goes_right(row[(link & mask) >> 2], node.threshold, link >> 1) & link
-                place += 8 * ((link >> shift) + right)
-            places[lane], live[kept] = place, lane
-            kept += link & 1
+            lane, place = live[i], live_places[i]
+            places[lane], live[kept], live_places[kept], live_offsets[kept] = (
+                place,
+                lane,
+                place,
+                live_offsets[i],
+            )
+            kept += pointer_at(place, 1, PACKED)[0].link & 1
         n_lanes = kept
+
+
+@inline
+def fetch_ahead(place: int, n_words: int, n_lanes: int) -> None:
+    """Stream an array into the cache if the lanes would read much of it: far faster than missing at random."""
+    if n_lanes * _WORDS_A_LANE >= n_words:
+        for line in range(place, place + 8 * n_words, 64):
+            touch(line)
 
 
 @inline
@@ -173,15 +201,17 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
     )
     bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
     rows = stack_buffer(_LANE_WORDS)
-    starts, places, live, ends = rows + _BLOCK, rows + 2 * _BLOCK, rows + 3 * _BLOCK, rows + 4 * _BLOCK
-    together = higher(_BLOCK // (end - first), 1)  # With few rows, several trees fill the block.
+    starts, places, live, ends = rows + BLOCK, rows + 2 * BLOCK, rows + 3 * BLOCK, rows + 4 * BLOCK
+    together = higher(BLOCK // (end - first), 1)  # With few rows, several trees fill the block.
     for first_tree in range(0, n_trees, together):
         end_tree = lower(first_tree + together, n_trees)
-        for first_row in range(first, end, _BLOCK):
+        fetch_ahead(trees[first_tree].values, trees[first_tree].values_size, end - first)
+        fetch_ahead(trees[first_tree].nodes, trees[first_tree].nodes_size, end - first)
+        for first_row in range(first, end, BLOCK):
             n_lanes = 0
             for tree in range(first_tree, end_tree):
                 root = trees[tree].nodes
-                for row in range(first_row, lower(first_row + _BLOCK, end)):
+                for row in range(first_row, lower(first_row + BLOCK, end)):
                     rows[n_lanes], starts[n_lanes], places[n_lanes], live[n_lanes] = (
                         row,
                         row * n_columns,
