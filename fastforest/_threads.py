@@ -1,12 +1,12 @@
 """Threads for short steps on arrays in this process's memory.
 
-Trees are grown through joblib, which may send them to other machines. Ranking and prediction
-take too little time to bear its start-up and polling, and write to shared arrays.
+Trees are grown through joblib, which may send them to other machines. Ranking, prediction and small
+fits take too little time to bear its start-up and polling.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -24,12 +24,19 @@ def count_threads(n_jobs: int | None, steps: float) -> int:
     return min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
-    """`function` of each item, in order."""
+def each_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> Iterator[Result]:
+    """`function` of each item, in order, as it becomes ready."""
     if n_threads == 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(function, items))
+        yield from map(function, items)
+    else:
+        with ThreadPoolExecutor(n_threads) as pool:
+            yield from pool.map(function, items)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
+    return list(each_in_threads(function, items, n_threads))
 
 
 def row_ranges(n_rows: int, n_threads: int, longest: int) -> list[tuple[int, int]]:
@@ -43,3 +50,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def all_read_only(fields: Any) -> Any:
+    """A named tuple with each of its arrays `read_only`."""
+    return fields._make(read_only(field) if isinstance(field, np.ndarray) else field for field in fields)

@@ -35,17 +35,28 @@ def _unzip(context: Any, builder: Any, vector: Any) -> Any:
     return context.make_tuple(builder, types.UniTuple(_FLOATS, ways), parts)
 
 
-@intrinsic
-def gather_words(_: Any, data: Any, stride: Any, rows: Any, start: Any) -> Any:
-    """The int32 that begins at the byte data[stride * row], for each of rows[start : start + LANES]."""
+def _gather_by_row(stored: Any, result: Any) -> Any:
+    @intrinsic
+    def gather(_: Any, data: Any, stride: Any, rows: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            offsets, kind = (
+                _indices(context, builder, args[2], args[3], args[1]),
+                context.get_value_type(stored),
+            )
+            places = [address(context, builder, args[0], at, stored.bitwidth // 8) for at in offsets]
+            lanes = [builder.load(builder.bitcast(at, kind.as_pointer()), align=1) for at in places]
+            vector = _from_lanes(builder, lanes)
+            return vector if stored == result else builder.fpext(vector, context.get_value_type(_FLOATS))
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        offsets = _indices(context, builder, args[2], args[3], args[1])
-        places = [address(context, builder, args[0], offset, 4) for offset in offsets]
-        words = [builder.load(builder.bitcast(at, cgutils.int32_t.as_pointer()), align=1) for at in places]
-        return _from_lanes(builder, words)
+        return VectorType(result)(data, types.int64, rows, types.int64), generate
 
-    return VectorType(types.int32)(data, types.int64, rows, types.int64), generate
+    return gather
+
+
+# The number that begins at the byte data[stride * row], for each of rows[start : start + LANES].
+gather_words = _gather_by_row(types.int32, types.int32)
+gather_float32 = _gather_by_row(types.float32, types.float64)
+gather_float64 = _gather_by_row(types.float64, types.float64)
 
 
 @intrinsic
@@ -63,25 +74,41 @@ def gather_pairs(_: Any, pairs: Any, order: Any, start: Any) -> Any:
     return types.UniTuple(_FLOATS, 2)(pairs, order, types.int64), generate
 
 
-def _load_interleaved(ways: int) -> Any:
-    @intrinsic
-    def load_groups(_: Any, groups: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            offset = builder.mul(args[1], _index(ways))
-            return _unzip(context, builder, read(context, builder, args[0], offset, ways * LANES))
+@intrinsic
+def load_quads(_: Any, quads: Any, start: Any) -> Any:
+    """One vector for each member of the LANES groups of four from number `start` on."""
 
-        return types.UniTuple(_FLOATS, ways)(groups, types.int64), generate
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offset = builder.mul(args[1], _index(4))
+        return _unzip(context, builder, read(context, builder, args[0], offset, 4 * LANES))
 
-    return load_groups
+    return types.UniTuple(_FLOATS, 4)(quads, types.int64), generate
 
 
-# One vector for each member of the LANES pairs, or groups of four, from number `start` on.
-load_pairs, load_quads = _load_interleaved(2), _load_interleaved(4)
+@intrinsic
+def pairs_where(_: Any, pairs: Any, start: Any, mask: Any) -> Any:
+    """The LANES pairs from number `start` on, as one long vector, with zeros where the mask is not set."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        both = read(context, builder, args[0], builder.mul(args[1], _index(2)), 2 * LANES)
+        words = builder.sext(args[2], ir.VectorType(cgutils.int32_t, LANES))
+        words = shuffle(builder, words, words, [lane // 4 for lane in range(4 * LANES)])
+        return builder.bitcast(builder.and_(builder.bitcast(both, words.type), words), both.type)
+
+    return VectorType(types.float64, 2 * LANES)(pairs, types.int64, mask), generate
+
+
+@intrinsic
+def unzip_pairs(_: Any, pairs: Any) -> Any:
+    """The first and the second members of a long vector's pairs."""
+    return types.UniTuple(_FLOATS, 2)(pairs), lambda context, builder, _, args: _unzip(
+        context, builder, *args
+    )
 
 
 @intrinsic
 def store_pairs(_: Any, pairs: Any, start: Any, first: Any, second: Any) -> Any:
-    """The reverse of load_pairs."""
+    """Write two vectors as the LANES pairs from number `start` on."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         zipped = shuffle(

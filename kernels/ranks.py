@@ -1,4 +1,7 @@
-"""Columns as ranks among their distinct values: small integers that lose nothing. NaN ranks last."""
+"""Columns as ranks among their distinct values: small integers that lose nothing. NaN ranks last.
+
+Each way of ranking also lists those values, in `distinct`.
+"""
 
 from typing import Any
 
@@ -24,7 +27,7 @@ def copy_columns(X: Any, first: int, columns: Any) -> None:
 
 
 @kernel
-def rank_whole_numbers(column: Any, lookup: Any, ranks: Any) -> int:
+def rank_whole_numbers(column: Any, lookup: Any, ranks: Any, distinct: Any) -> int:
     """Rank by a table with an entry for each integer. Returns the top rank, or -1 if it cannot serve."""
     values, table, rank, n_rows = pointers(column), pointers(lookup), pointers(ranks), len(column)
     origin, reach = values[0], len(lookup) // 2
@@ -44,12 +47,13 @@ def rank_whole_numbers(column: Any, lookup: Any, ranks: Any) -> int:
         table[entry] = 0
     for row in range(n_rows):
         table[rank[row]] = 1
-    distinct = 0
+    count = 0
     for entry in range(low, high + 1):
-        table[entry], distinct = distinct, distinct + table[entry]
+        pointers(distinct)[count] = entry + origin
+        table[entry], count = count, count + table[entry]
     for row in range(n_rows):
         rank[row] = table[rank[row]]
-    return distinct - 1
+    return count - 1
 
 
 @kernel
@@ -64,7 +68,7 @@ def make_sort_words(column: Any, row_bits: int, words: Any) -> None:
 
 
 @kernel
-def rank_sorted_words(column: Any, row_bits: int, words: Any, ranks: Any) -> int:
+def rank_sorted_words(column: Any, row_bits: int, words: Any, ranks: Any, distinct: Any) -> int:
     """Rank from sorted words. Returns the top rank, or -1 if too many values differ only in the lost bits."""
     values, word, rank, n_rows = pointers(column), pointers(words), pointers(ranks), len(column)
     mask, moves_left = (1 << row_bits) - 1, 4 * n_rows
@@ -81,6 +85,7 @@ def rank_sorted_words(column: Any, row_bits: int, words: Any, ranks: Any) -> int
         row = word[i] & mask
         top += (values[row] != previous) & (previous == previous)
         rank[row], previous = top, values[row]
+        pointers(distinct)[top] = previous
     return top
 
 
@@ -112,14 +117,3 @@ def pack_rows(fields: Any, first: int, end: int, scratch: Any, by_row: Any) -> N
                 column += 1
             for i in range(size):
                 target[(start + i) * n_words + word] = words[i]
-
-
-@kernel
-def note_values(X: Any, fields: Any, by_row: Any, first: int, end: int, starts: Any, values: Any) -> None:
-    """Write the value of each rank of the columns first..end, from values[starts[column]] on."""
-    (n_rows, width), field, value, start = X.shape, pointers(fields), pointers(values), pointers(starts)
-    for row in range(n_rows):
-        cells, words = pointers(X) + row * width, pointers(by_row) + row * by_row.shape[1]
-        for column in range(first, end):
-            bit = field[column].row_bit
-            value[start[column] + (words[bit >> 6] >> (bit & 63) & field[column].mask)] = cells[column]

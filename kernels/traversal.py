@@ -46,10 +46,15 @@ def goes_right(value: float, threshold: float, missing_right: int) -> int:
 def is_listed(levels: Pointer, split: Record, level: float) -> bool:
     """Whether a level is among those that a split sends left."""
     start, size = split.first_level + 0, split.end_level - split.first_level
-    while size > 1:
-        start += (size >> 1) * (levels[start + (size >> 1)] <= level)
-        size -= size >> 1
-    return size == 1 and levels[start] == level
+    if size == 0:
+        return False
+    code = int(lower(higher(level, -1.0), 2.0**30))
+    while True:
+        for _ in range(3):  # A fixed number of steps, enough for most sets, leaves no branch to mispredict.
+            start = where(levels[start + (size >> 1)] <= code, start + (size >> 1), start)
+            size -= size >> 1
+        if size == 1:
+            return levels[start] == code
 
 
 @inline
@@ -116,9 +121,36 @@ def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Po
         n_lanes = kept
 
 
+@helper
+def _pass_specials(
+    tree: Record, cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
+) -> None:
+    """Take one tree's lanes on to their leaves: all past a special node, then down plain ones, in turn."""
+    specials, levels = (
+        pointer_at(tree.specials, tree.specials_size, SPLIT),
+        pointer_at(tree.levels, tree.levels_size, _INT32),
+    )
+    waiting = stack_buffer(BLOCK)
+    for lane in range(n_lanes):
+        waiting[lane] = lane
+    while n_lanes:
+        kept = n_live = 0
+        for i in range(n_lanes):
+            waiting[kept] = waiting[i]
+            kept += pointer_at(places[waiting[i]], 1, PACKED)[0].link == SPECIAL
+        for i in range(kept):
+            lane = waiting[i]
+            split = specials[pointer_at(places[lane], 1, PACKED)[0].payload - PAYLOAD_BASE]
+            child = split.child + split_sends_right(split, levels, cells[starts[lane] + split.column])
+            places[lane], live[n_live] = tree.nodes + 8 * child, lane
+            n_live += pointer_at(places[lane], 1, PACKED)[0].link & 1
+        descend(cells, bits, n_live, starts, places, live)
+        n_lanes = kept
+
+
 @inline
 def fetch_ahead(place: int, n_words: int, n_lanes: int) -> None:
-    """Stream an array into the cache if the lanes would read much of it: far faster than missing at random."""
+    """Stream an array into the cache if the lanes would read much of it: faster than missing at random."""
     if n_lanes * _WORDS_A_LANE >= n_words:
         for line in range(place, place + 8 * n_words, 64):
             touch(line)
@@ -221,6 +253,8 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
                     n_lanes += is_out(bags, bag_bytes, tree, row)
                 ends[tree - first_tree] = n_lanes
             descend(cells, bits, n_lanes, starts, places, live)
+            if together == 1 and trees[first_tree].specials_size:
+                _pass_specials(trees[first_tree], cells, bits, n_lanes, starts, places, live)
             first_lane = 0
             for tree in range(first_tree, end_tree):
                 for lane in range(first_lane, ends[tree - first_tree]):

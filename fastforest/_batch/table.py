@@ -75,7 +75,7 @@ class Table:
                     has_classes=self.task == "classification",
                     owner="a tree model",
                 )
-            training.ranks(n_jobs)
+            training.ranks(n_jobs, with_values=True)
             training.fingerprint(n_jobs)
             self.training = training
         return self.training

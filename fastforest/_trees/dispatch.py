@@ -8,16 +8,18 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import joblib
 
+from fastforest._threads import count_threads, each_in_threads
 from fastforest._trees.growing import grow_tree
 from fastforest._trees.parcel import Parcel
 from fastforest._trees.plan import Plan
 from fastforest._trees.tree import Tree
 
-_WORTH_JOBLIB = 100_000  # Rows x drawn columns x trees. Less than this takes about as long as joblib's start.
+_WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
 _TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
 
 
@@ -54,10 +56,13 @@ def _share_out(seeds: Sequence[int], n_workers: int) -> list[Sequence[int]]:
 
 
 def _in_this_process(plan: Plan, seeds: Sequence[int], n_jobs: int | None) -> Iterator[list[Tree]]:
-    if n_jobs == 1 or len(plan.y) * plan.settings.max_features * len(seeds) < _WORTH_JOBLIB:
-        return (_grow_batch(plan, [seed]) for seed in seeds)
-    tasks = (joblib.delayed(_grow_batch)(plan, [seed]) for seed in seeds)
-    return joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
+    steps, grow = len(plan.y) * plan.settings.max_features * len(seeds), partial(_grow_batch, plan)
+    batches = [[seed] for seed in seeds]
+    if n_jobs == 1 or steps < _WORTH_JOBLIB:
+        return each_in_threads(grow, batches, count_threads(n_jobs, steps))
+    return joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(
+        map(joblib.delayed(grow), batches)
+    )
 
 
 def _in_processes(plan: Plan, seeds: Sequence[int], n_jobs: int | None, backend: Any) -> Iterator[list[Tree]]:

@@ -52,7 +52,7 @@ def _grow_nodes(plan: Plan, space: Workspace, seed: int) -> tuple[np.ndarray, fl
     focus["size"], weight = fill_bag(counts, read_only(weights), space.first_target, space.bag)
     del counts
     focus["min_rows"], focus["min_weight"] = settings.min_leaf, max(settings.min_weight_share * weight, 0.5)
-    focus["seed"], focus["draws"], focus["method"] = seed ^ _GROWTH_STREAM, 0, settings.method
+    focus["seed"], focus["method"] = seed ^ _GROWTH_STREAM, settings.method
     min_gain = settings.min_impurity_decrease * weight
     limits = Limits(
         settings.max_features, settings.count_constants, settings.max_depth, settings.min_split, min_gain

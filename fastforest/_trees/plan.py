@@ -48,7 +48,7 @@ class Plan:
         n_jobs: int | None,
     ) -> "Plan":
         weights, unit = (np.empty(0), 1.0) if weights is None else scale_weights(weights)
-        ranks, y, cell_starts = training.ranks(n_jobs), training.y, training.cell_starts
+        ranks, y, cell_starts = training.ranks(n_jobs, settings.is_random), training.y, training.cell_starts
         category_levels = np.zeros(training.schema.n_columns, np.int64)
         for column, levels in training.schema.levels.items():
             category_levels[column] = len(levels) + 1
@@ -69,7 +69,7 @@ class Plan:
             bags=bags,
             matrix=training.matrix if isinstance(training.matrix, np.ndarray) else training.matrix.tocsr(),
             ranks=ranks,
-            values=ranks.values(training.matrix, n_jobs) if settings.is_random else None,
+            values=ranks.values(training.matrix, category_levels > 0) if settings.is_random else None,
             category_levels=category_levels,
             y=y if training.classes is None or y.shape[1] == 1 else y + cell_starts[:-1],
             y_ranks=y_ranks,
@@ -94,7 +94,7 @@ class Plan:
             self.settings.criterion not in (state.SQUARED_ERROR, state.GINI)
             or self.settings.directions is not None
             or self.y.shape[1] > 1
-            or self.is_sparse
+            or (self.is_sparse and (self.settings.min_leaf > 1 or self.cell_starts[-1] > 2))
             or self.has_wide_weights
         )
 

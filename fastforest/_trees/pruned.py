@@ -98,7 +98,7 @@ class PrunedTree(SingleTree):
         weights = np.ones(training.n_rows) if weights is None else weights
         folds = self._folds(training, weights)
         by_row = training.matrix if isinstance(training.matrix, np.ndarray) else training.matrix.tocsr()
-        training.ranks(self.n_jobs)  # Once, for all the folds.
+        training.ranks(self.n_jobs, self.splitter == "random")  # Once, for all the folds.
         whole: list[Subtrees] = []
 
         def score(fold: Fold | None) -> _Scored:

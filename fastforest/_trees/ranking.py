@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Matrix
-from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest._threads import all_read_only, count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels import ranks as kernels
+from fastforest.kernels.growth.dense import COLUMN_DENSITY
 from fastforest.kernels.growth.state import FIELD, DenseTable, SparseTable, Values
 
 _COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
 _GROUP_CELLS = 1 << 23  # But fewer in a long table, to bound the copy.
 _WHOLE_NUMBER_SPAN = 1 << 17
 _PACK_ROWS = 512
+# Random cuts read values and not ranks in nodes up to this size; in larger ones if a column has more values.
+_DIRECT_ROWS, _CACHED_VALUES = 128, 4096
 _LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
 
 
@@ -27,6 +30,7 @@ class DenseRanks:
     fields: np.ndarray
     tops: np.ndarray
     missing_keys: np.ndarray
+    distinct: np.ndarray | None  # The value of each rank, a column after another.
 
     def table(self) -> DenseTable:
         return DenseTable(
@@ -36,16 +40,14 @@ class DenseRanks:
             len(self.by_row) - 1,
         )
 
-    def values(self, X: Matrix, n_jobs: int | None) -> Values:
-        """Each rank's value."""
-        starts, n_threads = np.append(0, np.cumsum(self.tops + 1)), count_threads(n_jobs, X.size / 8)
-        values, arrays = np.zeros(starts[-1]), (read_only(X), self.fields, self.by_row)
-        in_threads(
-            lambda columns: kernels.note_values(*arrays, *columns, starts, values),
-            row_ranges(X.shape[1], n_threads, X.shape[1]),
-            n_threads,
+    def values(self, X: Matrix, is_category: np.ndarray) -> Values:
+        assert self.distinct is not None
+        starts = np.append(0, np.cumsum(self.tops + 1))
+        is_plain = np.isfinite(self.distinct[[starts[:-1], starts[1:] - 1]]).all(axis=0) & ~is_category
+        direct_rows = is_plain * np.where(self.tops > _CACHED_VALUES, len(X) // COLUMN_DENSITY, _DIRECT_ROWS)
+        return Values(
+            self.distinct, starts, X.view(np.uint8), X.itemsize, X.shape[1] * X.itemsize, direct_rows
         )
-        return Values(values, starts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +59,35 @@ class SparseRanks:
     missing_keys: np.ndarray
 
     def table(self) -> SparseTable:
-        fields: Any = [read_only(field) if isinstance(field, np.ndarray) else field for field in self.arrays]
         n_rows = len(self.arrays.row_starts) - 1
-        return SparseTable(*fields)._replace(positions=np.zeros(n_rows, np.int32))
+        return all_read_only(self.arrays)._replace(positions=np.zeros(n_rows, np.int32))
 
-    def values(self, X: Matrix, n_jobs: int | None) -> Values:
-        return Values(self.distinct, np.zeros(X.shape[1], np.int64))
+    def values(self, X: Matrix, is_category: np.ndarray) -> Values:
+        zeros = np.zeros(X.shape[1], np.int64)
+        return Values(self.distinct, zeros, np.empty((0, 0), np.uint8), 0, 0, zeros)
 
 
 Ranks = DenseRanks | SparseRanks
 
 
-def rank_table(X: Matrix, categories: Collection[int], n_jobs: int | None) -> Ranks:
+def rank_table(
+    X: Matrix, categories: Collection[int], n_jobs: int | None, keeps_values: bool = False
+) -> Ranks:
     """Rank each column. Those in `categories` keep their level codes."""
-    return _rank_dense(read_only(X), categories, n_jobs) if isinstance(X, np.ndarray) else _rank_sparse(X)
+    if not isinstance(X, np.ndarray):
+        return _rank_sparse(X)
+    return _rank_dense(read_only(X), categories, n_jobs, keeps_values)
 
 
-def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) -> DenseRanks:
+def _rank_dense(
+    X: np.ndarray, categories: Collection[int], n_jobs: int | None, keeps_values: bool
+) -> DenseRanks:
     n_rows, n_columns = X.shape
     n_threads = count_threads(n_jobs, X.size)
     group = max(1, min(_COLUMN_GROUP, _GROUP_CELLS // n_rows, -(-n_columns // n_threads)))
     firsts = iter(range(0, n_columns, group))
     by_column: list[Any] = [None] * n_columns
+    distinct: list[Any] = [None] * n_columns
     tops, missing_keys = np.empty(n_columns, np.int64), np.full(n_columns, -1)
 
     def rank_groups(_: int) -> None:
@@ -90,6 +99,11 @@ def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) 
                 by_column[number], tops[number], has_missing = ranker.rank(column, number in categories)
                 if has_missing:
                     missing_keys[number] = tops[number]
+                if keeps_values:
+                    size = tops[number] + 1
+                    distinct[number] = (
+                        np.zeros(size) if number in categories else ranker.distinct[:size].copy()
+                    )
 
     in_threads(rank_groups, range(n_threads), n_threads)
     fields, n_words = _lay_out(tops, by_column)
@@ -103,7 +117,9 @@ def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) 
     if n_rows > _LONG_TABLE:
         for column in np.flatnonzero(fields["width"] == 4):
             by_column[column], fields["width"][column] = np.empty(0, np.uint8), 0
-    return DenseRanks(by_column, by_row, fields, tops, missing_keys)
+    return DenseRanks(
+        by_column, by_row, fields, tops, missing_keys, np.concatenate(distinct) if keeps_values else None
+    )
 
 
 class _ColumnRanker:
@@ -111,7 +127,7 @@ class _ColumnRanker:
 
     def __init__(self, n_rows: int) -> None:
         self.ranks, self.words = np.zeros(n_rows + 4, np.int32), np.empty(n_rows, np.int64)
-        self.lookup = np.empty(_WHOLE_NUMBER_SPAN, np.int32)
+        self.lookup, self.distinct = np.empty(_WHOLE_NUMBER_SPAN, np.int32), np.empty(n_rows)
 
     def rank(self, column: np.ndarray, is_category: bool) -> tuple[np.ndarray, int, bool]:
         """The ranks in their narrowest type, padded; the top one; and whether that is NaN's."""
@@ -120,7 +136,7 @@ class _ColumnRanker:
             has_missing = bool(is_missing.any())
             top = int(column.max(where=~is_missing, initial=0)) + has_missing
             self.ranks[: len(column)] = np.where(is_missing, top, column)
-        elif (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks)) >= 0:
+        elif (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks, self.distinct)) >= 0:
             has_missing = False
         else:
             top, has_missing = self._rank_by_sorting(column), bool(np.isnan(column.max()))
@@ -131,10 +147,10 @@ class _ColumnRanker:
         row_bits = len(column).bit_length()
         kernels.make_sort_words(column, row_bits, self.words)
         self.words.sort()
-        top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks)
+        top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
         if top < 0:
             self.words[:] = column.argsort()
-            top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks)
+            top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
         return top
 
 

@@ -75,9 +75,10 @@ class Training:
             return np.arange(self.y.shape[1] + 1)
         return np.cumsum([0, *map(len, self.classes)])
 
-    def ranks(self, n_jobs: int | None) -> Ranks:
-        if "ranks" not in self.derived:
-            self.derived["ranks"] = rank_table(self.matrix, self.schema.levels, n_jobs)
+    def ranks(self, n_jobs: int | None, with_values: bool = False) -> Ranks:
+        """Random cuts need each rank's value too."""
+        if "ranks" not in self.derived or (with_values and self.derived["ranks"].distinct is None):
+            self.derived["ranks"] = rank_table(self.matrix, self.schema.levels, n_jobs, with_values)
         return self.derived["ranks"]
 
     def fingerprint(self, n_jobs: int | None) -> Fingerprint:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._threads import read_only
+from fastforest._threads import all_read_only, read_only
 from fastforest._trees.plan import Plan
 from fastforest.kernels.growth import state
 from fastforest.kernels.sorting import RADIX_COUNTERS
@@ -44,6 +44,7 @@ class Workspace:
             _integers(self.rows),
             _integers(n_columns),
             _integers(n_columns),
+            _integers(2 * n_columns),
             n_columns,
         )
         has_mixed = self.is_category.any() or (plan.ranks.missing_keys >= 0).any()
@@ -51,7 +52,7 @@ class Workspace:
         self.mixed = self._mixed(plan, n_cells) if has_mixed else None
         self.sweep = self._sweep(plan, n_cells) if plan.needs_general_search else None
         self.many = True if plan.has_classes and n_cells > 2 and self.sweep is None else None
-        self.values = plan.values and state.Values(*map(read_only, plan.values))
+        self.values = plan.values and all_read_only(plan.values)
         self.queue = settings.max_leaves and state.Queue(
             _integers(n_rows), np.zeros(n_rows), settings.max_leaves
         )
@@ -69,7 +70,7 @@ class Workspace:
             slots=np.zeros(n_slots, state.SLOT),
             keys=_integers(key_room + stride * (extra_slots if takes_many else min(extra_slots, 3))),
             key_room=key_room,
-            areas=np.zeros((state.BATCH + 3) * state.AREA),
+            areas=np.zeros((state.BATCH + 3) * state.AREA + 8 * n_cells),
             scores=np.zeros(3 * self.rows + state.AREA),
             ranks=_integers(2 * self.rows),
             order=_integers(self.rows),

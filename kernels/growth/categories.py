@@ -7,6 +7,8 @@ tried if the levels are few, and otherwise they are ordered along their means' f
 import math
 
 from fastforest.kernels.compile import helper, inline
+from fastforest.kernels.gathers import load_quads
+from fastforest.kernels.growth import squares
 from fastforest.kernels.growth.columns import copy_slot, next_uniform
 from fastforest.kernels.growth.criteria import side_score
 from fastforest.kernels.growth.state import (
@@ -24,21 +26,22 @@ from fastforest.kernels.growth.state import (
 )
 from fastforest.kernels.pointers import Pointer, Record
 from fastforest.kernels.sorting import sort_by_value
-from fastforest.kernels.vectors import bit_length, higher
+from fastforest.kernels.vectors import LANES, bit_length, count_from, higher, load, splat, store, total, where
 
+_PAIRED_LEVELS = 64  # Up to here, comparing all pairs of levels costs less than sorting them.
 _POWER_STEPS = 12  # The axis only orders the levels, so it need not be precise.
 _ROWS, _WEIGHT, _CELLS = range(3)  # The parts of a level's sums.
 
 
-@helper
+@inline
 def _number_levels(mixed: Mixed, keys: Pointer, size: int) -> int:
     """Replace levels by their numbers in order of appearance. Returns how many there are."""
     n_levels = 0
     for i in range(size):
-        if mixed.level_numbers[keys[i]] < 0:
-            mixed.level_numbers[keys[i]], mixed.levels[n_levels] = n_levels, keys[i]
-            n_levels += 1
-        keys[i] = mixed.level_numbers[keys[i]]
+        number = mixed.level_numbers[keys[i]]
+        is_new = number < 0
+        mixed.levels[n_levels], number = keys[i], where(is_new, n_levels, number)
+        mixed.level_numbers[keys[i]], keys[i], n_levels = number, number, n_levels + is_new
     for number in range(n_levels):
         mixed.level_numbers[mixed.levels[number]] = -1
     return n_levels
@@ -162,8 +165,6 @@ def _keys_from_set(entry: Record, keys: Pointer, members: int) -> None:
 def add_level_slots(mixed: Mixed, outcome: Outcome, bag: Bag, work: Work, focus: Record, slot: int) -> int:
     """Turn a slot of levels into one or more whose cuts are sets of levels. Returns their number."""
     entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
-    if entry.high == entry.low + 1:
-        return 1
     n_levels = _number_levels(mixed, keys, focus.size)
     if n_levels <= SUBSET_LEVELS and outcome.criterion == ABSOLUTE_ERROR:
         n_sets = (1 << n_levels - 1) - 1  # Sums cannot score these, so each set gets a slot.
@@ -192,6 +193,36 @@ def add_level_slots(mixed: Mixed, outcome: Outcome, bag: Bag, work: Work, focus:
     return 1
 
 
+@inline
+def add_set_by_terms(
+    mixed: Mixed, terms: Pointer, room: Pointer, focus: Record, entry: Record, keys: Pointer
+) -> int:
+    """`add_level_slots` for `squares` with no limit on leaves. No slot if it cannot win; -1 to give up."""
+    low, n_levels = entry.low, entry.high - entry.low + 1
+    if n_levels > LANES and (n_levels > _PAIRED_LEVELS or n_levels * n_levels > 4 * focus.size):
+        low, n_levels = 0, _number_levels(mixed, keys, focus.size)
+        if n_levels > _PAIRED_LEVELS:
+            return -1
+    sums, weights, means, quads = (
+        room,
+        room + _PAIRED_LEVELS,
+        room + 2 * _PAIRED_LEVELS,
+        room + 3 * _PAIRED_LEVELS,
+    )
+    squares.sum_buckets(terms, keys, focus.size, low, 0, (n_levels + LANES - 1) & -LANES, quads)
+    for i in range(0, n_levels, LANES):
+        level_sums, level_weights, _, _ = load_quads(quads, i)
+        store(sums, i, level_sums)
+        store(weights, i, level_weights)
+    top, limit = squares.best_by_mean(focus, sums, weights, means, n_levels)
+    if top <= focus.best_set:
+        return -1 if top == NO_SCORE else 0
+    for i in range(focus.size):
+        keys[i] = means[keys[i] - low] > limit
+    focus.best_set, entry.low, entry.high = top, 0, 1
+    return 1
+
+
 @helper
 def add_random_set(mixed: Mixed, focus: Record, entry: Record, keys: Pointer) -> int:
     """Extra trees: a coin decides each level's side."""
@@ -212,9 +243,11 @@ def list_left_levels(
     mixed: Mixed, bag: Bag, focus: Record, node: Record, keys: Pointer, levels: Pointer
 ) -> None:
     """Make the lighter side the left one, and list its levels. Levels not seen here go with the heavier."""
-    balance = 0.0
-    for i in range(focus.size):
-        balance += bag.weights[focus.start + i] * (1 if keys[i] <= focus.cut else -1)
+    balances = splat(0.0)
+    for i in range(0, focus.size, LANES):
+        weights = where(count_from(i) < focus.size, load(bag.weights, focus.start + i), 0.0)
+        balances = balances + where(load(keys, i) <= focus.cut, weights, 0.0 - weights)
+    balance = total(balances)
     n_left = 0
     for i in range(focus.size):
         keys[i], levels[n_left] = (keys[i] > focus.cut) != (balance > 0), levels[i]

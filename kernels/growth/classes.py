@@ -25,6 +25,19 @@ _TIE_ROUNDINGS = 32
 
 
 @inline
+def _clear_copies(sums: Pointer, n_classes: int) -> None:
+    """Each class has four copies of (left, right). Rows take turns among them, so none waits for the last."""
+    for label in range(n_classes):
+        store(sums, 8 * label, splat(0.0))
+
+
+@inline
+def _join_copies(sums: Pointer, label: int) -> float:
+    """A class's weight on the left."""
+    return (sums[8 * label] + sums[8 * label + 2]) + (sums[8 * label + 4] + sums[8 * label + 6])
+
+
+@inline
 def has_third_class(bag: Bag, focus: Record, low: float, high: float) -> bool:
     targets, size = bag.targets + focus.start, focus.size
     for i in range(0, size, LANES):
@@ -38,18 +51,17 @@ def has_third_class(bag: Bag, focus: Record, low: float, high: float) -> bool:
 def prepare(bag: Bag, work: Work, focus: Record, low: int, high: int) -> None:
     """Number the node's classes, which lie in low..high, and write each row's class and weight."""
     targets, weights, size = bag.targets + focus.start, bag.weights + focus.start, focus.size
-    sums, numbers, grid = work.left, work.spare, 2.0 * focus.weight
-    for label in range(low, high + 1):
-        sums[label] = 0.0
+    sums, numbers, grid = work.areas, work.spare, 2.0 * focus.weight
+    _clear_copies(sums, high - low + 1)
     for i in range(size):
-        label, weight = int(targets[i]), weights[i] + grid - grid
+        label, weight = int(targets[i]) - low, weights[i] + grid - grid
         work.labels[i], work.terms[i] = label, weight
-        sums[label] += weight
+        sums[8 * label + 2 * (i & 3)] += weight
     n_classes, weight, squares = 0, 0.0, 0.0
-    for label in range(low, high + 1):
-        numbers[label], work.totals[n_classes] = n_classes, sums[label]
-        weight, squares = weight + sums[label], squares + sums[label] * sums[label]
-        n_classes += sums[label] > 0
+    for label in range(high - low + 1):
+        own = _join_copies(sums, label)
+        numbers[label], work.totals[n_classes] = n_classes, own
+        weight, squares, n_classes = weight + own, squares + own * own, n_classes + (own > 0)
     for i in range(size):
         work.labels[i] = numbers[work.labels[i]]
     focus.n_classes, focus.weight, focus.baseline, focus.unit = n_classes, weight, squares / weight, 1.0
@@ -94,6 +106,23 @@ def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first
         store(work.scores, i, scores)
         top = higher(top, scores)
     return highest(top)
+
+
+@helper
+def score_one_cut(work: Work, focus: Record, keys: Pointer, low: int, sums: Pointer) -> float:
+    """The score of the only cut of keys that are `low` or the next."""
+    _clear_copies(sums, focus.n_classes)
+    for i in range(focus.size):
+        (sums + (2 * (i & 3) - low))[8 * work.labels[i] + keys[i]] += work.terms[i]
+    left_weight = left_squares = right_squares = 0.0
+    for label in range(focus.n_classes):
+        left = _join_copies(sums, label)
+        right = work.totals[label] - left
+        left_weight, left_squares = left_weight + left, left_squares + left * left
+        right_squares += right * right
+    right_weight = focus.weight - left_weight
+    score = left_squares / left_weight + (right_squares / right_weight - focus.baseline)
+    return where(lower(left_weight, right_weight) >= focus.min_weight, score, NO_SCORE)
 
 
 @helper

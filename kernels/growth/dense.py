@@ -21,23 +21,36 @@ def enter(table: DenseTable, bag: Bag, frontier: Frontier, focus: Record, consta
 
 
 @inline
+def _gather(
+    data: Pointer, stride: int, shift: int, mask: int, rows: Pointer, entry: Record, keys: Pointer
+) -> None:
+    size, low, high = entry.size, splat(np.int32(2**31 - 1)), splat(np.int32(0))
+    last = (size - 1) & -LANES
+    for i in range(0, last, LANES):
+        ranks = gather_words(data, stride, rows, i) >> shift & mask
+        store(keys, i, ranks)
+        low, high = lower(low, ranks), higher(high, ranks)
+    ranks, inside = gather_words(data, stride, rows, last) >> shift & mask, count_from(last) < size
+    store(keys, last, ranks)
+    entry.low, entry.high = (
+        lowest(where(inside, lower(low, ranks), low)),
+        highest(where(inside, higher(high, ranks), high)),
+    )
+
+
+@inline
 def read_keys(table: DenseTable, bag: Bag, focus: Record, entry: Record, keys: Pointer) -> None:
     """Fill a slot with its column's keys, their number and their range."""
-    field, rows, size = table.fields[entry.column], bag.rows + focus.start, focus.size
-    if size * COLUMN_DENSITY > table.n_rows and field.width:
-        data, stride, shift = (
-            pointer_at(field.address, table.n_rows * field.width + 4, _BYTE),
-            field.width + 0,
-            0,
-        )
+    field, rows, entry.size = table.fields[entry.column], bag.rows + focus.start, focus.size
+    if focus.size * COLUMN_DENSITY <= table.n_rows or field.width == 0:
+        by_row = table.by_row + (field.row_bit >> 3)
+        _gather(by_row, table.row_bytes, field.row_bit & 7, field.mask + 0, rows, entry, keys)
+        return
+    column = pointer_at(field.address, table.n_rows * field.width + 4, _BYTE)
+    if field.width == 1:  # With a constant stride, the loop has no multiplications.
+        _gather(column, 1, 0, 255, rows, entry, keys)
     else:
-        data, stride, shift = table.by_row + (field.row_bit >> 3), table.row_bytes, field.row_bit & 7
-    mask, low, high = field.mask, splat(np.int32(2**31 - 1)), splat(np.int32(0))
-    for i in range(0, size, LANES):
-        ranks, inside = gather_words(data, stride, rows, i) >> shift & mask, count_from(i) < size
-        store(keys, i, ranks)
-        low, high = where(inside, lower(low, ranks), low), where(inside, higher(high, ranks), high)
-    entry.size, entry.low, entry.high = size, lowest(low), highest(high)
+        _gather(column, field.width + 0, 0, field.mask + 0, rows, entry, keys)
 
 
 @inline

@@ -12,7 +12,7 @@ from fastforest.kernels.pointers import Pointer, Record
 from fastforest.kernels.vectors import higher, lower, where
 
 
-@inline
+@helper
 def _both_sides(work: Work, focus: Record, slot: int, missing: int) -> int:
     """Missing values last, which also offers missing against present; then missing values first."""
     low, high = work.slots[slot].low, work.slots[slot].high
@@ -27,7 +27,7 @@ def _both_sides(work: Work, focus: Record, slot: int, missing: int) -> int:
     return n_slots
 
 
-@inline
+@helper
 def _random_sides(table: Values, work: Work, focus: Record, slot: int, missing: int) -> int:
     """Missing against present; then one random threshold, with missing values on either side."""
     first = work.slots[slot]
@@ -45,19 +45,25 @@ def _random_sides(table: Values, work: Work, focus: Record, slot: int, missing: 
     return n_slots
 
 
-@helper
+@inline
 def add_mixed_slots(
     mixed: Mixed, values: Any, outcome: Outcome, bag: Bag, work: Work, focus: Record, slot: int
 ) -> int:
-    """Turn a slot of raw keys into those that its column needs. Returns their number; 0 for a plain one."""
+    """Turn a slot of raw keys into those that its column needs. Returns their number; -1 if it is plain."""
     entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
     if mixed.is_category[entry.column]:
         if values is not None:
             return categories.add_random_set(mixed, focus, entry, keys)
+        if entry.high == entry.low + 1:
+            return 1
+        if focus.has_terms and focus.min_rows == 1 and focus.min_weight <= 1:
+            added = categories.add_set_by_terms(mixed, work.terms, work.areas, focus, entry, keys)
+            if added >= 0:
+                return added
         return categories.add_level_slots(mixed, outcome, bag, work, focus, slot)
     missing = mixed.missing_keys[entry.column]
     if entry.high != missing:
-        return 0
+        return -1
     high = entry.low
     for i in range(entry.size):
         high = higher(high, where(keys[i] == missing, high, keys[i]))

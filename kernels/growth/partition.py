@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastforest.kernels.compile import inline
+from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth.state import HEAVIER, LEFT, RIGHT, Bag
 from fastforest.kernels.pointers import Pointer, Record
 from fastforest.kernels.vectors import (
@@ -27,11 +27,22 @@ def other_half(bag: Bag, start: int) -> int:
     return where(start < bag.half, start + bag.half, start - bag.half)
 
 
+@helper
+def _move_rows(bag: Bag, start: int, size: int, left_size: int, keys: Pointer, cut: int) -> None:
+    left = other_half(bag, start)
+    right, keys = left + left_size, keys + -start
+    for i in range(start, start + size):
+        is_left = keys[i] <= cut
+        place = where(is_left, left, right)
+        bag.rows[place], bag.weights[place], bag.targets[place] = bag.rows[i], bag.weights[i], bag.targets[i]
+        left, right = left + is_left, right + 1 - is_left
+
+
 @inline
 def partition(bag: Bag, focus: Record, node: Record, keys: Pointer) -> tuple[int, int]:
     """Split the rows with no branch, keeping them ascending. Returns the two next to the cut."""
     start, size, cut = focus.start, focus.size, focus.cut
-    rows, weights, targets = bag.rows + start, bag.weights + start, bag.targets + start
+    rows, weights = bag.rows + start, bag.weights + start
     below, above = splat(np.int64(-(2**62))), splat(np.int64(2**63 - 1))
     left_sizes, balance = splat(np.int32(0)), splat(0.0)
     for i in range(0, size, LANES):
@@ -47,11 +58,5 @@ def partition(bag: Bag, focus: Record, node: Record, keys: Pointer) -> tuple[int
     node.left_size = total(left_sizes)
     if node.missing_side == HEAVIER:
         node.missing_side = where(total(balance) > 0, LEFT, RIGHT)
-    left = other_half(bag, start)
-    right = left + node.left_size
-    for i in range(size):
-        is_left = keys[i] <= cut
-        place = where(is_left, left, right)
-        bag.rows[place], bag.weights[place], bag.targets[place] = rows[i], weights[i], targets[i]
-        left, right = left + is_left, right + 1 - is_left
+    _move_rows(bag, start, size, node.left_size + 0, keys, cut)
     return rows[highest(below) & _POSITION], rows[lowest(above) & _POSITION]

@@ -12,7 +12,7 @@ from typing import Any
 from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth import classes, squares
 from fastforest.kernels.growth.state import AREA, AUTOMATIC, BY_BUCKETS, GINI, NO_SCORE, Bag, Outcome, Work
-from fastforest.kernels.pointers import Record
+from fastforest.kernels.pointers import Pointer, Record
 from fastforest.kernels.sorting import sort_keys
 from fastforest.kernels.vectors import LANES, bit_length, first_true, higher, load, lower, splat, store
 
@@ -28,12 +28,14 @@ def prepare(many: Any, sweep: None, outcome: Outcome, bag: Bag, work: Work, focu
     mean, low, high = squares.survey(bag, focus)
     if low == high:
         return False
+    focus.has_terms = False
     if many is not None:
         first = bag.targets[focus.start]
         if classes.has_third_class(bag, focus, first + low, first + high):
             classes.prepare(bag, work, focus, int(first + low), int(first + high))
             return True
     squares.prepare(bag, work, focus, mean, low, high)
+    focus.has_terms = True
     if outcome.criterion == GINI:
         focus.unit = 2.0
     return True
@@ -104,6 +106,15 @@ def _width(entry: Record) -> int:
     return ((entry.high - entry.low + (1 << entry.shift) - 1 >> entry.shift) + LANES) & -LANES
 
 
+@inline
+def _smaller_side(keys: Pointer, size: int, low: int) -> int:
+    """Its rows, where each key is `low` or the next."""
+    n_right = 0
+    for i in range(size):
+        n_right += keys[i] - low
+    return lower(n_right, size - n_right)
+
+
 @helper
 def _finish_sort(many: Any, work: Work, focus: Record, slot: int) -> None:
     """Sort and scan the rows of the buckets in which the best cut could still hide."""
@@ -149,8 +160,14 @@ def search_slots(
     for slot in range(n_slots):
         entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
         low, high = entry.low, entry.high
-        if high == low + 1 and focus.n_classes == 0 and focus.method == AUTOMATIC:
-            entry.shift, top = 0, squares.score_one_cut(work, focus, keys, low)
+        if high == low + 1 and focus.method == AUTOMATIC:
+            entry.shift = 0
+            if focus.min_rows > 1 and _smaller_side(keys, focus.size, low) < focus.min_rows:
+                continue
+            if many is not None and focus.n_classes:
+                top = classes.score_one_cut(work, focus, keys, low, work.areas + used)
+            else:
+                top = squares.score_one_cut(work, focus, keys, low)
             if may_win(focus, top, slot):
                 accept(focus, top, slot, low)
             continue

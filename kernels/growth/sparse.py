@@ -1,13 +1,16 @@
-"""Reading a node's keys from a sparse table, in time that follows the stored values.
+"""Reading and searching a node's keys in a sparse table, in time that follows the stored values.
 
 A slot lists the stored values only, and after them one stand-in for all the node's zeros. Its second
 half holds the position of each entry; the stand-in's is the node's size.
 """
 
 from fastforest.kernels.compile import helper, inline
+from fastforest.kernels.growth import squares
 from fastforest.kernels.growth.columns import swap_columns
-from fastforest.kernels.growth.state import Bag, Frontier, SparseTable, Work
+from fastforest.kernels.growth.search import accept, first_tied, may_win
+from fastforest.kernels.growth.state import Bag, Frontier, Outcome, SparseTable, Work
 from fastforest.kernels.pointers import Pointer, Record
+from fastforest.kernels.sorting import sort_keys
 from fastforest.kernels.vectors import LANES, higher, lower
 
 _SEARCH_COST = 8  # Stored values that can be scanned in the time of one binary search.
@@ -83,3 +86,26 @@ def spread_keys(keys: Pointer, n_keys: int, focus: Record, spread: Pointer) -> P
     for i in range(n_keys):
         spread[members[i]] = keys[i]
     return spread
+
+
+@helper
+def search_slots(
+    many: None, sweep: None, outcome: Outcome, bag: Bag, work: Work, focus: Record, n_slots: int, number: int
+) -> None:
+    """`search.search_slots` for `squares` and leaves of any size. The zeros' terms come by subtraction."""
+    for slot in range(n_slots):
+        entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
+        members, last = keys + (focus.stride >> 1), entry.size - 1
+        if members[last] == focus.size:
+            zeros_sum, zeros_weight = focus.total, focus.weight
+            for i in range(last):
+                zeros_sum -= work.terms[2 * members[i]]
+                zeros_weight -= work.terms[2 * members[i] + 1]
+            work.terms[2 * focus.size], work.terms[2 * focus.size + 1] = zeros_sum, zeros_weight
+        sort_keys(keys, entry.size, entry.low, entry.high, work.ranks, work.order, work.spare)
+        for i in range(entry.size):
+            work.order[i] = members[work.order[i]]
+        work.left[0] = work.left[1] = 0.0
+        top = squares.scan_sorted(work, focus, work.order, work.ranks, 0, last)
+        if may_win(focus, top, slot):
+            accept(focus, top, slot, entry.low + work.ranks[first_tied(work, focus, top)])

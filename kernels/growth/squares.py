@@ -8,7 +8,14 @@ and the right side's sums can be had by subtraction.
 import math
 
 from fastforest.kernels.compile import helper, inline
-from fastforest.kernels.gathers import add_pair_to_quad, gather_pairs, load_pairs, load_quads, store_pairs
+from fastforest.kernels.gathers import (
+    add_pair_to_quad,
+    gather_pairs,
+    load_quads,
+    pairs_where,
+    store_pairs,
+    unzip_pairs,
+)
 from fastforest.kernels.growth.state import EPSILON, NO_SCORE, Bag, Work
 from fastforest.kernels.pointers import Pointer, Record
 from fastforest.kernels.vectors import (
@@ -28,6 +35,7 @@ from fastforest.kernels.vectors import (
 )
 
 _TIE_ROUNDINGS = 32
+_COPIED_BUCKETS = 128  # Four copies of more would leave the first-level cache.
 
 
 @inline
@@ -66,7 +74,8 @@ def prepare(bag: Bag, work: Work, focus: Record, mean: float, low: float, high: 
             squares + term * residual,
         )
     focus.weight = total(weight_sum)
-    focus.mean = total(residual_sum) / focus.weight
+    focus.total = total(residual_sum)
+    focus.mean = focus.total / focus.weight
     rounding = 2.0 * EPSILON * grid
     focus.lowest, focus.highest = (low - mean) * scale - rounding, (high - mean) * scale + rounding
     focus.n_classes, focus.unit = 0, spread * spread
@@ -74,7 +83,7 @@ def prepare(bag: Bag, work: Work, focus: Record, mean: float, low: float, high: 
 
 
 @inline
-def _score(left_sum: Vector, left_weight: Vector, weight: float, mean: float) -> Vector:
+def split_score(left_sum: Vector, left_weight: Vector, weight: float, mean: float) -> Vector:
     centred = left_sum - left_weight * mean
     return centred * centred * weight / (left_weight * (weight - left_weight))
 
@@ -89,7 +98,7 @@ def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first
         left_sum, left_weight = running_sum(terms, left_sum), running_sum(weights, left_weight)
         allowed = (load(ranks, i) != load(ranks, i + 1)) & (count_from(i) >= first) & (count_from(i) < end)
         allowed = allowed & (lower(left_weight, weight - left_weight) >= min_weight)
-        scores = where(allowed, _score(left_sum, left_weight, weight, mean), NO_SCORE)
+        scores = where(allowed, split_score(left_sum, left_weight, weight, mean), NO_SCORE)
         store(work.scores, i, scores)
         top = higher(top, scores)
     return highest(top)
@@ -97,22 +106,54 @@ def scan_sorted(work: Work, focus: Record, order: Pointer, ranks: Pointer, first
 
 @inline
 def score_one_cut(work: Work, focus: Record, keys: Pointer, cut: int) -> float:
-    """The score of one cut, from masked sums."""
-    size = focus.size
-    left_sum = left_weight = left_rows = splat(0.0)
-    for i in range(0, size, LANES):
-        terms, weights = load_pairs(work.terms, i)
-        goes_left = (load(keys, i) <= cut) & (count_from(i) < size)
-        left_sum, left_weight = (
-            left_sum + where(goes_left, terms, 0.0),
-            left_weight + where(goes_left, weights, 0.0),
-        )
-        left_rows = left_rows + where(goes_left, splat(1.0), 0.0)
-    rows, weight = total(left_rows), total(left_weight)
-    allowed = (lower(rows, size - rows) >= focus.min_rows) & (
-        lower(weight, focus.weight - weight) >= focus.min_weight
-    )
-    return where(allowed, _score(total(left_sum), weight, focus.weight, focus.mean), NO_SCORE)
+    """The score of one cut, from masked sums. The terms past the last row are zero."""
+    pairs = pairs_where(work.terms, 0, load(keys, 0) <= cut)
+    for i in range(LANES, focus.size, LANES):
+        pairs = pairs + pairs_where(work.terms, i, load(keys, i) <= cut)
+    left_sums, left_weights = unzip_pairs(pairs)
+    weight = total(left_weights)
+    is_allowed = lower(weight, focus.weight - weight) >= focus.min_weight
+    return where(is_allowed, split_score(total(left_sums), weight, focus.weight, focus.mean), NO_SCORE)
+
+
+@inline
+def sum_buckets(
+    terms: Pointer, keys: Pointer, size: int, before: int, shift: int, width: int, quads: Pointer
+) -> None:
+    """Each bucket's residual sum, weight, sum of positive terms, and rows. It takes 16 x `width` numbers."""
+    # Where many rows share a bucket, they take turns among four copies, so that none waits for the last.
+    step = 4 * width * ((width <= _COPIED_BUCKETS) & (size >= 4 * width))
+    for i in range(0, 4 * width + 3 * step, LANES):
+        store(quads, i, splat(0.0))
+    for i in range(size):
+        add_pair_to_quad(quads + (i & 3) * step, (keys[i] - before) >> shift, terms, i)
+    for i in range(0, step, LANES):
+        later = load(quads, 2 * step + i) + load(quads, 3 * step + i)
+        store(quads, i, load(quads, i) + load(quads, step + i) + later)
+
+
+@inline
+def best_by_mean(
+    focus: Record, sums: Pointer, weights: Pointer, means: Pointer, count: int
+) -> tuple[float, float]:
+    """The best split of a few groups of rows: its score, and the highest mean residual on its left.
+
+    The best split is in order of their means. With so few, comparing all pairs costs less than a sort.
+    """
+    for i in range(0, count, LANES):
+        store(means, i, where(count_from(i) < count, load(sums, i) / load(weights, i), math.nan))
+    top, limit = splat(NO_SCORE), splat(0.0)
+    for i in range(0, count, LANES):
+        limits = load(means, i)
+        left_sum = left_weight = splat(0.0)
+        for group in range(count):
+            is_left = limits >= means[group]
+            left_sum = left_sum + where(is_left, splat(sums[group]), 0.0)
+            left_weight = left_weight + where(is_left, splat(weights[group]), 0.0)
+        scores = split_score(left_sum, left_weight, focus.weight, focus.mean)
+        is_better = (scores > top) & (lower(left_weight, focus.weight - left_weight) > 0.0)
+        top, limit = where(is_better, scores, top), where(is_better, limits, limit)
+    return highest(top), lowest(where(top == highest(top), limit, math.inf))
 
 
 @helper
@@ -127,11 +168,8 @@ def scan_buckets(
     bucket's positive terms, falls by at most its negative ones, and does neither faster than the
     extreme residuals allow. The score is convex, so it is highest at one of the six corners.
     """
-    quads, terms, before = area + 4 * width, work.terms, low - (1 << shift) + 1
-    for i in range(0, 4 * width, LANES):
-        store(quads, i, splat(0.0))
-    for i in range(focus.size):
-        add_pair_to_quad(quads, (keys[i] - before) >> shift, terms, i)
+    quads = area + 4 * width
+    sum_buckets(work.terms, keys, focus.size, low - (1 << shift) + 1, shift, width, quads)
     weight, mean, size = focus.weight, focus.mean, focus.size
     min_weight, min_rows, rise, fall = (
         focus.min_weight,
@@ -148,7 +186,7 @@ def scan_buckets(
         allowed = (lower(left_weight, weight - left_weight) >= min_weight) & (
             lower(left_rows, size - left_rows) >= min_rows
         )
-        scores = where(allowed, _score(left_sum, left_weight, weight, mean), NO_SCORE)
+        scores = where(allowed, split_score(left_sum, left_weight, weight, mean), NO_SCORE)
         store(work.scores, i, scores)
         top = higher(top, scores)
         if shift > 0:

@@ -66,7 +66,10 @@ FOCUS = _record(
     stride="i8",  # The keys of slot s begin at (s + 1) * stride; before them lie the best earlier ones.
     weight="f8",
     n_classes="i8",  # In this node, if there are more than two and the criterion is Gini; otherwise 0.
-    mean="f8",  # What rounding has left of the residuals' mean.
+    total="f8",  # What rounding has left of the residuals' sum, and of their mean.
+    mean="f8",
+    has_terms="i8",  # Whether `squares` scores the node.
+    best_set="f8",  # The top score among the sets of levels that sums alone have chosen.
     baseline="f8",  # The score of the node unsplit, where a criterion's scores do not start from 0.
     highest="f8",  # The extreme residuals.
     lowest="f8",
@@ -82,7 +85,7 @@ FOCUS = _record(
     keys="i8",  # Where the best cut's keys begin, and their number.
     n_keys="i8",
     seed="i8",
-    draws="i8",  # Taken from the tree's random stream so far.
+    draws="i8",  # The place in the tree's random stream. Each node has a stretch of its own.
 )
 
 
@@ -148,6 +151,7 @@ class Frontier(NamedTuple):
     stack: Any
     columns: Any  # A permutation, and its inverse.
     places: Any
+    swaps: Any  # The pairs of places that the node's draws have exchanged.
     n_columns: int
 
 
@@ -206,7 +210,11 @@ class Sweep(NamedTuple):
 
 
 class Values(NamedTuple):
-    """For random cuts: the value of each key, from `starts[column]` on."""
+    """For random cuts: the value of each key, from `starts[column]` on; and the table itself, as bytes."""
 
     values: Any
     starts: Any
+    cells: Any
+    cell_bytes: int
+    row_bytes: int
+    direct_rows: Any  # For each column, the largest node that reads it from the table and not by its keys.

@@ -24,9 +24,10 @@ COLUMNS = {
 @pytest.mark.parametrize("name", COLUMNS)
 def test_ranks_are_places_among_the_distinct_values(name, dtype):
     column = COLUMNS[name].astype(dtype)
-    ranks = rank_table(column[:, None], (), n_jobs=1)
+    ranks = rank_table(column[:, None], (), n_jobs=1, keeps_values=True)
     distinct, places = np.unique(column, return_inverse=True)
     assert (ranks.by_column[0][: len(column)] == places).all()
+    np.testing.assert_array_equal(ranks.distinct, distinct)
     assert ranks.missing_keys[0] == (len(distinct) - 1 if np.isnan(column).any() else -1)
 
 

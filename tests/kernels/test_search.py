@@ -170,3 +170,26 @@ def test_more_columns_than_one_batch(method, criterion):
     X = np.round(random.normal(size=(150, 3 * state.BATCH)), 1)
     y = targets(random, X[:, 5], criterion)
     assert_every_split_is_best(tree(random, criterion, max_depth=1).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+@pytest.mark.parametrize("seed", range(8))
+def test_tiny_nodes_that_stop_drawing_early(criterion, seed):
+    random = np.random.default_rng(800 + seed)
+    X = random.integers(4, size=(24, 12)).astype(float)
+    y, w = targets(random, X[:, 5], criterion), weights(random, 24, seed)
+    model = tree(random, criterion, categorical_features=[0, 1, 2]).fit(X, y, w)
+    assert_every_split_is_best(model, X, y, w, categories=[0, 1, 2])
+
+
+@pytest.mark.filterwarnings("ignore:.*like an ID")
+@pytest.mark.parametrize("n_levels", [12, 40, 64, 65, 200])
+@pytest.mark.parametrize("n_rows", [150, 3000])
+def test_levels_split_as_well_as_their_means_would(n_levels, n_rows):
+    random = np.random.default_rng(n_levels)
+    levels = random.integers(n_levels, size=n_rows)
+    y = random.normal(size=n_levels)[levels] + random.normal(size=n_rows)
+    means = np.bincount(levels, y)[levels] / np.bincount(levels)[levels]
+    by_level = DecisionTreeRegressor(max_depth=3, categorical_features=[0]).fit(levels[:, None], y)
+    by_mean = DecisionTreeRegressor(max_depth=3).fit(means[:, None], y)
+    np.testing.assert_allclose(by_level.predict(levels[:, None]), by_mean.predict(means[:, None]))

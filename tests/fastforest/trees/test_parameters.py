@@ -91,11 +91,13 @@ def test_several_outputs_equal_scikit_learns(name, y):
 @pytest.mark.parametrize(
     ("family", "y"), [(ff.DecisionTreeRegressor, NUMBERS), (ff.DecisionTreeClassifier, CLASSES)]
 )
-def test_weights_equal_repeated_rows(family, y):
-    counts, tied = random.integers(0, 4, 300), np.round(X)
-    weighted = family(random_state=0).fit(tied, y, counts)
-    repeated = family(random_state=0).fit(tied.repeat(counts, axis=0), y.repeat(counts))
-    assert_allclose(weighted.predict(X), repeated.predict(X))
+@pytest.mark.parametrize("options", [{}, {"max_features": 6}, {"splitter": "random"}], ids=str)
+def test_weights_equal_repeated_rows(family, y, options):
+    wide = np.hstack([X, X[::-1], X * X[::-1]])
+    counts, tied = random.integers(0, 4, 300), np.round(wide)
+    weighted = family(random_state=0, **options).fit(tied, y, counts)
+    repeated = family(random_state=0, **options).fit(tied.repeat(counts, axis=0), y.repeat(counts))
+    assert_allclose(weighted.predict(wide), repeated.predict(wide))
 
 
 @pytest.mark.parametrize(
