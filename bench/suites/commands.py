@@ -18,7 +18,7 @@ from fastforest.bench.settings import Settings
 
 _PREDICTED_ROWS = 2_000_000  # The larger of the two files.
 _SMALL_ROWS = 2_000  # The table of the batch, and of the model that predicts.
-_SEEDS = 25
+_SEEDS = 100
 _LEAF_SIZES = [1, 2, 5, 10]
 
 

@@ -13,10 +13,10 @@ from fastforest.kernels.growth.dense import COLUMN_DENSITY
 from fastforest.kernels.growth.state import FIELD, DenseTable, SparseTable, Values
 
 _COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
-_GROUP_CELLS = 1 << 23  # But fewer in a long table, to bound the copy.
+_GROUP_CELLS = 1 << 21  # But fewer in a long table, to bound the copy.
 _WHOLE_NUMBER_SPAN = 1 << 17
 _PACK_ROWS = 512
-# Random cuts read values and not ranks in nodes up to this size; in larger ones if a column has more values.
+# Random cuts read values, not ranks, in small nodes; and in larger ones if a column has many values.
 _DIRECT_ROWS, _CACHED_VALUES = 128, 4096
 _LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
 
@@ -84,16 +84,16 @@ def _rank_dense(
 ) -> DenseRanks:
     n_rows, n_columns = X.shape
     n_threads = count_threads(n_jobs, X.size)
-    group = max(1, min(_COLUMN_GROUP, _GROUP_CELLS // n_rows, -(-n_columns // n_threads)))
-    firsts = iter(range(0, n_columns, group))
+    group = max(1, min(_COLUMN_GROUP, _GROUP_CELLS // n_rows))
+    groups = iter(row_ranges(n_columns, n_threads, group))
     by_column: list[Any] = [None] * n_columns
     distinct: list[Any] = [None] * n_columns
     tops, missing_keys = np.empty(n_columns, np.int64), np.full(n_columns, -1)
 
     def rank_groups(_: int) -> None:
-        ranker, buffer = _ColumnRanker(n_rows), np.empty((group, n_rows))
-        for first in firsts:
-            columns = buffer[: n_columns - first]
+        ranker, buffer = _ColumnRanker(n_rows), np.empty((min(group, n_columns), n_rows))
+        for first, end in groups:
+            columns = buffer[: end - first]
             kernels.copy_columns(X, first, columns)
             for number, column in enumerate(columns, first):
                 by_column[number], tops[number], has_missing = ranker.rank(column, number in categories)
