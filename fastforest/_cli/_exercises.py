@@ -1,7 +1,7 @@
 """Tiny fits that between them call each compiled form of each kernel.
 
-The grower is compiled once for each mix of: numbers or two classes, more classes, the general search, or a
-sparse table; categories and gaps or none; random cuts or the best; and a limit on leaves or none.
+The grower is compiled once for each mix of: numbers or two classes, more classes, or the general search;
+dense or sparse; categories and gaps or none; random cuts or the best; and a limit on leaves or none.
 """
 
 import pickle

@@ -14,7 +14,7 @@ from .columns import Column, coded, from_numpy, from_objects
 from .numbers import EXACT_INTEGERS
 from .schema import column_names
 
-FEW_ROWS = 100  # Up to here, a Python loop is quicker than starting several Polars queries.
+FEW_ROWS = 4000  # Up to here, a Python loop is quicker than starting several Polars queries.
 
 
 class Source(NamedTuple):
@@ -186,8 +186,12 @@ def _from_polars(series: Any) -> Column:
 def _from_polars_text(series: Any) -> Column:
     import polars as pl
 
-    if len(series) <= FEW_ROWS and series.count():
-        return from_objects(np.array(series.to_list(), object))
+    if len(series) <= FEW_ROWS:
+        cells = series.to_list()
+        distinct = [level for level in dict.fromkeys(cells) if level is not None]
+        places = {level: place for place, level in enumerate(distinct)} | {None: -1}
+        codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+        return coded(codes, Column("text", np.array(distinct, object)))
     text = series.cast(pl.String)
     levels = text.drop_nulls().unique()
     codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

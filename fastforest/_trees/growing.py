@@ -10,7 +10,7 @@ from fastforest._trees.tree import Tree
 from fastforest._trees.weights import balancing_factors, scale_weights
 from fastforest._trees.workspace import Workspace
 from fastforest.kernels.growth.grower import grow
-from fastforest.kernels.growth.leaves import describe_splits, read_neighbours
+from fastforest.kernels.growth.leaves import collect_levels, describe_splits, read_neighbours
 from fastforest.kernels.growth.state import Limits
 from fastforest.kernels.nodes import SPLIT, column_bits
 from fastforest.kernels.random import fill_bag
@@ -78,9 +78,7 @@ def _neighbours(plan: Plan, space: Workspace, grown: np.ndarray) -> np.ndarray:
 def _sorted_levels(space: Workspace, splits: np.ndarray) -> np.ndarray:
     """The splits' sets of levels, each ascending. The splits are changed to point into them."""
     assert space.mixed is not None
-    sizes = splits["end_level"] - splits["first_level"]
-    ends = np.cumsum(sizes)
-    owners = np.repeat(np.arange(len(splits)), sizes)
-    listed = space.mixed.left_levels[1 + np.arange(len(owners)) + (splits["end_level"] - ends)[owners]]
-    splits["first_level"], splits["end_level"] = ends - sizes, ends
-    return np.sort(owners << 32 | listed).astype(np.int32)
+    words = np.empty(space.mixed.left_levels[0], np.int64)
+    words = words[: collect_levels(splits, space.mixed.left_levels, words)]
+    words.sort()
+    return words.astype(np.int32)

@@ -34,7 +34,7 @@ class Tree:
         nodes, special_nodes = np.empty(len(splits), np.int64), np.empty(len(splits), np.int32)
         n_special = pack_nodes(splits, payloads, column_bits, nodes, special_nodes)
         fields |= {name: narrow(fields[name]) for name in ("rows", "weights", "impurities")}
-        return cls(nodes, column_bits, splits[special_nodes[:n_special]], **fields)
+        return cls(nodes, column_bits, splits.take(special_nodes[:n_special]), **fields)
 
     def splits(self) -> np.ndarray:
         """The nodes in plain form."""

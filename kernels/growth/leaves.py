@@ -58,6 +58,18 @@ def describe_splits(grown: Any, neighbours: Any, is_category: Any, described: An
 
 
 @kernel
+def collect_levels(described: Any, left_levels: Any, words: Any) -> int:
+    """List each split's levels as node << 32 | level, and point the split at them. Returns their number."""
+    splits, levels, word, count = pointers(described), pointers(left_levels) + 1, pointers(words), 0
+    for number in range(len(described)):
+        split, first = splits[number], count
+        for place in range(split.first_level, split.end_level):
+            word[count], count = number << 32 | levels[place], count + 1
+        split.first_level, split.end_level = first, count
+    return count
+
+
+@kernel
 def summarise_numbers(grown: Any, leaves: Any, bag: Bag, summary: Any) -> None:
     """Fill the four rows of `summary` with each leaf's rows, weight, mean and variance."""
     nodes, out, n_leaves = pointers(grown), pointers(summary), len(leaves)

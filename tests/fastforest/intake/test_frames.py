@@ -11,6 +11,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from fastforest import _intake
+from fastforest._intake import sources
 
 learn = partial(_intake.learn_table, owner="Model")
 read = partial(_intake.read_table, owner="Model")
@@ -53,6 +54,16 @@ def test_every_library_gives_the_same_numbers(make):
     assert_array_equal(matrix, expected)
     for other in LIBRARIES.values():
         assert_array_equal(read(other(columns), schema), expected)
+
+
+@pytest.mark.parametrize("n_rows", [sources.FEW_ROWS, sources.FEW_ROWS + 1])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_short_and_long_polars_text_is_read_alike(n_rows, dtype):
+    text = pl.Series(["b", None, "é", ""] * n_rows, dtype=dtype)[:n_rows]
+    schema, matrix = learn(pl.DataFrame({"text": text}))
+    assert list(schema.levels[0]) == ["", "b", "é"]
+    assert_array_equal(matrix[:, 0], np.resize([1, nan, 2, 0], n_rows))
+    assert np.isnan(read(pl.DataFrame({"text": text.clear(n_rows)}), schema)).all()
 
 
 @pytest.mark.parametrize("name", CELLS)
