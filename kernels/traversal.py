@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest.kernels.compile import helper, inline, kernel
-from fastforest.kernels.gathers import gather_nodes, touch
+from fastforest.kernels.node_reads import gather_nodes, touch
 from fastforest.kernels.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from fastforest.kernels.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.vectors import LANES, higher, load, lower, splat, store, total, where, widen

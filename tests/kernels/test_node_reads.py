@@ -1,0 +1,34 @@
+import numba
+import numpy as np
+import pytest
+
+from fastforest.kernels import node_reads
+from fastforest.kernels.node_reads import gather_nodes
+from fastforest.kernels.nodes import PACKED
+from fastforest.kernels.pointers import pointers
+from fastforest.kernels.vectors import LANES, store
+
+
+def read_lanes(X, offsets, places, mask, values, thresholds, links):
+    for start in range(0, len(places), LANES):
+        found = gather_nodes(pointers(X), pointers(offsets), pointers(places), start, mask)
+        store(pointers(values), start, found[0])
+        store(pointers(thresholds), start, found[1])
+        store(pointers(links), start, found[2])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("is_at_once", [False, True])
+def test_both_ways_of_reading_nodes_agree_with_indexing(monkeypatch, is_at_once, dtype):
+    monkeypatch.setattr(node_reads, "has_fast_gather", lambda _: is_at_once)
+    generator, size, mask = np.random.default_rng(0), 5 * LANES, 15 << 2
+    X, nodes = generator.normal(size=(50, 16)).astype(dtype), np.zeros(30, PACKED)
+    nodes["threshold"], nodes["link"] = generator.normal(size=30), generator.integers(2**32, size=30)
+    rows, chosen = generator.integers(50, size=size), generator.integers(30, size=size)
+    values, thresholds, links = np.empty(size, dtype), np.empty(size, dtype), np.empty(size, np.int32)
+
+    numba.njit(read_lanes)(X, 4 * 16 * rows, nodes.ctypes.data + 8 * chosen, mask, values, thresholds, links)
+
+    np.testing.assert_array_equal(values, X[rows, (nodes["link"][chosen] & mask) >> 2])
+    np.testing.assert_array_equal(thresholds, nodes["threshold"][chosen])
+    np.testing.assert_array_equal(links.view(np.uint32), nodes["link"][chosen])
