@@ -72,11 +72,11 @@ def collect_levels(described: Any, left_levels: Any, words: Any) -> int:
 @kernel
 def summarise_numbers(grown: Any, leaves: Any, bag: Bag, summary: Any) -> None:
     """Fill the four rows of `summary` with each leaf's rows, weight, mean and variance."""
-    nodes, out, n_leaves = pointers(grown), pointers(summary), len(leaves)
+    nodes, out, rows, n_leaves = pointers(grown), pointers(summary), pointers(bag), len(leaves)
     for leaf in range(n_leaves):
         node = nodes[pointers(leaves)[leaf]]
         out[leaf] = node.size
-        moments = weighted_moments(bag.targets, bag.weights, node.start + 0, node.start + node.size)
+        moments = weighted_moments(rows.targets, rows.weights, node.start + 0, node.start + node.size)
         out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = moments
 
 
