@@ -12,7 +12,7 @@ from fastforest._trees.workspace import Workspace
 from fastforest.kernels.growth.grower import grow
 from fastforest.kernels.growth.leaves import collect_levels, describe_splits, read_neighbours
 from fastforest.kernels.growth.state import Limits
-from fastforest.kernels.nodes import SPLIT, column_bits
+from fastforest.kernels.nodes import column_bits
 from fastforest.kernels.random import fill_bag
 
 _GROWTH_STREAM = 0x5851F42D4C957F2D  # Sets a tree's own draws apart from its bag's.
@@ -25,7 +25,7 @@ def grow_tree(plan: Plan, seed: int) -> Tree:
     grown, weight_unit = _grow_nodes(plan, space, seed)
     while not space.has_kept_levels():
         grown, weight_unit = _grow_nodes(plan, space, seed)
-    splits, leaves = np.empty(len(grown), SPLIT), np.empty(len(grown) // 2 + 1, np.int32)
+    splits, leaves = space.splits[: len(grown)], np.empty(len(grown) // 2 + 1, np.int32)
     describe_splits(grown, _neighbours(plan, space, grown), space.is_category, splits, leaves)
     levels = _sorted_levels(space, splits) if space.is_category.any() else np.empty(0, np.int32)
     payloads, statistics = summarise_leaves(plan, space, grown, leaves)
@@ -66,7 +66,7 @@ def _grow_nodes(plan: Plan, space: Workspace, seed: int) -> tuple[np.ndarray, fl
 
 def _neighbours(plan: Plan, space: Workspace, grown: np.ndarray) -> np.ndarray:
     """For each node, the values below and above its cut."""
-    neighbours = np.empty((len(grown), 2))
+    neighbours = space.neighbours[: len(grown)]
     if plan.is_sparse:
         for side, rows in enumerate((grown["below"], grown["above"])):
             neighbours[:, side] = plan.matrix[rows, grown["column"]]

@@ -11,9 +11,11 @@ import numpy as np
 from fastforest._threads import all_read_only, read_only
 from fastforest._trees.plan import Plan
 from fastforest.kernels.growth import state
+from fastforest.kernels.nodes import SPLIT
 from fastforest.kernels.sorting import RADIX_COUNTERS
 from fastforest.kernels.vectors import PADDING
 
+_LINE_BYTES = 64
 _KEY_ROOM = 1 << 22  # Keys that a batch may hold, if the table does not need more.
 
 
@@ -47,6 +49,8 @@ class Workspace:
             _integers(2 * n_columns),
             n_columns,
         )
+        # Kept from tree to tree: fresh memory would cost a page fault for every hundred nodes.
+        self.splits, self.neighbours = np.empty(2 * n_rows, SPLIT), np.empty((2 * n_rows, 2))
         has_mixed = self.is_category.any() or (plan.ranks.missing_keys >= 0).any()
         self.work = self._work(plan, n_cells, extra_slots=2 ** (state.SUBSET_LEVELS - 1) if has_mixed else 0)
         self.mixed = self._mixed(plan, n_cells) if has_mixed else None
@@ -63,15 +67,15 @@ class Workspace:
         # Only a set of levels that sums cannot score takes more than three slots for one column.
         takes_many = plan.settings.criterion == state.ABSOLUTE_ERROR
         return state.Work(
-            terms=np.zeros(2 * self.rows),
+            terms=_aligned(2 * self.rows),
             labels=_integers(self.rows),
-            totals=np.zeros(n_cells + PADDING),
-            left=np.zeros(n_cells + PADDING),
+            totals=_aligned(n_cells + PADDING),
+            left=_aligned(n_cells + PADDING),
             slots=np.zeros(n_slots, state.SLOT),
             keys=_integers(key_room + stride * (extra_slots if takes_many else min(extra_slots, 3))),
             key_room=key_room,
-            areas=np.zeros((state.BATCH + 3) * state.AREA + 8 * n_cells),
-            scores=np.zeros(3 * self.rows + state.AREA),
+            areas=_aligned((state.BATCH + 3) * state.AREA + 8 * n_cells),
+            scores=_aligned(3 * self.rows + state.AREA),
             ranks=_integers(2 * self.rows),
             order=_integers(self.rows),
             spare=_integers(self.rows + RADIX_COUNTERS + state.AREA + n_cells),
@@ -120,8 +124,14 @@ class Workspace:
         return False
 
 
+def _aligned(size: int, dtype: Any = np.float64) -> Any:
+    """Zeros that begin a cache line, so that no vector of them straddles two."""
+    room = np.zeros(size + _LINE_BYTES, dtype)
+    return room[-room.ctypes.data % _LINE_BYTES // room.itemsize :][:size]
+
+
 def _integers(size: int) -> Any:
-    return np.zeros(size, np.int32)
+    return _aligned(size, np.int32)
 
 
 def _root_bounds(n_nodes: int) -> np.ndarray:

@@ -108,10 +108,10 @@ def _width(entry: Record) -> int:
 
 @inline
 def _smaller_side(keys: Pointer, size: int, low: int) -> int:
-    """Its rows, where each key is `low` or the next."""
+    """Its rows, for the cut after `low`."""
     n_right = 0
     for i in range(size):
-        n_right += keys[i] - low
+        n_right += keys[i] > low
     return lower(n_right, size - n_right)
 
 
@@ -157,10 +157,12 @@ def search_slots(
 ) -> None:
     """Find the best cut of a batch of slots, and put it in `focus` if it beats the one there."""
     used = 0
+    if focus.size == 2:  # Every slot has the same cut, and the first drawn wins.
+        n_slots = lower(n_slots, 1)
     for slot in range(n_slots):
         entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
         low, high = entry.low, entry.high
-        if high == low + 1 and focus.method == AUTOMATIC:
+        if (high == low + 1 or focus.size == 2) and focus.method == AUTOMATIC:
             entry.shift = 0
             if focus.min_rows > 1 and _smaller_side(keys, focus.size, low) < focus.min_rows:
                 continue
