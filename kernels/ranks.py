@@ -57,14 +57,32 @@ def rank_whole_numbers(column: Any, lookup: Any, ranks: Any, distinct: Any) -> i
 
 
 @kernel
-def make_sort_words(column: Any, row_bits: int, words: Any) -> None:
-    """Words that sort as the values do, but for their last `row_bits` bits, which hold the row."""
-    values, word = pointers(column), pointers(words)
+def make_sort_words(column: Any, row_bits: int, words: Any) -> bool:
+    """Words that sort as the values do, but for their last `row_bits` bits, which hold the row.
+
+    Returns whether each still holds its whole value, as that of a float32 does.
+    """
+    values, word, lost = pointers(column), pointers(words), 0
     patterns = pointer_at(column.ctypes.data, len(column), _INT64)
     for row in range(len(column)):
         ordered = where(patterns[row] < 0, ~patterns[row] ^ _SIGN, patterns[row])
         ordered = where(values[row] == values[row], ordered, ~_SIGN)
         word[row] = ordered >> row_bits << row_bits | row
+        lost |= patterns[row]
+    return lost & (1 << row_bits) - 1 == 0
+
+
+@kernel
+def rank_lossless_words(row_bits: int, words: Any, ranks: Any, distinct: Any) -> int:
+    """Rank from sorted words that hold their whole values, with no reads at random. Returns the top rank."""
+    word, rank, mask = pointers(words), pointers(ranks), (1 << row_bits) - 1
+    patterns, top, previous = pointer_at(distinct.ctypes.data, len(distinct), _INT64), 0, word[0] | mask
+    for i in range(len(words)):
+        ordered = word[i] | mask
+        top += ordered != previous
+        rank[word[i] & mask], previous = top, ordered
+        patterns[top] = where(ordered < 0, ~ordered ^ _SIGN, ordered ^ mask)
+    return top
 
 
 @kernel

@@ -145,8 +145,10 @@ class _ColumnRanker:
     def _rank_by_sorting(self, column: np.ndarray) -> int:
         """NumPy sorts words much faster than it finds an order, so each word carries its row."""
         row_bits = len(column).bit_length()
-        kernels.make_sort_words(column, row_bits, self.words)
+        is_lossless = kernels.make_sort_words(column, row_bits, self.words)
         self.words.sort()
+        if is_lossless:
+            return kernels.rank_lossless_words(row_bits, self.words, self.ranks, self.distinct)
         top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
         if top < 0:
             self.words[:] = column.argsort()
