@@ -217,8 +217,11 @@ def add_set_by_terms(
     top, limit = squares.best_by_mean(focus, sums, weights, means, n_levels)
     if top <= focus.best_set:
         return -1 if top == NO_SCORE else 0
+    right_levels = 0
+    for level in range(n_levels):
+        right_levels |= int(means[level] > limit) << level
     for i in range(focus.size):
-        keys[i] = means[keys[i] - low] > limit
+        keys[i] = right_levels >> keys[i] - low & 1
     focus.best_set, entry.low, entry.high = top, 0, 1
     return 1
 
@@ -243,14 +246,15 @@ def list_left_levels(
     mixed: Mixed, bag: Bag, focus: Record, node: Record, keys: Pointer, levels: Pointer
 ) -> None:
     """Make the lighter side the left one, and list its levels. Levels not seen here go with the heavier."""
-    balances = splat(0.0)
-    for i in range(0, focus.size, LANES):
-        weights = where(count_from(i) < focus.size, load(bag.weights, focus.start + i), 0.0)
-        balances = balances + where(load(keys, i) <= focus.cut, weights, 0.0 - weights)
-    balance = total(balances)
-    n_left = 0
-    for i in range(focus.size):
-        keys[i], levels[n_left] = (keys[i] > focus.cut) != (balance > 0), levels[i]
+    size, cut, balances = focus.size, focus.cut, splat(0.0)
+    for i in range(0, size, LANES):
+        weights = where(count_from(i) < size, load(bag.weights, focus.start + i), 0.0)
+        balances = balances + where(load(keys, i) <= cut, weights, 0.0 - weights)
+    is_swapped, n_left = total(balances) > 0, 0
+    for i in range(size):
+        keys[i] = (keys[i] > cut) != is_swapped
+    for i in range(size):
+        levels[n_left] = levels[i]
         n_left += 1 - keys[i]
     focus.cut, node.missing_side, listed = 0, RIGHT, mixed.left_levels[0]
     node.below = listed
