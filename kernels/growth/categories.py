@@ -29,6 +29,7 @@ from fastforest.kernels.sorting import sort_by_value
 from fastforest.kernels.vectors import LANES, bit_length, count_from, higher, load, splat, store, total, where
 
 _PAIRED_LEVELS = 64  # Up to here, comparing all pairs of levels costs less than sorting them.
+assert _PAIRED_LEVELS <= 64  # A set of them is the bits of one integer.
 _POWER_STEPS = 12  # The axis only orders the levels, so it need not be precise.
 _ROWS, _WEIGHT, _CELLS = range(3)  # The parts of a level's sums.
 
@@ -155,9 +156,10 @@ def _deciding_cell(mixed: Mixed, outcome: Outcome, n_levels: int) -> int:
 
 
 @helper
-def _keys_from_set(entry: Record, keys: Pointer, members: int) -> None:
+def _keys_from_set(entry: Record, keys: Pointer, low: int, members: int) -> None:
+    """Keys of 1 for the levels in a set, whose first bit is for the level `low`."""
     for i in range(entry.size):
-        keys[i] = members >> keys[i] & 1
+        keys[i] = members >> keys[i] - low & 1
     entry.low, entry.high = 0, 1
 
 
@@ -170,13 +172,13 @@ def add_level_slots(mixed: Mixed, outcome: Outcome, bag: Bag, work: Work, focus:
         n_sets = (1 << n_levels - 1) - 1  # Sums cannot score these, so each set gets a slot.
         for members in range(n_sets, 0, -1):
             copied_keys = copy_slot(work, focus, slot, slot + members - 1)
-            _keys_from_set(work.slots[slot + members - 1], copied_keys, members)
+            _keys_from_set(work.slots[slot + members - 1], copied_keys, 0, members)
         return n_sets
     _sum_levels(mixed, outcome, bag, focus, keys, n_levels)
     cell = _deciding_cell(mixed, outcome, n_levels)
     has_limit = focus.min_rows > 1 or focus.min_weight > 1 or outcome.criterion == POISSON
     if n_levels <= SUBSET_LEVELS and (cell < 0 or has_limit):
-        _keys_from_set(entry, keys, _best_set(mixed, outcome, focus, n_levels))
+        _keys_from_set(entry, keys, 0, _best_set(mixed, outcome, focus, n_levels))
         return 1
     if cell < 0:
         _project_levels(mixed, outcome.n_cells, n_levels)
@@ -220,9 +222,8 @@ def add_set_by_terms(
     right_levels = 0
     for level in range(n_levels):
         right_levels |= int(means[level] > limit) << level
-    for i in range(focus.size):
-        keys[i] = right_levels >> keys[i] - low & 1
-    focus.best_set, entry.low, entry.high = top, 0, 1
+    _keys_from_set(entry, keys, low, right_levels)
+    focus.best_set = top
     return 1
 
 
