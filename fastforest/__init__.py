@@ -4,8 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastforest._storage.model_file import load
-    from fastforest._trees.families import (
+    from fastforest._estimators.families import (
         BaggedTreesClassifier,
         BaggedTreesRegressor,
         ExtraTreesClassifier,
@@ -13,14 +12,15 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
-    from fastforest._trees.merging import merge
-    from fastforest._trees.pruned import PrunedTreeClassifier, PrunedTreeRegressor
-    from fastforest._trees.single import (
+    from fastforest._estimators.merging import merge
+    from fastforest._estimators.pruned import PrunedTreeClassifier, PrunedTreeRegressor
+    from fastforest._estimators.single import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
         ExtraTreeClassifier,
         ExtraTreeRegressor,
     )
+    from fastforest._storage.model_file import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,10 +42,10 @@ __all__ = [
 
 # Names are imported when first used, so that the command line starts at once.
 _HOMES = {
-    ("BaggedTrees", "ExtraTrees", "RandomForest"): "_trees.families",
-    ("DecisionTree", "ExtraTree"): "_trees.single",
-    ("PrunedTree",): "_trees.pruned",
-    ("merge",): "_trees.merging",
+    ("BaggedTrees", "ExtraTrees", "RandomForest"): "_estimators.families",
+    ("DecisionTree", "ExtraTree"): "_estimators.single",
+    ("PrunedTree",): "_estimators.pruned",
+    ("merge",): "_estimators.merging",
     ("load",): "_storage.model_file",
 }
 _SUBPACKAGES = ("inspection", "linear", "plot")

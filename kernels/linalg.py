@@ -3,28 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import float64
-from numba.extending import intrinsic
 
-from fastforest.kernels.compile import inline, kernel
-
-
-@intrinsic
-def _add_in_any_order(typing_context: Any, a: Any, b: Any) -> Any:
-    """a + b, with leave to regroup this one sum, which is what lets a reduction use vectors."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fadd(*arguments, flags=("reassoc",))
-
-    return float64(float64, float64), build
-
-
-@intrinsic
-def _fused_multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fma(*arguments)
-
-    return float64(float64, float64, float64), build
+from fastforest.kernels.jit.arithmetic import add_in_any_order, fused_multiply_add
+from fastforest.kernels.jit.compile import inline, kernel
 
 
 @inline
@@ -32,7 +13,7 @@ def dot(a: Any, b: Any, count: int) -> float:
     """Over the first `count` values of two arrays or pointers."""
     total = 0.0
     for i in range(count):
-        total = _add_in_any_order(total, a[i] * b[i])  # type: ignore[call-arg]
+        total = add_in_any_order(total, a[i] * b[i])  # type: ignore[call-arg]
     return total
 
 
@@ -50,7 +31,7 @@ def _add_product(high: float, low: float, a: float, b: float) -> tuple[float, fl
     total = high + product
     part = total - high
     lost = (high - (total - part)) + (product - part)
-    return total, low + lost + _fused_multiply_add(a, b, -product)  # type: ignore[call-arg]
+    return total, low + lost + fused_multiply_add(a, b, -product)  # type: ignore[call-arg]
 
 
 @kernel

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.compile import inline, kernel
-from fastforest.kernels.pointers import Pointer, pointers
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import Pointer, pointers
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)

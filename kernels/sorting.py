@@ -1,76 +1,22 @@
 """Sorting a node's keys: a branch-free vector network for few, a radix sort for many."""
 
-from typing import Any
-
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
-
-from fastforest.kernels.compile import helper, inline
-from fastforest.kernels.pointers import Pointer
-from fastforest.kernels.vectors import (
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.networks import BLOCK, finish_block, join, load_block, reverse, sort_block
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.vectors import (
     LANES,
-    VectorType,
     bit_length,
     count_from,
-    extreme,
     higher,
     load,
     lower,
-    read,
-    shuffle,
     store,
     where,
 )
 
-BLOCK = 16  # Keys in one vector of the network.
 NETWORK_LIMIT = 4096  # The network costs n log² n; past this size the radix sort's passes cost less.
 RADIX_BITS = 11  # A digit's counters stay in the first-level cache.
 RADIX_COUNTERS = 1 << RADIX_BITS
-
-_BLOCK_TYPE = VectorType(types.int32, BLOCK)
-
-
-@intrinsic
-def _load_block(_: Any, keys: Any, start: Any) -> Any:
-    sig = _BLOCK_TYPE(keys, types.int64)
-    return sig, lambda context, builder, _, args: read(context, builder, args[0], args[1], BLOCK)
-
-
-@intrinsic
-def _join(_: Any, first: Any, second: Any) -> Any:
-    sig = _BLOCK_TYPE(first, second)
-    return sig, lambda context, builder, _, args: shuffle(builder, args[0], args[1], range(BLOCK))
-
-
-@intrinsic
-def _reverse(_: Any, block: Any) -> Any:
-    lanes = range(BLOCK - 1, -1, -1)
-    return block(block), lambda context, builder, _, args: shuffle(builder, args[0], args[0], lanes)
-
-
-def _network(*flips: int) -> Any:
-    """Stages that each put lane i and lane i ^ flip in order."""
-
-    @intrinsic
-    def run_stages(_: Any, block: Any) -> Any:
-        def generate(context: Any, builder: ir.IRBuilder, _: Any, args: Any) -> Any:
-            keys = args[0]
-            for flip in flips:
-                partners = shuffle(builder, keys, keys, [lane ^ flip for lane in range(BLOCK)])
-                low, high = (extreme(builder, symbol, keys, partners) for symbol in "<>")
-                keys = shuffle(
-                    builder, low, high, [lane + BLOCK * (lane > lane ^ flip) for lane in range(BLOCK)]
-                )
-            return keys
-
-        return block(block), generate
-
-    return run_stages
-
-
-_sort_block = _network(1, 3, 1, 7, 2, 1, 15, 4, 2, 1)
-_finish_block = _network(8, 4, 2, 1)
 
 
 @helper
@@ -81,20 +27,20 @@ def _merge_blocks(keys: Pointer, size: int) -> None:
         for high in range(run, size, BLOCK):
             if high & run:
                 low = high ^ (2 * run - BLOCK)
-                first, second = _load_block(keys, low), _reverse(_load_block(keys, high))
+                first, second = load_block(keys, low), reverse(load_block(keys, high))
                 store(keys, low, lower(first, second))
-                store(keys, high, _reverse(higher(first, second)))
+                store(keys, high, reverse(higher(first, second)))
         distance = run >> 1
         while distance >= BLOCK:
             high = distance
             while high < size:
-                first, second = _load_block(keys, high - distance), _load_block(keys, high)
+                first, second = load_block(keys, high - distance), load_block(keys, high)
                 store(keys, high - distance, lower(first, second))
                 store(keys, high, higher(first, second))
                 high = (high + BLOCK) | distance
             distance >>= 1
         for start in range(0, size, BLOCK):
-            store(keys, start, _finish_block(_load_block(keys, start)))
+            store(keys, start, finish_block(load_block(keys, start)))
         run *= 2
 
 
@@ -142,11 +88,11 @@ def sort_keys(
         positions, later = count_from(start), count_from(start + LANES)
         first = where(positions < size, (load(keys, start) - low) << bits | positions, filler)
         second = where(later < size, (load(keys, start + LANES) - low) << bits | later, filler)
-        store(ranks, start, _sort_block(_join(first, second)))
+        store(ranks, start, sort_block(join(first, second)))
     if size > BLOCK:
         _merge_blocks(ranks, size)
     for start in range(0, size, BLOCK):
-        words = _load_block(ranks, start)
+        words = load_block(ranks, start)
         store(order, start, words & ((1 << bits) - 1))
         store(ranks, start, words >> bits)
 

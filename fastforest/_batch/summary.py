@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._batch.table import Table
-from fastforest._trees.base import TreeModel
+from fastforest._estimators.base import TreeModel
 
 _NAMES_SHOWN = 8
 _CHOSEN = ("n_estimators", "ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")

@@ -89,7 +89,7 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The batch hears Ctrl-C, and stops its workers.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"))
-    for module in ("_batch.table", "_trees.families"):
+    for module in ("_batch.table", "_estimators.families"):
         import_module(f"fastforest.{module}")
     import_module("threadpoolctl").threadpool_limits(1)
     import_module("tqdm").tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
@@ -123,7 +123,7 @@ class ClusterWorker(Worker):
 
     def share(self, table: Any) -> Any:
         """As a task's result, which the scheduler can remake. Scattered data is lost with its worker."""
-        from fastforest._trees.parcel import Parcel
+        from fastforest._fit.shared_buffer import Parcel
 
         return self._client.submit(copy.copy, Parcel.pack(table), **self._placing)
 

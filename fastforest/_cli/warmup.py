@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     from numba.core.caching import NullCache
 
     from fastforest._cli._exercises import COMMON, RARE
-    from fastforest.kernels.traversal import traverse
+    from fastforest.kernels.trees.traversal import traverse
 
     cache = traverse._cache  # type: ignore[attr-defined]
     if isinstance(cache, NullCache):

@@ -8,10 +8,10 @@ import onnx
 from onnx import helper
 
 from fastforest import __version__
+from fastforest._estimators.base import TreeModel
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.inputs import add_inputs, input_columns
 from fastforest._onnx.trees import add_sums
-from fastforest._trees.base import TreeModel
 
 # The oldest versions that have TreeEnsemble, so that the most runtimes read the file.
 _IR_VERSION, _OPSETS = 10, {"": 21, ML: 5}

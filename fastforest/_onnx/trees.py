@@ -8,10 +8,10 @@ from onnx import TensorProto, helper
 from scipy import sparse
 from scipy.sparse.csgraph import depth_first_order
 
+from fastforest._model.ensemble import Ensemble
+from fastforest._model.tree import Tree
 from fastforest._onnx.graph import ML, Graph, describe
-from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.tree import Tree
-from fastforest.kernels.nodes import SPLIT
+from fastforest.kernels.trees.nodes import SPLIT
 
 MOST_BYTES = 2**31 - 1  # Of a protocol buffer, and so of an ONNX model.
 _SPLIT_BYTES = 42  # At most, for a split and a leaf.

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from fastforest import plot
+from fastforest._estimators.base import TreeModel
+from fastforest._model.wording import counted, rounded, shortened, spelled
 from fastforest._report.importance import term_spreads
 from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._report.models import classes_of, count_outputs
 from fastforest._report.reading import Data
-from fastforest._trees.base import TreeModel
-from fastforest._trees.wording import counted, rounded, shortened, spelled
 from fastforest.plot._tree import readable_depth
 
 _COLUMNS, _LEVELS, _TERMS, _TEXT_NODES = 200, 8, 100, 500

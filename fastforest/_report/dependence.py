@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._model.wording import counted, shortened, spelled
 from fastforest._report.markup import FIGURE_SIZE, Html, gallery, note, picture, section
 from fastforest._report.models import by_output, classes_of, count_outputs, predict_cells
 from fastforest._report.reading import Data
-from fastforest._trees.wording import counted, shortened, spelled
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 _COLUMNS, _ROWS, _POINTS, _LEVELS, _CLASSES = 6, 500, 25, 10, 5

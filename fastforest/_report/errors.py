@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from fastforest._model.wording import counted, rounded, shortened
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, table, tag
 from fastforest._report.models import by_output, classes_of
-from fastforest._trees.wording import counted, rounded, shortened
 from fastforest.plot._axes import get_axes
 
 _MATRIX_CLASSES, _CONFUSIONS, _POINTS = 30, 20, 3000

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastforest._estimators.base import TreeModel
+from fastforest._fit.training import Training
+from fastforest._model.wording import counted
 from fastforest._report.markup import Html, bars, note, section
 from fastforest._report.models import design_of, error_name, predict_cells, row_errors
 from fastforest._report.provenance import OUT_OF_BAG, TRAINING, Provenance
 from fastforest._report.reading import Data
-from fastforest._trees.base import TreeModel
-from fastforest._trees.training import Training
-from fastforest._trees.wording import counted
 
 _SHOWN, _SHUFFLED_ROWS, _SHUFFLED_COLUMNS, _SHUFFLES = 20, 2000, 50, 3
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._trees.wording import printable, rounded
+from fastforest._model.wording import printable, rounded
 
 FIGURE_SIZE = (4.4, 3.0)  # Inches: its text can still be read at a phone's width.
 

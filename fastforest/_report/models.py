@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._estimators.base import TreeModel
 from fastforest._intake import Schema
-from fastforest._trees.base import TreeModel
 
 
 def classes_of(model: Any) -> list[np.ndarray] | None:

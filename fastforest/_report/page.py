@@ -5,6 +5,9 @@ from importlib.resources import files
 from typing import Any
 
 from fastforest import __version__, plot
+from fastforest._estimators.base import TreeModel
+from fastforest._model.wording import counted, rounded
+from fastforest._oob.record import OutOfBag, OutOfBagSums
 from fastforest._report import anatomy
 from fastforest._report.dependence import describe_dependence
 from fastforest._report.errors import describe_errors
@@ -13,9 +16,6 @@ from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined,
 from fastforest._report.models import error_name, predict_cells
 from fastforest._report.provenance import MEANINGS, OUT_OF_BAG, Provenance
 from fastforest._report.reading import Data
-from fastforest._trees.base import TreeModel
-from fastforest._trees.out_of_bag import OutOfBag, OutOfBagSums
-from fastforest._trees.wording import counted, rounded
 from fastforest.plot._axes import get_axes
 
 _HEAD = Html(

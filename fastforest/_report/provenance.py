@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._estimators.base import TreeModel
+from fastforest._fit.training import Training
 from fastforest._report.models import predict_cells
 from fastforest._report.reading import Data
-from fastforest._trees.base import TreeModel
-from fastforest._trees.training import Training
 
 OUT_OF_BAG, TRAINING, HELD_OUT, UNVERIFIED = "out-of-bag", "training", "held-out", "not known to be held-out"
 MEANINGS = {

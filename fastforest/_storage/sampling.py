@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._fit.bags import Bags
 from fastforest._intake import limits
+from fastforest._oob.record import OutOfBag
 from fastforest._storage.checks import array, entry, integer, require
-from fastforest._trees.bags import Bags
-from fastforest._trees.out_of_bag import OutOfBag
 
 _CHECKSUMS = {"x": "X", "y": "y", "weights": "sample_weight", "groups": "groups"}
 _PER_ROW = ("means", "counts", "targets", "weights", "spreads", "noise")

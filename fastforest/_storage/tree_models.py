@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._estimators.forest import Forest
+from fastforest._estimators.parameters import check_parameters
 from fastforest._storage import sampling
 from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.columns import SCHEMA_ATTRIBUTES, describe_columns, restore_classes, restore_columns
 from fastforest._storage.trees import describe_trees, restore_trees
-from fastforest._trees.forest import Forest
-from fastforest._trees.parameters import check_parameters
 
 _SHARED = ("_classes", "_ensemble", "n_outputs_", "classes_", "n_classes_", "max_features_")
 _CV_RESULTS = {"ccp_alpha": "f8", "n_leaves": "i8", "train_error": "f8", "mean_error": "f8", "stderr": "f8"}

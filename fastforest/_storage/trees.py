@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Schema
+from fastforest._model.ensemble import Ensemble
+from fastforest._model.tree import Tree
 from fastforest._storage.checks import array, integer, require
 from fastforest._storage.container import Pieces
 from fastforest._threads import read_only
-from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.tree import Tree
-from fastforest.kernels import soundness
 from fastforest.kernels.growth import state
-from fastforest.kernels.nodes import SPLIT, column_bits
+from fastforest.kernels.trees import validation
+from fastforest.kernels.trees.nodes import SPLIT, column_bits
 
 # A criterion's place here is its number in the state.
 _CRITERIA = [
@@ -28,13 +28,13 @@ _COUNTED = ("nodes", "specials", "levels", "values")  # The columns of "sizes".
 _NARROW = "u1 u2 u4 f8"
 _SPECIAL_WORDS = SPLIT.itemsize // 8
 _FAULTS = {
-    soundness.BAD_LINK: "has a malformed node",
-    soundness.BAD_CHILD: "has nodes that do not form a tree",
-    soundness.BAD_COLUMN: "splits on a column that does not exist",
-    soundness.BAD_THRESHOLD: "has a split that does not suit its column",
-    soundness.BAD_LEVELS: "has a malformed set of levels",
-    soundness.BAD_PAYLOAD: "has leaves that do not match its values",
-    soundness.BAD_SPECIALS: "has special nodes that do not match their list",
+    validation.BAD_LINK: "has a malformed node",
+    validation.BAD_CHILD: "has nodes that do not form a tree",
+    validation.BAD_COLUMN: "splits on a column that does not exist",
+    validation.BAD_THRESHOLD: "has a split that does not suit its column",
+    validation.BAD_LEVELS: "has a malformed set of levels",
+    validation.BAD_PAYLOAD: "has leaves that do not match its values",
+    validation.BAD_SPECIALS: "has special nodes that do not match their list",
 }
 
 
@@ -120,7 +120,7 @@ def _check_nodes(ensemble: Ensemble, schema: Schema) -> None:
     n_levels = np.full(schema.n_columns, -1, np.int32)
     n_levels[list(schema.levels)] = [len(levels) for levels in schema.levels.values()]
     for index, tree in enumerate(ensemble.trees):
-        fault = soundness.find_fault(
+        fault = validation.find_fault(
             read_only(tree.nodes),
             tree.column_bits,
             read_only(tree.specials),
@@ -130,5 +130,5 @@ def _check_nodes(ensemble: Ensemble, schema: Schema) -> None:
             len(tree.values),
             np.zeros(len(tree.nodes), np.uint8),
         )
-        if fault != soundness.SOUND:
+        if fault != validation.SOUND:
             raise ValueError(f"tree {index} {_FAULTS[fault]}")

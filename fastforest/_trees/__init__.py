@@ -1,1 +1,1 @@
-"""Trees and forests: the thin layer between the intake and the kernels."""
+"""Where pickles of release 0.1 look for their classes."""

@@ -1,11 +1,11 @@
 """Looking inside a fitted forest."""
 
+from fastforest.inspection._boruta import Selection, select_features
 from fastforest.inspection._correlation import TreeCorrelation, tree_correlation
 from fastforest.inspection._curve import oob_curve
 from fastforest.inspection._importance import Importances, oob_importance
 from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors
-from fastforest.inspection._shadows import Selection, select_features
 from fastforest.inspection._shapley import shap_values
 from fastforest.inspection._tuning import Tuning, tune_oob
 

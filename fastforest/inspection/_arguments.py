@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from fastforest._estimators.forest import Forest
+from fastforest._fit.training import Training
 from fastforest._intake import read_groups, read_labels, read_numbers, read_weights
-from fastforest._trees.forest import Forest
-from fastforest._trees.training import Training
 
 
 def check_forest(forest: Any, caller: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._checks import check_count
-from fastforest._trees.training import Training
+from fastforest._fit.training import Training
 from fastforest.inspection._arguments import (
     check_forest,
     copy_with,

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._fit.training import Training
+from fastforest._model.ensemble import Ensemble
 from fastforest._threads import count_threads, in_threads, row_ranges
-from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.training import Training
 from fastforest.inspection._arguments import fitted_table, no_rows_left_out, scoring_weights
-from fastforest.kernels.staging import Progress, add_stages
-from fastforest.kernels.traversal import ADD_VALUES, ADD_VOTES, NOTE_LEAVES, Output
+from fastforest.kernels.explain.oob_curve import Progress, add_stages
+from fastforest.kernels.trees.traversal import ADD_VALUES, ADD_VOTES, NOTE_LEAVES, Output
 
 _LEAVES_AT_ONCE = 1 << 22  # Rows x trees.
 _ROWS_A_SUM = 2048  # Fixed, so that rounding does not depend on the number of threads.

@@ -8,13 +8,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
+from fastforest._model.ensemble import Ensemble
+from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads, read_only
-from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.training import Training
-from fastforest._trees.tree import Tree
 from fastforest.inspection._arguments import draw_stream, fitted_table, no_rows_left_out, scoring_weights
-from fastforest.kernels.shuffling import BLOCK, Scoring, Shuffle, add_rises, add_sparse_rises, draw_donors
+from fastforest.kernels.explain.permutation import (
+    BLOCK,
+    Scoring,
+    Shuffle,
+    add_rises,
+    add_sparse_rises,
+    draw_donors,
+)
 
 _BLOCK_CELLS = 1 << 17  # Of a wide table, fewer rows are taken at once.
 

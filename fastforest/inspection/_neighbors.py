@@ -8,12 +8,12 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from fastforest._checks import check_count, require_memory
+from fastforest._fit.training import Training
+from fastforest._fit.weights import balancing_factors, row_weights
 from fastforest._threads import count_threads, in_threads
-from fastforest._trees.training import Training
-from fastforest._trees.weights import balancing_factors, row_weights
 from fastforest.inspection._arguments import fitted_table
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
-from fastforest.kernels.neighbors import find_heaviest, find_quantiles
+from fastforest.kernels.explain.neighbors import find_heaviest, find_quantiles
 
 
 class Neighbors(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import eval_legendre, roots_legendre
 
+from fastforest._estimators.base import TreeModel
 from fastforest._intake import Matrix, Schema
+from fastforest._model.ensemble import Ensemble
+from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads, read_only
-from fastforest._trees.base import TreeModel
-from fastforest._trees.ensemble import Ensemble
-from fastforest._trees.tree import Tree
-from fastforest.kernels.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
-from fastforest.kernels.vectors import LANES
+from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
+from fastforest.kernels.jit.vectors import LANES
 
 _BLOCK_ROWS = 64  # Enough to share each node's divisions, few enough to work in the first-level cache.
 _BATCH_NODES = 1 << 19  # Laid out at one time, at 64 bytes each. A block takes well under a second on them.

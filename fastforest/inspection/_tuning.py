@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from fastforest._trees.parameters import Settings, check_parameters
-from fastforest._trees.training import Training
+from fastforest._estimators.parameters import check_parameters
+from fastforest._fit.settings import Settings
+from fastforest._fit.training import Training
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
 from fastforest.inspection._curve import staged_errors
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
-from fastforest.kernels.descent import GRAM, Block, descend, duality_gap, try_point
+from fastforest.kernels.linear.descent import GRAM, Block, descend, duality_gap, try_point
 from fastforest.linear._newton import factored_step, iterative_step
 from fastforest.linear._problem import Problem
 from fastforest.linear._ridge_solver import ridge_solver

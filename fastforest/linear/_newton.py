@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from fastforest.kernels.descent import NUDGE, Block, newton_direction, try_point
+from fastforest.kernels.linear.descent import NUDGE, Block, newton_direction, try_point
 
 MAX_CONJUGATE_PASSES = 200
 

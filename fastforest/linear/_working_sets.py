@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastforest.kernels.descent import DENSE, GRAM, SPARSE, Block
+from fastforest.kernels.linear.descent import DENSE, GRAM, SPARSE, Block
 from fastforest.linear._problem import Problem
 
 MAX_GRAM = 4096  # Columns in a Gram matrix: 128 MB.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import read_numbers
-from fastforest._trees.wording import shortened, spelled
+from fastforest._model.wording import shortened, spelled
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 from fastforest.plot._tree import check_single_tree, class_colours
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._trees.single import SingleTree
-from fastforest._trees.wording import Wording, counted
+from fastforest._estimators.single import SingleTree
+from fastforest._model.wording import Wording, counted
 from fastforest.plot._axes import PLAIN, get_axes
 
 AUTOMATIC_ENDS = 12  # Boxes across that can still be read on a screen.

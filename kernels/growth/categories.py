@@ -6,8 +6,6 @@ tried if the levels are few, and otherwise they are ordered along their means' f
 
 import math
 
-from fastforest.kernels.compile import helper, inline
-from fastforest.kernels.gathers import load_quads
 from fastforest.kernels.growth import squares
 from fastforest.kernels.growth.columns import copy_slot, next_uniform
 from fastforest.kernels.growth.criteria import side_score
@@ -24,9 +22,21 @@ from fastforest.kernels.growth.state import (
     Outcome,
     Work,
 )
-from fastforest.kernels.pointers import Pointer, Record
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.gathers import load_quads
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    bit_length,
+    count_from,
+    higher,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 from fastforest.kernels.sorting import sort_by_value
-from fastforest.kernels.vectors import LANES, bit_length, count_from, higher, load, splat, store, total, where
 
 _PAIRED_LEVELS = 64  # Up to here, comparing all pairs of levels costs less than sorting them.
 assert _PAIRED_LEVELS <= 64  # A set of them is the bits of one integer.

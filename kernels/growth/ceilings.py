@@ -6,13 +6,13 @@ do, and the two must still grow one tree. So whenever the draws *could* have sto
 
 import math
 
-from fastforest.kernels.compile import helper, inline
-from fastforest.kernels.gathers import pairs_where, unzip_pairs
 from fastforest.kernels.growth.columns import swap_columns
 from fastforest.kernels.growth.squares import best_by_mean
 from fastforest.kernels.growth.state import NO_SCORE, Bag, Frontier
-from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import (
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.gathers import pairs_where, unzip_pairs
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import (
     LANES,
     count_from,
     higher,

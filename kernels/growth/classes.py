@@ -4,10 +4,10 @@ With L and R the two sides' weights by class, a cut's purity is sum(L²)/sum(L) 
 and its score is that less the node's own. Weights lie on a grid, as in `squares`.
 """
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth.state import EPSILON, NO_SCORE, Bag, Work
-from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import (
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import (
     LANES,
     count_from,
     first_true,

@@ -1,8 +1,8 @@
 """What every kind of column shares while it is drawn: the random stream, the permutation, the slots."""
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth.state import Frontier, Work
-from fastforest.kernels.pointers import Pointer, Record
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.random import uniform
 
 

@@ -5,10 +5,10 @@ No formula takes one large sum from another, so a row of any weight counts besid
 
 import math
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth.state import ENTROPY, GINI, NO_SCORE, POISSON, Outcome
-from fastforest.kernels.pointers import Pointer
-from fastforest.kernels.vectors import higher, lower
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.vectors import higher, lower
 
 
 @inline

@@ -2,11 +2,21 @@
 
 import numpy as np
 
-from fastforest.kernels.compile import inline
-from fastforest.kernels.gathers import gather_words
 from fastforest.kernels.growth.state import Bag, DenseTable, Frontier, Work
-from fastforest.kernels.pointers import Pointer, Record, pointer_at
-from fastforest.kernels.vectors import LANES, count_from, higher, highest, lower, lowest, splat, store, where
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.gathers import gather_words
+from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    count_from,
+    higher,
+    highest,
+    lower,
+    lowest,
+    splat,
+    store,
+    where,
+)
 
 # A node with one in this many of the table's rows shares enough cache lines to be read by column.
 COLUMN_DENSITY = 24

@@ -6,7 +6,6 @@ tables, and weights too far apart to share one grid.
 
 import math
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth import medians
 from fastforest.kernels.growth.criteria import side_score
 from fastforest.kernels.growth.search import accept, first_tied, may_win
@@ -23,9 +22,10 @@ from fastforest.kernels.growth.state import (
     Sweep,
     Work,
 )
-from fastforest.kernels.pointers import Pointer, Record
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import higher, lower
 from fastforest.kernels.sorting import sort_keys
-from fastforest.kernels.vectors import higher, lower
 
 
 @inline

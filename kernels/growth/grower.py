@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fastforest.kernels.compile import choose, inline, kernel
 from fastforest.kernels.growth import dense, general, search, sparse
 from fastforest.kernels.growth.categories import list_left_levels
 from fastforest.kernels.growth.mixed import keep_present_left
@@ -10,7 +9,8 @@ from fastforest.kernels.growth.partition import other_half, partition
 from fastforest.kernels.growth.queue import pop, push
 from fastforest.kernels.growth.splitter import find_split
 from fastforest.kernels.growth.state import NO_SCORE, Bag, Frontier, Limits, Outcome, Work
-from fastforest.kernels.pointers import Record, pointers
+from fastforest.kernels.jit.compile import choose, inline, kernel
+from fastforest.kernels.jit.pointers import Record, pointers
 
 
 @inline

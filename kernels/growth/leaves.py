@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.compile import inline, kernel
 from fastforest.kernels.growth.state import RIGHT, Bag
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import pointers
 from fastforest.kernels.linalg import weighted_moments
-from fastforest.kernels.pointers import pointers
 from fastforest.kernels.sorting import sort_by_value
 
 

@@ -4,11 +4,11 @@ For each output, a binary tree over the node's distinct targets holds (weight, w
 Adding a row and finding the median each take one walk between root and leaf.
 """
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth.state import Bag, Outcome, Sweep, Work
-from fastforest.kernels.pointers import Record
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Record
+from fastforest.kernels.jit.vectors import bit_length, higher, lower
 from fastforest.kernels.sorting import sort_keys
-from fastforest.kernels.vectors import bit_length, higher, lower
 
 
 @inline

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth import categories
 from fastforest.kernels.growth.columns import copy_slot
 from fastforest.kernels.growth.random_cuts import draw_threshold, last_key_left
 from fastforest.kernels.growth.state import LEFT, RIGHT, Bag, Mixed, Outcome, Values, Work
-from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import higher, lower, where
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import higher, lower, where
 
 
 @helper

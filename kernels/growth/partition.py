@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth.state import HEAVIER, LEFT, RIGHT, Bag
-from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import (
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import (
     LANES,
     count_from,
     higher,

@@ -1,7 +1,7 @@
 """The heap of best-first growth."""
 
-from fastforest.kernels.compile import helper
 from fastforest.kernels.growth.state import Queue
+from fastforest.kernels.jit.compile import helper
 
 
 @helper

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from fastforest.kernels.compile import inline
-from fastforest.kernels.gathers import gather_float32, gather_float64
 from fastforest.kernels.growth.columns import next_uniform
 from fastforest.kernels.growth.state import Bag, Values, Work
-from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import (
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.gathers import gather_float32, gather_float64
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import (
     LANES,
     count_from,
     higher,

@@ -9,12 +9,12 @@ the buckets whose ceiling reaches the best score are sorted. Where a bucket is o
 
 from typing import Any
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth import classes, squares
 from fastforest.kernels.growth.state import AREA, AUTOMATIC, BY_BUCKETS, GINI, NO_SCORE, Bag, Outcome, Work
-from fastforest.kernels.pointers import Pointer, Record
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import LANES, bit_length, first_true, higher, load, lower, splat, store
 from fastforest.kernels.sorting import sort_keys
-from fastforest.kernels.vectors import LANES, bit_length, first_true, higher, load, lower, splat, store
 
 SORT_ROWS = 128  # Up to here a full sort costs less than buckets and their second pass.
 CLASS_SORT_ROWS = 256  # The same for many classes, whose buckets cost more and prune less.

@@ -4,14 +4,14 @@ A slot lists the stored values only, and after them one stand-in for all the nod
 half holds the position of each entry; the stand-in's is the node's size.
 """
 
-from fastforest.kernels.compile import helper, inline
 from fastforest.kernels.growth import squares
 from fastforest.kernels.growth.columns import swap_columns
 from fastforest.kernels.growth.search import accept, first_tied, may_win
 from fastforest.kernels.growth.state import Bag, Frontier, Outcome, SparseTable, Work
-from fastforest.kernels.pointers import Pointer, Record
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import LANES, higher, lower
 from fastforest.kernels.sorting import sort_keys
-from fastforest.kernels.vectors import LANES, higher, lower
 
 _SEARCH_COST = 8  # Stored values that can be scanned in the time of one binary search.
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.compile import choose, inline
 from fastforest.kernels.growth import ceilings, dense, general, search, sparse
 from fastforest.kernels.growth.columns import next_uniform, swap_columns
 from fastforest.kernels.growth.mixed import add_mixed_slots
 from fastforest.kernels.growth.random_cuts import cut_at_random, cut_by_value
 from fastforest.kernels.growth.state import BATCH, HEAVIER, NO_SCORE, Bag, Frontier, Limits, Outcome, Work
-from fastforest.kernels.pointers import Record
-from fastforest.kernels.vectors import LANES, higher
+from fastforest.kernels.jit.compile import choose, inline
+from fastforest.kernels.jit.pointers import Record
+from fastforest.kernels.jit.vectors import LANES, higher
 
 _CONSTANT = -1
 _COLUMNS_WORTH_STOPPING = 5  # With fewer, taking draws back costs more than stopping saves.

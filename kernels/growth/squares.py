@@ -7,8 +7,9 @@ and the right side's sums can be had by subtraction.
 
 import math
 
-from fastforest.kernels.compile import helper, inline
-from fastforest.kernels.gathers import (
+from fastforest.kernels.growth.state import EPSILON, NO_SCORE, Bag, Work
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.gathers import (
     add_pair_to_quad,
     gather_pairs,
     load_quads,
@@ -16,9 +17,8 @@ from fastforest.kernels.gathers import (
     store_pairs,
     unzip_pairs,
 )
-from fastforest.kernels.growth.state import EPSILON, NO_SCORE, Bag, Work
-from fastforest.kernels.pointers import Pointer, Record
-from fastforest.kernels.vectors import (
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.vectors import (
     LANES,
     Vector,
     count_from,

@@ -15,7 +15,7 @@ NOTICE = "compiling kernels"
 DRAW = """
 import numpy as np
 from fastforest.kernels.random import draw_counts, fill_bag
-from fastforest.kernels.checksum import sparse_checksum
+from fastforest.kernels.table.checksum import sparse_checksum
 counts = np.zeros(4, np.int32)
 draw_counts(1, 50, True, counts)
 print(counts, sparse_checksum(np.ones(1), np.zeros(1, np.int64)))
@@ -29,7 +29,7 @@ def run(code, folder, **variables):
     )
 
 
-def test_the_cache_serves_a_second_process_until_any_kernel_source_changes(tmp_path):
+def test_the_cache_serves_a_second_process_until_an_imported_source_changes(tmp_path):
     shutil.copytree(
         Path(fastforest.__file__).parent,
         tmp_path / "fastforest",
@@ -37,7 +37,7 @@ def test_the_cache_serves_a_second_process_until_any_kernel_source_changes(tmp_p
     )
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = run(DRAW, tmp_path, **cache), run(DRAW, tmp_path, **cache)
-    with open(tmp_path / "fastforest" / "kernels" / "vectors.py", "a") as source:
+    with open(tmp_path / "fastforest" / "kernels" / "jit" / "vectors.py", "a") as source:
         source.write("\n")
     third = run(DRAW, tmp_path, **cache)
     assert [result.stderr.count(NOTICE) for result in (first, second, third)] == [1, 0, 1]

@@ -2,11 +2,11 @@ import numba
 import numpy as np
 import pytest
 
-from fastforest.kernels import node_reads
-from fastforest.kernels.node_reads import gather_nodes
-from fastforest.kernels.nodes import PACKED
-from fastforest.kernels.pointers import pointers
-from fastforest.kernels.vectors import LANES, store
+from fastforest.kernels.jit import node_reads
+from fastforest.kernels.jit.node_reads import gather_nodes
+from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.jit.vectors import LANES, store
+from fastforest.kernels.trees.nodes import PACKED
 
 
 def read_lanes(X, offsets, places, mask, values, thresholds, links):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fastforest import DecisionTreeRegressor
-from fastforest._trees.ranking import rank_table
+from fastforest._fit.ranking import rank_table
 
 random = np.random.default_rng(0)
 COLUMNS = {
@@ -45,6 +45,6 @@ def test_a_long_table_grows_the_same_tree_from_rows_alone(monkeypatch):
     X = random.normal(size=(70_000, 2))
     tree = DecisionTreeRegressor(max_depth=6, random_state=0)
     expected = tree.fit(X, X.prod(axis=1)).tree_.threshold
-    monkeypatch.setattr("fastforest._trees.ranking._LONG_TABLE", 1000)
+    monkeypatch.setattr("fastforest._fit.ranking._LONG_TABLE", 1000)
     assert not rank_table(X, (), n_jobs=1).by_column[0].size
     assert (tree.fit(X, X.prod(axis=1)).tree_.threshold == expected).all()

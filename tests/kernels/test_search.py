@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from fastforest import DecisionTreeClassifier, DecisionTreeRegressor
-from fastforest._trees.parameters import CLASS_CRITERIA, Settings
+from fastforest._fit.settings import CLASS_CRITERIA, Settings
 from fastforest.kernels.growth import state
 from tests.kernels.oracle import assert_every_split_is_best
 

@@ -15,7 +15,7 @@ from fastforest._batch import table as table_module
 from fastforest._batch import workers
 from fastforest._batch.folder import Folder
 from fastforest._batch.jobs_file import read_jobs
-from fastforest._trees import training
+from fastforest._fit import training
 
 TABLE = '[[tables]]\npath = "shops.csv"\ntarget = "sales"\ndrop = "size"\n'
 FORESTS = '[[models]]\nmodel = "random-forest"\nset.n_estimators = 30\ngrid.max_depth = [2, "none"]\n'

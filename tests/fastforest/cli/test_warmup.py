@@ -3,13 +3,13 @@ import sys
 
 from numba.core.caching import NullCache
 
-from fastforest.kernels.traversal import traverse
+from fastforest.kernels.trees.traversal import traverse
 
 # In a process of its own, where no other test has loaded a kernel.
 AFTER_WARMUP = """
 import sys
 from fastforest._cli import main
-from fastforest.kernels import compile
+from fastforest.kernels.jit import compile
 assert main(["warmup"]) == 0
 wanted, load = [], compile._KernelCache.load_overload
 compile._KernelCache.load_overload = lambda self, *args: wanted.append((self, args[0])) or load(self, *args)

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
 from fastforest.inspection import ForestNeighbors, oob_curve, oob_importance
-from fastforest.kernels.shuffling import draw_donors
+from fastforest.kernels.explain.permutation import draw_donors
 
 
 def error(case, rows, answers):

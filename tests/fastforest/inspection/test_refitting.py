@@ -5,7 +5,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 import fastforest as ff
-from fastforest._trees import training
+from fastforest._fit import training
 from fastforest.inspection import oob_curve, select_features, tree_correlation, tune_oob
 
 X, y = make_friedman1(300, noise=1, random_state=0)

@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
-from fastforest._trees.tree import Tree
+from fastforest._model.tree import Tree
 from fastforest.inspection import _shapley, shap_values
-from fastforest.kernels.nodes import SPLIT
+from fastforest.kernels.trees.nodes import SPLIT
 from fastforest.linear import Ridge
 
 

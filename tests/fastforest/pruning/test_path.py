@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 import fastforest as ff
-from fastforest.kernels import pruning as kernels
+from fastforest.kernels.trees import pruning as kernels
 
 CLASS_CRITERIA = ["gini", "entropy", "misclassification"]
 CRITERIA = ["squared_error", "poisson", "absolute_error", *CLASS_CRITERIA]

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import fastforest as ff
-from fastforest.kernels.nodes import PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
+from fastforest.kernels.trees.nodes import PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from tests.fastforest.storage import specimens
 
 FOLDER = specimens.HERE / "version1"

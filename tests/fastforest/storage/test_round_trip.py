@@ -19,8 +19,8 @@ from sklearn.model_selection import KFold
 
 import fastforest as ff
 from fastforest import linear
+from fastforest._model.ensemble import Ensemble
 from fastforest._storage import state
-from fastforest._trees.ensemble import Ensemble
 from tests.fastforest.storage import specimens
 
 X, Y = specimens.table(60)

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from fastforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from fastforest._trees.out_of_bag import OutOfBag
-from fastforest._trees.widths import Widths
+from fastforest._oob.record import OutOfBag
+from fastforest._oob.widths import Widths
 
 
 def uneven(n_rows, seed):

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from fastforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from fastforest._trees import dispatch
-from fastforest._trees.parcel import Parcel
+from fastforest._fit import dispatch
+from fastforest._fit.shared_buffer import Parcel
 from tests.fastforest.storage import specimens
 
 X, Y = specimens.table(300)
@@ -92,7 +92,7 @@ def test_a_cluster_grows_the_same_forest(client, n_estimators):
 
 def test_the_table_goes_to_each_worker_once(client, monkeypatch):
     def count_arrivals():
-        from fastforest._trees.parcel import Parcel
+        from fastforest._fit.shared_buffer import Parcel
 
         def counted(self, *arrays, plain=Parcel.__init__):
             Parcel.arrivals += 1
@@ -101,7 +101,7 @@ def test_the_table_goes_to_each_worker_once(client, monkeypatch):
         Parcel.arrivals, Parcel.__init__ = 0, counted
 
     def look(dask_worker):
-        from fastforest._trees.parcel import Parcel
+        from fastforest._fit.shared_buffer import Parcel
 
         return Parcel.arrivals, dask_worker.state.executed_count
 

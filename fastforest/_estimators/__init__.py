@@ -1,0 +1,1 @@
+"""Parameters and scikit-learn's protocol."""

@@ -1,0 +1,89 @@
+"""Checking an estimator's parameters."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastforest._fit.settings import CLASS_CRITERIA, REGRESSION_CRITERIA, UNLIMITED, is_integer
+
+Rule = tuple[str, Callable[[Any], bool]]
+
+
+def _integer(least: int) -> Rule:
+    return f"an integer of at least {least}", lambda value: is_integer(value) and value >= least
+
+
+def _number(most: float = math.inf) -> Rule:
+    words = "a number of at least 0" if most == math.inf else f"a number from 0 to {most}"
+    return (
+        words,
+        lambda value: isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most,
+    )
+
+
+def _share(most: float = 1.0) -> Rule:
+    words = "a float above 0" + (f" and at most {most}" if most == 1 else "")
+    return (
+        words,
+        lambda value: (
+            isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= most
+        ),
+    )
+
+
+def _one_of(*options: str) -> Rule:
+    return ", ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+
+
+_NONE: Rule = "None", lambda value: value is None
+_BOOLEAN: Rule = "True, False", lambda value: isinstance(value, bool | np.bool_)
+_DICTS: Rule = (
+    "a dict or a list of dicts",
+    lambda value: all(isinstance(item, Mapping) for item in (value if isinstance(value, list) else [value])),
+)
+_RULES: dict[str, list[Rule]] = {
+    "n_estimators": [_integer(1), _one_of("auto")],
+    "splitter": [_one_of("best", "random")],
+    "max_depth": [_integer(1), _NONE],
+    "min_samples_split": [_integer(2), _share()],
+    "min_samples_leaf": [_integer(1), _share()],
+    "min_weight_fraction_leaf": [_number(0.5)],
+    "max_features": [_integer(1), _share(), _one_of("sqrt", "log2"), _NONE],
+    "max_leaf_nodes": [_integer(2), _NONE],
+    "min_impurity_decrease": [_number()],
+    "ccp_alpha": [_number()],
+    "count_constant_features": [_BOOLEAN],
+    "bootstrap": [_BOOLEAN],
+    "replace": [_BOOLEAN],
+    "warm_start": [_BOOLEAN],
+    "max_samples": [_integer(1), _share(UNLIMITED), _NONE],
+    "oob_score": [_BOOLEAN, ("a function of (y_true, y_pred)", callable)],
+    "voting": [_one_of("soft", "hard")],
+    "n_jobs": [("an integer other than 0", lambda value: is_integer(value) and value != 0), _NONE],
+    "verbose": [_integer(0), _BOOLEAN],
+    "random_state": [
+        ("an integer from 0 to 2**32 - 1", lambda value: is_integer(value) and 0 <= value < 2**32),
+        ("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState)),
+        _NONE,
+    ],
+}
+
+
+def check_parameters(estimator: Any, has_classes: bool) -> None:
+    """Refuse a parameter that is wrong whatever the table."""
+    parameters = estimator.get_params(deep=False)
+    balances = ["balanced", "balanced_subsample"] if "bootstrap" in parameters else ["balanced"]
+    all_rules = _RULES | {
+        "criterion": [_one_of(*(CLASS_CRITERIA if has_classes else REGRESSION_CRITERIA))],
+        "class_weight": [_one_of(*balances), _DICTS, _NONE],
+    }
+    for name, value in parameters.items():
+        rules = all_rules.get(name)
+        if rules and not any(holds(value) for _, holds in rules):
+            allowed = "; ".join(words for words, _ in rules)
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} is {value!r}. It may be: {allowed}."
+            )

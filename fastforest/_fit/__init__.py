@@ -1,0 +1,1 @@
+"""From a checked training set to grown trees."""

@@ -1,0 +1,194 @@
+"""A table's columns as ranks, laid out for the grower. Done once for all the trees of a fit."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastforest._intake import Matrix
+from fastforest._threads import all_read_only, count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels.growth.dense import COLUMN_DENSITY
+from fastforest.kernels.growth.state import FIELD, DenseTable, SparseTable, Values
+from fastforest.kernels.table import ranks as kernels
+
+_COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
+_GROUP_CELLS = 1 << 21  # But fewer in a long table, to bound the copy.
+_WHOLE_NUMBER_SPAN = 1 << 17
+_PACK_ROWS = 512
+# Random cuts read values, not ranks, in small nodes; and in larger ones if a column has many values.
+_DIRECT_ROWS, _CACHED_VALUES = 128, 4096
+_LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
+
+
+@dataclass(frozen=True, eq=False)
+class DenseRanks:
+    """Ranks twice over: by column for large nodes, and by row, in the fewest bits, for small ones."""
+
+    by_column: list[np.ndarray]
+    by_row: np.ndarray
+    fields: np.ndarray
+    tops: np.ndarray
+    missing_keys: np.ndarray
+    distinct: np.ndarray | None  # The value of each rank, a column after another.
+
+    def table(self) -> DenseTable:
+        return DenseTable(
+            _with_addresses(self.fields, self.by_column),
+            read_only(self.by_row.view(np.uint8).ravel()),
+            self.by_row.strides[0],
+            len(self.by_row) - 1,
+        )
+
+    def values(self, X: Matrix, is_category: np.ndarray) -> Values:
+        assert self.distinct is not None
+        starts = np.append(0, np.cumsum(self.tops + 1))
+        is_plain = np.isfinite(self.distinct[[starts[:-1], starts[1:] - 1]]).all(axis=0) & ~is_category
+        direct_rows = is_plain * np.where(self.tops > _CACHED_VALUES, len(X) // COLUMN_DENSITY, _DIRECT_ROWS)
+        return Values(
+            self.distinct, starts, X.view(np.uint8), X.itemsize, X.shape[1] * X.itemsize, direct_rows
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRanks:
+    """Stored values as ranks among those of the whole table, and the table's pattern by row and by column."""
+
+    arrays: SparseTable
+    distinct: np.ndarray
+    missing_keys: np.ndarray
+
+    def table(self) -> SparseTable:
+        n_rows = len(self.arrays.row_starts) - 1
+        return all_read_only(self.arrays)._replace(positions=np.zeros(n_rows, np.int32))
+
+    def values(self, X: Matrix, is_category: np.ndarray) -> Values:
+        zeros = np.zeros(X.shape[1], np.int64)
+        return Values(self.distinct, zeros, np.empty((0, 0), np.uint8), 0, 0, zeros)
+
+
+Ranks = DenseRanks | SparseRanks
+
+
+def rank_table(
+    X: Matrix, categories: Collection[int], n_jobs: int | None, keeps_values: bool = False
+) -> Ranks:
+    """Rank each column. Those in `categories` keep their level codes."""
+    if not isinstance(X, np.ndarray):
+        return _rank_sparse(X)
+    return _rank_dense(read_only(X), categories, n_jobs, keeps_values)
+
+
+def _rank_dense(
+    X: np.ndarray, categories: Collection[int], n_jobs: int | None, keeps_values: bool
+) -> DenseRanks:
+    n_rows, n_columns = X.shape
+    n_threads = count_threads(n_jobs, X.size)
+    group = max(1, min(_COLUMN_GROUP, _GROUP_CELLS // n_rows))
+    groups = iter(row_ranges(n_columns, n_threads, group))
+    by_column: list[Any] = [None] * n_columns
+    distinct: list[Any] = [None] * n_columns
+    tops, missing_keys = np.empty(n_columns, np.int64), np.full(n_columns, -1)
+
+    def rank_groups(_: int) -> None:
+        ranker, buffer = _ColumnRanker(n_rows), np.empty((min(group, n_columns), n_rows))
+        for first, end in groups:
+            columns = buffer[: end - first]
+            kernels.copy_columns(X, first, columns)
+            for number, column in enumerate(columns, first):
+                by_column[number], tops[number], has_missing = ranker.rank(column, number in categories)
+                if has_missing:
+                    missing_keys[number] = tops[number]
+                if keeps_values:
+                    size = tops[number] + 1
+                    distinct[number] = (
+                        np.zeros(size) if number in categories else ranker.distinct[:size].copy()
+                    )
+
+    in_threads(rank_groups, range(n_threads), n_threads)
+    fields, n_words = _lay_out(tops, by_column)
+    by_row = np.zeros((n_rows + 1, n_words), np.int64)  # A spare row, as ranks are read four bytes at a time.
+    located = _with_addresses(fields, by_column)
+    in_threads(
+        lambda rows: kernels.pack_rows(located, *rows, np.empty(_PACK_ROWS, np.int64), by_row),
+        row_ranges(n_rows, n_threads, n_rows),
+        n_threads,
+    )
+    if n_rows > _LONG_TABLE:
+        for column in np.flatnonzero(fields["width"] == 4):
+            by_column[column], fields["width"][column] = np.empty(0, np.uint8), 0
+    return DenseRanks(
+        by_column, by_row, fields, tops, missing_keys, np.concatenate(distinct) if keeps_values else None
+    )
+
+
+class _ColumnRanker:
+    """Ranks one column after another in the same scratch space."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.ranks, self.words = np.zeros(n_rows + 4, np.int32), np.empty(n_rows, np.int64)
+        self.lookup, self.distinct = np.empty(_WHOLE_NUMBER_SPAN, np.int32), np.empty(n_rows)
+
+    def rank(self, column: np.ndarray, is_category: bool) -> tuple[np.ndarray, int, bool]:
+        """The ranks in their narrowest type, padded; the top one; and whether that is NaN's."""
+        if is_category:
+            is_missing = np.isnan(column)
+            has_missing = bool(is_missing.any())
+            top = int(column.max(where=~is_missing, initial=0)) + has_missing
+            self.ranks[: len(column)] = np.where(is_missing, top, column)
+        elif (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks, self.distinct)) >= 0:
+            has_missing = False
+        else:
+            top, has_missing = self._rank_by_sorting(column), bool(np.isnan(column.max()))
+        return self.ranks.astype(np.min_scalar_type(top)), top, has_missing
+
+    def _rank_by_sorting(self, column: np.ndarray) -> int:
+        """NumPy sorts words much faster than it finds an order, so each word carries its row."""
+        row_bits = len(column).bit_length()
+        is_lossless = kernels.make_sort_words(column, row_bits, self.words)
+        self.words.sort()
+        if is_lossless:
+            return kernels.rank_lossless_words(row_bits, self.words, self.ranks, self.distinct)
+        top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
+        if top < 0:
+            self.words[:] = column.argsort()
+            top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
+        return top
+
+
+def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> tuple[np.ndarray, int]:
+    """Each column's bits in a row, within one 64-bit word and one four-byte read; and the row's words."""
+    fields, end = [], 0
+    for top, ranks in zip(tops.tolist(), by_column, strict=True):
+        bits = max(top.bit_length(), 1)
+        if end % 8 + bits > 32:
+            end += -end % 8
+        if end % 64 + bits > 64:
+            end += -end % 64
+        fields.append((0, end, (1 << bits) - 1, ranks.itemsize))
+        end += bits
+    return np.array(fields, FIELD), -(-end // 64)
+
+
+def _with_addresses(fields: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
+    located = np.array(fields, FIELD)
+    located["address"] = [ranks.ctypes.data for ranks in by_column]
+    return located
+
+
+def _rank_sparse(X: Any) -> SparseRanks:
+    by_column, by_row = X.tocsc(), X.tocsr()
+    distinct, keys = np.unique(np.append(by_column.data, 0).astype(np.float64), return_inverse=True)
+    missing_keys = np.full(X.shape[1], -1)
+    missing_keys[by_row.indices[np.isnan(by_row.data)]] = len(distinct) - 1
+    arrays = SparseTable(
+        column_starts=by_column.indptr.astype(np.int64),
+        column_rows=by_column.indices.astype(np.int32, copy=False),
+        column_keys=keys.astype(np.int32),
+        row_starts=by_row.indptr.astype(np.int64),
+        row_columns=by_row.indices.astype(np.int32, copy=False),
+        zero_key=int(keys[-1]),
+        row_length=X.nnz / X.shape[0],
+        positions=None,
+    )
+    return SparseRanks(arrays, distinct, missing_keys)

@@ -1,0 +1,117 @@
+"""An estimator's parameters as the numbers that growth needs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastforest._fit.training import Training
+from fastforest.kernels.growth import state
+
+REGRESSION_CRITERIA = {
+    "squared_error": state.SQUARED_ERROR,
+    "friedman_mse": state.SQUARED_ERROR,  # It ranks splits as squared error does.
+    "poisson": state.POISSON,
+    "absolute_error": state.ABSOLUTE_ERROR,
+}
+CLASS_CRITERIA = {
+    "gini": state.GINI,
+    "entropy": state.ENTROPY,
+    "log_loss": state.ENTROPY,
+    "misclassification": state.MISCLASSIFICATION,
+}
+UNLIMITED = 2**31 - 1
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """How each tree of a fit is grown."""
+
+    criterion: int
+    is_random: bool
+    max_features: int
+    count_constants: bool
+    max_depth: int
+    min_split: int
+    min_leaf: int
+    min_weight_share: float
+    min_impurity_decrease: float
+    max_leaves: int | None
+    ccp_alpha: float
+    directions: np.ndarray | None  # Of the monotonic constraints.
+    balances_bags: bool
+    method: int = state.AUTOMATIC
+
+    @classmethod
+    def resolve(cls, estimator: Any, training: Training) -> "Settings":
+        criterion = (CLASS_CRITERIA | REGRESSION_CRITERIA)[estimator.criterion]
+        if criterion == state.POISSON:
+            _check_counts(training.y)
+        min_leaf = _rows(estimator.min_samples_leaf, training.n_rows)
+        return cls(
+            criterion=criterion,
+            is_random=estimator.splitter == "random",
+            max_features=_columns(estimator.max_features, training.schema.n_columns),
+            count_constants=bool(estimator.count_constant_features),
+            max_depth=int(min(estimator.max_depth or UNLIMITED, UNLIMITED)),
+            min_split=max(_rows(estimator.min_samples_split, training.n_rows), 2 * min_leaf),
+            min_leaf=min_leaf,
+            min_weight_share=float(estimator.min_weight_fraction_leaf),
+            min_impurity_decrease=float(estimator.min_impurity_decrease),
+            max_leaves=estimator.max_leaf_nodes and int(min(estimator.max_leaf_nodes, UNLIMITED)),
+            ccp_alpha=float(estimator.ccp_alpha),
+            directions=_directions(estimator.monotonic_cst, training),
+            balances_bags=getattr(estimator, "class_weight", None) == "balanced_subsample",
+        )
+
+
+def _rows(size: Any, n_rows: int) -> int:
+    return int(min(size, UNLIMITED)) if is_integer(size) else math.ceil(size * n_rows)
+
+
+def _columns(max_features: Any, n_columns: int) -> int:
+    if max_features is None:
+        return n_columns
+    if is_integer(max_features):
+        return int(min(max_features, n_columns))
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
+    return max(1, int(max_features * n_columns))
+
+
+def _check_counts(y: np.ndarray) -> None:
+    if y.min() < 0:
+        row = np.argwhere(y < 0)[0, 0]
+        raise ValueError(f"criterion='poisson' needs a y that is never negative, but row {row} is.")
+    if not y.any(axis=0).all():
+        raise ValueError("criterion='poisson' needs a positive sum of y in each output.")
+
+
+def _directions(constraints: Any, training: Training) -> np.ndarray | None:
+    if constraints is None:
+        return None
+    schema = training.schema
+    if isinstance(constraints, Mapping):
+        if unknown := set(constraints) - set(schema.names or ()):
+            raise ValueError(f"monotonic_cst names {sorted(map(str, unknown))}, which X has no column for.")
+        constraints = [constraints.get(name, 0) for name in schema.labels]
+    directions = np.asarray(constraints)
+    if directions.shape != (schema.n_columns,) or not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            f"monotonic_cst must hold -1, 0 or 1 for each of the {schema.n_columns} columns of X."
+        )
+    if training.y.shape[1] > 1 or (training.classes is not None and len(training.classes[0]) > 2):
+        raise ValueError("monotonic_cst needs one output, and at most two classes.")
+    for column in schema.levels:
+        if directions[column]:
+            raise ValueError(
+                f"monotonic_cst constrains {schema.label(column)!r}, a category, whose levels have no order."
+            )
+    return directions.astype(np.int8) if directions.any() else None

@@ -1,0 +1,108 @@
+"""A checked training set. It ranks its table when first asked, so several fits can share the work."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastforest._fit.ranking import Ranks, rank_table
+from fastforest._intake import (
+    Matrix,
+    Schema,
+    learn_table,
+    read_groups,
+    read_labels,
+    read_numbers,
+    read_weights,
+)
+from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
+
+Fingerprint = dict[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """`dataclasses.replace` with other targets, weights or groups keeps the ranks.
+
+    For another `matrix`, pass `derived={}` too.
+    """
+
+    schema: Schema
+    matrix: Matrix
+    y: np.ndarray  # float64, rows x outputs. A class is its place in `classes[output]`.
+    classes: list[np.ndarray] | None = None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    derived: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        *,
+        categorical_features: Any,
+        has_classes: bool,
+        owner: str,
+    ) -> "Training":
+        schema, matrix = learn_table(X, categorical_features, owner=owner)
+        n_rows = matrix.shape[0]
+        classes, targets = (
+            read_labels(y, n_rows, owner=owner)
+            if has_classes
+            else (None, read_numbers(y, n_rows, owner=owner))
+        )
+        return cls(
+            schema,
+            matrix,
+            targets.astype(np.float64, copy=False),
+            classes,
+            read_weights(sample_weight, n_rows),
+            None if groups is None else read_groups(groups, n_rows)[0],
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def cell_starts(self) -> np.ndarray:
+        """Where each output's cells begin in a row of predictions, and where the last one's end."""
+        if self.classes is None:
+            return np.arange(self.y.shape[1] + 1)
+        return np.cumsum([0, *map(len, self.classes)])
+
+    def ranks(self, n_jobs: int | None, with_values: bool = False) -> Ranks:
+        """Random cuts need each rank's value too."""
+        if "ranks" not in self.derived or (with_values and self.derived["ranks"].distinct is None):
+            self.derived["ranks"] = rank_table(self.matrix, self.schema.levels, n_jobs, with_values)
+        return self.derived["ranks"]
+
+    def fingerprint(self, n_jobs: int | None) -> Fingerprint:
+        """A checksum of each argument of `fit`, by which to know them again."""
+        if "checksum" not in self.derived:
+            self.derived["checksum"] = _checksum(self.matrix, n_jobs)
+        others = {"y": self.y, "sample_weight": self.weights, "groups": self.groups}
+        return {"rows": self.n_rows, "X": self.derived["checksum"]} | {
+            name: _checksum(values.reshape(self.n_rows, -1).astype(np.float64, copy=False), n_jobs)
+            for name, values in others.items()
+            if values is not None
+        }
+
+
+def _checksum(X: Any, n_jobs: int | None) -> int:
+    if not isinstance(X, np.ndarray):
+        stored = X.tocoo()
+        return int(
+            sparse_checksum(
+                stored.data.astype(np.float64), stored.row.astype(np.int64) * X.shape[1] + stored.col
+            )
+        )
+    n_threads = count_threads(n_jobs, X.size / 32)
+    parts = in_threads(
+        lambda rows: dense_checksum(read_only(X), *rows), row_ranges(len(X), n_threads, len(X)), n_threads
+    )
+    return sum(map(int, parts)) % 2**64

@@ -1,0 +1,101 @@
+"""Fitted trees together, ready for rows to be sent down them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastforest._intake import Matrix
+from fastforest._model.tree import Tree
+from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels.trees.traversal import (
+    ADD_VALUES,
+    ADD_VOTES,
+    NOTE_LEAVES,
+    TREE,
+    Output,
+    traverse,
+    traverse_sparse,
+)
+
+_CACHED_BYTES = 1 << 19  # Rows that stay in the second-level cache while every tree passes over them.
+_TREE_REUSE = 8  # A larger tree is read once for this many times its size in rows.
+_NO_BAGS, _NO_LEAVES = np.empty((0, 0), np.uint8), np.empty((0, 0), np.int64)
+
+
+class Ensemble:
+    """A single tree is an ensemble of one. The trees must all be of one table's columns and cells."""
+
+    def __init__(self, trees: Iterable[Tree], cell_starts: np.ndarray, has_classes: bool) -> None:
+        self.trees, self.has_classes = tuple(trees), has_classes
+        self.cell_starts = np.array(cell_starts, np.int64)
+        self.n_cells = int(self.cell_starts[-1])
+        self.n_pure = self.n_cells if has_classes and len(self.cell_starts) == 2 else 0
+        self.views: dict[str, Any] = {}  # Built from the trees when first asked for, and never saved.
+        # The kernels find the trees' arrays by address, so none is copied to join a forest.
+        self.table = np.array([_locate(tree) for tree in self.trees], TREE)
+        self._tree_bytes = 8 * int(self.table["nodes_size"].mean())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ensemble, (self.trees, self.cell_starts, self.has_classes)
+
+    def with_trees(self, trees: Iterable[Tree]) -> "Ensemble":
+        return Ensemble(trees, self.cell_starts, self.has_classes)
+
+    def leaf_values(self, tree: Tree) -> np.ndarray:
+        """What each of a tree's leaves predicts: leaves x cells."""
+        payloads = tree.payloads()
+        values, is_pure = np.zeros((len(payloads), self.n_cells)), payloads < self.n_pure
+        values[is_pure, payloads[is_pure]] = 1.0
+        values[~is_pure] = tree.values[payloads[~is_pure] - self.n_pure]
+        return values
+
+    def mean(self, X: Matrix, is_hard: bool, n_jobs: int | None) -> np.ndarray:
+        """The trees' mean prediction, or if `is_hard` the shares of their votes: rows x cells."""
+        sums = np.zeros((X.shape[0], self.n_cells))
+        self.add(X, sums, is_hard, n_jobs)
+        sums /= len(self.trees)
+        return sums
+
+    def add(
+        self, X: Matrix, sums: np.ndarray, is_hard: bool, n_jobs: int | None, in_bag: np.ndarray = _NO_BAGS
+    ) -> None:
+        """Add each tree's predictions to `sums`, except for the rows that its bits of `in_bag` mark."""
+        mode = ADD_VOTES if is_hard else ADD_VALUES
+        self._traverse(X, in_bag, Output(mode, sums, _NO_LEAVES, self.n_pure, self.cell_starts), n_jobs)
+
+    def leaves(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
+        """The node that each row ends in: rows x trees."""
+        leaves = np.empty((X.shape[0], len(self.trees)), np.int64)
+        self._traverse(
+            X, _NO_BAGS, Output(NOTE_LEAVES, np.empty((0, 0)), leaves, 0, self.cell_starts), n_jobs
+        )
+        return leaves
+
+    def _traverse(self, X: Matrix, in_bag: np.ndarray, output: Output, n_jobs: int | None) -> None:
+        (n_rows, n_columns), bits = X.shape, self.trees[0].column_bits
+        n_threads = count_threads(n_jobs, n_rows * len(self.trees))
+        if isinstance(X, np.ndarray):
+            cells = read_only(X)
+            longest = max(max(_CACHED_BYTES, _TREE_REUSE * self._tree_bytes) // (n_columns * X.itemsize), 1)
+
+            def send(rows: tuple[int, int]) -> None:
+                traverse(self.table, bits, cells, *rows, in_bag, output)
+        else:
+            by_row, longest = X.tocsr(), 1 << 14
+            arrays = (
+                by_row.indptr.astype(np.int64),
+                by_row.indices.astype(np.int32),
+                by_row.data.astype(np.float64),
+            )
+
+            def send(rows: tuple[int, int]) -> None:
+                traverse_sparse(self.table, bits, arrays, np.zeros(n_columns), *rows, in_bag, output)
+
+        in_threads(send, row_ranges(n_rows, n_threads, longest), n_threads)
+
+
+def _locate(tree: Tree) -> tuple[int, ...]:
+    arrays = tree.nodes, tree.specials, tree.levels, tree.values
+    assert all(array.flags.c_contiguous for array in arrays)
+    return tuple(number for array in arrays for number in (array.ctypes.data, array.size))

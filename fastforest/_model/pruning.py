@@ -1,0 +1,119 @@
+"""A tree's nested sequence of cost-complexity subtrees: its alphas, any one of them, and all their errors."""
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from fastforest._intake import Matrix
+from fastforest._model.ensemble import Ensemble
+from fastforest._model.structure import Structure, class_impurity
+from fastforest._model.tree import Tree
+from fastforest.kernels.growth.state import MISCLASSIFICATION
+from fastforest.kernels.trees import pruning as kernels
+
+TIE = 1e-11  # Alphas, or errors, this close relative to their size differ only by rounding.
+# An alpha of 0 prunes nothing, so a split that gains nothing goes at the least alpha above that.
+LEAST_ALPHA = float(np.finfo(np.float64).tiny)
+
+
+class Subtrees:
+    """For each alpha, the smallest subtree with the least impurity + alpha x leaves."""
+
+    def __init__(self, ensemble: Ensemble, on_errors: bool = False) -> None:
+        """Of the only tree of `ensemble`. `on_errors` puts the misclassification rate for its impurity."""
+        self._ensemble, (self._tree,) = ensemble, ensemble.trees
+        self._nodes = nodes = Structure(self._tree, ensemble, n_features=0)
+        children = np.maximum(nodes.children_left, 0)
+        self._is_split, self._cells = children > 0, nodes._cells
+        if ensemble.has_classes:
+            self._restore_exact_shares()
+        criterion = MISCLASSIFICATION if on_errors else self._tree.criterion
+        impurities = class_impurity(nodes.value, criterion) if on_errors else nodes.impurity.copy()
+        shares = nodes.weighted_n_node_samples / nodes.weighted_n_node_samples[0]
+        gains, self._alphas = np.empty((2, len(children)))
+        kernels.split_gains(children, criterion, shares, self._cells, ensemble.cell_starts, impurities, gains)
+        kernels.weakest_links(children, gains, np.empty(len(children), kernels.LINK), self._alphas)
+        self._gains, self._full_impurity = gains, (shares * impurities)[~self._is_split].sum()
+        self._order_splits()
+
+    def _restore_exact_shares(self) -> None:
+        """Pooling rounds, and must not decide between two classes of the same whole weight."""
+        weights = self._nodes.weighted_n_node_samples[self._is_split, None]
+        pooled = self._cells[self._is_split]
+        exact = np.rint(pooled * weights) / weights
+        self._cells[self._is_split] = np.where(abs(exact - pooled) <= 1e-13 * pooled, exact, pooled)
+
+    def _order_splits(self) -> None:
+        """List the splits from the first pruned to the last, and give those that tie one alpha."""
+        splits = np.flatnonzero(self._is_split)
+        self._order = splits[np.argsort(self._alphas[splits], kind="stable")]
+        alphas = np.maximum(self._alphas[self._order], LEAST_ALPHA)
+        is_new = alphas > np.append(0.0, alphas[:-1]) * (1 + TIE)
+        self._alphas[self._order] = alphas[is_new][np.cumsum(is_new) - 1]
+        self.split_alphas = self._alphas[self._order]
+
+    def path(self) -> Bunch:
+        """Each subtree's least alpha, impurity and size, from the whole tree to its root."""
+        alphas = np.append(0.0, np.unique(self.split_alphas))
+        n_pruned = count_pruned(self.split_alphas, alphas)
+        impurities = np.cumsum(np.append(self._full_impurity, self._gains[self._order]))[n_pruned]
+        return Bunch(ccp_alphas=alphas, impurities=impurities, n_leaves=self._nodes.n_leaves - n_pruned)
+
+    def losses(self, X: Matrix, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Row k has the mean loss and the mean squared loss on a table, once k splits are pruned."""
+        answers = self._cells
+        if self._ensemble.has_classes:
+            parts = np.split(answers, self._ensemble.cell_starts[1:-1], axis=1)
+            answers = np.stack([part.argmax(axis=1) for part in parts], axis=1, dtype=np.float64)
+        leaves, sums = self._ensemble.leaves(X, n_jobs=1).ravel(), np.zeros((len(answers), 2))
+        shares, criterion = weights / weights.sum(), self._tree.criterion
+        kernels.add_losses(
+            leaves, np.array(y, order="C"), shares, self._nodes.parent, criterion, answers, sums
+        )
+        left = self._nodes.children_left[self._order]
+        rises = sums[self._order] - sums[left] - sums[left + 1]
+        return np.maximum(np.vstack([sums[~self._is_split].sum(axis=0), rises]).cumsum(axis=0), 0)
+
+    def tree(self, alpha: float) -> Tree:
+        """The subtree for one alpha."""
+        tree, nodes, is_split = self._tree, self._nodes, self._alphas > alpha * (1 + TIE)
+        is_kept = np.append(True, is_split[nodes.parent[1:]])
+        splits, is_leaf = nodes._splits.copy(), is_kept & ~is_split
+        splits["child"] = (np.cumsum(is_kept) - 1)[splits["child"]]
+        splits[is_leaf] = 0
+        splits = splits[is_kept]
+        levels = _keep_levels(splits, tree.levels)
+        payloads, values = _payloads(self._cells[is_leaf], self._ensemble.n_pure)
+        return Tree.pack(
+            splits,
+            payloads,
+            column_bits=tree.column_bits,
+            levels=levels,
+            values=values,
+            rows=nodes.n_node_samples[is_leaf],
+            weights=nodes.weighted_n_node_samples[is_leaf],
+            impurities=np.empty(0) if self._ensemble.has_classes else nodes.impurity[is_leaf],
+            inner=tree.inner[is_split[self._is_split]] if len(tree.inner) else tree.inner,
+            criterion=tree.criterion,
+            seed=tree.seed,
+        )
+
+
+def count_pruned(split_alphas: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+    """How many splits each of `alphas` prunes."""
+    return np.searchsorted(split_alphas, alphas * (1 + TIE), side="right")
+
+
+def _keep_levels(splits: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """The levels that the splits still list. The splits are changed to point into them."""
+    sizes = splits["end_level"] - splits["first_level"]
+    ends = np.cumsum(sizes)
+    kept = levels[np.arange(ends[-1]) + np.repeat(splits["end_level"] - ends, sizes)]
+    splits["first_level"], splits["end_level"] = ends - sizes, ends
+    return kept
+
+
+def _payloads(cells: np.ndarray, n_pure: int) -> tuple[np.ndarray, np.ndarray]:
+    """Leaves' payloads, and the rows of values that they need."""
+    is_mixed = np.count_nonzero(cells, axis=1) > 1 if n_pure else np.ones(len(cells), bool)
+    payloads = np.where(is_mixed, n_pure + np.cumsum(is_mixed) - 1, cells.argmax(axis=1))
+    return payloads.astype(np.int32), cells[is_mixed]

@@ -1,0 +1,63 @@
+"""One fitted tree, in the small form in which it is kept."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT, pack_nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Leaves are counted in node order. `fastforest.kernels.trees.nodes` describes the nodes.
+
+    A leaf's payload says what it predicts. With one output of K classes, a payload below K is the leaf's only
+    class and any other is K + its row of `values`. Otherwise it is its row of `values`.
+    """
+
+    nodes: np.ndarray  # int64, packed.
+    column_bits: int
+    specials: np.ndarray  # SPLIT.
+    levels: np.ndarray  # int32.
+    values: np.ndarray  # float64, a column for each cell: means, medians or class shares.
+    rows: np.ndarray  # Of each leaf. This and the next two have the narrowest type that loses nothing.
+    weights: np.ndarray
+    impurities: np.ndarray  # Empty for classes, whose shares give it.
+    inner: np.ndarray  # Only for absolute error: each inner node's medians, then its impurity.
+    criterion: int
+    seed: int
+
+    @classmethod
+    def pack(cls, splits: np.ndarray, payloads: np.ndarray, *, column_bits: int, **fields: Any) -> "Tree":
+        """A tree from plain nodes, each leaf's payload (int32), and the fields from `levels` on."""
+        nodes, special_nodes = np.empty(len(splits), np.int64), np.empty(len(splits), np.int32)
+        n_special = pack_nodes(splits, payloads, column_bits, nodes, special_nodes)
+        fields |= {name: narrow(fields[name]) for name in ("rows", "weights", "impurities")}
+        return cls(nodes, column_bits, splits.take(special_nodes[:n_special]), **fields)
+
+    def splits(self) -> np.ndarray:
+        """The nodes in plain form."""
+        packed = self.nodes.view(PACKED)
+        links, splits = packed["link"].astype(np.int64), np.zeros(len(packed), SPLIT)
+        inner = np.flatnonzero(links & 1)
+        splits["threshold"][inner] = packed["threshold"][inner]
+        splits["column"] = links >> 2 & (1 << self.column_bits) - 1
+        splits["child"][inner] = inner + (links[inner] >> self.column_bits + 2)
+        splits["missing_right"] = links >> 1 & 1
+        splits[links == SPECIAL] = self.specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
+        return splits
+
+    def payloads(self) -> np.ndarray:
+        """Each leaf's payload."""
+        packed = self.nodes.view(PACKED)
+        return packed["payload"][packed["link"] == LEAF] - PAYLOAD_BASE
+
+
+def narrow(numbers: np.ndarray) -> np.ndarray:
+    """A copy of numbers that are not negative, as the smallest unsigned integers if they are whole."""
+    if (most := numbers.max(initial=0)) < 2**32:
+        whole = numbers.astype(np.min_scalar_type(int(most)))
+        if (whole == numbers).all():
+            return whole
+    return numbers.astype(np.float64)

@@ -1,0 +1,61 @@
+"""`n_estimators="auto"`: telling when more trees would no longer change the predictions."""
+
+import numpy as np
+
+from fastforest._fit.bags import Bags
+from fastforest._fit.training import Training
+from fastforest._model.ensemble import Ensemble
+from fastforest._oob.record import OutOfBagSums
+
+BATCH = 50
+MOST_TREES = 2000
+TOLERANCE = 0.005
+_ROUNDING = 1e-15  # Of the largest target. Trees that differ by less than this agree.
+
+
+class SeedNoise:
+    """The part of a forest's squared error that comes from the seed, and that endless trees would remove.
+
+    The even and the odd trees are two independent forests. How far their predictions differ gives the
+    variance of one tree's, and B trees have 1/B of that.
+    """
+
+    def __init__(self, training: Training, bags: Bags, is_hard: bool, n_jobs: int | None) -> None:
+        n_cells = int(training.cell_starts[-1])
+        self._halves = [OutOfBagSums(training.matrix, bags, n_cells, is_hard, n_jobs) for _ in range(2)]
+        self._training, self._n_trees = training, 0
+
+    def add(self, ensemble: Ensemble) -> None:
+        self._n_trees += len(ensemble.trees)
+        for parity, half in enumerate(self._halves):
+            if trees := ensemble.trees[parity::2]:
+                half.add(ensemble.with_trees(trees))
+
+    def is_small(self) -> bool:
+        """Whether that part is at most TOLERANCE of the whole."""
+        training, (even, odd) = self._training, self._halves
+        weights = np.ones(training.n_rows) if training.weights is None else training.weights
+        rows = np.flatnonzero((even.counts > 0) & (odd.counts > 0) & (weights > 0))
+        if len(rows) == 0:
+            if self._n_trees >= BATCH:
+                raise ValueError(
+                    "n_estimators='auto' needs out-of-bag rows, but the bags leave out next to none. "
+                    "Lower max_samples, or pass a number of trees."
+                )
+            return False
+        weights, counts, y = (
+            weights[rows] / weights.max(),
+            even.counts[rows] + odd.counts[rows],
+            training.y[rows],
+        )
+        gaps, errors = (even.means() - odd.means())[rows], (even.sums + odd.sums)[rows] / counts[:, None]
+        if training.classes is None:
+            unit = np.abs(y).max() or 1.0  # Squares neither overflow nor vanish.
+            gaps, errors = gaps / unit, (errors - y) / unit
+        else:
+            errors[np.arange(len(rows))[:, None], y.astype(np.intp) + training.cell_starts[:-1]] -= 1
+        variances = (gaps**2).sum(axis=1) / (1 / even.counts[rows] + 1 / odd.counts[rows])
+        noise = np.average(variances, weights=weights) / self._n_trees
+        return bool(
+            noise <= max(TOLERANCE * np.average((errors**2).sum(axis=1), weights=weights), _ROUNDING**2)
+        )

@@ -1,0 +1,129 @@
+"""Selecting the columns that matter more than any shuffled copy, or shadow, of a column."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastforest._checks import check_count
+from fastforest._fit.settings import Settings
+from fastforest._fit.training import Training
+from fastforest._intake import Schema
+from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags
+from fastforest.inspection._importance import measure_importances
+
+_FEWEST_SHADOWS = 20  # Noise often beats the best of only a few.
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The result of `select_features`.
+
+    Attributes
+    ----------
+    support : boolean ndarray of shape (features,)
+        The columns that won more than half of the rounds.
+    wins : ndarray of shape (features,)
+        The share of the rounds in which each column beat every shuffled copy.
+    feature_names : list of str
+        Of all the columns.
+    selected_names : list of str
+    """
+
+    support: np.ndarray
+    wins: np.ndarray
+    feature_names: list[str]
+    selected_names: list[str]
+
+
+def select_features(
+    forest: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    n_rounds: int = 9,
+    random_state: Any = 0,
+) -> Selection:
+    """Find the columns whose out-of-bag importance is above that of every shuffled copy of a column.
+
+    Each round fits the forest on the table with newly shuffled copies beside it. Importances are compared in
+    units of their own spread over the trees. The out-of-bag score of a forest on the selected columns is
+    optimistic, since the same rows chose them: score it on others.
+
+    Parameters
+    ----------
+    forest : a forest with bags
+        Only its parameters are used. It need not be fitted.
+    X, y, sample_weight, groups
+        As for `fit`.
+    n_rounds : int, default=9
+    random_state : int, RandomState or None, default=0
+        For the shuffles and for each round's forest.
+
+    Returns
+    -------
+    Selection
+    """
+    check_forest(forest, "select_features")
+    check_count(n_rounds, "n_rounds", 1)
+    training = forest._read_training(X, y, sample_weight, groups)
+    if not forest.bootstrap:
+        raise no_bags("select_features")
+    n_columns, random = training.schema.n_columns, np.random.default_rng(draw_stream(random_state))
+    n_parts = 1 + math.ceil(_FEWEST_SHADOWS / n_columns)
+    wide, wins = _for_wider_table(forest, training, n_parts), np.zeros(n_columns)
+    for _ in range(n_rounds):
+        widened, seed = _with_shadows(training, n_parts, random), int(random.integers(2**32))
+        result = measure_importances(wide.set_params(random_state=seed)._fit(widened), widened, None, seed)
+        with np.errstate(divide="ignore", invalid="ignore"):  # No tree uses it: 0. All agree: infinite.
+            scores = np.nan_to_num(result.importances_mean / result.importances_std)
+        wins += scores[:n_columns] > scores[n_columns:].max(initial=0)
+    support, names = wins > n_rounds / 2, list(training.schema.labels)
+    return Selection(support, wins / n_rounds, names, [names[column] for column in np.flatnonzero(support)])
+
+
+def _for_wider_table(forest: Any, training: Training, n_parts: int) -> Any:
+    directions = Settings.resolve(forest, training).directions
+    constraints = None if directions is None else np.tile(directions, n_parts)
+    wide = copy_with(forest, oob_score=False, warm_start=False, monotonic_cst=constraints)
+    if isinstance(forest.max_features, Integral):
+        wide.set_params(max_features=n_parts * int(forest.max_features))
+    return wide
+
+
+def _with_shadows(training: Training, n_parts: int, random: np.random.Generator) -> Training:
+    """The table, and beside it `n_parts - 1` shuffled copies."""
+    X, n_columns = training.matrix, training.schema.n_columns
+    parts = [X, *(X[_donors(training, random)] for _ in range(n_parts - 1))]
+    matrix = np.hstack(parts) if isinstance(X, np.ndarray) else sparse.hstack(parts, "csc")
+    levels = {
+        part * n_columns + column: known
+        for part in range(n_parts)
+        for column, known in training.schema.levels.items()
+    }
+    return replace(training, schema=Schema(n_parts * n_columns, levels=levels), matrix=matrix, derived={})
+
+
+def _donors(training: Training, random: np.random.Generator) -> np.ndarray:
+    """A shuffle of the rows of positive weight.
+
+    Groups stay together as far as their sizes allow. A column that describes a group has more room for
+    chance than one that describes a row, and its shadow needs the same.
+    """
+    donors = np.arange(training.n_rows)
+    rows = donors.copy() if training.weights is None else np.flatnonzero(training.weights)
+    if training.groups is None:
+        donors[rows] = random.permutation(rows)
+    else:
+        groups = training.groups[rows]
+        takers, givers = (
+            rows[np.lexsort((random.random(len(rows)), random.permutation(groups.max() + 1)[groups]))]
+            for _ in range(2)
+        )
+        donors[takers] = givers
+    return donors

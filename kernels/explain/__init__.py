@@ -1,0 +1,1 @@
+"""Shapley values, permutation importance, the out-of-bag curve and forest weights."""

@@ -1,0 +1,136 @@
+"""Vector loads and stores that are not contiguous: by row number, and of interleaved sums.
+
+Lanes are read one by one: a hardware gather is no faster for these, and Arm has none.
+"""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from fastforest.kernels.jit.pointers import address
+from fastforest.kernels.jit.vectors import LANES, VectorType, extreme, read, shuffle, write
+
+_FLOATS = VectorType(types.float64)
+_index = cgutils.intp_t
+
+
+def lane_indices(context: Any, builder: Any, pointer: Any, start: Any, step: Any) -> list[Any]:
+    places = [address(context, builder, pointer, builder.add(start, _index(lane))) for lane in range(LANES)]
+    return [builder.mul(builder.sext(builder.load(place), _index), step) for place in places]
+
+
+def from_lanes(builder: Any, values: list[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(values[0].type, len(values)), ir.Undefined)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, cgutils.int32_t(lane))
+    return vector
+
+
+def _unzip(context: Any, builder: Any, vector: Any) -> Any:
+    ways = vector.type.count // LANES
+    parts = [shuffle(builder, vector, vector, range(way, ways * LANES, ways)) for way in range(ways)]
+    return context.make_tuple(builder, types.UniTuple(_FLOATS, ways), parts)
+
+
+def _gather_by_row(stored: Any, result: Any) -> Any:
+    @intrinsic
+    def gather(_: Any, data: Any, stride: Any, rows: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            offsets, kind = (
+                lane_indices(context, builder, args[2], args[3], args[1]),
+                context.get_value_type(stored),
+            )
+            places = [address(context, builder, args[0], at, stored.bitwidth // 8) for at in offsets]
+            lanes = [builder.load(builder.bitcast(at, kind.as_pointer()), align=1) for at in places]
+            vector = from_lanes(builder, lanes)
+            return vector if stored == result else builder.fpext(vector, context.get_value_type(_FLOATS))
+
+        return VectorType(result)(data, types.int64, rows, types.int64), generate
+
+    return gather
+
+
+# The number that begins at the byte data[stride * row], for each of rows[start : start + LANES].
+gather_words = _gather_by_row(types.int32, types.int32)
+gather_float32 = _gather_by_row(types.float32, types.float64)
+gather_float64 = _gather_by_row(types.float64, types.float64)
+
+
+@intrinsic
+def gather_pairs(_: Any, pairs: Any, order: Any, start: Any) -> Any:
+    """The first and the second members of the pairs numbered order[start : start + LANES]."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offsets = lane_indices(context, builder, args[1], args[2], _index(2))
+        parts = [read(context, builder, args[0], offset, 2) for offset in offsets]
+        while len(parts) > 1:
+            both = range(2 * parts[0].type.count)
+            parts = [shuffle(builder, parts[at], parts[at + 1], both) for at in range(0, len(parts), 2)]
+        return _unzip(context, builder, parts[0])
+
+    return types.UniTuple(_FLOATS, 2)(pairs, order, types.int64), generate
+
+
+@intrinsic
+def load_quads(_: Any, quads: Any, start: Any) -> Any:
+    """One vector for each member of the LANES groups of four from number `start` on."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offset = builder.mul(args[1], _index(4))
+        return _unzip(context, builder, read(context, builder, args[0], offset, 4 * LANES))
+
+    return types.UniTuple(_FLOATS, 4)(quads, types.int64), generate
+
+
+@intrinsic
+def pairs_where(_: Any, pairs: Any, start: Any, mask: Any) -> Any:
+    """The LANES pairs from number `start` on, as one long vector, with zeros where the mask is not set."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        both = read(context, builder, args[0], builder.mul(args[1], _index(2)), 2 * LANES)
+        words = builder.sext(args[2], ir.VectorType(cgutils.int32_t, LANES))
+        words = shuffle(builder, words, words, [lane // 4 for lane in range(4 * LANES)])
+        return builder.bitcast(builder.and_(builder.bitcast(both, words.type), words), both.type)
+
+    return VectorType(types.float64, 2 * LANES)(pairs, types.int64, mask), generate
+
+
+@intrinsic
+def unzip_pairs(_: Any, pairs: Any) -> Any:
+    """The first and the second members of a long vector's pairs."""
+    return types.UniTuple(_FLOATS, 2)(pairs), lambda context, builder, _, args: _unzip(
+        context, builder, *args
+    )
+
+
+@intrinsic
+def store_pairs(_: Any, pairs: Any, start: Any, first: Any, second: Any) -> Any:
+    """Write two vectors as the LANES pairs from number `start` on."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        zipped = shuffle(
+            builder, args[2], args[3], [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+        )
+        return write(context, builder, args[0], builder.mul(args[1], _index(2)), zipped)
+
+    return types.none(pairs, types.int64, first, second), generate
+
+
+@intrinsic
+def add_pair_to_quad(_: Any, quads: Any, bucket: Any, pairs: Any, position: Any) -> Any:
+    """quads[bucket] += (a, b, max(a, 0), min(b, 1)), where (a, b) is pairs[position]."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        pair = read(context, builder, args[2], builder.mul(args[3], _index(2)), 2)
+        quad = shuffle(builder, pair, pair, [0, 1, 0, 1])
+        quad = extreme(builder, ">", quad, ir.Constant(quad.type, [-math.inf, -math.inf, 0.0, -math.inf]))
+        quad = extreme(builder, "<", quad, ir.Constant(quad.type, [math.inf, math.inf, math.inf, 1.0]))
+        offset = builder.mul(args[1], _index(4))
+        return write(
+            context, builder, args[0], offset, builder.fadd(read(context, builder, args[0], offset, 4), quad)
+        )
+
+    return types.none(quads, types.int64, pairs, types.int64), generate

@@ -1,0 +1,137 @@
+"""Columns as ranks among their distinct values: small integers that lose nothing. NaN ranks last.
+
+Each way of ranking also lists those values, in `distinct`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import Pointer, pointer_at, pointers
+from fastforest.kernels.jit.vectors import higher, lower, where
+
+_ROW_BLOCK = 256  # Rows transposed at a time, so that they stay in the first-level cache.
+_SIGN = np.int64(-(2**63))
+_UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4"), np.dtype("i8")
+
+
+@kernel
+def copy_columns(X: Any, first: int, columns: Any) -> None:
+    """columns[:] = X[:, first : first + len(columns)].T, as float64 and with -0 as 0."""
+    (n_rows, width), source, target = X.shape, pointers(X), pointers(columns)
+    for start in range(0, n_rows, _ROW_BLOCK):
+        for column in range(len(columns)):
+            for row in range(start, lower(start + _ROW_BLOCK, n_rows)):
+                target[column * n_rows + row] = source[row * width + first + column] + 0.0
+
+
+@kernel
+def rank_whole_numbers(column: Any, lookup: Any, ranks: Any, distinct: Any) -> int:
+    """Rank by a table with an entry for each integer. Returns the top rank, or -1 if it cannot serve."""
+    values, table, rank, n_rows = pointers(column), pointers(lookup), pointers(ranks), len(column)
+    origin, reach = values[0], len(lookup) // 2
+    if not abs(origin) < 2.0**31:
+        return -1
+    origin = float(int(origin) - reach)
+    low, high = 2 * reach, 0
+    for start in range(0, n_rows, _ROW_BLOCK):
+        is_exact = True
+        for row in range(start, lower(start + _ROW_BLOCK, n_rows)):
+            entry: Any = np.int32(lower(higher(values[row] - origin, 0.0), 2.0 * reach - 1))
+            is_exact &= entry + origin == values[row]
+            rank[row], low, high = entry, lower(low, entry), higher(high, entry)
+        if not is_exact:
+            return -1
+    for entry in range(low, high + 1):
+        table[entry] = 0
+    for row in range(n_rows):
+        table[rank[row]] = 1
+    count = 0
+    for entry in range(low, high + 1):
+        pointers(distinct)[count] = entry + origin
+        table[entry], count = count, count + table[entry]
+    for row in range(n_rows):
+        rank[row] = table[rank[row]]
+    return count - 1
+
+
+@kernel
+def make_sort_words(column: Any, row_bits: int, words: Any) -> bool:
+    """Words that sort as the values do, but for their last `row_bits` bits, which hold the row.
+
+    Returns whether each still holds its whole value, as that of a float32 does.
+    """
+    values, word, lost = pointers(column), pointers(words), 0
+    patterns = pointer_at(column.ctypes.data, len(column), _INT64)
+    for row in range(len(column)):
+        ordered = where(patterns[row] < 0, ~patterns[row] ^ _SIGN, patterns[row])
+        ordered = where(values[row] == values[row], ordered, ~_SIGN)
+        word[row] = ordered >> row_bits << row_bits | row
+        lost |= patterns[row]
+    return lost & (1 << row_bits) - 1 == 0
+
+
+@kernel
+def rank_lossless_words(row_bits: int, words: Any, ranks: Any, distinct: Any) -> int:
+    """Rank from sorted words that hold their whole values, with no reads at random. Returns the top rank."""
+    word, rank, mask = pointers(words), pointers(ranks), (1 << row_bits) - 1
+    patterns, top, previous = pointer_at(distinct.ctypes.data, len(distinct), _INT64), 0, word[0] | mask
+    for i in range(len(words)):
+        ordered = word[i] | mask
+        top += ordered != previous
+        rank[word[i] & mask], previous = top, ordered
+        patterns[top] = where(ordered < 0, ~ordered ^ _SIGN, ordered ^ mask)
+    return top
+
+
+@kernel
+def rank_sorted_words(column: Any, row_bits: int, words: Any, ranks: Any, distinct: Any) -> int:
+    """Rank from sorted words. Returns the top rank, or -1 if too many values differ only in the lost bits."""
+    values, word, rank, n_rows = pointers(column), pointers(words), pointers(ranks), len(column)
+    mask, moves_left = (1 << row_bits) - 1, 4 * n_rows
+    for i in range(1, n_rows):
+        moved, place = word[i], i
+        while place > 0 and values[word[place - 1] & mask] > values[moved & mask]:
+            word[place], word[place - 1] = word[place - 1], moved
+            place -= 1
+        moves_left -= i - place
+        if moves_left < 0:
+            return -1
+    top, previous = 0, values[word[0] & mask]
+    for i in range(n_rows):
+        row = word[i] & mask
+        top += (values[row] != previous) & (previous == previous)
+        rank[row], previous = top, values[row]
+        pointers(distinct)[top] = previous
+    return top
+
+
+@inline
+def _merge(words: Pointer, ranks: Pointer, size: int, shift: int) -> None:
+    for i in range(size):
+        words[i] |= ranks[i] << shift
+
+
+@kernel
+def pack_rows(fields: Any, first: int, end: int, scratch: Any, by_row: Any) -> None:
+    """Copy the ranks of rows first..end into the table of rows, where each takes only its own bits."""
+    field, words, target, n_words = pointers(fields), pointers(scratch), pointers(by_row), by_row.shape[1]
+    for start in range(first, end, len(scratch)):
+        size, column = lower(len(scratch), end - start), 0
+        # No field crosses a 64-bit word, so the columns of one word merge with vector instructions.
+        for word in range(n_words):
+            for i in range(size):
+                words[i] = 0
+            while column < len(fields) and field[column].row_bit >> 6 == word:
+                width, shift = field[column].width, field[column].row_bit & 63
+                place = field[column].address + width * start
+                if width == 1:
+                    _merge(words, pointer_at(place, size, _UINT8), size, shift)
+                elif width == 2:
+                    _merge(words, pointer_at(place, size, _UINT16), size, shift)
+                else:
+                    _merge(words, pointer_at(place, size, _INT32), size, shift)
+                column += 1
+            for i in range(size):
+                target[(start + i) * n_words + word] = words[i]

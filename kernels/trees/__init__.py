@@ -1,0 +1,1 @@
+"""Grown trees: their nodes, prediction, statistics, pruning and validation."""

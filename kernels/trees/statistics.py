@@ -1,0 +1,54 @@
+"""What follows from a tree's leaves: the statistics of its inner nodes, its depths, and rows' paths."""
+
+import math
+from typing import Any
+
+from fastforest.kernels.growth.state import POISSON, SQUARED_ERROR
+from fastforest.kernels.jit.compile import kernel
+
+
+@kernel
+def fill_inner_nodes(
+    children: Any, criterion: int, rows: Any, weights: Any, values: Any, impurities: Any
+) -> None:
+    """Pool each pair of children. Impurities are pooled for squared error and Poisson only."""
+    n_cells = values.shape[1]
+    for node in range(len(children) - 1, -1, -1):
+        left = children[node]
+        if left == 0:
+            continue
+        rows[node], weights[node] = rows[left] + rows[left + 1], weights[left] + weights[left + 1]
+        heavier = left + (weights[left + 1] > weights[left])
+        lighter = 2 * left + 1 - heavier
+        for cell in range(n_cells):
+            step = weights[lighter] / weights[node] * (values[lighter, cell] - values[heavier, cell])
+            values[node, cell] = values[heavier, cell] + step
+        impurities[node] = 0.0
+        for child in range(left, left + 2):
+            between = 0.0
+            for cell in range(n_cells):
+                own, pooled = values[child, cell], values[node, cell]
+                if criterion == SQUARED_ERROR:
+                    between += (own - pooled) ** 2
+                elif criterion == POISSON:
+                    between += max(pooled - own + (own * math.log(own / pooled) if own > 0 else 0.0), 0.0)
+            impurities[node] += weights[child] / weights[node] * (impurities[child] + between / n_cells)
+
+
+@kernel
+def fill_ancestry(children: Any, parents: Any, depths: Any) -> None:
+    parents[0], depths[0] = -1, 0
+    for node in range(len(children)):
+        if children[node]:
+            for child in range(children[node], children[node] + 2):
+                parents[child], depths[child] = node, depths[node] + 1
+
+
+@kernel
+def fill_paths(leaves: Any, parents: Any, ends: Any, paths: Any) -> None:
+    """Write the nodes from the root to each leaf, ending before paths[ends[row]]."""
+    for row in range(len(leaves)):
+        node, place = leaves[row], ends[row]
+        while node >= 0:
+            place -= 1
+            paths[place], node = node, parents[node]

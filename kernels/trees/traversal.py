@@ -1,0 +1,282 @@
+"""Sending rows down packed trees: predictions, leaves and out-of-bag sums.
+
+A *lane* is one row on its way down one tree. A block of lanes steps down together with no branch, so
+that their cache misses overlap. A row's trees are always added in order, however the rows are shared out.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.node_reads import gather_nodes, touch
+from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
+from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, total, where, widen
+from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
+
+# Where a tree's arrays lie, and how many elements each has.
+TREE = np.dtype(
+    [(name + part, "i8") for name in ("nodes", "specials", "levels", "values") for part in ("", "_size")],
+    align=True,
+)
+ADD_VALUES, ADD_VOTES, NOTE_LEAVES, ADD_SPREADS = range(4)
+
+BLOCK = 256  # Lanes: enough to hide memory latency, few enough to stay in the first-level cache.
+_PADDED_BLOCK = BLOCK + LANES
+_WORDS_A_LANE = 16  # One lane's misses take about as long as streaming so many 8-byte words.
+_LANE_WORDS = 5 * BLOCK
+_INT32, _FLOAT64 = np.dtype("i4"), np.dtype("f8")
+
+
+class Output(NamedTuple):
+    mode: int
+    sums: Any  # Rows x cells.
+    leaves: Any  # Rows x trees.
+    n_pure: int  # A payload below this is a class; the others, less this, are rows of the tree's values.
+    cell_starts: Any  # Of each output.
+    variances: Any = np.empty((0, 2), np.int64)  # For ADD_SPREADS: the address and size of each tree's.
+
+
+@inline
+def goes_right(value: float, threshold: float, missing_right: int) -> int:
+    return (value > threshold) | (value != value) & missing_right
+
+
+@inline
+def is_listed(levels: Pointer, split: Record, level: float) -> bool:
+    """Whether a level is among those that a split sends left."""
+    start, size = split.first_level + 0, split.end_level - split.first_level
+    if size == 0:
+        return False
+    code = int(lower(higher(level, -1.0), 2.0**30))
+    while True:
+        for _ in range(3):  # A fixed number of steps, enough for most sets, leaves no branch to mispredict.
+            start = where(levels[start + (size >> 1)] <= code, start + (size >> 1), start)
+            size -= size >> 1
+        if size == 1:
+            return levels[start] == code
+
+
+@inline
+def split_sends_right(split: Record, levels: Pointer, value: float) -> int:
+    """1 if a plain node sends a value right, else 0."""
+    if split.threshold == split.threshold or value != value:
+        return goes_right(value, split.threshold, split.missing_right)
+    return 1 - is_listed(levels, split, value)
+
+
+@helper
+def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
+    """The leaf that one row reaches from node `number`."""
+    nodes, specials = (
+        pointer_at(tree.nodes, tree.nodes_size, PACKED),
+        pointer_at(tree.specials, tree.specials_size, SPLIT),
+    )
+    while nodes[number].link != LEAF:
+        link = nodes[number].link + 0
+        if link == SPECIAL:
+            split = specials[nodes[number].payload - PAYLOAD_BASE]
+            levels = pointer_at(tree.levels, tree.levels_size, _INT32)
+            number = split.child + split_sends_right(split, levels, row[split.column])
+        else:
+            value = row[link >> 2 & (1 << bits) - 1]
+            number += (link >> bits + 2) + goes_right(value, nodes[number].threshold, link >> 1 & 1)
+    return number
+
+
+@inline
+def _step(cells: Pointer, bits: int, size: int, offsets: Pointer, places: Pointer) -> int:
+    """Move the lanes one node down. Returns how many could not, being at a leaf or a special node."""
+    mask, moved = ((1 << bits) - 1) << 2, splat(np.int32(0))
+    for i in range(0, size, LANES):
+        values, thresholds, links = gather_nodes(cells, offsets, places, i, mask)
+        is_plain = links & 1
+        right = where(values > thresholds, is_plain, where(values == values, 0, links >> 1 & is_plain))
+        store(places, i, load(places, i) + (widen((links >> bits + 2) + right) << 3))
+        moved = moved + is_plain
+    return size - total(moved)
+
+
+@helper
+def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
+    """Move each live lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
+    live_offsets, live_places = stack_buffer(_PADDED_BLOCK), stack_buffer(_PADDED_BLOCK)
+    for i in range(n_lanes):
+        live_offsets[i], live_places[i] = 4 * starts[live[i]], places[live[i]]
+    while n_lanes:
+        store(live_offsets, n_lanes, splat(live_offsets[n_lanes - 1]))
+        store(live_places, n_lanes, splat(live_places[n_lanes - 1]))
+        size, idle_steps, kept = (n_lanes + LANES - 1) & -LANES, 0, 0
+        while idle_steps < size:  # Dropping the finished lanes costs about as much as one step of all.
+            idle_steps += _step(cells, bits, size, live_offsets, live_places)
+        for i in range(n_lanes):
+            lane, place = live[i], live_places[i]
+            places[lane], live[kept], live_places[kept], live_offsets[kept] = (
+                place,
+                lane,
+                place,
+                live_offsets[i],
+            )
+            kept += pointer_at(place, 1, PACKED)[0].link & 1
+        n_lanes = kept
+
+
+@helper
+def _pass_specials(
+    tree: Record, cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
+) -> None:
+    """Take one tree's lanes on to their leaves: all past a special node, then down plain ones, in turn."""
+    specials, levels = (
+        pointer_at(tree.specials, tree.specials_size, SPLIT),
+        pointer_at(tree.levels, tree.levels_size, _INT32),
+    )
+    waiting = stack_buffer(BLOCK)
+    for lane in range(n_lanes):
+        waiting[lane] = lane
+    while n_lanes:
+        kept = n_live = 0
+        for i in range(n_lanes):
+            waiting[kept] = waiting[i]
+            kept += pointer_at(places[waiting[i]], 1, PACKED)[0].link == SPECIAL
+        for i in range(kept):
+            lane = waiting[i]
+            split = specials[pointer_at(places[lane], 1, PACKED)[0].payload - PAYLOAD_BASE]
+            child = split.child + split_sends_right(split, levels, cells[starts[lane] + split.column])
+            places[lane], live[n_live] = tree.nodes + 8 * child, lane
+            n_live += pointer_at(places[lane], 1, PACKED)[0].link & 1
+        descend(cells, bits, n_live, starts, places, live)
+        n_lanes = kept
+
+
+@inline
+def fetch_ahead(place: int, n_words: int, n_lanes: int) -> None:
+    """Stream an array into the cache if the lanes would read much of it: faster than missing at random."""
+    if n_lanes * _WORDS_A_LANE >= n_words:
+        for line in range(place, place + 8 * n_words, 64):
+            touch(line)
+
+
+@inline
+def deposit(output: Output, width: int, tree: Record, payload: int, row: int) -> None:
+    sums = output.sums + row * width
+    if payload < output.n_pure:
+        sums[payload] += 1.0
+        return
+    values = pointer_at(tree.values, tree.values_size, _FLOAT64) + (payload - output.n_pure) * width
+    if width == 1:
+        sums[0] += values[0]
+    elif output.mode == ADD_VALUES:
+        for cell in range(width):
+            sums[cell] += values[cell]
+    else:
+        _vote(output.cell_starts, width, values, sums)
+
+
+@helper
+def _vote(cell_starts: Pointer, width: int, shares: Pointer, votes: Pointer) -> None:
+    output = 0
+    while cell_starts[output] < width:
+        winner = cell_starts[output]
+        for cell in range(winner, cell_starts[output + 1]):
+            if shares[cell] > shares[winner]:
+                winner = cell
+        votes[winner] += 1.0
+        output += 1
+
+
+@inline
+def _deposit_spread(output: Output, width: int, trees: Pointer, tree: int, payload: int, row: int) -> None:
+    """A row of sums is each output's sum, then its anchor, then its sum of squares; last, leaf variances.
+
+    The anchor, NaN at first, is the first tree's value. Squares about it do not cancel.
+    """
+    sums, n_outputs = output.sums + row * width, width // 3
+    values = pointer_at(trees[tree].values, trees[tree].values_size, _FLOAT64) + payload * n_outputs
+    anchors, squares = sums + n_outputs, sums + 2 * n_outputs
+    for cell in range(n_outputs):
+        value, anchor = values[cell], anchors[cell]
+        anchor = anchor if anchor == anchor else value
+        sums[cell] += value
+        anchors[cell] = anchor
+        squares[cell] += (value - anchor) * (value - anchor)
+    if payload < output.variances[2 * tree + 1]:
+        variances = pointer_at(output.variances[2 * tree], output.variances[2 * tree + 1], _FLOAT64)
+        sums[width - 1] += variances[payload]
+
+
+@inline
+def is_out(bags: Pointer, bag_bytes: int, tree: int, row: int) -> int:
+    return 1 if bag_bytes == 0 else 1 - (bags[tree * bag_bytes + (row >> 3)] >> (row & 7) & 1)
+
+
+@inline
+def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int, leaf: int, row: int) -> None:
+    if output.mode == NOTE_LEAVES:
+        output.leaves[row * n_trees + tree] = leaf
+    else:
+        payload = pointer_at(trees[tree].nodes, trees[tree].nodes_size, PACKED)[leaf].payload
+        if output.mode == ADD_SPREADS:
+            _deposit_spread(output, width, trees, tree, payload - PAYLOAD_BASE, row)
+        else:
+            deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
+
+
+@kernel
+def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
+    """Send rows first..end down each tree, except where `in_bag`, trees x bits, has them. It may be empty."""
+    trees, n_trees, cells, out, width = (
+        pointers(forest),
+        len(forest),
+        pointers(X),
+        pointers(output),
+        output.sums.shape[1],
+    )
+    bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
+    rows = stack_buffer(_LANE_WORDS)
+    starts, places, live, ends = rows + BLOCK, rows + 2 * BLOCK, rows + 3 * BLOCK, rows + 4 * BLOCK
+    together = higher(BLOCK // (end - first), 1)  # With few rows, several trees fill the block.
+    for first_tree in range(0, n_trees, together):
+        end_tree = lower(first_tree + together, n_trees)
+        fetch_ahead(trees[first_tree].values, trees[first_tree].values_size, end - first)
+        fetch_ahead(trees[first_tree].nodes, trees[first_tree].nodes_size, end - first)
+        for first_row in range(first, end, BLOCK):
+            n_lanes = 0
+            for tree in range(first_tree, end_tree):
+                root = trees[tree].nodes
+                for row in range(first_row, lower(first_row + BLOCK, end)):
+                    rows[n_lanes], starts[n_lanes], places[n_lanes], live[n_lanes] = (
+                        row,
+                        row * n_columns,
+                        root,
+                        n_lanes,
+                    )
+                    n_lanes += is_out(bags, bag_bytes, tree, row)
+                ends[tree - first_tree] = n_lanes
+            descend(cells, bits, n_lanes, starts, places, live)
+            if together == 1 and trees[first_tree].specials_size:
+                _pass_specials(trees[first_tree], cells, bits, n_lanes, starts, places, live)
+            first_lane = 0
+            for tree in range(first_tree, end_tree):
+                for lane in range(first_lane, ends[tree - first_tree]):
+                    leaf = (places[lane] - trees[tree].nodes) >> 3
+                    if pointer_at(places[lane], 1, PACKED)[0].link == SPECIAL:
+                        leaf = walk(trees[tree], bits, cells + starts[lane], leaf)
+                    _finish(out, width, trees, n_trees, tree, leaf, rows[lane])
+                first_lane = ends[tree - first_tree]
+
+
+@kernel
+def traverse_sparse(
+    forest: Any, bits: int, X: Any, zeros: Any, first: int, end: int, in_bag: Any, output: Output
+) -> None:
+    """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros`."""
+    trees, n_trees, out, width = pointers(forest), len(forest), pointers(output), output.sums.shape[1]
+    starts, columns, values, cells = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)
+    for row in range(first, end):
+        for stored in range(starts[row], starts[row + 1]):
+            cells[columns[stored]] = values[stored]
+        for tree in range(n_trees):
+            if is_out(pointers(in_bag), in_bag.shape[1], tree, row):
+                _finish(out, width, trees, n_trees, tree, walk(trees[tree], bits, cells, 0), row)
+        for stored in range(starts[row], starts[row + 1]):
+            cells[columns[stored]] = 0.0
