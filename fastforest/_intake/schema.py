@@ -23,16 +23,25 @@ class Schema:
     n_columns : int
     names : tuple of str or None
     levels : dict of int to ndarray
-        For each category column, its distinct values in ascending order: numbers, booleans,
-        seconds, or `str` in an object array. A level's code is its position.
+        For each category column, its distinct values: numbers, booleans, seconds, or `str` in an
+        object array. They ascend, unless the column is ordered. A level's code is its position.
     kinds : dict of int to str
         The kind of each column that does not hold plain numbers.
+    ordered : frozenset of int
+        The category columns whose levels are all the declared ones, in their declared order.
+        To a tree, such a column is the numbers that are its codes.
     """
 
     n_columns: int
     names: tuple[str, ...] | None = None
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     kinds: dict[int, Kind] = field(default_factory=dict)
+    ordered: frozenset[int] = frozenset()
+
+    @property
+    def unordered(self) -> dict[int, np.ndarray]:
+        """The levels of the columns that split into sets of levels, and not at a threshold."""
+        return {column: levels for column, levels in self.levels.items() if column not in self.ordered}
 
     def label(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -48,7 +57,7 @@ class Schema:
         return (
             isinstance(other, Schema)
             and (self.n_columns, self.names, self.kinds) == (other.n_columns, other.names, other.kinds)
-            and self.levels.keys() == other.levels.keys()
+            and (self.levels.keys(), self.ordered) == (other.levels.keys(), other.ordered)
             and all(levels.tolist() == other.levels[i].tolist() for i, levels in self.levels.items())
         )
 
