@@ -6,7 +6,6 @@ from fastforest._fit.leaves import summarise_leaves
 from fastforest._fit.plan import Plan
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._fit.workspace import Workspace
-from fastforest._model.ensemble import Ensemble
 from fastforest._model.tree import Tree
 from fastforest._threads import read_only
 from fastforest.kernels.growth.grower import grow
@@ -35,9 +34,9 @@ def grow_tree(plan: Plan, seed: int) -> Tree:
         splits, payloads, column_bits=bits, levels=levels, criterion=criterion, seed=seed, **statistics
     )
     if plan.settings.ccp_alpha > 0:
-        from fastforest._model.pruning import Subtrees  # A plain fit does without its kernels.
+        from fastforest._model.pruning import prune  # A plain fit does without its kernels.
 
-        return Subtrees(Ensemble([tree], plan.cell_starts, plan.has_classes)).tree(plan.settings.ccp_alpha)
+        return prune(tree, plan.task, plan.settings.ccp_alpha)
     return tree
 
 

@@ -13,6 +13,7 @@ from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._intake import Matrix
+from fastforest._model.tasks import Task
 from fastforest.kernels.growth import state
 from fastforest.kernels.growth.state import Values
 
@@ -32,6 +33,7 @@ class Plan:
     y: np.ndarray  # Rows x outputs; a class is the number of its cell.
     y_ranks: np.ndarray  # For absolute error.
     cell_starts: np.ndarray
+    task: Task
     weights: np.ndarray  # Scaled; empty if all are 1.
     weight_unit: float
     has_wide_weights: bool
@@ -74,6 +76,7 @@ class Plan:
             y=y if training.classes is None or y.shape[1] == 1 else y + cell_starts[:-1],
             y_ranks=y_ranks,
             cell_starts=cell_starts,
+            task=training.task.unlabelled(),
             weights=weights,
             weight_unit=unit,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),

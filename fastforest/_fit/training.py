@@ -15,6 +15,7 @@ from fastforest._intake import (
     read_numbers,
     read_weights,
 )
+from fastforest._model.tasks import Classification, Regression, Task
 from fastforest._threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
 
@@ -63,6 +64,10 @@ class Training:
             read_weights(sample_weight, n_rows),
             None if groups is None else read_groups(groups, n_rows)[0],
         )
+
+    @property
+    def task(self) -> Task:
+        return Regression(self.y.shape[1]) if self.classes is None else Classification(self.classes)
 
     @property
     def n_rows(self) -> int:

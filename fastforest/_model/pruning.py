@@ -6,6 +6,7 @@ from sklearn.utils import Bunch
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.structure import Structure, class_impurity
+from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 from fastforest.kernels.growth.state import MISCLASSIFICATION
 from fastforest.kernels.trees import pruning as kernels
@@ -96,6 +97,10 @@ class Subtrees:
             criterion=tree.criterion,
             seed=tree.seed,
         )
+
+
+def prune(tree: Tree, task: Task, alpha: float) -> Tree:
+    return Subtrees(Ensemble([tree], task.cell_starts, task.name == "classification")).tree(alpha)
 
 
 def count_pruned(split_alphas: np.ndarray, alphas: np.ndarray) -> np.ndarray:
