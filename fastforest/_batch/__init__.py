@@ -1,5 +1,5 @@
-"""Training from files, one model or many: what the commands `fit` and `batch` are made of.
+"""Many models from one jobs file: what the command `batch` is made of.
 
-Only `table`, `sheets` and `summary` import anything heavy as they load. So `--help` is instant, and a batch's
-worker processes do their imports while the main one does its own.
+No module here imports anything heavy as it loads. So the worker processes do their imports while the main
+one does its own.
 """

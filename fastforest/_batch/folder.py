@@ -62,7 +62,7 @@ class Folder:
     def write_results(self, jobs: Sequence[Job], outcomes: Mapping[str, Outcome]) -> None:
         import polars as pl
 
-        from fastforest._batch.sheets import write_csv
+        from fastforest._workflow.sheets import write_csv
 
         names = dict.fromkeys(name for job in jobs for name in job.parameters)
         rows = []

@@ -3,19 +3,16 @@
 import hashlib
 import json
 import re
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastforest._batch.models import build_model
-from fastforest._batch.source import Source
+from fastforest._warnings import collect_warnings
+from fastforest._workflow.models import build_model
+from fastforest._workflow.source import Source
 
 if TYPE_CHECKING:
-    from fastforest._batch.table import Table
+    from fastforest._workflow.table import Table
 
 
 class Outcome(NamedTuple):
@@ -60,33 +57,3 @@ def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
         score = table.fit(model, n_jobs=n_threads)
     task = "classification" if hasattr(model, "classes_") else "regression"
     return model, Outcome("done", task, len(table.y), *score, " ".join(dict.fromkeys(notes)) or None)
-
-
-_this_thread = threading.local()
-_installing = threading.Lock()
-
-
-class _Router:
-    def __init__(self) -> None:
-        self._elsewhere = warnings.showwarning
-
-    def __call__(self, message: Warning | str, *details: Any, **named_details: Any) -> None:
-        if (notes := getattr(_this_thread, "notes", None)) is None:
-            self._elsewhere(message, *details, **named_details)
-        else:
-            notes.append(str(message))
-
-
-@contextmanager
-def collect_warnings() -> Iterator[list[str]]:
-    """The warnings of this thread alone. `catch_warnings` would mix those of jobs that run at once."""
-    with _installing:
-        if not isinstance(warnings.showwarning, _Router):
-            warnings.showwarning = _Router()
-            warnings.simplefilter("always", UserWarning)
-    notes: list[str] = []
-    _this_thread.notes = notes
-    try:
-        yield notes
-    finally:
-        _this_thread.notes = None

@@ -11,9 +11,9 @@ from typing import Any
 
 from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job
-from fastforest._batch.models import MODELS, UNSEEDED, parameter_value, require_known
-from fastforest._batch.source import Source
 from fastforest._reader.options import TASKS, ReadOptions
+from fastforest._workflow.models import MODELS, UNSEEDED, parameter_value, require_known
+from fastforest._workflow.source import Source
 
 MAX_JOBS = 100_000
 

@@ -7,15 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fastforest._batch.folder import Folder
-from fastforest._batch.job import Job, Outcome, collect_warnings
+from fastforest._batch.job import Job, Outcome
 from fastforest._batch.jobs_file import naming
-from fastforest._batch.models import TREE_MODELS, check_model
 from fastforest._batch.workers import Worker
+from fastforest._warnings import collect_warnings
+from fastforest._workflow.models import TREE_MODELS, check_model
 
 
 def check_jobs(jobs: Sequence[Job]) -> None:
     """Refuse every mistake that shows without reading the tables whole."""
-    from fastforest._batch.table import check_header
+    from fastforest._workflow.table import check_header
 
     for source in dict.fromkeys(job.source for job in jobs):
         check_header(source)
@@ -50,7 +51,7 @@ class _SharedTable:
         return self._table
 
     def _read(self, job: Job) -> Any:
-        from fastforest._batch.table import Table
+        from fastforest._workflow.table import Table
 
         with collect_warnings() as self.notes:
             table = Table(job.source)

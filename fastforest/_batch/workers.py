@@ -4,23 +4,27 @@ import copy
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from joblib.externals import loky
+from joblib.externals.loky.backend import resource_tracker
+
 from fastforest._batch.job import Job, Outcome, fit_job
 
 if TYPE_CHECKING:
-    from fastforest._batch.table import Table
+    from fastforest._workflow.table import Table
 
 # A small table's fits are mostly Python, which threads cannot share out. A large table's are kernels, which
 # they can, and a copy in each process would cost too much memory.
 SMALL_FILE_BYTES = 2**21
-_CONNECT_SECONDS = 10
+_ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
 
 
 class Worker:
@@ -43,74 +47,84 @@ class Worker:
 
 
 class ProcessWorker(Worker):
-    """Hands the jobs of small tables to a process, which starts importing at once."""
+    """Hands the jobs of small tables to a process, which starts importing at once.
+
+    Each has an executor of its own, since a process that dies fails every job of its executor.
+    """
 
     def __init__(self) -> None:
         self._is_stopped = False
+        self._lifeline = multiprocessing.Pipe(duplex=False)  # It closes when this process ends.
+        _start_semaphore_tracker()
         self._start()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")  # Polars' threads do not survive a fork.
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        self._process.start()
-        far_end.close()
-        self._is_ready, self._table_sent = False, ""
+        self._executor = loky.ProcessPoolExecutor(
+            1, initializer=_prepare_process, initargs=self._lifeline[:1], env=_ONE_THREAD
+        )
+        self.pid = self._executor.submit(os.getpid)
 
     def wait_until_ready(self) -> bool:
-        with suppress(EOFError, OSError):
-            self._is_ready = self._is_ready or self._pipe.recv()
-        return self._is_ready
+        return self.pid.exception() is None
 
     def fit(self, job: Job, table: Any, n_threads: int, path: Path) -> Outcome:
         if not is_small(job):
             return super().fit(job, table, n_threads, path)
+        submit = partial(self._executor.submit, _fit_in_process, job, n_threads, path)
         try:
-            self._pipe.send((job, None if job.table == self._table_sent else table, n_threads, path))
-            self._table_sent = job.table
-            return self._pipe.recv()
-        except (EOFError, OSError):
-            self._process.join()
-            message = f"Its process ended with status {self._process.exitcode}. Was memory short?"
+            return submit().result() or submit(table).result()
+        except loky.BrokenProcessPool:
             if not self._is_stopped:
                 self._start()
-            return Outcome("failed", message=message)
+            return Outcome("failed", message="Its process ended without a result. Was memory short?")
 
     def stop(self) -> None:
         self._is_stopped = True
-        self._process.kill()
+        self._executor.shutdown(kill_workers=True)
 
 
 def is_small(job: Job) -> bool:
     return job.source.path.stat().st_size <= SMALL_FILE_BYTES
 
 
-def _serve(pipe: Connection) -> None:
+def _start_semaphore_tracker() -> None:
+    """loky's tracker frees the semaphores of a killed batch. That is routine, so it need not warn of it."""
+    sys.warnoptions.append("ignore:resource_tracker")  # A child process starts with these options.
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        sys.warnoptions.pop()
+
+
+def _prepare_process(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The batch hears Ctrl-C, and stops its workers.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"))
-    for module in ("_batch.table", "_estimators.families"):
+    threading.Thread(target=_end_with_batch, args=(lifeline,), daemon=True).start()
+    for module in ("_workflow.table", "_estimators.families"):
         import_module(f"fastforest.{module}")
     import_module("threadpoolctl").threadpool_limits(1)
     import_module("tqdm").tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
+
+
+def _end_with_batch(lifeline: Connection) -> None:
     with suppress(EOFError, OSError):
-        pipe.send(True)
-        table = None
-        while True:
-            job, new_table, n_threads, path = pipe.recv()
-            table = new_table or table
-            try:
-                outcome = Worker().fit(job, table, n_threads, path)
-            except Exception as error:
-                outcome = Outcome.of_error(error)
-            pipe.send(outcome)
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+        lifeline.recv()
     os._exit(1)
+
+
+_table_in_process: dict[str, "Table"] = {}  # The last one that was sent, by its name.
+
+
+def _fit_in_process(job: Job, n_threads: int, path: Path, table: "Table | None" = None) -> Outcome | None:
+    """None asks for the job's table."""
+    if table is not None:
+        _table_in_process.clear()
+        _table_in_process[job.table] = table
+    if job.table not in _table_in_process:
+        return None
+    try:
+        return Worker().fit(job, _table_in_process[job.table], n_threads, path)
+    except Exception as error:
+        return Outcome.of_error(error)
 
 
 class ClusterWorker(Worker):
@@ -135,22 +149,3 @@ class ClusterWorker(Worker):
 
 def _fit_from_parcel(job: Job, parcel: Any) -> tuple[Any, Outcome]:
     return fit_job(job, parcel.item, 1)
-
-
-@contextmanager
-def connect(address: str) -> Iterator[Any]:
-    """A client of the Dask scheduler at `address`, which has workers."""
-    try:
-        import dask
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError('--scheduler needs Dask: in a clone, run pip install ".[dask]".') from error
-    if not address.strip():
-        raise ValueError("--scheduler needs an address, such as tcp://HOST:8786.")
-    sends_tables = {"distributed.admin.large-graph-warning-threshold": 2**62}
-    with dask.config.set(sends_tables), Client(address, timeout=_CONNECT_SECONDS) as client:
-        if not client.nthreads():
-            raise ValueError(
-                f"The scheduler at {address} has no workers. Start some with: dask worker ADDRESS"
-            )
-        yield client

@@ -70,7 +70,8 @@ def run(args: argparse.Namespace) -> int:
 def _start_workers(
     stack: ExitStack, args: argparse.Namespace, jobs: list["Job"], n_cores: int
 ) -> list["Worker"]:
-    from fastforest._batch.workers import ClusterWorker, ProcessWorker, Worker, connect, is_small
+    from fastforest._batch.workers import ClusterWorker, ProcessWorker, Worker, is_small
+    from fastforest._workflow.cluster import connect
 
     if args.scheduler is not None:
         client = stack.enter_context(connect(args.scheduler))

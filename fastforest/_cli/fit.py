@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fastforest._batch.models import LINEAR_MODELS, MODELS, build_model, check_model, parameter_value
-from fastforest._batch.source import Source
 from fastforest._cli._common import check_output, count, printable
 from fastforest._reader.options import TASKS, ReadOptions, add_reader_arguments
+from fastforest._workflow.models import LINEAR_MODELS, MODELS, build_model, check_model, parameter_value
+from fastforest._workflow.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,8 +62,8 @@ def run(args: argparse.Namespace) -> None:
     )
     check_model(args.model, parameters, task, args.groups is not None)
 
-    from fastforest._batch import summary
-    from fastforest._batch.table import Table
+    from fastforest._cli import _summary as summary
+    from fastforest._workflow.table import Table
 
     with ExitStack() as stack:
         if args.scheduler is not None:
@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> None:
 def _use_cluster(stack: ExitStack, address: str, model: Any) -> None:
     import joblib
 
-    from fastforest._batch.workers import connect
+    from fastforest._workflow.cluster import connect
 
     if not hasattr(model, "n_estimators"):
         raise ValueError("--scheduler shares out a forest's trees, and this model is no forest.")

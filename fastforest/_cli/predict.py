@@ -53,8 +53,8 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from fastforest import load
-    from fastforest._batch.sheets import write_csv
     from fastforest._files import atomic_write
+    from fastforest._workflow.sheets import write_csv
 
     model = load(args.model)
     separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","

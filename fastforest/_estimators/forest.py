@@ -1,7 +1,6 @@
 """Fitting a forest: bags, trees and out-of-bag results. The families are in `families`."""
 
 import inspect
-import warnings
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -19,6 +18,7 @@ from fastforest._fit.weights import row_weights
 from fastforest._model.ensemble import Ensemble
 from fastforest._oob import early_stopping
 from fastforest._oob.record import OutOfBag
+from fastforest._warnings import warn
 
 
 @dataclass(repr=False, eq=False)
@@ -100,7 +100,7 @@ class Forest(TreeModel):
                 f"n_estimators={self.n_estimators} is less than the {n_trees} trees that warm_start keeps."
             )
         if self.n_estimators == n_trees:
-            warnings.warn("warm_start fits no new trees unless n_estimators is raised.", stacklevel=4)
+            warn("warm_start fits no new trees unless n_estimators is raised.", stacklevel=4)
         classes = [[labels.tolist() for labels in side or ()] for side in (training.classes, self._classes)]
         if (
             training.schema != self._schema
@@ -136,7 +136,7 @@ class Forest(TreeModel):
             while not noise.is_small():
                 if len(trees) >= early_stopping.MOST_TREES:
                     message = f"n_estimators='auto' stopped at its cap of {len(trees)}; pass a number."
-                    warnings.warn(message, stacklevel=4)
+                    warn(message, stacklevel=4)
                     break
                 batch = grow_trees(
                     plan, seeds[len(trees) : len(trees) + early_stopping.BATCH], self.n_jobs, bar.update
@@ -154,7 +154,7 @@ class Forest(TreeModel):
         """`_out_of_bag_results` from a record. Of `training` it reads only y, the classes and the weights."""
         is_known, weights, means = record.counts > 0, training.weights, record.means
         if not is_known.all():
-            warnings.warn(
+            warn(
                 f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag "
                 "predictions are NaN and oob_score_ leaves them out. Use more trees.",
                 stacklevel=5,

@@ -1,9 +1,10 @@
 """Which columns are categories, their levels, and each row's code."""
 
-import warnings
 from typing import Any
 
 import numpy as np
+
+from fastforest._warnings import warn
 
 from . import limits
 from .columns import TEMPORAL_KINDS, Column
@@ -59,7 +60,7 @@ def learn_levels(column: Column, subject: str) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"{subject} has {len(levels):,} levels; the limit is {limits.MAX_LEVELS:,}.")
     n_present = np.count_nonzero(codes >= 0)
     if len(levels) >= max(ID_LEVELS, n_present / 2):
-        warnings.warn(
+        warn(
             f"{subject} looks like an ID: it has {len(levels):,} levels in {n_present:,} rows. "
             "A model can memorise it but learn nothing from it, so consider dropping it.",
             stacklevel=5,

@@ -1,11 +1,12 @@
 """What comes with a table, one value a row: targets, weights and groups."""
 
-import warnings
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from fastforest._warnings import warn
 
 from . import limits
 from .columns import Column
@@ -141,7 +142,7 @@ def _check_class_count(n_classes: int, n_rows: int, owner: str) -> None:
             "If y is continuous, use a regressor."
         )
     if n_classes > max(SUSPICIOUS_CLASSES, n_rows / 2):
-        warnings.warn(
+        warn(
             f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor.",
             stacklevel=4,
         )

@@ -2,9 +2,10 @@
 
 import shlex
 import unicodedata
-import warnings
 
 import polars as pl
+
+from fastforest._warnings import warn
 
 from .cells import MISSING_MARKERS, PARSERS, complaint, unread
 from .files import Places
@@ -40,12 +41,12 @@ def infer_column(text: pl.Series, places: Places, options: ReadOptions) -> pl.Se
     markers = text.str.to_lowercase().is_in(MISSING_MARKERS)
     if markers.any():
         flag = f"--missing={shlex.quote(text.filter(markers)[0])}"
-        warnings.warn(
+        warn(
             f"{places.first(text, markers)}, read as a level. If it means missing, use {flag}.", stacklevel=2
         )
     if (text[-1] or "").lower().rstrip(":") in TOTALS and (is_total := text == text[-1]).sum() == 1:
         message = "read as data. If that row sums up the others, remove it."
-        warnings.warn(f"{places.first(text, is_total)}, {message}", stacklevel=2)
+        warn(f"{places.first(text, is_total)}, {message}", stacklevel=2)
     return settle_case(text, places, options)
 
 
@@ -83,7 +84,7 @@ def warn_of_thousands(text: pl.Series, places: Places, options: ReadOptions) -> 
     pointed = text.str.contains(".", literal=True)
     if pointed.any() and text.filter(pointed).str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
         message = "read as a decimal. If the point marks thousands, use --decimal ',' --thousands '.'."
-        warnings.warn(f"{places.first(text, pointed)}, {message}", stacklevel=2)
+        warn(f"{places.first(text, pointed)}, {message}", stacklevel=2)
 
 
 def _refuse_near_miss(text: pl.Series, places: Places, options: ReadOptions) -> None:
@@ -108,7 +109,7 @@ def _refuse_near_miss(text: pl.Series, places: Places, options: ReadOptions) -> 
             )
         if is_most:
             message = f"so it is read as a category, though most of its cells look like a {kind}."
-            warnings.warn(f"{places.first(text, failed)}, {message}", stacklevel=2)
+            warn(f"{places.first(text, failed)}, {message}", stacklevel=2)
 
 
 def _share_a_unit(cells: pl.Series) -> pl.Series:

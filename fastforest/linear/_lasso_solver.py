@@ -4,13 +4,13 @@ The strong rule guesses a working set, coordinate descent solves on it, and the 
 checks the guess. Where descent crawls, Newton's method on the non-zero coefficients finishes it.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
+from fastforest._warnings import warn
 from fastforest.kernels.linear.descent import GRAM, Block, descend, duality_gap, try_point
 from fastforest.linear._newton import factored_step, iterative_step
 from fastforest.linear._problem import Problem
@@ -165,7 +165,7 @@ class LassoSolver:
 
     def warn_if_unsolved(self) -> None:
         if self.worst_miss:
-            warnings.warn(
+            warn(
                 f"Coordinate descent stopped at max_iter={self.settings.max_iter} with a duality gap of "
                 f"{self.worst_miss:.1e} of the objective, above tol={self.settings.tol:g}. Raise max_iter, "
                 "tol or alpha, or use standardize=True. For no penalty, use LinearRegression.",

@@ -1,11 +1,10 @@
 """Ridge coefficients: by decomposition, or by conjugate gradients when a sparse table is too big for one."""
 
-import warnings
-
 import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
+from fastforest._warnings import warn
 from fastforest.kernels.linalg import precise_gradient
 from fastforest.linear._problem import Problem, for_kernel
 from fastforest.linear._spectrum import Spectrum
@@ -49,7 +48,7 @@ class ConjugateGradients:
             coef += step * direction
             residual -= step * image
         message = f"Conjugate gradients stopped after {MAX_STEPS} steps. Raise alpha or use standardize=True."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning, stacklevel=2)
         return coef
 
 

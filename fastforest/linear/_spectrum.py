@@ -5,7 +5,6 @@ are seen to lose few digits; otherwise it is QR. Rank is judged with columns at 
 never cost a column, while penalties and the minimum norm stay in the problem's units.
 """
 
-import warnings
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from fastforest._checks import require_memory
+from fastforest._warnings import warn
 from fastforest.linear._problem import Problem
 
 EPS = np.finfo(np.float64).eps
@@ -54,7 +54,7 @@ class Spectrum:
                 or np.ptp(np.log10(lengths / problem.units)) > 5
             ):
                 message = "This wide sparse table is ill-conditioned. Use standardize=True or dense input."
-                warnings.warn(message, linalg.LinAlgWarning, stacklevel=2)
+                warn(message, linalg.LinAlgWarning, stacklevel=2)
         self.values, self._left = np.sqrt(eigenvalues[keep]), left[:, keep]
         self.projections = self._left.T @ problem.y
         return True

@@ -1,6 +1,5 @@
 """Estimators that choose among candidates: by folds, a validation set or leave-one-out."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ from joblib import Parallel, delayed
 
 from fastforest._intake import read_groups
 from fastforest._selection import Fold, check_rule, choose, make_folds, mean_and_stderr
+from fastforest._warnings import warn
 from fastforest.linear._base import LinearModel
 from fastforest.linear._blas import one_blas_thread
 from fastforest.linear._design import Rows
@@ -80,7 +80,7 @@ class ValidatedModel(LinearModel):
                 raise ValueError("Leave-one-out needs 2 rows or groups of positive weight; got n_samples=1.")
             if len(left_out) > MANY_REFITS:
                 message = f"Leave-one-out has no closed form here, so it refits {len(left_out):,} times."
-                warnings.warn(f"{message} cv=10 is much faster.", stacklevel=2)
+                warn(f"{message} cv=10 is much faster.", stacklevel=2)
             return ((np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in left_out)
         y = rows.y[:, 0] if self._flat_target else rows.y
         folds = make_folds(self.cv, rows.X, y, groups=codes, random_state=self.random_state)

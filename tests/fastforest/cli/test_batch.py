@@ -1,9 +1,10 @@
 import contextlib
-import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,12 @@ import polars as pl
 import pytest
 
 import fastforest
-from fastforest._batch import table as table_module
 from fastforest._batch import workers
 from fastforest._batch.folder import Folder
 from fastforest._batch.jobs_file import read_jobs
 from fastforest._fit import training
+from fastforest._warnings import collect_warnings, warn
+from fastforest._workflow import table as table_module
 
 TABLE = '[[tables]]\npath = "shops.csv"\ntarget = "sales"\ndrop = "size"\n'
 FORESTS = '[[models]]\nmodel = "random-forest"\nset.n_estimators = 30\ngrid.max_depth = [2, "none"]\n'
@@ -93,6 +95,16 @@ def test_a_warning_goes_with_its_job(batch):
     assert pl.read_csv("out/results.csv")["message"].str.contains("every bag").to_list() == [True, None, True]
 
 
+def test_warnings_are_collected_for_one_thread_alone():
+    with pytest.warns(UserWarning, match="theirs"), ThreadPoolExecutor(1) as pool:
+        shows = warnings.showwarning
+        with collect_warnings() as messages:
+            warn("mine")
+            pool.submit(warn, "theirs").result()
+            assert warnings.showwarning is shows
+    assert messages == ["mine"]
+
+
 def test_class_weights_name_number_classes(batch, shops):
     shops.with_columns(sales=(pl.col("sales") > 0).cast(int)).write_csv("shops.csv")
     assert batch(f'out = "out"\n{TABLE}[[models]]\nmodel = "tree"\nset.class_weight = {{1 = 5}}').status == 0
@@ -136,12 +148,11 @@ def test_a_file_of_the_users_is_not_taken_for_the_results(batch):
 def test_a_worker_process_gives_the_same_model_and_its_death_costs_one_job(batch, tmp_path):
     batch()
     folder, jobs = read_jobs(tmp_path / "jobs.toml")
-    table, others = table_module.Table(jobs[0].source), set(multiprocessing.active_children())
+    table = table_module.Table(jobs[0].source)
     worker, path = workers.ProcessWorker(), tmp_path / "m.ff"
     try:
-        (process,) = set(multiprocessing.active_children()) - others
         assert worker.wait_until_ready()
-        process.kill()
+        os.kill(worker.pid.result(), signal.SIGTERM)
         assert "Its process ended" in worker.fit(jobs[0], table, 1, path).message
         for job in jobs[3:]:
             assert worker.wait_until_ready() and worker.fit(job, table, 1, path).status == "done"
@@ -167,6 +178,7 @@ def test_a_killed_batch_leaves_no_broken_file_and_finishes_the_same(batch, pytes
         process.send_signal(getattr(signal, signal_name))
         last_words = process.stderr.read()  # They end when the workers have ended too.
     assert "Traceback" not in last_words and "leaked" not in last_words
+    assert not list(Path("/dev/shm").glob(f"sem.loky-{process.pid}-*"))
     assert "pending" in pl.read_csv("out/results.csv")["status"]
     assert len([fastforest.load(path) for path in Path("out/models").glob("*.ff")]) >= 3
     Path("out/models/.cut-short.0123.part").touch()

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import fastforest
-from fastforest._batch.sheets import write_csv
 from fastforest._cli import predict
 from fastforest._reader import delimited
+from fastforest._workflow.sheets import write_csv
 
 SALES = "fit shops.csv --target sales --drop size --out m.ff --top 0"
 SIZE = "fit shops.csv --target size --drop sales --out m.ff --top 0"

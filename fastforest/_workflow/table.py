@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fastforest._batch.source import Source
 from fastforest._estimators.base import TreeModel
 from fastforest._estimators.parameters import check_parameters
 from fastforest._fit.training import Training
 from fastforest._reader import read_training_table
 from fastforest._reader.files import NO_GAPS, naming_file, read_blocks, require_columns, require_finite
+from fastforest._workflow.source import Source
 
 _LOSSES = {"error rate": "error rate", "absolute_error": "mean absolute error", "poisson": "Poisson loss"}
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastforest._batch.table import Table
 from fastforest._estimators.base import TreeModel
+from fastforest._workflow.table import Table
 
 _NAMES_SHOWN = 8
 _CHOSEN = ("n_estimators", "ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
