@@ -23,6 +23,9 @@ SUITES = {
     "quick": Suite("suites.forests:quick", _ON_TABLES - {"data_dir"} | _COMPARED, {"budget": 4.0}),
     "full": Suite("suites.forests:full", _ON_TABLES | _COMPARED),
     "tables": Suite("suites.tables:run", _ON_TABLES | _FOREST | {"plot"}, {"repeats": 5}),
+    "accuracy": Suite(
+        "suites.accuracy:run", _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds"}
+    ),
     "scale": Suite("suites.scale:run", _ALWAYS | _FOREST | {"rows"}),
     "cores": Suite("suites.cores:run", _ON_TABLES | _FOREST, {"jobs": 2}),
     "startup": Suite("suites.startup:run", _REPEATED | {"trees"}, {"repeats": 5}),

@@ -21,6 +21,7 @@ class Settings:
     trees: int | None = None
     rows: int | None = None  # A cap on the rows of each table.
     repeats: int = 3
+    seeds: tuple[int, ...] = (0, 1, 2)
     budget: float = 20.0  # Seconds after which a measurement is not repeated again.
     jobs: int = field(default_factory=cpu_count)
     files: tuple[Path, ...] = ()  # The user's own tables, and how to read them.
@@ -34,6 +35,11 @@ class Settings:
 
     def chosen_peers(self, known: Iterable[str]) -> list[str]:
         return _choose("peer", self.peers, list(known))
+
+    def peers_beside(self, baseline: str, known: Iterable[str]) -> list[str]:
+        """The chosen peers, led by `baseline` unless there are none."""
+        chosen = self.chosen_peers(known)
+        return list(dict.fromkeys([baseline, *chosen])) if chosen else []
 
     def data_file(self, table: str) -> Path:
         """The file in `data_dir` that holds a public table."""

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from fastforest.bench.datasets.table import StoredTable, Table
 from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, median_seconds, timed, within_budget
 from fastforest.bench.settings import Settings
-from fastforest.bench.table import StoredTable, Table
 
 WARM_UP_ROWS = 500
 # At most this many calls, within this many seconds, go into a median.

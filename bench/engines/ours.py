@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 import fastforest
+from fastforest.bench.datasets.table import Table
 from fastforest.bench.engines.base import Measurement, PythonEngine, Task
 from fastforest.bench.engines.scikit_learn import estimator_class, forest, tree_parameters
-from fastforest.bench.table import Table
 
 Result = TypeVar("Result")
 

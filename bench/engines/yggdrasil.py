@@ -22,7 +22,7 @@ class YDF(PythonEngine):
 
         learner = ydf.RandomForestLearner(
             label="y",
-            task=ydf.Task.CLASSIFICATION if task.table.classify else ydf.Task.REGRESSION,
+            task=ydf_task(task.table.classify),
             num_trees=task.trees,
             num_candidate_attributes=task.max_features,
             bootstrap_training_dataset=task.bootstrap,
@@ -37,12 +37,24 @@ class YDF(PythonEngine):
         return learner.train({"x": X, "y": y}, verbose=0)
 
     def predictor(self, task: Task, model: Any, jobs: int) -> Callable[[Any], np.ndarray]:
-        if not task.table.classify:
-            return lambda X: model.predict({"x": X}, num_threads=jobs)
-        classes = np.array(model.label_classes()).astype(np.int32)
+        predict = ydf_predictor(model, task.table.classify, jobs)
+        return lambda X: predict({"x": X})
 
-        def predict(X: np.ndarray) -> np.ndarray:
-            shares = model.predict({"x": X}, num_threads=jobs)  # Of two classes, only the second's.
-            return classes[shares.argmax(axis=1) if shares.ndim == 2 else (shares > 0.5).astype(np.intp)]
 
-        return predict
+def ydf_task(classify: bool) -> Any:
+    import ydf
+
+    return ydf.Task.CLASSIFICATION if classify else ydf.Task.REGRESSION
+
+
+def ydf_predictor(model: Any, classify: bool, jobs: int) -> Callable[[dict], np.ndarray]:
+    """From columns by name to numbers, or to class codes."""
+    if not classify:
+        return lambda columns: model.predict(columns, num_threads=jobs)
+    classes = np.array(model.label_classes()).astype(np.int32)
+
+    def predict(columns: dict) -> np.ndarray:
+        shares = model.predict(columns, num_threads=jobs)  # Of two classes, only the second's.
+        return classes[shares.argmax(axis=1) if shares.ndim == 2 else (shares > 0.5).astype(np.intp)]
+
+    return predict

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fastforest._cli import main
-from fastforest.bench import generate
+from fastforest.bench.datasets import generate
 from fastforest.bench.isolate import Failed, run_command, run_isolated
 from fastforest.bench.machine import hardware
 from fastforest.bench.measure import PeakMemory, medians_in_turn, ratio

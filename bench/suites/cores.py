@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from fastforest.bench import catalogue
+from fastforest.bench.datasets import catalogue
 from fastforest.bench.engines import OURS
 from fastforest.bench.engines.base import Task
 from fastforest.bench.engines.ours import estimator, without_compiling

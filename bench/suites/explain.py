@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fastforest.bench import catalogue
+from fastforest.bench.datasets import catalogue
 from fastforest.bench.engines import BASELINE, OURS
 from fastforest.bench.engines.base import Task
 from fastforest.bench.engines.ours import estimator, without_compiling

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from fastforest.bench import catalogue
-from fastforest.bench.catalogue import Entry
 from fastforest.bench.comparison import Comparison
+from fastforest.bench.datasets import catalogue
+from fastforest.bench.datasets.catalogue import Entry
 from fastforest.bench.engines import BASELINE, OURS, PEERS
 from fastforest.bench.report import Section
 from fastforest.bench.settings import Settings
@@ -33,13 +33,13 @@ def _compare(
     settings: Settings, entries: Mapping[str, Entry], last_start: float | None = None
 ) -> list[Section]:
     start = time.perf_counter()
-    peers = [PEERS[name] for name in settings.chosen_peers(PEERS) if name != BASELINE.name]
+    peers = [PEERS[name] for name in settings.peers_beside(BASELINE.name, PEERS)]
     comparison = Comparison(settings)
     with catalogue.tasks(settings, entries) as tasks:
         for task in tasks:
-            comparison.add(OURS, task)
-            comparison.add(BASELINE, task)
-        for peer in peers:
+            for engine in [OURS, *peers[:1]]:
+                comparison.add(engine, task)
+        for peer in peers[1:]:
             if last_start is not None and time.perf_counter() - start > last_start and peer.version():
                 comparison.figures.notes.append(f"{peer.name} skipped to save time: name it in --peers.")
                 continue

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from functools import partial
 
-from fastforest.bench import catalogue, generate
-from fastforest.bench.catalogue import Entry
+from fastforest.bench.datasets import catalogue, generate
+from fastforest.bench.datasets.catalogue import Entry
+from fastforest.bench.datasets.table import Table
 from fastforest.bench.engines.base import Task, pickled_size
 from fastforest.bench.engines.ours import estimator, without_compiling
 from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, ratio, timed
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, times
 from fastforest.bench.settings import Settings
-from fastforest.bench.table import Table
 
 _ROWS = 10_000_000
 _WARM_UP_ROWS = 100_000  # Enough distinct values to need the widest ranks.

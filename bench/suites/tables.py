@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from sklearn.feature_extraction.text import CountVectorizer
 
-from fastforest.bench import catalogue, generate
-from fastforest.bench.catalogue import Entry
 from fastforest.bench.comparison import Comparison
+from fastforest.bench.datasets import catalogue, generate
+from fastforest.bench.datasets.catalogue import Entry
+from fastforest.bench.datasets.table import Table, split, store
 from fastforest.bench.engines import BASELINE, OURS
 from fastforest.bench.engines.base import Task
 from fastforest.bench.report import Column, Section, megabytes
 from fastforest.bench.settings import Settings
-from fastforest.bench.table import Table, split, store
 
 _SPARSE_DEPTH = 12
 

@@ -23,7 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--suite", choices=SUITES, help="what to measure (default: quick)")
     add("--data-dir", type=Path, metavar="DIR", help="the folder that holds a suite's public tables")
     add("--tables", type=_names, metavar="A,B", help="only these tables of the suite")
-    add("--peers", type=_names, metavar="A,B", help="only these peers (default: all that are installed)")
+    add(
+        "--peers",
+        type=_peers,
+        metavar="A,B",
+        help="only these peers, or none (default: all that are installed)",
+    )
+    add("--seeds", type=_seeds, metavar="A,B", help="the seeds of the accuracy suite (default: 0,1,2)")
     add("--model", choices=MODELS, help="the family to fit (default: random-forest)")
     add("--trees", type=count, metavar="N", help="trees in each forest (default: set for each table)")
     add("--rows", type=count, metavar="N", help="use at most this many rows of each table")
@@ -102,6 +108,19 @@ def _check_outputs(args: argparse.Namespace) -> None:
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip().lower() for name in text.split(","))
+
+
+def _peers(text: str) -> tuple[str, ...]:
+    names = _names(text)
+    return () if names == ("none",) else names
+
+
+def _seeds(text: str) -> tuple[int, ...]:
+    if not all(name.isdecimal() and int(name) < 10**9 for name in _names(text)):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a list of whole numbers below a billion, such as 0,1,2"
+        )
+    return tuple(dict.fromkeys(map(int, _names(text))))
 
 
 def _seconds(text: str) -> float:

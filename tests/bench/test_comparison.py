@@ -3,14 +3,15 @@ import os
 import numpy as np
 import pytest
 
-from fastforest.bench import generate, plot
+from fastforest.bench import plot
 from fastforest.bench.comparison import MEAN, Comparison, ratios
+from fastforest.bench.datasets import generate
+from fastforest.bench.datasets.table import split, store
 from fastforest.bench.engines import BASELINE, PEERS
 from fastforest.bench.engines.base import Engine, Task
 from fastforest.bench.isolate import run_isolated
 from fastforest.bench.report import Report, Section
 from fastforest.bench.settings import Settings
-from fastforest.bench.table import split, store
 
 
 def row(engine, table, seconds):

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fastforest.bench.datasets.table import Table, split, store
 from fastforest.bench.engines import BASELINE, OURS, PEERS
 from fastforest.bench.engines.base import PythonEngine, Task
 from fastforest.bench.engines.ours import compiling, estimator, without_compiling
 from fastforest.bench.registry import MODELS
 from fastforest.bench.settings import Settings
-from fastforest.bench.table import Table, split, store
 
 ENGINES = {OURS.name: OURS, **PEERS}
 

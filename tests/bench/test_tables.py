@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fastforest.bench import catalogue, generate
+from fastforest.bench.datasets import catalogue, generate
+from fastforest.bench.datasets.table import Table, split, store
 from fastforest.bench.settings import Settings
 from fastforest.bench.suites.tables import one_hot
-from fastforest.bench.table import Table, split, store
 
 
 def test_a_random_split_uses_each_row_once_with_its_own_target():

@@ -12,11 +12,11 @@ import polars as pl
 from sklearn import datasets
 
 from fastforest._reader import read_file, read_training_table
-from fastforest.bench import generate
+from fastforest.bench.datasets import generate
+from fastforest.bench.datasets.table import Table, split, store
 from fastforest.bench.engines.base import Task
 from fastforest.bench.report import progress
 from fastforest.bench.settings import Settings
-from fastforest.bench.table import Table, split, store
 
 
 class Entry(NamedTuple):
@@ -42,7 +42,8 @@ _PUBLIC = {
     "fashion_mnist": _Public(classify=True, training_rows=60_000),
     "adult": _Public(classify=True, training_rows=32_561),
     "ames": _Public(classify=False),
-    "sms_spam": _Public(classify=True),
+    "carseats": _Public(classify=False),
+    **dict.fromkeys(["sms_spam", "titanic", "heart", "penguins", "spam", "leukemia"], _Public(classify=True)),
 }
 
 
@@ -61,7 +62,7 @@ def tasks(settings: Settings, entries: Mapping[str, Entry]) -> Iterator[list[Tas
 
 
 def public_frame(name: str, settings: Settings) -> Table:
-    X, y = _read_public(name, settings)
+    X, y = read_public(name, settings)
     return split(X, y, _PUBLIC[name].training_rows, settings.rows)
 
 
@@ -72,14 +73,15 @@ def own_file(path: Path, settings: Settings) -> Table:
     return split(to_array(read.X), _target(read.y, read.task == "classification"), cap=settings.rows)
 
 
-def _read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
+def read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
+    """Every row and column."""
     path, public = settings.data_file(name), _PUBLIC[name]
     frame = read_file(path)
     y = frame.drop_in_place(frame.columns[-1])
     is_usable = frame.width and not y.has_nulls() and (public.classify or y.dtype.is_numeric())
     if not is_usable or len(y) <= (public.training_rows or 0):
         raise ValueError(f"{path} is not the whole {name} table, with its target last.")
-    return frame.drop(public.unused, strict=False), _target(y, public.classify)
+    return frame, _target(y, public.classify)
 
 
 def _target(y: pl.Series, classify: bool) -> np.ndarray:
@@ -89,8 +91,9 @@ def _target(y: pl.Series, classify: bool) -> np.ndarray:
 
 
 def _public_array(name: str, settings: Settings) -> Table:
-    X, y = _read_public(name, settings)
-    return split(to_array(X), y, _PUBLIC[name].training_rows, settings.rows)
+    X, y = read_public(name, settings)
+    public = _PUBLIC[name]
+    return split(to_array(X.drop(public.unused, strict=False)), y, public.training_rows, settings.rows)
 
 
 def _bundled(load: Callable, classify: bool, settings: Settings) -> Table:

@@ -1,0 +1,1 @@
+"""The tables that the suites measure on: read or generated, split, and stored for the engines."""

@@ -1,0 +1,100 @@
+"""Test error on tables as they are: our defaults against each peer's."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from fastforest.bench import machine
+from fastforest.bench.datasets import folds
+from fastforest.bench.datasets.folds import Trial
+from fastforest.bench.engines import BASELINE, OURS
+from fastforest.bench.engines.defaults import DEFAULTS, Outcome, outcomes
+from fastforest.bench.isolate import run_isolated
+from fastforest.bench.measure import ratio
+from fastforest.bench.report import Column, Row, Section, figure, percent, progress
+from fastforest.bench.settings import Settings
+
+_SOURCES = folds.USUAL | folds.ON_REQUEST
+_COLUMNS = [
+    Column("table", "table"),
+    Column("shape", "rows x columns"),
+    Column("trees", "trees", "{:,}".format),
+    Column("engine", "engine"),
+    Column("error_text", "test error"),
+    Column("gap_text", "ours - peer"),
+    Column("error_ratio", "ours / peer", "{:.3f}".format),
+    Column("noise_cost", "cost of noise", "{:+.1%}".format),
+    Column("out_of_bag_text", "out of bag"),
+    Column("fit_seconds", "fit s", figure),
+]
+_NOTES = [
+    "Test error is the share misclassified or the RMSE: mean ± standard deviation over the seeds.",
+    "Each seed draws its own folds, the same for every engine. The gap is given ± its standard error.",
+    "scikit-learn and ranger get level codes. lightgbm boosts for its default 100 rounds.",
+    "Our time is the median for one fit, with the out-of-bag predictions.",
+]
+
+
+def run(settings: Settings) -> list[Section]:
+    peers = settings.peers_beside(BASELINE.name, [name for name in DEFAULTS if name != OURS.name])
+    names = settings.chosen_tables(_SOURCES) if settings.tables else list(folds.USUAL)
+    trials = {name: folds.trial(_SOURCES[name], settings) for name in names}
+    section = Section(f"Accuracy at the defaults: seeds {', '.join(map(str, settings.seeds))}", _COLUMNS)
+    section.notes += _NOTES
+    installed = [peer for peer in peers if section.has(peer, partial(_version, peer))]
+    isolated = partial(run_isolated, outcomes, jobs=settings.jobs)
+    for name, trial in trials.items():
+        for engine in [OURS.name, *installed]:
+            if found := section.attempt(
+                f"{engine} on {name}", isolated, engine, trial, ours=engine == OURS.name
+            ):
+                section.rows.append({"table": name, "engine": engine} | _figures(trial, found))
+                progress(f"  error {section.rows[-1]['error_text']}")
+    _compare(section.rows)
+    return [section]
+
+
+def _version(package: str) -> str | None:
+    return (
+        machine.r_package_version(package)
+        if package == "ranger"
+        else machine.versions([package]).get(package)
+    )
+
+
+def _figures(trial: Trial, found: list[Outcome]) -> Row:
+    losses, out_of_bag_losses, seconds = zip(*found, strict=True)
+    errors = trial.errors(losses)
+    row = {
+        "shape": f"{trial.X.height:,} x {trial.X.width:,}",
+        "classify": trial.classify,
+        "trees": trial.trees,
+        "errors": errors,
+        "error": errors.mean(),
+        "error_text": _mean_text(errors, trial.classify),
+    }
+    if None not in out_of_bag_losses:
+        row["out_of_bag_errors"] = trial.errors(out_of_bag_losses)
+        row["out_of_bag_text"] = _mean_text(row["out_of_bag_errors"], trial.classify)
+        row["fit_seconds"] = np.median(seconds)
+    return row
+
+
+def _compare(rows: list[Row]) -> None:
+    """Set each peer beside us, and each table with a column of noise beside the table without it."""
+    known = {(row["table"], row["engine"]): row for row in rows}
+    for (table, engine), row in known.items():
+        if engine != OURS.name and (ours := known.get((table, OURS.name))):
+            gaps = ours["errors"] - row["errors"]
+            row["gap_text"] = _mean_text(gaps, row["classify"], shrink=math.sqrt(len(gaps)))
+            row["error_ratio"] = ratio(ours["error"], row["error"])
+        clean = known.get((_SOURCES[table].without_noise, engine))
+        if clean and clean["error"]:
+            row["noise_cost"] = row["error"] / clean["error"] - 1
+
+
+def _mean_text(values: np.ndarray, classify: bool, shrink: float = 1) -> str:
+    """The mean ± the standard deviation over `shrink`."""
+    show = percent if classify else figure
+    return show(values.mean()) + (f" ± {show(values.std(ddof=1) / shrink)}" if len(values) > 1 else "")

@@ -1,0 +1,51 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from fastforest.bench.datasets import folds
+from fastforest.bench.engines.defaults import DEFAULTS, outcomes
+from fastforest.bench.settings import Settings
+from fastforest.bench.suites import accuracy
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The target follows the levels alone, so that any mix-up of rows, columns or labels shows."""
+    generator = np.random.default_rng(0)
+    level = generator.integers(3, size=300)
+    x = pl.Series(generator.uniform(size=300)).scatter([0, 1], None)
+    frame = pl.DataFrame({"x": x, "level": np.array(["b", "ç", "a"])[level], "y": 10.0 * level})
+    for name in ("casp", "heart"):
+        frame.write_csv(tmp_path / f"{name}.csv")
+    return tmp_path
+
+
+@pytest.mark.parametrize(("table", "worst"), [("heart", 0.05), ("casp", 4)])
+@pytest.mark.parametrize("package", DEFAULTS)
+def test_each_engine_learns_from_levels(package, table, worst, folder):
+    if accuracy._version(package) is None:
+        pytest.skip(f"{package} is not installed")
+    trial = folds.trial(accuracy._SOURCES[table], Settings(data_dir=folder, seeds=(3,), trees=20, jobs=1))
+    (error,) = trial.errors([outcome.loss for outcome in outcomes(package, trial)])
+    assert error < worst
+
+
+def test_each_seed_holds_out_each_row_of_a_short_table_once(folder):
+    trial = folds.trial(folds.USUAL["heart"], Settings(data_dir=folder, seeds=(0, 1)))
+    first, second = np.reshape([fold.held_out for fold in trial.folds], (2, 5, -1))
+    assert (first.sum(axis=0) == 1).all() and (second.sum(axis=0) == 1).all()
+    assert (first != second).any()
+
+
+@pytest.mark.filterwarnings("ignore:.*looks like an ID")
+def test_gaps_and_the_cost_of_noise(folder, monkeypatch):
+    monkeypatch.setattr(accuracy, "run_isolated", lambda function, *args, jobs: function(*args))
+    tables = ("casp", "casp_noise")
+    settings = Settings(
+        data_dir=folder, tables=tables, peers=("scikit-learn",), seeds=(0, 1), trees=20, jobs=1
+    )
+    ours, _, ours_with_noise, peer_with_noise = accuracy.run(settings)[0].rows
+    assert (ours["shape"], ours_with_noise["shape"]) == ("300 x 2", "300 x 3")
+    assert ours_with_noise["noise_cost"] == ours_with_noise["error"] / ours["error"] - 1
+    assert len(ours["out_of_bag_errors"]) == len(peer_with_noise["errors"]) == 2
+    assert "gap_text" in peer_with_noise and "gap_text" not in ours
