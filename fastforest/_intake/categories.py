@@ -1,5 +1,6 @@
 """Which columns are categories, their levels, and each row's code."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,10 @@ from fastforest._warnings import warn
 
 from . import limits
 from .columns import TEMPORAL_KINDS, Column
+from .levels import LevelCodes
 from .numbers import seconds
 from .schema import Schema
 
-UNSEEN = -1
 # A column looks like an ID when it has this many levels, and at most two rows a level.
 ID_LEVELS = 20
 
@@ -55,37 +56,48 @@ def _column_index(item: Any, schema: Schema) -> int:
 
 def learn_levels(column: Column, subject: str) -> tuple[np.ndarray, np.ndarray]:
     """A column's levels, and its codes as floats."""
-    levels, codes = _levels_and_codes(column)
+    column = _as_levels(column)
+    levels, codes = _declared_levels(column) if column.is_ordered else column.distinct()
     if len(levels) > limits.MAX_LEVELS:
         raise ValueError(f"{subject} has {len(levels):,} levels; the limit is {limits.MAX_LEVELS:,}.")
-    n_present = np.count_nonzero(codes >= 0)
-    if len(levels) >= max(ID_LEVELS, n_present / 2):
+    return levels.astype(object) if column.kind == "text" else levels, _spread(np.arange(len(levels)), codes)
+
+
+def warn_of_id(n_levels: int, codes: np.ndarray, subject: str) -> None:
+    if n_levels >= ID_LEVELS and n_levels >= (n_present := np.count_nonzero(codes >= 0)) / 2:
         warn(
-            f"{subject} looks like an ID: it has {len(levels):,} levels in {n_present:,} rows. "
+            f"{subject} looks like an ID: it has {n_levels:,} levels in {n_present:,} rows. "
             "A model can memorise it but learn nothing from it, so consider dropping it.",
             stacklevel=5,
         )
-    return levels, _spread(np.arange(len(levels)), codes)
 
 
-def match_levels(column: Column, known: np.ndarray) -> np.ndarray:
+def match_levels(column: Column, known: LevelCodes) -> np.ndarray:
     """A column's codes among the levels of training, as floats."""
-    levels, codes = _levels_and_codes(column)
-    positions = np.full(len(levels), UNSEEN)
-    if len(known):
-        if levels.dtype != known.dtype:  # Python compares integers with floats exactly; NumPy rounds.
-            levels, known = levels.astype(object), known.astype(object)
-        nearest = np.searchsorted(known, levels).clip(max=len(known) - 1)
-        positions = np.where(known[nearest] == levels, nearest, UNSEEN)
-    return _spread(positions, codes)
+    column = _as_levels(column)
+    if column.codes is not None and len(column.values) <= len(column.codes):
+        levels, codes = column.values, column.codes
+    else:
+        levels, codes = column.distinct()
+    return _spread(list(map(known.__getitem__, levels.tolist())), codes)
 
 
-def _levels_and_codes(column: Column) -> tuple[np.ndarray, np.ndarray]:
+def _as_levels(column: Column) -> Column:
+    """With times as seconds, and decimals as floats."""
+    values = column.values
     if column.kind in TEMPORAL_KINDS:
-        column = column._replace(values=seconds(column.values))
-    levels, codes = column.distinct()
-    return levels.astype(object) if column.kind == "text" else levels, codes
+        values = seconds(values)
+    elif column.kind == "number" and values.dtype == object:
+        values = np.array([float(value) if isinstance(value, Decimal) else value for value in values], object)
+    return column._replace(values=values)
 
 
-def _spread(positions: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return np.append(positions, np.nan).astype(np.float32)[codes]
+def _declared_levels(column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """All of them, in their order. One that is declared twice keeps its first place."""
+    _, firsts, ranks = np.unique(column.values, return_index=True, return_inverse=True)
+    kept = np.sort(firsts)
+    return column.values[kept], np.append(np.searchsorted(kept, firsts[ranks]), -1)[column.codes]
+
+
+def _spread(positions: Any, codes: np.ndarray) -> np.ndarray:
+    return np.append(positions, np.nan).astype(np.float32).take(codes)

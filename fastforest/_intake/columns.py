@@ -3,12 +3,13 @@
 import datetime as dt
 import sys
 from decimal import Decimal
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .numbers import exact_floats, seconds
+from .numbers import EXACT_INTEGERS, exact_floats, seconds
 from .schema import Kind
 
 DTYPE_KINDS: dict[str, Kind] = {"b": "boolean", "U": "text", "M": "datetime", "m": "duration"}
@@ -34,6 +35,8 @@ class Column(NamedTuple):
         Marks every missing row, except that NaN among floats without codes may go unmarked.
     is_category
         Whether its own library calls it a category.
+    is_ordered
+        Whether it is a category with an order. `values` then holds the declared levels in that order.
     """
 
     kind: Kind | None
@@ -41,6 +44,7 @@ class Column(NamedTuple):
     missing: np.ndarray | None = None
     codes: np.ndarray | None = None
     is_category: bool = False
+    is_ordered: bool = False
 
     def absent(self) -> np.ndarray:
         """A mask of all the missing rows."""
@@ -78,13 +82,20 @@ class Column(NamedTuple):
         return " and ".join(sorted({type(value).__name__ for value in self.values})) + " values"
 
 
-def coded(codes: np.ndarray, levels: Column, *, is_category: bool = False) -> Column:
+def coded(codes: np.ndarray, levels: Column) -> Column:
     """The column whose rows point into `levels`, with -1 for missing."""
-    positions = np.arange(len(levels.values)) if levels.codes is None else levels.codes
-    absent = levels.absent()
+    values, absent = levels.values, levels.absent()
     if levels.codes is not None or absent.any():
-        codes = np.append(np.where(absent, -1, positions), -1)[codes]
-    return Column(levels.kind, levels.values, codes < 0, codes, is_category)
+        values = values[~absent if levels.codes is None else levels.codes[~absent]]
+        codes = _without(absent)[codes]
+    return Column(levels.kind, values, codes < 0, codes)
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether a Python object is None, NaN, NaT or pandas' NA."""
+    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
+        return True
+    return (cell != cell) is True or (isinstance(cell, np.generic) and bool(cell != cell))
 
 
 def from_numpy(array: np.ndarray) -> Column:
@@ -107,14 +118,18 @@ def from_objects(objects: np.ndarray) -> Column:
         codes = np.array([positions.setdefault(cell, len(positions)) for cell in objects], np.intp)
     except TypeError:  # Unhashable: lists, dicts, arrays.
         return Column(None, objects)
-    pandas = sys.modules.get("pandas")
-    not_available = pandas.NA if pandas else None
-    cells = list(positions)
-    absent = np.array([cell is None or cell is not_available or cell != cell for cell in cells], bool)
-    present = [cell for cell, is_absent in zip(cells, absent, strict=True) if not is_absent]
-    codes = np.where(absent, -1, np.cumsum(~absent) - 1)[codes]
+    absent = np.array([is_missing(cell) for cell in positions], bool)
+    present = list(compress(positions, ~absent))
+    codes = _without(absent)[codes]
+    if (pandas := sys.modules.get("pandas")) and pandas.Interval in set(map(type, present)):  # From pd.cut.
+        present = [str(cell) if isinstance(cell, pandas.Interval) else cell for cell in present]
     kind = _common_kind(present)
     return Column(kind, _typed_array(present, kind), codes < 0, codes)
+
+
+def _without(absent: np.ndarray) -> np.ndarray:
+    """Each position's new one once the absent are removed. Those, and the position -1, get -1."""
+    return np.append(np.where(absent, -1, np.cumsum(~absent) - 1), -1)
 
 
 def _common_kind(cells: list[Any]) -> Kind | None:
@@ -143,12 +158,18 @@ def _typed_array(cells: list[Any], kind: Kind | None) -> np.ndarray:
 
 def _number_array(cells: list[Any]) -> np.ndarray:
     """A NumPy type if that changes no integer; otherwise Python's own numbers."""
-    numbers = [
-        int(cell) if isinstance(cell, Integral) else cell if isinstance(cell, np.longdouble) else float(cell)
-        for cell in cells
-    ]
+    numbers = list(map(_plain_number, cells))
     array = np.array(numbers)
     return array if array.tolist() == numbers else np.array(numbers, object)
+
+
+def _plain_number(cell: Any) -> Any:
+    """A large whole Decimal stays one, since as a label or a group it must not be rounded into another."""
+    if isinstance(cell, Integral):
+        return int(cell)
+    if isinstance(cell, Decimal) and EXACT_INTEGERS <= abs(float(cell)) < np.inf and cell == int(cell):
+        return cell
+    return cell if isinstance(cell, np.longdouble) else float(cell)
 
 
 def _numpy_time(cell: Any) -> Any:

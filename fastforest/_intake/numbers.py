@@ -1,5 +1,6 @@
 """Numbers and times as floats."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ def seconds(times: np.ndarray) -> np.ndarray:
 
 
 def _is_float(number: Any) -> bool:
+    """A Decimal counts, because it is read as the nearest float."""
     try:
-        return float(number) == number
+        return isinstance(number, Decimal) or float(number) == number
     except OverflowError:
         return False

@@ -4,9 +4,12 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+
+from .levels import LevelCodes
 
 # "datetime" covers dates, "time" is a time of day, and "empty" had neither a value nor a type.
 Kind = Literal["number", "boolean", "text", "datetime", "duration", "time", "empty"]
@@ -53,6 +56,19 @@ class Schema:
     def kind(self, column: int) -> Kind:
         return self.kinds.get(column, "number")
 
+    @cached_property
+    def views(self) -> dict[Any, Any]:
+        """What readers prepare once from the schema. It is never saved."""
+        return {}
+
+    def level_codes(self, column: int) -> LevelCodes:
+        if column not in self.views:
+            self.views[column] = LevelCodes(self.levels[column], column in self.ordered)
+        return self.views[column]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "views"}
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Schema)
@@ -77,6 +93,8 @@ def column_names(headers: Sequence[Any]) -> tuple[str, ...] | None:
     if len(set(headers)) < len(headers):
         repeated = [header for header, count in Counter(headers).items() if count > 1]
         raise ValueError(f"Column names must be unique, but these repeat: {repeated[:NAMES_SHOWN]}.")
+    if set(map(type, headers)) == {str}:
+        return tuple(headers)
     others = [header for header in headers if not isinstance(header, str)]
     if not others:
         return tuple(map(str, headers))

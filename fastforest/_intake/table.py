@@ -1,20 +1,25 @@
 """A user's X as one matrix of floats."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from .categories import chosen_categories, learn_levels, match_levels
+from fastforest._threads import count_threads, in_threads
+
+from .categories import chosen_categories, learn_levels, match_levels, warn_of_id
 from .columns import Column
 from .limits import MAX_ROWS, check_shape
 from .numbers import exact_floats, first_inexact, float_type
+from .rows import FEW_ROWS, read_rows
 from .schema import Kind, Schema, check_columns
 from .sources import Source, open_source
 from .sparse import read_sparse
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csc_array
+Result = TypeVar("Result")
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 NUMERIC_KINDS = ("number", "boolean", "empty")
@@ -28,13 +33,22 @@ KIND_WORDS = {
 }
 # Columns are copied into rows in bands this high: few calls, yet a band's cache lines stay loaded.
 BAND_ROWS = 2048
+# Short columns are read mostly in Python, where threads gain nothing; so only the rows count as work.
+STEPS_A_ROW = 4
 
 
 class UnusableColumnError(TypeError, ValueError):
     """A column holds what no model can use. scikit-learn expects a TypeError, other callers a ValueError."""
 
 
-def learn_table(X: Any, categorical_features: Any = "auto", *, owner: str) -> tuple[Schema, Matrix]:
+def learn_table(
+    X: Any,
+    categorical_features: Any = "auto",
+    *,
+    owner: str,
+    keep_order: bool = False,
+    n_jobs: int | None = 1,
+) -> tuple[Schema, Matrix]:
     """Read a training table.
 
     Parameters
@@ -43,6 +57,10 @@ def learn_table(X: Any, categorical_features: Any = "auto", *, owner: str) -> tu
     categorical_features : "auto", None, or names, indices or a mask
     owner : str
         The estimator's name, for messages.
+    keep_order : bool
+        Whether an ordered category keeps its order, or is read as any other category.
+    n_jobs : int or None
+        The threads that read a long frame's columns.
 
     Returns
     -------
@@ -61,13 +79,13 @@ def learn_table(X: Any, categorical_features: Any = "auto", *, owner: str) -> tu
     check_shape(source.shape, owner)
     schema = Schema(source.shape[1], source.names)
     chosen = chosen_categories(categorical_features, schema)
-    if source.block is not None and not chosen:
-        return schema, _read_block(source.block, schema)
-    return _learn_columns(source, schema, chosen)
+    if not chosen and (block := source.block()) is not None:
+        return schema, _read_block(block, schema)
+    return _learn_columns(source, schema, chosen, keep_order, n_jobs)
 
 
-def read_table(X: Any, schema: Schema, *, owner: str) -> Matrix:
-    """Read a table as `learn_table` read the one that gave `schema`. An unseen level has the code -1."""
+def read_table(X: Any, schema: Schema, *, owner: str, n_jobs: int | None = 1) -> Matrix:
+    """Read a table as `learn_table` read the one that gave `schema`. `LevelCodes` codes the categories."""
     if (
         type(X) is np.ndarray
         and (X.dtype is FLOAT64 or X.dtype is FLOAT32)
@@ -87,41 +105,60 @@ def read_table(X: Any, schema: Schema, *, owner: str) -> Matrix:
                 f"{schema.label(min(special))!r}."
             )
         return read_sparse(X, schema)
-    source = open_source(X, "X")
+    source = open_source(X, "X", schema.names)
     check_shape(source.shape, owner)
     check_columns(schema, source.names, source.shape[1], owner)
-    if source.block is not None and not _special_columns(schema):
-        return _read_block(source.block, schema)
-    return _stack([_read_column(column, schema, i) for i, column in enumerate(source.columns())])
+    if not (schema.levels or _special_columns(schema)) and (block := source.block()) is not None:
+        return _read_block(block, schema)
+
+    def read_column(i: int) -> np.ndarray:
+        return _read_column(source.column(i), schema, i)
+
+    if source.rows is not None and source.shape[0] <= FEW_ROWS:
+        return read_rows(source.rows(), schema, read_column)
+    return _stack(_each_column(read_column, source, n_jobs), n_jobs)
 
 
-def _learn_columns(source: Source, schema: Schema, chosen: set[int] | None) -> tuple[Schema, np.ndarray]:
-    levels: dict[int, np.ndarray] = {}
-    kinds: dict[int, Kind] = {}
-    floats = []
-    for i, column in enumerate(source.columns()):
-        subject = _subject(schema, i)
+def _learn_columns(
+    source: Source, schema: Schema, chosen: set[int] | None, keep_order: bool, n_jobs: int | None
+) -> tuple[Schema, np.ndarray]:
+    def learn_column(i: int) -> tuple[Kind, np.ndarray | None, bool, np.ndarray]:
+        """Its kind, its levels, whether they are ordered, and its floats."""
+        column, subject = source.column(i), _subject(schema, i)
         kind = _usable_kind(column, subject)
-        if kind != "number":
-            kinds[i] = kind
         looks_categorical = source.is_frame and (column.is_category or kind == "text")
         if looks_categorical if chosen is None else i in chosen:
-            levels[i], codes = learn_levels(column, subject)
-            floats.append(codes)
-        elif kind == "text":
+            is_ordered = column.is_ordered and keep_order
+            levels, codes = learn_levels(column._replace(is_ordered=is_ordered), subject)
+            return kind, levels, is_ordered, codes
+        if kind == "text":
             raise ValueError(
                 f"{subject} holds text: convert it to numbers, or list it in categorical_features."
             )
-        else:
-            floats.append(column.floats(subject))
-    return replace(schema, levels=levels, kinds=kinds), _stack(floats)
+        return kind, None, False, column.floats(subject)
+
+    kinds, levels, are_ordered, floats = zip(*_each_column(learn_column, source, n_jobs), strict=True)
+    schema = replace(
+        schema,
+        levels={i: known for i, known in enumerate(levels) if known is not None},
+        kinds={i: kind for i, kind in enumerate(kinds) if kind != "number"},
+        ordered=frozenset(i for i, is_ordered in enumerate(are_ordered) if is_ordered),
+    )
+    for i, known in schema.unordered.items():
+        warn_of_id(len(known), floats[i], _subject(schema, i))
+    return schema, _stack(floats, n_jobs)
+
+
+def _each_column(read: Callable[[int], Result], source: Source, n_jobs: int | None) -> list[Result]:
+    n_rows, n_columns = source.shape
+    return in_threads(read, range(n_columns), count_threads(n_jobs, STEPS_A_ROW * n_rows))
 
 
 def _read_column(column: Column, schema: Schema, i: int) -> np.ndarray:
     subject, fitted = _subject(schema, i), schema.kind(i)
     kind = _usable_kind(column, subject)
     if kind != "empty" and (kind == fitted or (kind in NUMERIC_KINDS and fitted in NUMERIC_KINDS)):
-        return match_levels(column, schema.levels[i]) if i in schema.levels else column.floats(subject)
+        return match_levels(column, schema.level_codes(i)) if i in schema.levels else column.floats(subject)
     absent = column.absent()
     if fitted == "empty" or absent.all():
         return np.full(len(absent), np.nan, np.float32)
@@ -154,11 +191,13 @@ def _read_block(block: np.ndarray, schema: Schema) -> np.ndarray:
     return np.require(block, float_type(block.dtype), ["C", "A"])
 
 
-def _stack(columns: list[np.ndarray]) -> np.ndarray:
+def _stack(columns: Sequence[np.ndarray], n_jobs: int | None) -> np.ndarray:
     dtype = np.result_type(*{column.dtype for column in columns})
     matrix = np.empty((len(columns[0]), len(columns)), dtype)
-    for start in range(0, len(matrix), BAND_ROWS):
+
+    def copy_band(start: int) -> None:
         band = slice(start, start + BAND_ROWS)
-        for i, column in enumerate(columns):
-            matrix[band, i] = column[band]
+        matrix[band] = np.array([column[band] for column in columns], dtype).T
+
+    in_threads(copy_band, range(0, len(matrix), BAND_ROWS), count_threads(n_jobs, len(matrix) / 4))
     return matrix

@@ -1,5 +1,6 @@
 """What comes with a table, one value a row: targets, weights and groups."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -60,6 +61,8 @@ def read_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], n
             _check_whole(column.floats("y"), owner)
         labels, codes[:, output] = _distinct(column, "Unknown label type: y")
         _check_class_count(len(labels), n_rows, owner)
+        if Decimal in set(map(type, labels)):
+            labels = np.array([int(label) if label == int(label) else label for label in labels], object)
         classes.append(labels)
     return classes, codes
 

@@ -11,7 +11,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from fastforest import _intake
-from fastforest._intake import sources
+from fastforest._intake.sources import polars_frames
 
 learn = partial(_intake.learn_table, owner="Model")
 read = partial(_intake.read_table, owner="Model")
@@ -41,6 +41,9 @@ CELLS = {
 }
 
 
+pytestmark = pytest.mark.usefixtures("by_cell_and_by_column")
+
+
 @pytest.fixture(params=LIBRARIES)
 def make(request):
     return LIBRARIES[request.param]
@@ -56,7 +59,7 @@ def test_every_library_gives_the_same_numbers(make):
         assert_array_equal(read(other(columns), schema), expected)
 
 
-@pytest.mark.parametrize("n_rows", [sources.FEW_ROWS, sources.FEW_ROWS + 1])
+@pytest.mark.parametrize("n_rows", [polars_frames.FEW_ROWS, polars_frames.FEW_ROWS + 1])
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 def test_short_and_long_polars_text_is_read_alike(n_rows, dtype):
     text = pl.Series(["b", None, "é", ""] * n_rows, dtype=dtype)[:n_rows]
