@@ -38,7 +38,7 @@ def _read_source(path: Path) -> tuple[str, list[Path]]:
 
 
 @functools.cache
-def _source_digest(path: Path) -> str:
+def source_digest(path: Path) -> str:
     """Of a file and every kernel file that it imports, directly or not."""
     sources = [path]
     for source in sources:
@@ -74,7 +74,7 @@ class _KernelCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        digest = _source_digest(Path(function.__code__.co_filename))
+        digest = source_digest(Path(function.__code__.co_filename))
         self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, digest)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -92,11 +92,16 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def _widened(kind: Any) -> Any:
+    kind = types.unliteral(kind)
+    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
+
+
 class _Helper(CPUDispatcher):
-    """Compiles once for `f(0)`, `f(1)` and `f(n)`, where Numba would compile three times."""
+    """Compiles once for `f(0)`, `f(1)` and an integer of any width, where Numba would compile for each."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+        return super().get_call_template(tuple(map(_widened, args)), kws)
 
 
 def _helper(function: Function, forceinline: bool) -> Function:

@@ -47,6 +47,15 @@ def address(context: Any, builder: Any, pointer: Any, index: Any, count: int = 1
     return start
 
 
+def set_alias_class(access: Any, name: str = "an array") -> Any:
+    """Tell LLVM that a load or store never meets one of another class, so a loop need not read it again."""
+    module = access.module
+    root = module.add_metadata([ir.MetaDataString(module, "fastforest")])
+    kind = module.add_metadata([ir.MetaDataString(module, name), root, cgutils.intp_t(0)])
+    access.set_metadata("tbaa", module.add_metadata([kind, kind, cgutils.intp_t(0)]))
+    return access
+
+
 def _make_pointer(builder: Any, data: Any, length: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [data, data, builder.gep(data, [length])][: len(_FIELDS)])
 
@@ -133,12 +142,16 @@ class _Advance(AbstractTemplate):
 def _get_item(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     dtype = sig.args[0].dtype
     value = context.unpack_value(builder, dtype, address(context, builder, *args))
+    if isinstance(dtype, types.Number):
+        set_alias_class(value)
     return context.cast(builder, value, dtype, sig.return_type)
 
 
 @lower_builtin(operator.setitem, PointerType, types.int64, types.Any)
 def _set_item(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     context.pack_value(builder, sig.args[2], args[2], address(context, builder, *args[:2]))
+    if isinstance(sig.args[2], types.Number):
+        set_alias_class(builder.block.instructions[-1])
     return context.get_dummy_value()
 
 

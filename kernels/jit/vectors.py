@@ -13,7 +13,7 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from fastforest.kernels.jit.pointers import address
+from fastforest.kernels.jit.pointers import address, set_alias_class
 
 Vector: TypeAlias = Any
 
@@ -45,15 +45,14 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
 def read(context: Any, builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
     """An LLVM vector from pointer[index] on."""
     start = address(context, builder, pointer, index, lanes)
-    return builder.load(
-        builder.bitcast(start, ir.VectorType(start.type.pointee, lanes).as_pointer()), align=1
-    )
+    start = builder.bitcast(start, ir.VectorType(start.type.pointee, lanes).as_pointer())
+    return set_alias_class(builder.load(start, align=1))
 
 
 def write(context: Any, builder: Any, pointer: Any, index: Any, vector: Any) -> Any:
     """Put an LLVM vector at pointer[index]."""
     start = address(context, builder, pointer, index, vector.type.count)
-    builder.store(vector, builder.bitcast(start, vector.type.as_pointer()), align=1)
+    set_alias_class(builder.store(vector, builder.bitcast(start, vector.type.as_pointer()), align=1))
     return context.get_dummy_value()
 
 

@@ -1,0 +1,219 @@
+"""Structs: small records that Python builds and kernels take by address.
+
+A field is a number, an array (a pointer in kernels), another struct, or a link (see `linking`). Only a
+`variable` can be changed by a kernel, so LLVM keeps the others in registers. Python can set any number
+between calls. A method under `@inline`, `@helper` or `@kernel` is chosen by the struct's class when its
+caller compiles: one generic kernel serves several classes, at no cost when it runs.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, dataclass_transform, get_origin
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.dispatcher import Dispatcher
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, models, register_model, unbox
+
+from fastforest.kernels.jit.compile import source_digest
+from fastforest.kernels.jit.linking import LinkType, link_words
+from fastforest.kernels.jit.pointers import PointerType, set_alias_class
+
+_NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
+_FIELD_WORDS = 3  # The most that any field takes: a pointer and the ends of its array.
+_LINE_BYTES = 64
+
+
+def variable(default: Any = 0) -> Any:
+    """Declares a number that kernels write."""
+    return dataclasses.field(default=default, metadata={"is_variable": True})
+
+
+def scratch(size: int, dtype: Any = np.float64) -> Any:
+    """Zeros that begin a cache line, so that no vector straddles two. Pages never touched cost no memory."""
+    n_bytes = int(size) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + _LINE_BYTES, np.uint8)
+    return room[-room.ctypes.data % _LINE_BYTES :][:n_bytes].view(dtype)
+
+
+class _Number:
+    """A field that Python reads and writes in the words that kernels see."""
+
+    def __init__(self, word: int, kind: type) -> None:
+        self._word, self._kind = word, kind
+
+    def _view(self, struct: "Struct") -> np.ndarray:
+        return struct._words.view(np.float64) if self._kind is float else struct._words
+
+    def __get__(self, struct: "Struct | None", _: Any) -> Any:
+        return self if struct is None else self._kind(self._view(struct)[self._word])
+
+    def __set__(self, struct: "Struct", value: Any) -> None:
+        self._view(struct)[self._word] = value
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True)
+class Struct:
+    """Subclass it as a dataclass. An instance keeps its arrays, structs and links alive."""
+
+    _layout: ClassVar[dict[str, tuple[int, Any, bool]]]  # Each field's word, annotation and mutability.
+    _words: np.ndarray
+
+    def __init_subclass__(cls) -> None:
+        cls._layout, word = {}, 0
+        for field in dataclasses.fields(dataclasses.dataclass(cls, eq=False, repr=False, kw_only=True)):  # type: ignore[arg-type, call-overload]
+            cls._layout[field.name] = word, field.type, "is_variable" in field.metadata
+            if field.type in _NUMBERS:
+                setattr(cls, field.name, _Number(word, field.type))  # type: ignore[arg-type]
+            word += 1 if field.type in _NUMBERS else _FIELD_WORDS
+
+    def __new__(cls, **_: Any) -> Any:
+        struct = super().__new__(cls)
+        struct._words = np.zeros(_FIELD_WORDS * len(cls._layout) + 1, np.int64)
+        return struct
+
+    def __post_init__(self) -> None:
+        kinds = []
+        for name, (word, annotation, _) in self._layout.items():
+            if annotation in _NUMBERS:
+                kinds.append(_NUMBERS[annotation])
+                continue
+            kind, words = _describe(getattr(self, name), annotation)
+            self._words[word : word + len(words)] = words
+            kinds.append(kind)
+        self.address = self._words.ctypes.data
+        self._numba_type_ = _struct_type(type(self), tuple(kinds))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **{name: getattr(self, name) for name in self._layout}), ()
+
+
+def _describe(value: Any, annotation: Any) -> tuple[Any, tuple[int, ...]]:
+    """The Numba type and the words of a field that is no number."""
+    if get_origin(annotation) is Callable:
+        kind = LinkType.of(annotation)
+        return kind, link_words(value, kind)
+    if isinstance(value, Struct):
+        return value._numba_type_, (value.address,)
+    assert value.flags.c_contiguous
+    start = value.ctypes.data
+    return _pointer_type(value.dtype), (start, start, start + value.nbytes)
+
+
+@functools.cache
+def _pointer_type(dtype: np.dtype) -> PointerType:
+    return PointerType(numba.from_dtype(dtype))
+
+
+class StructType(types.Type):
+    def __init__(self, owner: type[Struct], kinds: tuple[Any, ...]) -> None:
+        self.owner, self.kinds = owner, dict(zip(owner._layout, kinds, strict=True))
+        # The name is part of a cached kernel's key, which must change with the methods that it took in.
+        digest = source_digest(Path(sys.modules[owner.__module__].__file__ or ""))
+        super().__init__(f"{owner.__name__}:{digest[:16]}({', '.join(map(str, kinds))})")
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
+        """Short, since every function's symbol holds the types of its arguments."""
+        return self.owner.__name__ + hashlib.sha256(self.name.encode()).hexdigest()[:16], ()
+
+
+_struct_type = functools.cache(StructType)
+register_model(StructType)(models.OpaqueModel)
+
+
+@unbox(StructType)
+def _unbox(_: Any, struct: Any, unboxer: Any) -> NativeValue:
+    address = unboxer.pyapi.object_getattr_string(struct, "address")
+    pointer = unboxer.pyapi.long_as_voidptr(address)
+    unboxer.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+class _MethodType(types.BoundFunction):
+    def __init__(self, struct: StructType, name: str) -> None:
+        self.this, self.method = struct, name
+        types.Type.__init__(self, f"{struct}.{name}")
+
+    @property
+    def key(self) -> Any:
+        return self.this, self.method
+
+    @property
+    def _function(self) -> Any:
+        return types.Dispatcher(getattr(self.this.owner, self.method))
+
+    def unify(self, *_: Any) -> None:
+        return None
+
+    def get_call_type(self, context: Any, args: Any, keywords: Any) -> Any:
+        return self._function.get_call_type(context, (self.this, *args), keywords).as_method()
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return self._function.get_impl_key(signature)
+
+
+register_model(_MethodType)(lambda manager, method: manager[method.this])
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, struct: StructType, name: str) -> Any:
+        if name in struct.kinds:
+            return struct.kinds[name]
+        attribute = getattr(struct.owner, name, None)
+        if isinstance(attribute, Dispatcher):
+            return _MethodType(struct, name)
+        return _NUMBERS.get(type(attribute))  # A constant of the class.
+
+
+def _word(builder: Any, struct: Any, word: int, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(struct, [cgutils.intp_t(8 * word)]), kind.as_pointer())
+
+
+def _stored_as(context: Any, kind: Any) -> Any:
+    return cgutils.intp_t if kind == types.boolean else context.get_value_type(kind)
+
+
+@lower_getattr_generic(StructType)
+def _get_field(context: Any, builder: Any, struct: StructType, value: Any, name: str) -> Any:
+    if name not in struct.kinds:
+        constant = getattr(struct.owner, name)
+        return context.get_constant(_NUMBERS[type(constant)], constant)
+    word, _, is_variable = struct.owner._layout[name]
+    stored = _stored_as(context, struct.kinds[name])
+    is_compound = isinstance(stored, ir.LiteralStructType)
+    loads = [
+        builder.load(_word(builder, value, word + offset, element))
+        for offset, element in enumerate(stored.elements if is_compound else [stored])
+    ]
+    for load in loads:
+        if is_variable:
+            set_alias_class(load, name)
+        else:
+            load.set_metadata("invariant.load", builder.module.add_metadata([]))
+    if is_compound:
+        return cgutils.make_anonymous_struct(builder, loads)
+    return cgutils.is_not_null(builder, loads[0]) if struct.kinds[name] == types.boolean else loads[0]
+
+
+@lower_setattr_generic(StructType)
+def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    struct, given = signature.args
+    word, _, is_variable = struct.owner._layout[name]
+    assert is_variable, f"{struct.owner.__name__}.{name} is not declared as a variable"
+    kind = struct.kinds[name]
+    value = context.cast(builder, args[1], given, kind)
+    if kind == types.boolean:
+        value = builder.zext(value, cgutils.intp_t)
+    set_alias_class(builder.store(value, _word(builder, args[0], word, value.type)), name)
