@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fastforest._catalogue import KINDS
+
 if TYPE_CHECKING:
     from fastforest._estimators.families import (
         BaggedTreesClassifier,
@@ -41,13 +43,8 @@ __all__ = [
 ]
 
 # Names are imported when first used, so that the command line starts at once.
-_HOMES = {
-    ("BaggedTrees", "ExtraTrees", "RandomForest"): "_estimators.families",
-    ("DecisionTree", "ExtraTree"): "_estimators.single",
-    ("PrunedTree",): "_estimators.pruned",
-    ("merge",): "_estimators.merging",
-    ("load",): "_storage.model_file",
-}
+_HOMES = {name: kind.module for name, kind in KINDS.items()}
+_HOMES |= {"merge": "_estimators.merging", "load": "_storage.model_file"}
 _SUBPACKAGES = ("inspection", "linear", "plot")
 
 
@@ -56,8 +53,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"fastforest.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'fastforest' has no attribute {name!r}")
-    home = next(module for prefixes, module in _HOMES.items() if name.startswith(prefixes))
-    globals()[name] = getattr(importlib.import_module(f"fastforest.{home}"), name)
+    globals()[name] = getattr(importlib.import_module(f"fastforest.{_HOMES[name]}"), name)
     return globals()[name]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._estimators.base import TreeModel
+from fastforest._model.fitted import fitted_model
 from fastforest._workflow.table import Table
 
 _NAMES_SHOWN = 8
@@ -54,7 +55,9 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
         from fastforest.inspection._importance import measure_importances
 
         heading, names = "by the rise in out-of-bag error when shuffled", table.X.columns
-        values = sizes = measure_importances(model, table.rank(model.n_jobs), None, 0).importances_mean
+        values = sizes = measure_importances(
+            fitted_model(model), table.rank(model.n_jobs), None, 0
+        ).importances_mean
     elif isinstance(model, TreeModel):
         heading, names = "by share of the fall in impurity", table.X.columns
         values = sizes = model.feature_importances_

@@ -5,17 +5,19 @@ Writes CSV: a header, then a line for each row, in order. Columns are found by n
 
 import argparse
 import gzip
-import math
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastforest._cli._common import check_output
 from fastforest._reader import ReadOptions, add_reader_arguments
+
+if TYPE_CHECKING:
+    from fastforest._workflow.subject import Subject
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
 
@@ -74,32 +76,34 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions) -> Itera
     import polars as pl
 
     from fastforest._reader import read_chunks
+    from fastforest._workflow.subject import Subject
 
-    names, kept = _header(model, args.proba, args.coverage), list(dict.fromkeys(args.keep))
+    subject = Subject.of(model)
+    names, kept = _header(subject, args.proba, args.coverage), list(dict.fromkeys(args.keep))
     if (repeated := Counter(names + kept).most_common(1)[0])[1] > 1:
         raise ValueError(f"The output would have two columns named {repeated[0]!r}. Rename yours.")
     is_linear = hasattr(model, "coef_")
-    step = max(1, _CELLS_AT_ONCE // (model.coef_.size if is_linear else model._ensemble.n_cells))
+    step = max(1, _CELLS_AT_ONCE // (model.coef_.size if is_linear else subject.task.n_cells))
     warnings.filterwarnings("ignore", "X has feature names")  # The reader has matched them by position.
     is_empty = True
-    for X, carried in read_chunks(args.data, model._schema, options, kept, allow_gaps=not is_linear):
+    for X, carried in read_chunks(args.data, subject.schema, options, kept, allow_gaps=not is_linear):
         is_empty = False
         for start in range(0, len(X), step):
-            columns = _answers(model, X.slice(start, step), args.proba, args.coverage)
+            columns = _answers(subject, X.slice(start, step), args.proba, args.coverage)
             answers = [pl.Series(name, column) for name, column in zip(names, columns, strict=True)]
             yield pl.DataFrame([*answers, *map(_writable, carried.slice(start, step).iter_columns())])
     if is_empty:
         yield pl.DataFrame(schema=names + kept)
 
 
-def _header(model: Any, has_proba: bool, coverage: float | None) -> list[str]:
+def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list[str]:
     """The names of the columns of `_answers`. Refuses those that this model cannot give."""
-    classes = getattr(model, "_classes", None)
-    n_outputs = math.prod(model.coef_.shape[:-1]) if hasattr(model, "coef_") else model.n_outputs_
+    model, classes = subject.estimator, subject.classes
+    n_outputs = subject.task.n_outputs
     marks = ["", *(f"_{output}" for output in range(2, n_outputs + 1))]
     names = [f"prediction{mark}" for mark in marks]
     if has_proba:
-        if classes is None:
+        if not classes:
             raise ValueError(f"--proba needs classes, and this {type(model).__name__} predicts numbers.")
         for mark, labels in zip(marks, classes, strict=True):
             names += [f"probability{mark}_{label}" for label in _spelled(labels)]
@@ -109,19 +113,19 @@ def _header(model: Any, has_proba: bool, coverage: float | None) -> list[str]:
                 "--coverage needs a forest with one target and out-of-bag results: "
                 "one fitted with bootstrap=true and oob_score=true."
             )
-        names += (
-            ["lower", "upper"] if classes is None else [f"in_set_{label}" for label in _spelled(classes[0])]
-        )
+        names += ["lower", "upper"] if not classes else [f"in_set_{label}" for label in _spelled(classes[0])]
     return names
 
 
-def _answers(model: Any, X: Any, has_proba: bool, coverage: float | None) -> list[Any]:
-    classes = getattr(model, "_classes", None)
-    if classes is None:
+def _answers(subject: "Subject", X: Any, has_proba: bool, coverage: float | None) -> list[Any]:
+    model, classes = subject.estimator, subject.classes
+    if not classes:
         columns = list(model.predict(X).reshape(len(X), -1).T)
         return columns if coverage is None else [*columns, *model.predict_interval(X, coverage).T]
-    shares = model._predict_cells(X)
-    parts = zip(classes, model._by_output(shares), strict=True)
+    fitted = subject.fitted
+    assert fitted is not None
+    shares = fitted.predict_cells(fitted.read(X))
+    parts = zip(classes, fitted.task.by_output(shares), strict=True)
     columns = [_spelled(labels).gather(part.argmax(axis=1)) for labels, part in parts]
     if has_proba:
         columns += list(shares.T)

@@ -42,8 +42,9 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._report.page import describe_data, render
     from fastforest._report.provenance import trace
     from fastforest._report.reading import read_data
+    from fastforest._workflow.subject import Subject
 
-    model, data, source = load(args.model), None, None
+    model, data, source = Subject.of(load(args.model)), None, None
     if args.data is not None:
         data = read_data(args.data, model, args.target, args.weights, options)
         source = trace(model, data, args.held_out)

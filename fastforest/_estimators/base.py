@@ -5,19 +5,18 @@ defaults. scikit-learn reads the parameters from the `__init__` that this genera
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 from fastforest._estimators.parameters import check_parameters
 from fastforest._fit.training import Training
-from fastforest._intake import Matrix, Schema, read_table, record_schema
-from fastforest._model.ensemble import Ensemble
-from fastforest._model.structure import Structure
+from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
+from fastforest._model.tasks import Classification, Regression, Task
 from fastforest._storage import Saveable
+
+AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")
 
 SHARED_PARAMETERS = """\
     criterion : str
@@ -55,86 +54,30 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     categorical_features: Any = "auto"
     random_state: Any = None
 
-    _has_classes: ClassVar[bool]
+    _task: ClassVar[type[Task]]
 
-    def _read_training(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
-        check_parameters(self, self._has_classes)
-        return Training.read(
-            X,
-            y,
-            sample_weight,
-            groups,
-            categorical_features=self.categorical_features,
-            has_classes=self._has_classes,
-            owner=type(self).__name__,
-        )
+    def _check_parameters(self) -> None:
+        self._check_saved_parameters()
 
-    def _fit(self, training: Training) -> Self:
-        """Fit on a training set that has been read, with parameters that have been checked."""
+    def _check_saved_parameters(self) -> None:
+        check_parameters(self, self._task.name)
+
+    def _learn(self, training: Training) -> FittedModel:
+        """The model that these parameters give on a training set."""
         raise NotImplementedError
 
-    def _seeds(self, n_trees: int) -> list[int]:
-        """A seed for each tree. Asking for more leaves the first ones as they were."""
-        entropy = check_random_state(self.random_state).randint(2**63, dtype=np.int64)
-        return (
-            np.random.SeedSequence(int(entropy)).generate_state(n_trees, np.uint64) >> np.uint64(1)
-        ).tolist()
-
-    def _keep(self, schema: Schema, classes: list[np.ndarray] | None, ensemble: Ensemble) -> None:
-        """Become fitted. Whatever can fail comes first, so that a failed fit leaves the last one whole."""
-        record_schema(self, schema)
-        self._schema, self._classes, self._ensemble = schema, classes, ensemble
-        self.n_outputs_ = len(ensemble.cell_starts) - 1
-        if classes is not None:
-            self.classes_ = classes[0] if self.n_outputs_ == 1 else classes
-            self.n_classes_ = len(classes[0]) if self.n_outputs_ == 1 else [len(labels) for labels in classes]
-
     def __sklearn_is_fitted__(self) -> bool:
-        return "_ensemble" in vars(self)
-
-    def _fitted(self) -> Ensemble:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
-        return self._ensemble
-
-    def _read(self, X: Any) -> Matrix:
-        self._fitted()
-        return read_table(X, self._schema, owner=type(self).__name__)
-
-    @property
-    def _n_jobs(self) -> int | None:
-        return vars(self).get("n_jobs", 1)
-
-    @property
-    def _votes_hard(self) -> bool:
-        voting = vars(self).get("voting", "soft")
-        if voting not in ("soft", "hard"):  # It may have been set since the fit.
-            check_parameters(self, self._has_classes)
-        return voting == "hard"
-
-    def _predict_cells(self, X: Any) -> np.ndarray:
-        """Rows x cells: each output's mean, or its classes' shares."""
-        return self._fitted().mean(self._read(X), self._votes_hard, self._n_jobs)
-
-    def _structure(self, index: int) -> Structure:
-        return Structure(self._fitted().trees[index], self._ensemble, self._schema.n_columns)
+        return has_model(self)
 
     @property
     def categories_(self) -> dict[str, np.ndarray]:
         """The levels of each category column, by column name. A level's code is its place."""
-        self._fitted()
-        return {self._schema.label(column): levels for column, levels in self._schema.levels.items()}
+        return fitted_model(self).categories()
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in impurity, as a mean over the trees."""
-        views = self._fitted().views
-        if "importances" not in views:
-            sums = np.zeros(self._schema.n_columns)
-            for index in range(len(self._ensemble.trees)):
-                sums += self._structure(index).compute_feature_importances()
-            views["importances"] = sums / (sums.sum() or 1.0)
-        return views["importances"].copy()
+        return fitted_model(self).impurity_importances()
 
     def to_onnx(self, *, missing_text: str = "") -> Any:
         """The model as an `onnx.ModelProto`, to predict without Python. Needs the `onnx` extra.
@@ -150,7 +93,7 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
         """
         from fastforest._onnx import export
 
-        return export(self, missing_text)
+        return export(fitted_model(self), missing_text)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -163,31 +106,23 @@ class Classifier(ClassifierMixin, TreeModel):
     criterion: str = "gini"
     class_weight: Any = None
 
-    _has_classes: ClassVar[bool] = True
+    _task: ClassVar[type[Task]] = Classification
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; of those that tie, the first in `classes_`."""
-        return self._answers(self._predict_cells(X))
+        model = fitted_model(self)
+        return model.predict(model.read(X))
 
     def predict_proba(self, X: Any) -> Any:
         """Rows x classes, in the order of `classes_`. With several outputs, a list of those."""
-        shares = self._predict_cells(X)
-        return shares if self.n_outputs_ == 1 else self._by_output(shares)
+        model = fitted_model(self)
+        return _as_probabilities(model, model.predict_cells(model.read(X)))
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""
+        model = fitted_model(self)
         with np.errstate(divide="ignore"):
-            logarithms = np.log(self._predict_cells(X))
-        return logarithms if self.n_outputs_ == 1 else self._by_output(logarithms)
-
-    def _by_output(self, cells: np.ndarray) -> list[np.ndarray]:
-        return np.split(cells, self._ensemble.cell_starts[1:-1], axis=1)
-
-    def _answers(self, cells: np.ndarray) -> np.ndarray:
-        assert self._classes is not None
-        if self.n_outputs_ == 1:
-            return self._classes[0][cells.argmax(axis=1)]
-        return labels_of(self._classes, [shares.argmax(axis=1) for shares in self._by_output(cells)])
+            return _as_probabilities(model, np.log(model.predict_cells(model.read(X))))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -199,20 +134,41 @@ class Classifier(ClassifierMixin, TreeModel):
 class Regressor(RegressorMixin, TreeModel):
     criterion: str = "squared_error"
 
-    _has_classes: ClassVar[bool] = False
+    _task: ClassVar[type[Task]] = Regression
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row, or rows x outputs."""
-        return self._answers(self._predict_cells(X))
-
-    def _answers(self, cells: np.ndarray) -> np.ndarray:
-        return cells[:, 0] if self.n_outputs_ == 1 else cells
+        model = fitted_model(self)
+        return model.predict(model.read(X))
 
 
-def labels_of(classes: list[np.ndarray], codes: Any) -> np.ndarray:
-    """The labels of each output's codes: a vector for one output, otherwise rows x outputs."""
-    columns = [labels[column] for labels, column in zip(classes, codes, strict=True)]
-    if len(columns) == 1:
-        return columns[0]
-    is_mixed = len({labels.dtype.kind for labels in classes}) > 1
-    return np.stack(columns, axis=1, dtype=object if is_mixed else None)
+def _as_probabilities(model: FittedModel, cells: np.ndarray) -> Any:
+    return cells if model.task.n_outputs == 1 else model.task.by_output(cells)
+
+
+def read_training(
+    estimator: TreeModel, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> Training:
+    """The first half of `fit`: check the parameters and the arguments."""
+    estimator._check_parameters()
+    return Training.read(
+        X,
+        y,
+        sample_weight,
+        groups,
+        categorical_features=estimator.categorical_features,
+        task=estimator._task,
+        owner=type(estimator).__name__,
+    )
+
+
+def fit_training(estimator: AnyTreeModel, training: Training) -> AnyTreeModel:
+    """The second half of `fit`. Several fits may share a training set, which is then ranked only once."""
+    estimator._check_parameters()
+    assign_model(estimator, estimator._learn(training))
+    return estimator
+
+
+def check_estimator_parameters(estimator: TreeModel) -> None:
+    """Refuse now what `fit` would refuse whatever the table."""
+    estimator._check_parameters()

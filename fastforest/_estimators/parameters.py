@@ -72,12 +72,12 @@ _RULES: dict[str, list[Rule]] = {
 }
 
 
-def check_parameters(estimator: Any, has_classes: bool) -> None:
+def check_parameters(estimator: Any, task: str) -> None:
     """Refuse a parameter that is wrong whatever the table."""
     parameters = estimator.get_params(deep=False)
     balances = ["balanced", "balanced_subsample"] if "bootstrap" in parameters else ["balanced"]
     all_rules = _RULES | {
-        "criterion": [_one_of(*(CLASS_CRITERIA if has_classes else REGRESSION_CRITERIA))],
+        "criterion": [_one_of(*(CLASS_CRITERIA if task == "classification" else REGRESSION_CRITERIA))],
         "class_weight": [_one_of(*balances), _DICTS, _NONE],
     }
     for name, value in parameters.items():

@@ -1,26 +1,27 @@
 """Single trees."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from fastforest._estimators.base import SHARED_PARAMETERS, Classifier, Regressor, TreeModel
-from fastforest._fit.growing import grow_tree
-from fastforest._fit.plan import Plan
-from fastforest._fit.settings import Settings
+from fastforest._estimators.base import (
+    SHARED_PARAMETERS,
+    Classifier,
+    Regressor,
+    TreeModel,
+    fit_training,
+    read_training,
+)
 from fastforest._fit.training import Training
-from fastforest._fit.weights import row_weights
-from fastforest._model.ensemble import Ensemble
+from fastforest._learners.single import fit_tree, pruning_path
+from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.printing import as_dot, as_text
 from fastforest._model.structure import Structure
 from fastforest._model.wording import Wording
-
-if TYPE_CHECKING:
-    from fastforest._model.pruning import Subtrees
 
 COLUMN_PARAMETERS = """\
     max_features : int, float, "sqrt", "log2" or None
@@ -59,24 +60,10 @@ class SingleTree(TreeModel):
         sample_weight : of shape (rows,), optional
             A weight of 2 counts as the row twice, except in `min_samples_split` and `min_samples_leaf`.
         """
-        return self._fit(self._read_training(X, y, sample_weight))
+        return fit_training(self, read_training(self, X, y, sample_weight))
 
-    def _fit(self, training: Training) -> Self:
-        settings = Settings.resolve(self, training)
-        self._keep(training.schema, training.classes, self._grow(training, settings, self._seeds(1)[0]))
-        self.max_features_ = settings.max_features
-        return self
-
-    def _grow(self, training: Training, settings: Settings, seed: int) -> Ensemble:
-        weights = row_weights(training, vars(self).get("class_weight"))
-        tree = grow_tree(Plan.prepare(training, settings, weights, None, n_jobs=1), seed)
-        return Ensemble([tree], training.cell_starts, self._has_classes)
-
-    def _grow_subtrees(self, training: Training, settings: Settings, seed: int) -> "Subtrees":
-        from fastforest._model.pruning import Subtrees  # A plain fit does without its kernels.
-
-        unpruned = self._grow(training, replace(settings, ccp_alpha=0.0), seed)
-        return Subtrees(unpruned, on_errors=vars(self).get("prune_on") == "misclassification")
+    def _learn(self, training: Training) -> FittedModel:
+        return fit_tree(self, training)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow a tree without pruning it, and list the subtrees that `ccp_alpha` can give.
@@ -90,24 +77,22 @@ class SingleTree(TreeModel):
             impurities : the weighted mean impurity of its leaves.
             n_leaves
         """
-        training = self._read_training(X, y, sample_weight)
-        return self._grow_subtrees(training, Settings.resolve(self, training), self._seeds(1)[0]).path()
+        return pruning_path(self, read_training(self, X, y, sample_weight))
 
     @property
     def tree_(self) -> Structure:
         """The tree as scikit-learn's arrays, built when first asked for."""
-        views = self._fitted().views
-        if "structure" not in views:
-            views["structure"] = self._structure(0)
-        return views["structure"]
+        return fitted_model(self).structure()
 
     def apply(self, X: Any) -> np.ndarray:
         """The node of `tree_` that each row ends in."""
-        return self._fitted().leaves(self._read(X), n_jobs=1)[:, 0]
+        model = fitted_model(self)
+        return model.leaves(model.read(X))[:, 0]
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
         """Rows x nodes, with 1 where the row passes through the node."""
-        return self.tree_._paths(self.apply(X))
+        model = fitted_model(self)
+        return model.paths(model.read(X))[0]
 
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
@@ -115,7 +100,7 @@ class SingleTree(TreeModel):
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
-        return len(self._fitted().trees[0].rows)
+        return len(fitted_model(self).trees[0].rows)
 
     def to_text(
         self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None, digits: int = 4
@@ -131,13 +116,13 @@ class SingleTree(TreeModel):
         digits : int, default=4
             Significant digits of the predictions. Thresholds are never rounded.
         """
-        return as_text(Wording(self, max_depth, feature_names, digits))
+        return as_text(Wording(fitted_model(self), max_depth, feature_names, digits))
 
     def to_dot(
         self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None, digits: int = 4
     ) -> str:
         """The tree in Graphviz's DOT language. The parameters are those of `to_text`."""
-        return as_dot(Wording(self, max_depth, feature_names, digits))
+        return as_dot(Wording(fitted_model(self), max_depth, feature_names, digits))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

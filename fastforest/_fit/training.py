@@ -6,20 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.ranking import Ranks, rank_table
-from fastforest._intake import (
-    Matrix,
-    Schema,
-    learn_table,
-    read_groups,
-    read_labels,
-    read_numbers,
-    read_weights,
-)
-from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._intake import Matrix, Schema, learn_table, read_groups, read_weights
+from fastforest._model.fitted import Fingerprint
+from fastforest._model.tasks import Classification, Task
 from fastforest._threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
-
-Fingerprint = dict[str, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +22,8 @@ class Training:
 
     schema: Schema
     matrix: Matrix
-    y: np.ndarray  # float64, rows x outputs. A class is its place in `classes[output]`.
-    classes: list[np.ndarray] | None = None
+    y: np.ndarray  # float64, rows x outputs. A class is its place among its output's classes.
+    task: Task
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     derived: dict[str, Any] = field(default_factory=dict)
@@ -46,28 +37,34 @@ class Training:
         groups: Any,
         *,
         categorical_features: Any,
-        has_classes: bool,
+        task: type[Task],
         owner: str,
     ) -> "Training":
         schema, matrix = learn_table(X, categorical_features, owner=owner)
+        return cls.of_matrix(schema, matrix, y, sample_weight, groups, task=task, owner=owner)
+
+    @classmethod
+    def of_matrix(
+        cls,
+        schema: Schema,
+        matrix: Matrix,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        *,
+        task: type[Task],
+        owner: str,
+    ) -> "Training":
+        """`read`, for a table that has been read."""
         n_rows = matrix.shape[0]
-        classes, targets = (
-            read_labels(y, n_rows, owner=owner)
-            if has_classes
-            else (None, read_numbers(y, n_rows, owner=owner))
-        )
-        return cls(
-            schema,
-            matrix,
-            targets.astype(np.float64, copy=False),
-            classes,
-            read_weights(sample_weight, n_rows),
-            None if groups is None else read_groups(groups, n_rows)[0],
-        )
+        own_task, targets = task.read(y, n_rows, owner)
+        weights = read_weights(sample_weight, n_rows)
+        group_codes = None if groups is None else read_groups(groups, n_rows)[0]
+        return cls(schema, matrix, targets, own_task, weights, group_codes)
 
     @property
-    def task(self) -> Task:
-        return Regression(self.y.shape[1]) if self.classes is None else Classification(self.classes)
+    def classes(self) -> list[np.ndarray] | None:
+        return self.task.classes if isinstance(self.task, Classification) else None
 
     @property
     def n_rows(self) -> int:
@@ -76,9 +73,7 @@ class Training:
     @property
     def cell_starts(self) -> np.ndarray:
         """Where each output's cells begin in a row of predictions, and where the last one's end."""
-        if self.classes is None:
-            return np.arange(self.y.shape[1] + 1)
-        return np.cumsum([0, *map(len, self.classes)])
+        return self.task.cell_starts
 
     def ranks(self, n_jobs: int | None, with_values: bool = False) -> Ranks:
         """Random cuts need each rank's value too."""

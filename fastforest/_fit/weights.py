@@ -8,25 +8,26 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.training import Training
+from fastforest._model.tasks import Classification
 
 MAX_WEIGHT_RATIO = 1e100  # Between positive weights. Past it, their squares would overflow.
 
 
 def row_weights(training: Training, class_weight: Any) -> np.ndarray | None:
     """`sample_weight` times the weights of each row's classes. None if there is neither."""
-    weights = training.weights
-    if class_weight is None or training.classes is None or class_weight == "balanced_subsample":
+    weights, task = training.weights, training.task
+    if class_weight is None or not isinstance(task, Classification) or class_weight == "balanced_subsample":
         return weights
     if weights is None:
         weights = np.ones(training.n_rows)
     if class_weight == "balanced":
         return weights * balancing_factors(training.y, weights)
     tables = [class_weight] if isinstance(class_weight, Mapping) else class_weight
-    if len(tables) != len(training.classes):
+    if len(tables) != len(task.classes):
         raise ValueError(
-            f"class_weight needs a dict for each of the {len(training.classes)} outputs of y, in a list."
+            f"class_weight needs a dict for each of the {len(task.classes)} outputs of y, in a list."
         )
-    for table, classes, codes in zip(tables, training.classes, training.y.T, strict=True):
+    for table, classes, codes in zip(tables, task.classes, training.y.T, strict=True):
         weights = weights * _listed_weights(table, classes)[codes.astype(np.intp)]
     if not weights.any():
         raise ValueError("class_weight leaves no row with a positive weight.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Matrix
+from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.trees.traversal import (
@@ -26,21 +27,19 @@ _NO_BAGS, _NO_LEAVES = np.empty((0, 0), np.uint8), np.empty((0, 0), np.int64)
 class Ensemble:
     """A single tree is an ensemble of one. The trees must all be of one table's columns and cells."""
 
-    def __init__(self, trees: Iterable[Tree], cell_starts: np.ndarray, has_classes: bool) -> None:
-        self.trees, self.has_classes = tuple(trees), has_classes
-        self.cell_starts = np.array(cell_starts, np.int64)
-        self.n_cells = int(self.cell_starts[-1])
-        self.n_pure = self.n_cells if has_classes and len(self.cell_starts) == 2 else 0
+    def __init__(self, trees: Iterable[Tree], task: Task) -> None:
+        self.trees, self.task = tuple(trees), task
+        self.cell_starts, self.n_cells, self.n_pure = task.cell_starts, task.n_cells, task.n_pure
         self.views: dict[str, Any] = {}  # Built from the trees when first asked for, and never saved.
         # The kernels find the trees' arrays by address, so none is copied to join a forest.
         self.table = np.array([_locate(tree) for tree in self.trees], TREE)
         self._tree_bytes = 8 * int(self.table["nodes_size"].mean())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ensemble, (self.trees, self.cell_starts, self.has_classes)
+        return Ensemble, (self.trees, self.task)
 
     def with_trees(self, trees: Iterable[Tree]) -> "Ensemble":
-        return Ensemble(trees, self.cell_starts, self.has_classes)
+        return Ensemble(trees, self.task)
 
     def leaf_values(self, tree: Tree) -> np.ndarray:
         """What each of a tree's leaves predicts: leaves x cells."""
@@ -62,25 +61,24 @@ class Ensemble:
     ) -> None:
         """Add each tree's predictions to `sums`, except for the rows that its bits of `in_bag` mark."""
         mode = ADD_VOTES if is_hard else ADD_VALUES
-        self._traverse(X, in_bag, Output(mode, sums, _NO_LEAVES, self.n_pure, self.cell_starts), n_jobs)
+        self.traverse(X, in_bag, Output(mode, sums, _NO_LEAVES, self.n_pure, self.cell_starts), n_jobs)
 
     def leaves(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
         """The node that each row ends in: rows x trees."""
         leaves = np.empty((X.shape[0], len(self.trees)), np.int64)
-        self._traverse(
-            X, _NO_BAGS, Output(NOTE_LEAVES, np.empty((0, 0)), leaves, 0, self.cell_starts), n_jobs
-        )
+        self.traverse(X, _NO_BAGS, Output(NOTE_LEAVES, np.empty((0, 0)), leaves, 0, self.cell_starts), n_jobs)
         return leaves
 
-    def _traverse(self, X: Matrix, in_bag: np.ndarray, output: Output, n_jobs: int | None) -> None:
+    def traverse(self, X: Matrix, in_bag: np.ndarray, output: Output, n_jobs: int | None) -> None:
+        """Send each row down the trees whose bits of `in_bag` do not mark it, into `output`."""
         (n_rows, n_columns), bits = X.shape, self.trees[0].column_bits
         n_threads = count_threads(n_jobs, n_rows * len(self.trees))
         if isinstance(X, np.ndarray):
-            cells = read_only(X)
+            table = read_only(X)
             longest = max(max(_CACHED_BYTES, _TREE_REUSE * self._tree_bytes) // (n_columns * X.itemsize), 1)
 
             def send(rows: tuple[int, int]) -> None:
-                traverse(self.table, bits, cells, *rows, in_bag, output)
+                traverse(self.table, bits, table, *rows, in_bag, output)
         else:
             by_row, longest = X.tocsr(), 1 << 14
             arrays = (

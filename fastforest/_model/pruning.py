@@ -6,7 +6,7 @@ from sklearn.utils import Bunch
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.structure import Structure, class_impurity
-from fastforest._model.tasks import Task
+from fastforest._model.tasks import Classification, Task
 from fastforest._model.tree import Tree
 from fastforest.kernels.growth.state import MISCLASSIFICATION
 from fastforest.kernels.trees import pruning as kernels
@@ -25,7 +25,7 @@ class Subtrees:
         self._nodes = nodes = Structure(self._tree, ensemble, n_features=0)
         children = np.maximum(nodes.children_left, 0)
         self._is_split, self._cells = children > 0, nodes._cells
-        if ensemble.has_classes:
+        if isinstance(ensemble.task, Classification):
             self._restore_exact_shares()
         criterion = MISCLASSIFICATION if on_errors else self._tree.criterion
         impurities = class_impurity(nodes.value, criterion) if on_errors else nodes.impurity.copy()
@@ -61,10 +61,7 @@ class Subtrees:
 
     def losses(self, X: Matrix, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Row k has the mean loss and the mean squared loss on a table, once k splits are pruned."""
-        answers = self._cells
-        if self._ensemble.has_classes:
-            parts = np.split(answers, self._ensemble.cell_starts[1:-1], axis=1)
-            answers = np.stack([part.argmax(axis=1) for part in parts], axis=1, dtype=np.float64)
+        answers = self._ensemble.task.decide(self._cells).astype(np.float64, copy=False)
         leaves, sums = self._ensemble.leaves(X, n_jobs=1).ravel(), np.zeros((len(answers), 2))
         shares, criterion = weights / weights.sum(), self._tree.criterion
         kernels.add_losses(
@@ -92,7 +89,7 @@ class Subtrees:
             values=values,
             rows=nodes.n_node_samples[is_leaf],
             weights=nodes.weighted_n_node_samples[is_leaf],
-            impurities=np.empty(0) if self._ensemble.has_classes else nodes.impurity[is_leaf],
+            impurities=nodes.impurity[is_leaf] if self._ensemble.task.stores_impurities else np.empty(0),
             inner=tree.inner[is_split[self._is_split]] if len(tree.inner) else tree.inner,
             criterion=tree.criterion,
             seed=tree.seed,
@@ -100,7 +97,7 @@ class Subtrees:
 
 
 def prune(tree: Tree, task: Task, alpha: float) -> Tree:
-    return Subtrees(Ensemble([tree], task.cell_starts, task.name == "classification")).tree(alpha)
+    return Subtrees(Ensemble([tree], task)).tree(alpha)
 
 
 def count_pruned(split_alphas: np.ndarray, alphas: np.ndarray) -> np.ndarray:

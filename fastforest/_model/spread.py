@@ -27,7 +27,7 @@ def add_moments(
         ensemble.views.setdefault("leaf variances", (arrays, places))
     _, places = ensemble.views["leaf variances"]
     output = Output(ADD_SPREADS, moments, np.empty((0, 0), np.int64), 0, ensemble.cell_starts, places)
-    ensemble._traverse(X, np.empty((0, 0), np.uint8) if in_bag is None else in_bag, output, n_jobs)
+    ensemble.traverse(X, np.empty((0, 0), np.uint8) if in_bag is None else in_bag, output, n_jobs)
 
 
 def summarise_moments(moments: np.ndarray, counts: np.ndarray | int) -> tuple[np.ndarray, ...]:

@@ -54,15 +54,17 @@ class Structure:
         rows, (weights, impurities) = np.zeros_like(children), np.zeros((2, len(children)))
         cells = np.zeros((len(children), ensemble.n_cells))
         rows[is_leaf], weights[is_leaf], cells[is_leaf] = tree.rows, tree.weights, ensemble.leaf_values(tree)
-        if not ensemble.has_classes:
+        if ensemble.task.stores_impurities:
             impurities[is_leaf] = tree.impurities
         fill_inner_nodes(children, tree.criterion, rows, weights, cells, impurities)
         if len(tree.inner):
             cells[~is_leaf], impurities[~is_leaf] = tree.inner[:, :-1], tree.inner[:, -1]
         self.value = np.zeros((len(children), self.n_outputs, self.max_n_classes))
-        for output, part in enumerate(np.split(cells, ensemble.cell_starts[1:-1], axis=1)):
+        for output, part in enumerate(ensemble.task.by_output(cells)):
             self.value[:, output, : part.shape[1]] = part
-        self.impurity = class_impurity(self.value, tree.criterion) if ensemble.has_classes else impurities
+        self.impurity = (
+            impurities if ensemble.task.stores_impurities else class_impurity(self.value, tree.criterion)
+        )
         self.n_node_samples, self.weighted_n_node_samples = rows, weights
         self._cells = cells
 

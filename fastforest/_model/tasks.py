@@ -87,6 +87,13 @@ class Task(ABC):
     def by_output(self, cells: np.ndarray) -> list[np.ndarray]:
         return np.split(cells, self.cell_starts[1:-1], axis=1)
 
+    def votes(self, cells: np.ndarray) -> np.ndarray:
+        """Predictions as hard votes: 1 for the first of each output's highest cells, and otherwise 0."""
+        votes = np.zeros(cells.shape)
+        for start, part in zip(self.cell_starts[:-1], self.by_output(cells), strict=True):
+            votes[np.arange(len(votes)), start + part.argmax(axis=1)] = 1.0
+        return votes
+
     def answers(self, cells: np.ndarray) -> np.ndarray:
         """What `predict` returns."""
         return self.decode(self.decide(cells))
@@ -149,16 +156,6 @@ class Classification(Task):
         if self.n_outputs == 1:
             return [str(label) for label in self.classes[0]]
         return [f"y{output}={label}" for output, labels in enumerate(self.classes) for label in labels]
-
-    def votes(self, shares: np.ndarray) -> np.ndarray:
-        """Cells with 1 for each output's likeliest class, and otherwise 0."""
-        votes = np.zeros(shares.shape)
-        votes[np.arange(len(votes))[:, None], self.decide(shares) + self.cell_starts[:-1]] = 1.0
-        return votes
-
-    def probabilities(self, cells: np.ndarray) -> Any:
-        """In the shape of `predict_proba`: rows x classes, or with several outputs a list of those."""
-        return cells if self.n_outputs == 1 else self.by_output(cells)
 
     def out_of_bag_attributes(self, cells: np.ndarray) -> dict[str, np.ndarray]:
         if self.n_outputs == 1:

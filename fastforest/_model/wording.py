@@ -7,6 +7,8 @@ import numpy as np
 
 from fastforest._checks import check_count
 from fastforest._intake import Kind
+from fastforest._model.fitted import FittedModel
+from fastforest._model.tasks import Classification
 
 _LAST_SECOND = 2.0**63 / 1e6  # That a datetime64 of microseconds can hold.
 
@@ -54,9 +56,9 @@ class Wording:
     """The words for each node of a fitted single tree, down to `max_depth`."""
 
     def __init__(
-        self, model: Any, max_depth: int | None, feature_names: Sequence[str] | None, digits: int
+        self, model: FittedModel, max_depth: int | None, feature_names: Sequence[str] | None, digits: int
     ) -> None:
-        self.tree, self._schema, self._classes = model.tree_, model._schema, model._classes
+        self.tree, self._schema, self._task = model.structure(), model.schema, model.task
         check_count(digits, "digits", 1)
         if max_depth is not None:
             check_count(max_depth, "max_depth", 0)
@@ -108,11 +110,11 @@ class Wording:
 
     def prediction(self, node: int) -> str:
         values = self.tree.value[node]
-        if self._classes is None:
+        if not isinstance(self._task, Classification):
             return "; ".join(rounded(value, self._digits) for value in values[:, 0])
         return "; ".join(
             f"{printable(labels[shares.argmax()])}, {rounded(100 * shares.max(), self._digits)}%"
-            for labels, shares in zip(self._classes, values, strict=True)
+            for labels, shares in zip(self._task.classes, values, strict=True)
         )
 
     def size(self, node: int) -> str:

@@ -1,6 +1,7 @@
 """The whole ONNX model: inputs, trees, outputs, and the names that go with them."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import onnx
 from onnx import helper
 
 from fastforest import __version__
-from fastforest._estimators.base import TreeModel
+from fastforest._model.fitted import FittedModel
+from fastforest._model.tasks import Classification, Regression
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.inputs import add_inputs, input_columns
 from fastforest._onnx.trees import add_sums
@@ -18,11 +20,10 @@ _IR_VERSION, _OPSETS = 10, {"": 21, ML: 5}
 _LABEL_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, str: object}
 
 
-def export(model: TreeModel, missing_text: str) -> onnx.ModelProto:
-    ensemble, schema = model._fitted(), model._schema
+def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
+    ensemble, schema = model.ensemble, model.schema
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string; got {missing_text!r}.")
-    classes = [_exact_labels(labels) for labels in model._classes or ()]
     proto = onnx.ModelProto(
         ir_version=_IR_VERSION,
         opset_import=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
@@ -30,28 +31,31 @@ def export(model: TreeModel, missing_text: str) -> onnx.ModelProto:
         producer_version=__version__,
     )
     graph = Graph(proto.graph)
-    graph.proto.name = type(model).__name__
-    sums = add_sums(graph, *add_inputs(graph, schema, missing_text), ensemble, model._votes_hard)
+    graph.proto.name = model.usage.owner
+    sums = add_sums(graph, *add_inputs(graph, schema, missing_text), ensemble, model.votes_hard)
     means = graph.apply("Div", sums, graph.constant(float(len(ensemble.trees))))
-    if classes:
-        _add_classes(graph, means, classes, ensemble.cell_starts)
-    elif ensemble.n_cells == 1:
-        _add_output(graph, graph.columns(means, 0), "prediction", np.float64)
-    else:
-        _add_output(graph, means, "prediction", np.float64, ensemble.n_cells)
+    task_facts = _OUTPUT_ADDERS[model.task.name](graph, means, model.task)
     inputs = {name: list(map(schema.label, columns)) for name, columns in input_columns(schema).items()}
     facts: dict[str, Any] = {"inputs": inputs}
     if schema.levels:
-        facts["levels"] = {name: _portable(levels) for name, levels in model.categories_.items()}
+        facts["levels"] = {name: _portable(levels) for name, levels in model.categories().items()}
     if "text" in inputs:
         facts["missing_text"] = missing_text
-    if classes:
-        facts["classes"] = classes[0].tolist() if len(classes) == 1 else [part.tolist() for part in classes]
+    facts |= task_facts
     helper.set_model_props(proto, {name: json.dumps(fact) for name, fact in facts.items()})
     return proto
 
 
-def _add_classes(graph: Graph, means: str, classes: list[np.ndarray], cell_starts: np.ndarray) -> None:
+def _add_numbers(graph: Graph, means: str, task: Regression) -> dict[str, Any]:
+    if task.n_outputs == 1:
+        _add_output(graph, graph.columns(means, 0), "prediction", np.float64)
+    else:
+        _add_output(graph, means, "prediction", np.float64, task.n_outputs)
+    return {}
+
+
+def _add_classes(graph: Graph, means: str, task: Classification) -> dict[str, Any]:
+    classes, cell_starts = [_exact_labels(labels) for labels in task.classes], task.cell_starts
     for output, labels in enumerate(classes):
         suffix, shares = "", means
         if len(classes) > 1:
@@ -60,6 +64,14 @@ def _add_classes(graph: Graph, means: str, classes: list[np.ndarray], cell_start
         predicted = graph.apply("Gather", graph.constant(labels), winners)
         _add_output(graph, predicted, "prediction" + suffix, labels.dtype)
         _add_output(graph, shares, "probabilities" + suffix, np.float64, len(labels))
+    return {"classes": classes[0].tolist() if len(classes) == 1 else [part.tolist() for part in classes]}
+
+
+# Each adds a task's outputs to the graph, and returns the facts that the model's metadata gains.
+_OUTPUT_ADDERS: dict[str, Callable[[Graph, str, Any], dict[str, Any]]] = {
+    Classification.name: _add_classes,
+    Regression.name: _add_numbers,
+}
 
 
 def _add_output(graph: Graph, source: str, name: str, dtype: Any, *widths: int) -> None:

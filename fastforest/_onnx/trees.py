@@ -29,15 +29,14 @@ def add_sums(graph: Graph, matrix: str, places: np.ndarray, ensemble: Ensemble, 
     """Rows x cells: the sums of the trees' predictions."""
     trees = ensemble.trees
     is_mixed = not is_hard and any(len(tree.values) for tree in trees)
-    is_direct = len(ensemble.cell_starts) == 2 and not (ensemble.has_classes and is_mixed)
+    is_direct = ensemble.task.n_outputs == 1 and not (ensemble.n_pure and is_mixed)
     _check_size(ensemble, is_direct)
     if is_direct:
         return _add_walk(graph, matrix, places, trees, _direct_leaves(ensemble), ensemble.n_cells)
     # A leaf of several numbers names a row of a table instead, and each tree is a target of its own.
     table = np.concatenate([np.eye(ensemble.n_pure, ensemble.n_cells), *(tree.values for tree in trees)])
     if is_hard:
-        parts = np.split(table, ensemble.cell_starts[1:-1], axis=1)
-        table = np.hstack([np.arange(part.shape[1]) == part.argmax(axis=1)[:, None] for part in parts]) * 1.0
+        table = ensemble.task.votes(table)
     return _add_lookup(
         graph, _add_walk(graph, matrix, places, trees, _table_rows(ensemble), len(trees)), table
     )
@@ -57,7 +56,7 @@ def _check_size(ensemble: Ensemble, is_direct: bool) -> None:
 
 def _direct_leaves(ensemble: Ensemble) -> Iterator[Leaves]:
     for tree in ensemble.trees:
-        if ensemble.has_classes:
+        if ensemble.n_pure:
             winners = np.concatenate([np.arange(ensemble.n_pure), tree.values.argmax(axis=1)])
             yield winners[tree.payloads()], 1.0
         else:

@@ -5,38 +5,40 @@ answers that would score no worse than a `coverage` share of those rows did.
 """
 
 import warnings
+from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from fastforest._model.fitted import FittedModel
+from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
-from fastforest._oob.record import OutOfBag
+from fastforest._model.tasks import Task
 from fastforest._oob.widths import Widths
 
-if TYPE_CHECKING:
-    from fastforest._estimators.forest import Forest
+Result = TypeVar("Result")
 
 FEWEST_TREES = 3  # Out of bag for a row that is scored. The spread of two is mostly chance.
 _ROUNDING = 1e-12  # So that 9 rows of weight 0.1 still reach a coverage of 0.9.
 
 
-def predict_interval(forest: "Forest", X: Any, coverage: float) -> np.ndarray:
-    calibration = _calibration(forest, "predict_interval")
-    limits, matrix, n_trees = calibration.limits(coverage), forest._read(X), len(forest)
-    moments = empty_moments(matrix.shape[0], forest.n_outputs_)
-    add_moments(forest._ensemble, matrix, moments, forest.n_jobs)
+def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray:
+    calibration, all_widths = _calibrated(forest, "predict_interval", _calibrate_intervals)
+    limits, matrix, n_trees = calibration.limits(coverage), forest.read(X), len(forest.trees)
+    moments = empty_moments(matrix.shape[0], forest.task.n_outputs)
+    add_moments(forest.ensemble, matrix, moments, forest.n_jobs)
     means, spreads, noise = summarise_moments(moments, n_trees)
-    pairs = zip(calibration.widths, _scales(spreads, noise, n_trees).T, strict=True)
+    pairs = zip(all_widths, _scales(spreads, noise, n_trees).T, strict=True)
     halves = limits * np.column_stack([widths.of_new_rows(scales) for widths, scales in pairs])
     halves += n_trees * np.spacing(np.abs(means))  # A mean of equal numbers may round away from them.
     bounds = np.stack([means - halves, means + halves], axis=-1)
-    return bounds[:, 0] if forest.n_outputs_ == 1 else bounds
+    return bounds[:, 0] if forest.task.n_outputs == 1 else bounds
 
 
-def predict_set(forest: "Forest", X: Any, coverage: float) -> Any:
-    limits = _calibration(forest, "predict_set").limits(coverage)
-    parts = np.split(forest._predict_cells(X), forest._ensemble.cell_starts[1:-1], axis=1)
+def predict_set(forest: FittedModel, X: Any, coverage: float) -> Any:
+    limits = _calibrated(forest, "predict_set", _calibrate_sets).limits(coverage)
+    parts = forest.task.by_output(forest.predict_cells(forest.read(X)))
     if (limits == 0).any():
         warnings.warn(
             f"At coverage={coverage} every set holds every class: too many rows got no out-of-bag vote for "
@@ -52,23 +54,14 @@ def predict_set(forest: "Forest", X: Any, coverage: float) -> Any:
 class _Calibration:
     """Each output's scores in order, and the coverage that each one gives."""
 
-    def __init__(self, record: OutOfBag, cell_starts: np.ndarray, has_classes: bool) -> None:
-        weights = record.weights if len(record.weights) else np.ones(len(record.counts))
-        rows = np.flatnonzero((record.counts >= FEWEST_TREES) & (weights > 0))
+    def __init__(self, record: OutOfBag, rows: np.ndarray, scores: np.ndarray) -> None:
+        """`scores` are those of `rows`, for each output."""
+        weights = np.ones(len(record.counts)) if record.weights is None else record.weights
         self._unscored = weights[record.counts < FEWEST_TREES].sum() / weights.sum()
-        means, targets = record.means[rows], record.targets[rows]
-        if has_classes:
-            parts = np.split(means, cell_starts[1:-1], axis=1)
-            scores = np.column_stack([_class_scores(*pair) for pair in zip(parts, targets.T, strict=True)])
-        else:
-            scales = _scales(record.spreads[rows], record.noise[rows], record.counts[rows, None])
-            errors = np.abs(targets - means)
-            self.widths = [Widths(*pair) for pair in zip(scales.T, errors.T, strict=True)]
-            scores = errors / np.column_stack([widths.of_training_rows for widths in self.widths])
         order = np.argsort(scores.T, axis=1)
         self._scores = np.take_along_axis(scores.T, order, axis=1)
         # The new row is counted as if it scored worst of all.
-        total = weights[rows].sum() + record.unit_weight[0]
+        total = weights[rows].sum() + record.unit_weight
         self._coverages = weights[rows][order].cumsum(axis=1) / total
 
     def limits(self, coverage: float) -> np.ndarray:
@@ -90,19 +83,39 @@ class _Calibration:
         return np.array([scores[np.searchsorted(reached, least)] for scores, reached in pairs])
 
 
-def _calibration(forest: "Forest", method: str) -> _Calibration:
-    ensemble = forest._fitted()
-    if "_oob_counts" not in vars(forest):
+def _calibrated(forest: FittedModel, method: str, calibrate: Callable[[OutOfBag, Task], Result]) -> Result:
+    """What `calibrate` makes of the forest's record. It is kept for the next call."""
+    record, views = forest.out_of_bag, forest.ensemble.views
+    if record is None:
         raise ValueError(
             f"{method} is calibrated on out-of-bag predictions, and this forest has none. "
-            f"Fit it with oob_score=True{'' if forest.bootstrap else ' and bootstrap=True'}."
+            f"Fit it with oob_score=True{' and bootstrap=True' if forest.bags is None else ''}."
         )
-    if vars(forest)["_oob_is_hard"][0] != forest._votes_hard:
+    if record.votes_hard != forest.votes_hard:
         raise ValueError(f"voting was changed after the fit that calibrated {method}. Fit again.")
-    if "calibration" not in ensemble.views:
-        record = OutOfBag.of(forest)
-        ensemble.views["calibration"] = _Calibration(record, ensemble.cell_starts, ensemble.has_classes)
-    return ensemble.views["calibration"]
+    if method not in views:
+        views[method] = calibrate(record, forest.task)
+    return views[method]
+
+
+def _scored_rows(record: OutOfBag) -> np.ndarray:
+    has_weight = True if record.weights is None else record.weights > 0
+    return np.flatnonzero((record.counts >= FEWEST_TREES) & has_weight)
+
+
+def _calibrate_intervals(record: OutOfBag, task: Task) -> tuple[_Calibration, list[Widths]]:
+    rows = _scored_rows(record)
+    scales = _scales(record.spreads[rows], record.noise[rows], record.counts[rows, None])
+    errors = np.abs(task.residuals(record.means[rows], record.targets[rows]))
+    all_widths = [Widths(*pair) for pair in zip(scales.T, errors.T, strict=True)]
+    scores = errors / np.column_stack([widths.of_training_rows for widths in all_widths])
+    return _Calibration(record, rows, scores), all_widths
+
+
+def _calibrate_sets(record: OutOfBag, task: Task) -> _Calibration:
+    rows = _scored_rows(record)
+    pairs = zip(task.by_output(record.means[rows]), record.targets[rows].T, strict=True)
+    return _Calibration(record, rows, np.column_stack([_class_scores(*pair) for pair in pairs]))
 
 
 def _class_scores(shares: np.ndarray, codes: np.ndarray) -> np.ndarray:

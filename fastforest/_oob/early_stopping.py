@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fastforest._fit.bags import Bags
 from fastforest._fit.training import Training
+from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
-from fastforest._oob.record import OutOfBagSums
+from fastforest._model.tree import Tree
+from fastforest._oob.sums import OutOfBagSums
 
 BATCH = 50
 MOST_TREES = 2000
@@ -21,15 +22,15 @@ class SeedNoise:
     """
 
     def __init__(self, training: Training, bags: Bags, is_hard: bool, n_jobs: int | None) -> None:
-        n_cells = int(training.cell_starts[-1])
+        n_cells = training.task.n_cells
         self._halves = [OutOfBagSums(training.matrix, bags, n_cells, is_hard, n_jobs) for _ in range(2)]
         self._training, self._n_trees = training, 0
 
-    def add(self, ensemble: Ensemble) -> None:
-        self._n_trees += len(ensemble.trees)
+    def add(self, trees: list[Tree]) -> None:
+        self._n_trees += len(trees)
         for parity, half in enumerate(self._halves):
-            if trees := ensemble.trees[parity::2]:
-                half.add(ensemble.with_trees(trees))
+            if own := trees[parity::2]:
+                half.add(Ensemble(own, self._training.task))
 
     def is_small(self) -> bool:
         """Whether that part is at most TOLERANCE of the whole."""
@@ -43,17 +44,11 @@ class SeedNoise:
                     "Lower max_samples, or pass a number of trees."
                 )
             return False
-        weights, counts, y = (
-            weights[rows] / weights.max(),
-            even.counts[rows] + odd.counts[rows],
-            training.y[rows],
-        )
-        gaps, errors = (even.means() - odd.means())[rows], (even.sums + odd.sums)[rows] / counts[:, None]
-        if training.classes is None:
-            unit = np.abs(y).max() or 1.0  # Squares neither overflow nor vanish.
-            gaps, errors = gaps / unit, (errors - y) / unit
-        else:
-            errors[np.arange(len(rows))[:, None], y.astype(np.intp) + training.cell_starts[:-1]] -= 1
+        weights, y = weights[rows] / weights.max(), training.y[rows]
+        means = (even.sums + odd.sums)[rows] / (even.counts + odd.counts)[rows, None]
+        unit = training.task.cell_unit(y)
+        gaps = (even.means() - odd.means())[rows] / unit
+        errors = training.task.residuals(means, y) / unit
         variances = (gaps**2).sum(axis=1) / (1 / even.counts[rows] + 1 / odd.counts[rows])
         noise = np.average(variances, weights=weights) / self._n_trees
         return bool(

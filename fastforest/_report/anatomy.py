@@ -5,37 +5,33 @@ from typing import Any
 import numpy as np
 
 from fastforest import plot
-from fastforest._estimators.base import TreeModel
 from fastforest._model.wording import counted, rounded, shortened, spelled
 from fastforest._report.importance import term_spreads
 from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
-from fastforest._report.models import classes_of, count_outputs
 from fastforest._report.reading import Data
+from fastforest._workflow.subject import Subject
 from fastforest.plot._tree import readable_depth
 
 _COLUMNS, _LEVELS, _TERMS, _TEXT_NODES = 200, 8, 100, 500
 _CHOSEN = ("ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
 
 
-def describe_fit(model: Any) -> Html:
-    schema, classes = model._schema, classes_of(model)
+def describe_fit(model: Subject) -> Html:
+    schema, classes = model.schema, model.classes
     counts = {"Columns": schema.n_columns}
-    if count_outputs(model) > 1:
-        counts["Targets"] = count_outputs(model)
+    if model.task.n_outputs > 1:
+        counts["Targets"] = model.task.n_outputs
     elif classes:
         counts["Classes"] = len(classes[0])
-    if hasattr(model, "get_n_leaves"):
-        counts |= {"Training rows": model.tree_.n_node_samples[0], "Leaves": model.get_n_leaves()}
-        counts["Depth"] = model.get_depth()
-    elif isinstance(model, TreeModel):
-        if fingerprint := vars(model)["_fingerprint"]:
-            counts["Training rows"] = fingerprint["rows"]
-        leaves = [len(tree.rows) for tree in model._ensemble.trees]
-        counts |= {"Trees": len(leaves), "Leaves in a tree": round(np.mean(leaves))}
-    else:
-        counts["Non-zero coefficients"] = np.count_nonzero(model.coef_)
-    chosen = {name: rounded(getattr(model, f"{name}_")) for name in _CHOSEN if hasattr(model, f"{name}_")}
-    parameters = [[name, shortened(repr(value), 200)] for name, value in model.get_params(deep=False).items()]
+    counts |= _sizes(model)
+    chosen = {
+        name: rounded(getattr(model.estimator, f"{name}_"))
+        for name in _CHOSEN
+        if hasattr(model.estimator, f"{name}_")
+    }
+    parameters = [
+        [name, shortened(repr(value), 200)] for name, value in model.estimator.get_params(deep=False).items()
+    ]
     columns = [[schema.label(i), _kind(schema, i)] for i in range(min(schema.n_columns, _COLUMNS))]
     return section(
         "What was fitted",
@@ -49,6 +45,17 @@ def describe_fit(model: Any) -> Html:
     )
 
 
+def _sizes(model: Subject) -> dict[str, int]:
+    if (fitted := model.fitted) is None:
+        return {"Non-zero coefficients": int(np.count_nonzero(model.estimator.coef_))}
+    if not fitted.is_forest:
+        nodes = fitted.structure()
+        return {"Training rows": nodes.n_node_samples[0], "Leaves": nodes.n_leaves, "Depth": nodes.max_depth}
+    rows = {"Training rows": fitted.fingerprint["rows"]} if fitted.fingerprint else {}
+    leaves = [len(tree.rows) for tree in fitted.trees]
+    return rows | {"Trees": len(leaves), "Leaves in a tree": round(np.mean(leaves))}
+
+
 def _kind(schema: Any, column: int) -> str:
     if (levels := schema.levels.get(column)) is None:
         return schema.kind(column)
@@ -56,32 +63,37 @@ def _kind(schema: Any, column: int) -> str:
     return f"{counted(len(levels), 'level')}: {', '.join(names)}" + ", …" * (len(levels) > _LEVELS)
 
 
-def describe_tree(model: Any) -> Html:
-    depth = readable_depth(model)
-    text_depth = int(np.count_nonzero(np.bincount(model.tree_.depth).cumsum() <= _TEXT_NODES)) - 1
-    lines = (joined([line, Html("\n")]) for line in model.to_text(max_depth=text_depth).splitlines())
+def describe_tree(model: Subject) -> Html:
+    assert model.fitted is not None
+    nodes, depth = model.fitted.structure(), readable_depth(model.fitted)
+    text_depth = int(np.count_nonzero(np.bincount(nodes.depth).cumsum() <= _TEXT_NODES)) - 1
+    lines = (
+        joined([line, Html("\n")]) for line in model.estimator.to_text(max_depth=text_depth).splitlines()
+    )
     return section(
         "The tree",
         None,
         note(
             "A row goes left where the test holds. Counts and shares are of the training rows.",
-            f"Drawn to depth {depth} of {model.get_depth()}; a dashed box has more below it."
-            * (depth < model.get_depth()),
+            f"Drawn to depth {depth} of {nodes.max_depth}; a dashed box has more below it."
+            * (depth < nodes.max_depth),
         ),
-        picture(plot.tree(model), "The tree, which follows as text"),
-        folded("As text" + f", to depth {text_depth}" * (text_depth < model.get_depth()), tag("pre", *lines)),
+        picture(plot.tree(model.estimator), "The tree, which follows as text"),
+        folded("As text" + f", to depth {text_depth}" * (text_depth < nodes.max_depth), tag("pre", *lines)),
     )
 
 
-def describe_coefficients(model: Any, data: Data | None) -> Html:
-    names, coefs = model.coef_names_, np.atleast_2d(model.coef_)
+def describe_coefficients(model: Subject, data: Data | None) -> Html:
+    names, coefs = model.estimator.coef_names_, np.atleast_2d(model.estimator.coef_)
     spreads = None if data is None else term_spreads(model, data.matrix)
-    stderrs = getattr(model, "coef_stderr_", None)
+    stderrs = getattr(model.estimator, "coef_stderr_", None)
     order = "their size, which depends on the units"
     if data is not None and spreads is not None:
         order = f"the effect of one standard deviation in {data.name}"
     parts = [note(f"In the columns' own units. The bars and the order show {order}.")]
-    for output, (values, intercept) in enumerate(zip(coefs, np.atleast_1d(model.intercept_), strict=True)):
+    for output, (values, intercept) in enumerate(
+        zip(coefs, np.atleast_1d(model.estimator.intercept_), strict=True)
+    ):
         effects = values if spreads is None else values * spreads
         top = np.lexsort((-abs(effects), values == 0))[: min(np.count_nonzero(values), _TERMS)]
         columns = {"coefficient": values[top]}

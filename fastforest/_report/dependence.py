@@ -6,14 +6,14 @@ import numpy as np
 
 from fastforest._model.wording import counted, shortened, spelled
 from fastforest._report.markup import FIGURE_SIZE, Html, gallery, note, picture, section
-from fastforest._report.models import by_output, classes_of, count_outputs, predict_cells
 from fastforest._report.reading import Data
+from fastforest._workflow.subject import Subject
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 _COLUMNS, _ROWS, _POINTS, _LEVELS, _CLASSES = 6, 500, 25, 10, 5
 
 
-def describe_dependence(model: Any, data: Data, ranked: np.ndarray) -> Html:
+def describe_dependence(model: Subject, data: Data, ranked: np.ndarray) -> Html:
     sample = data.sample(_ROWS)
     grids = {column: grid for column in ranked if len(grid := _grid(model, data.matrix, column)) > 1}
     if not (columns := list(grids)[:_COLUMNS]):
@@ -24,8 +24,8 @@ def describe_dependence(model: Any, data: Data, ranked: np.ndarray) -> Html:
     margin = 0.06 * (high - low or abs(low) or 1.0)
     pictures = []
     for column, curve in zip(columns, curves, strict=True):
-        ax, label = get_axes(None, FIGURE_SIZE), model._schema.label(column)
-        lines, axis = _draw(ax, model._schema, column, grids[column], curve)
+        ax, label = get_axes(None, FIGURE_SIZE), model.schema.label(column)
+        lines, axis = _draw(ax, model.schema, column, grids[column], curve)
         axis.set_label_text(quantity, **PLAIN)
         ax.set(**{f"{axis.axis_name}lim": (low - margin, high + margin)})
         ax.set_title(shortened(label, 36), size="medium", weight="bold", **PLAIN)
@@ -36,26 +36,26 @@ def describe_dependence(model: Any, data: Data, ranked: np.ndarray) -> Html:
         f"The mean prediction for {counted(len(sample.matrix), 'row')} of {data.name} when all are given one "
         f"value of a top column, short of its extremes, or one of its {_LEVELS} commonest levels.",
         "It describes the model, not a cause, and misleads where columns move together.",
-        "Only the first target is shown." * (count_outputs(model) > 1),
+        "Only the first target is shown." * (model.task.n_outputs > 1),
         f"Only the {_CLASSES} likeliest classes are shown."
-        * (bool(names) and len(model._classes[0]) > _CLASSES),
+        * (bool(names) and len(model.classes[0]) > _CLASSES),
     )
     return section("Partial dependence", None, explained, gallery(*pictures))
 
 
-def partial_dependence(model: Any, sample: Data, column: int, grid: np.ndarray) -> np.ndarray:
+def partial_dependence(model: Subject, sample: Data, column: int, grid: np.ndarray) -> np.ndarray:
     """Grid x cells."""
     matrix, means = sample.matrix.copy(), []
     for value in grid:
         matrix[:, column] = value
-        means.append(np.average(predict_cells(model, matrix), axis=0, weights=sample.weights))
+        means.append(np.average(model.predict_cells(matrix), axis=0, weights=sample.weights))
     return np.array(means)
 
 
-def _grid(model: Any, matrix: np.ndarray, column: int) -> np.ndarray:
+def _grid(model: Subject, matrix: np.ndarray, column: int) -> np.ndarray:
     """Values that the column really takes."""
     values = matrix[np.isfinite(matrix[:, column]), column]
-    if column in model._schema.levels:
+    if column in model.schema.levels:
         codes, counts = np.unique(values[values >= 0], return_counts=True)
         return np.sort(codes[np.argsort(-counts, kind="stable")[:_LEVELS]])
     if len(distinct := np.unique(values)) <= _POINTS:
@@ -66,13 +66,13 @@ def _grid(model: Any, matrix: np.ndarray, column: int) -> np.ndarray:
     return np.unique(usual)
 
 
-def _lines(model: Any, sample: Data) -> tuple[list[int], list[str], str]:
+def _lines(model: Subject, sample: Data) -> tuple[list[int], list[str], str]:
     """The cells to draw, their names if there are several, and what they measure."""
-    if not (classes := classes_of(model)):
+    if not (classes := model.classes):
         return [0], [], "prediction"
     if len(classes[0]) <= 2:
         return [len(classes[0]) - 1], [], f"probability of {shortened(classes[0][-1], 16)}"
-    shares = by_output(model, predict_cells(model, sample.matrix))[0].mean(axis=0)
+    shares = model.task.by_output(model.predict_cells(sample.matrix))[0].mean(axis=0)
     cells = np.sort(np.argsort(-shares, kind="stable")[:_CLASSES]).tolist()
     return cells, [shortened(label, 16) for label in classes[0][cells]], "probability"
 

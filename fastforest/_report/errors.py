@@ -7,14 +7,16 @@ from sklearn import metrics
 
 from fastforest._model.wording import counted, rounded, shortened
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, table, tag
-from fastforest._report.models import by_output, classes_of
+from fastforest._workflow.subject import Subject
 from fastforest.plot._axes import get_axes
 
 _MATRIX_CLASSES, _CONFUSIONS, _POINTS = 30, 20, 3000
 _NEW_CLASS = "(new to the model)"
 
 
-def describe_errors(model: Any, cells: np.ndarray, y: np.ndarray, weights: Any, targets: list[str]) -> Html:
+def describe_errors(
+    model: Subject, cells: np.ndarray, y: np.ndarray, weights: Any, targets: list[str]
+) -> Html:
     """Of the rows that have a prediction and a weight."""
     is_scored = ~np.isnan(cells[:, 0]) & (True if weights is None else weights > 0)
     if not is_scored.any():
@@ -28,11 +30,11 @@ def describe_errors(model: Any, cells: np.ndarray, y: np.ndarray, weights: Any, 
     ]
     weights = None if weights is None else weights[is_scored] / weights.max()
     for output, (part, truth) in enumerate(
-        zip(by_output(model, cells[is_scored]), y[is_scored].T, strict=True)
+        zip(model.task.by_output(cells[is_scored]), y[is_scored].T, strict=True)
     ):
         if y.shape[1] > 1:
             parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
-        if classes := classes_of(model):
+        if classes := model.classes:
             parts += _classes(part, truth.astype(np.intp), weights, classes[output].tolist())
         else:
             parts += _numbers(part[:, 0], truth, weights)

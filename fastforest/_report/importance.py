@@ -1,69 +1,75 @@
 """Which columns matter, by the most honest measure that the model and the table allow."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from fastforest._estimators.base import TreeModel
 from fastforest._fit.training import Training
+from fastforest._model.fitted import FittedModel
 from fastforest._model.wording import counted
 from fastforest._report.markup import Html, bars, note, section
-from fastforest._report.models import design_of, error_name, predict_cells, row_errors
 from fastforest._report.provenance import OUT_OF_BAG, TRAINING, Provenance
 from fastforest._report.reading import Data
+from fastforest._workflow.subject import Subject
 
 _SHOWN, _SHUFFLED_ROWS, _SHUFFLED_COLUMNS, _SHUFFLES = 20, 2000, 50, 3
 
 
-def describe_importance(model: Any, data: Data | None, source: Provenance | None) -> tuple[Html, np.ndarray]:
+def describe_importance(
+    model: Subject, data: Data | None, source: Provenance | None
+) -> tuple[Html, np.ndarray]:
     """The section, and the columns from the most important down."""
-    is_tree = isinstance(model, TreeModel)
-    if source is not None and source.bagged is not None and _leaves_rows_out(model, source.bagged):
-        return _out_of_bag(model, source.bagged)
+    fitted = model.fitted
+    if (
+        fitted
+        and source is not None
+        and source.bagged is not None
+        and _leaves_rows_out(fitted, source.bagged)
+    ):
+        return _out_of_bag(model, fitted, source.bagged)
     if (
         data is not None
         and source is not None
         and data.y is not None
-        and not (is_tree and source.basis == TRAINING)
+        and not (fitted and source.basis == TRAINING)
     ):
         return _on_table(model, data, source.basis)
-    if is_tree:
+    if fitted:
         explained = (
             "Each column's share of the fall in impurity as the model was grown. "
             "It favours columns with many distinct values, even useless ones."
         )
-        return _section(model, TRAINING, explained, {"share": model.feature_importances_})
+        return _section(model, TRAINING, explained, {"share": fitted.impurity_importances()})
     if data is None:
         return Html(), np.empty(0, np.intp)
     sample = data.sample(_SHUFFLED_ROWS)  # With no target, rank by how far a shuffle moves the predictions.
-    rises = _rises(model, sample._replace(y=predict_cells(model, sample.matrix))).mean(axis=1)
+    rises = _rises(model, sample._replace(y=model.predict_cells(sample.matrix))).mean(axis=1)
     return Html(), _ranked(rises)
 
 
-def _leaves_rows_out(forest: Any, training: Training) -> bool:
+def _leaves_rows_out(forest: FittedModel, training: Training) -> bool:
+    assert forest.bags is not None
     has_weight = True if training.weights is None else training.weights > 0
-    return any(((forest._bags.counts(tree.seed) == 0) & has_weight).any() for tree in forest._ensemble.trees)
+    return any(((forest.bags.counts(tree.seed) == 0) & has_weight).any() for tree in forest.trees)
 
 
-def _out_of_bag(forest: Any, training: Training) -> tuple[Html, np.ndarray]:
+def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> tuple[Html, np.ndarray]:
     from fastforest.inspection._importance import measure_importances
 
     found = measure_importances(forest, training, None, 0)
     explained = (
-        f"The rise in a tree's {error_name(forest)} on its out-of-bag rows when one column is shuffled: "
+        f"The rise in a tree's {forest.task.loss_name} on its out-of-bag rows when one column is shuffled: "
         "the mean over the trees, and its standard error."
     )
     return _section(
-        forest, OUT_OF_BAG, explained, {"rise": found.importances_mean, "±": found.importances_stderr}
+        model, OUT_OF_BAG, explained, {"rise": found.importances_mean, "±": found.importances_stderr}
     )
 
 
-def _on_table(model: Any, data: Data, basis: str) -> tuple[Html, np.ndarray]:
+def _on_table(model: Subject, data: Data, basis: str) -> tuple[Html, np.ndarray]:
     sample = data.sample(_SHUFFLED_ROWS)
     rises = _rises(model, sample)
     explained = (
-        f"The rise in the {error_name(model)} on {counted(len(sample.matrix), 'row')} of {data.name} when "
+        f"The rise in the {model.task.loss_name} on {counted(len(sample.matrix), 'row')} of {data.name} when "
         f"one column is shuffled: the mean of {_SHUFFLES} shuffles, and its standard error."
     )
     if np.isnan(rises).any():
@@ -72,13 +78,15 @@ def _on_table(model: Any, data: Data, basis: str) -> tuple[Html, np.ndarray]:
     return _section(model, basis, explained, {"rise": rises.mean(axis=1), "±": stderr})
 
 
-def _rises(model: Any, sample: Data) -> np.ndarray:
+def _rises(model: Subject, sample: Data) -> np.ndarray:
     """Columns x shuffles. NaN for a column that is not tried."""
     matrix, rng = sample.matrix.copy(), np.random.default_rng(0)
 
     def error() -> float:
         assert sample.y is not None
-        return np.average(row_errors(model, predict_cells(model, matrix), sample.y), weights=sample.weights)
+        return np.average(
+            model.task.row_losses(model.predict_cells(matrix), sample.y), weights=sample.weights
+        )
 
     before, rises = error(), np.full((matrix.shape[1], _SHUFFLES), np.nan)
     for column in _candidates(model, matrix):
@@ -89,22 +97,22 @@ def _rises(model: Any, sample: Data) -> np.ndarray:
     return rises
 
 
-def _candidates(model: Any, matrix: np.ndarray) -> np.ndarray:
-    if isinstance(model, TreeModel):
-        return _ranked(model.feature_importances_)[:_SHUFFLED_COLUMNS]
+def _candidates(model: Subject, matrix: np.ndarray) -> np.ndarray:
+    if model.fitted is not None:
+        return _ranked(model.fitted.impurity_importances())[:_SHUFFLED_COLUMNS]
     if (spreads := term_spreads(model, matrix)) is None:
         return np.arange(matrix.shape[1])
     from fastforest.linear._design import source_columns
 
-    effects = abs(np.atleast_2d(model.coef_)).sum(axis=0) * spreads
-    return _ranked(np.bincount(source_columns(model._schema), effects))[:_SHUFFLED_COLUMNS]
+    effects = abs(np.atleast_2d(model.estimator.coef_)).sum(axis=0) * spreads
+    return _ranked(np.bincount(source_columns(model.schema), effects))[:_SHUFFLED_COLUMNS]
 
 
-def term_spreads(model: Any, matrix: np.ndarray) -> np.ndarray | None:
+def term_spreads(model: Subject, matrix: np.ndarray) -> np.ndarray | None:
     """The standard deviation of what each coefficient multiplies. None if those are not the columns."""
-    if hasattr(model, "_feature_coef"):
+    if hasattr(model.estimator, "_feature_coef"):
         return None
-    design = design_of(model, matrix)
+    design = model.design(matrix)
     if sparse.issparse(design):
         return np.sqrt(np.maximum(design.power(2).mean(axis=0) - design.mean(axis=0) ** 2, 0))
     return design.std(axis=0)
@@ -115,11 +123,11 @@ def _ranked(values: np.ndarray) -> np.ndarray:
 
 
 def _section(
-    model: Any, basis: str, explained: str, columns: dict[str, np.ndarray]
+    model: Subject, basis: str, explained: str, columns: dict[str, np.ndarray]
 ) -> tuple[Html, np.ndarray]:
     values = next(iter(columns.values()))
     top = _ranked(values)[:_SHOWN]
-    names = [model._schema.label(column) for column in top]
+    names = [model.schema.label(column) for column in top]
     shown = bars(names, {name: numbers[top] for name, numbers in columns.items()}, values[top], "column")
     rest = f"These are the top {len(top)} of {len(values):,}." * (len(top) < len(values))
     return section("Importance", basis, note(explained, rest), shown), top[values[top] > 0]

@@ -5,17 +5,17 @@ from importlib.resources import files
 from typing import Any
 
 from fastforest import __version__, plot
-from fastforest._estimators.base import TreeModel
+from fastforest._model.fitted import FittedModel
 from fastforest._model.wording import counted, rounded
-from fastforest._oob.record import OutOfBag, OutOfBagSums
+from fastforest._oob.sums import OutOfBagSums
 from fastforest._report import anatomy
 from fastforest._report.dependence import describe_dependence
 from fastforest._report.errors import describe_errors
 from fastforest._report.importance import describe_importance
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
-from fastforest._report.models import error_name, predict_cells
 from fastforest._report.provenance import MEANINGS, OUT_OF_BAG, Provenance
 from fastforest._report.reading import Data
+from fastforest._workflow.subject import Subject
 from fastforest.plot._axes import get_axes
 
 _HEAD = Html(
@@ -25,16 +25,16 @@ _HEAD = Html(
 )
 
 
-def render(model: Any, name: str, data: Data | None, source: Provenance | None) -> str:
+def render(model: Subject, name: str, data: Data | None, source: Provenance | None) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The browser brings its own fonts.
         sections = _sections(model, data, source)
     style = Html(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
-    head = tag("head", _HEAD, tag("title", f"{name}: {type(model).__name__}"), tag("style", style))
+    head = tag("head", _HEAD, tag("title", f"{name}: {model.name}"), tag("style", style))
     lead = note(
         f"{name}, described by fastforest {__version__}.", "" if data is None else describe_data(data)
     )
-    body = tag("body", tag("main", tag("h1", type(model).__name__), lead, *sections))
+    body = tag("body", tag("main", tag("h1", model.name), lead, *sections))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
@@ -44,57 +44,63 @@ def describe_data(data: Data) -> str:
     return f"Read {counted(len(data.matrix), 'row')} of {data.name}, with {target}.{left_out}"
 
 
-def _sections(model: Any, data: Data | None, source: Provenance | None) -> list[Html]:
+def _sections(model: Subject, data: Data | None, source: Provenance | None) -> list[Html]:
     errors = [_out_of_bag(model, data, source), _validation(model)]
     if data is not None and source is not None and data.y is not None and source.bagged is None:
-        scores = describe_errors(model, predict_cells(model, data.matrix), data.y, data.weights, data.targets)
+        scores = describe_errors(model, model.predict_cells(data.matrix), data.y, data.weights, data.targets)
         errors.append(section(f"Error on {data.name}", source.basis, note(MEANINGS[source.basis]), scores))
     if not any(errors):
         errors = [section("Error", None, note("The model holds none. Give a table that has the target."))]
     sections = [anatomy.describe_fit(model), *errors]
-    if hasattr(model, "to_text"):
-        sections.append(anatomy.describe_tree(model))
-    elif not isinstance(model, TreeModel):
+    if model.fitted is None:
         sections.append(anatomy.describe_coefficients(model, data))
+    elif not model.fitted.is_forest:
+        sections.append(anatomy.describe_tree(model))
     importance, ranked = describe_importance(model, data, source)
     if data is None:
         return [*sections, importance, section("Partial dependence", None, note("Give a table to see it."))]
     return [*sections, importance, describe_dependence(model, data, ranked)]
 
 
-def _out_of_bag(model: Any, data: Data | None, source: Provenance | None) -> Html:
+def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) -> Html:
+    if (forest := model.fitted) is None or forest.bags is None:
+        return Html()
     if data is not None and source is not None and (training := source.bagged) is not None:
-        ensemble = model._ensemble
-        sums = OutOfBagSums(training.matrix, model._bags, ensemble.n_cells, model._votes_hard, model.n_jobs)
-        sums.add(ensemble)
+        sums = OutOfBagSums(
+            training.matrix, forest.bags, forest.task.n_cells, forest.votes_hard, forest.n_jobs
+        )
+        sums.add(forest.ensemble)
         scores = describe_errors(model, sums.means(), training.y, training.weights, data.targets)
-        curve = _curve(model, training) if sums.counts.any() else Html()
-    elif hasattr(model, "oob_score_"):
-        record = OutOfBag.of(model)
-        weights = record.weights if len(record.weights) else None
-        scores = describe_errors(model, record.means, record.targets, weights, data.targets if data else [])
+        curve = _curve(forest, training) if sums.counts.any() else Html()
+    elif (record := forest.out_of_bag) is not None:
+        scores = describe_errors(
+            model, record.means, record.targets, record.weights, data.targets if data else []
+        )
         curve = note("For the error as trees are added, give the training table, in the order of the fit.")
     else:
         return Html()
     return section("Error", OUT_OF_BAG, note(MEANINGS[OUT_OF_BAG]), scores, curve)
 
 
-def _curve(forest: Any, training: Any) -> Html:
+def _curve(forest: FittedModel, training: Any) -> Html:
     from fastforest.inspection._curve import staged_errors
 
     ax = plot.oob_curve(staged_errors(forest, training), ax=get_axes(None, FIGURE_SIZE))
-    ax.set_ylabel(error_name(forest))
+    ax.set_ylabel(forest.task.loss_name)
     return joined([tag("h3", "As trees are added"), gallery(picture(ax, "Out-of-bag error against trees"))])
 
 
-def _validation(model: Any) -> Html:
-    if hasattr(model, "cv_results_"):
-        ax, results = plot.pruning(model, ax=get_axes(None, FIGURE_SIZE)), model.cv_results_
-        chosen, loss = (results["ccp_alpha"] == model.ccp_alpha_).argmax(), ax.get_ylabel()
+def _validation(model: Subject) -> Html:
+    if hasattr(model.estimator, "cv_results_"):
+        ax, results = (
+            plot.pruning(model.estimator, ax=get_axes(None, FIGURE_SIZE)),
+            model.estimator.cv_results_,
+        )
+        chosen, loss = (results["ccp_alpha"] == model.estimator.ccp_alpha_).argmax(), ax.get_ylabel()
         error, stderr = rounded(results["mean_error"][chosen]), rounded(results["stderr"][chosen], 2)
         scores = facts({loss[0].upper() + loss[1:]: error, "Standard error": stderr})
-    elif hasattr(model, "cv_mean_"):
-        ax, scores = plot.cv_curve(model, ax=get_axes(None, FIGURE_SIZE)), Html()
+    elif hasattr(model.estimator, "cv_mean_"):
+        ax, scores = plot.cv_curve(model.estimator, ax=get_axes(None, FIGURE_SIZE)), Html()
     else:
         return Html()
     explained = note(

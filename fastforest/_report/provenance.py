@@ -1,13 +1,12 @@
 """Whether a model has seen a table's rows, which decides what its errors there are worth."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._estimators.base import TreeModel
 from fastforest._fit.training import Training
-from fastforest._report.models import predict_cells
 from fastforest._report.reading import Data
+from fastforest._workflow.subject import Subject
 
 OUT_OF_BAG, TRAINING, HELD_OUT, UNVERIFIED = "out-of-bag", "training", "held-out", "not known to be held-out"
 MEANINGS = {
@@ -24,25 +23,27 @@ class Provenance(NamedTuple):
     bagged: Training | None  # The table, if the model's bags can be laid over it.
 
 
-def trace(model: Any, data: Data, is_declared_new: bool) -> Provenance:
+def trace(model: Subject, data: Data, is_declared_new: bool) -> Provenance:
     training = _fingerprinted(model, data)
     if training is None and not _bears_marks_of_training(model, data):
         return Provenance(HELD_OUT if is_declared_new else UNVERIFIED, None)
     if is_declared_new:
         raise ValueError(f"--held-out is wrong: {data.name} is the table that the model was fitted on.")
-    return Provenance(TRAINING, training if data.y is not None and getattr(model, "_bags", None) else None)
+    has_bags = model.fitted is not None and model.fitted.bags is not None
+    return Provenance(TRAINING, training if data.y is not None and has_bags else None)
 
 
-def _fingerprinted(model: Any, data: Data) -> Training | None:
+def _fingerprinted(model: Subject, data: Data) -> Training | None:
     """The table, if it is a forest's own in the same order."""
-    fitted = getattr(model, "_fingerprint", None)
-    if fitted is None or fitted["rows"] != len(data.matrix):
+    forest = model.fitted
+    if forest is None or (fitted := forest.fingerprint) is None or fitted["rows"] != len(data.matrix):
         return None
     y = np.zeros((len(data.matrix), 1)) if data.y is None else data.y
-    kept = getattr(model, "_oob_weights", np.empty(0))
-    weights = kept if data.weights is None and len(kept) else data.weights
-    training = Training(model._schema, data.matrix, y, model._classes, weights)
-    found = training.fingerprint(model.n_jobs)
+    weights = data.weights
+    if weights is None and forest.out_of_bag is not None:
+        weights = forest.out_of_bag.weights
+    training = Training(model.schema, data.matrix, y, model.task, weights)
+    found = training.fingerprint(forest.n_jobs)
     if found["X"] != fitted["X"]:
         return None
     if data.y is not None and found["y"] != fitted["y"]:
@@ -57,17 +58,17 @@ def _fingerprinted(model: Any, data: Data) -> Training | None:
     return training
 
 
-def _bears_marks_of_training(model: Any, data: Data) -> bool:
+def _bears_marks_of_training(model: Subject, data: Data) -> bool:
     """Marks that the training rows leave in any order, and that other rows almost never do."""
-    if isinstance(model, TreeModel):  # A tree that was grown on all of them counted each leaf's.
-        first = model._ensemble.with_trees(model._ensemble.trees[:1])
+    if model.fitted is not None:  # A tree that was grown on all of them counted each leaf's.
+        first = model.fitted.member(0)
         rows = data.matrix if data.weights is None else data.matrix[data.weights > 0]
         if len(rows) != first.trees[0].rows.sum():
             return False
-        return np.array_equal(np.unique(first.leaves(rows, 1), return_counts=True)[1], first.trees[0].rows)
-    if data.y is None or not model.fit_intercept:
+        return np.array_equal(np.unique(first.leaves(rows), return_counts=True)[1], first.trees[0].rows)
+    if data.y is None or not model.estimator.fit_intercept:
         return False
-    residuals = data.y - predict_cells(model, data.matrix)  # A free intercept makes them sum to 0.
+    residuals = data.y - model.predict_cells(data.matrix)  # A free intercept makes them sum to 0.
     return bool(
         (abs(np.average(residuals, axis=0, weights=data.weights)) < 1e-9 * residuals.std(axis=0)).all()
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from fastforest._intake import Schema, read_numbers, read_table, read_weights
 from fastforest._reader import ReadOptions, read_chunks
 from fastforest._reader.cells import clean, parse_numbers
 from fastforest._reader.files import naming_file, read_blocks, require_columns
-from fastforest._report.models import classes_of, count_outputs
+from fastforest._workflow.subject import Subject
 
 
 class Data(NamedTuple):
@@ -33,7 +33,7 @@ class Data(NamedTuple):
 
 
 def read_data(
-    path: Path, model: Any, targets: Sequence[str], weights: str | None, options: ReadOptions
+    path: Path, model: Subject, targets: Sequence[str], weights: str | None, options: ReadOptions
 ) -> Data:
     with naming_file(path):
         if path.exists() and not path.is_file():
@@ -53,17 +53,17 @@ def read_data(
             raise ValueError(f"no row has a value for {targets[0]!r}.")
         matrix, n_rows = np.ascontiguousarray(whole[is_kept, : len(columns)]), int(is_kept.sum())
         y = read_numbers(whole[is_kept, len(columns) : end], n_rows, owner="report") if targets else None
-        if y is not None and classes_of(model) and (is_foreign := (y < 0).all(axis=0)).any():
+        if y is not None and model.classes and (is_foreign := (y < 0).all(axis=0)).any():
             raise ValueError(f"column {targets[is_foreign.argmax()]!r} holds none of the model's classes.")
         row_weights = read_weights(whole[is_kept, end], n_rows) if weights else None
     return Data(path.name, matrix, targets, y, row_weights, len(whole) - n_rows)
 
 
 def _assign_roles(
-    head: pl.DataFrame, model: Any, targets: list[str], weights: str | None, options: ReadOptions
+    head: pl.DataFrame, model: Subject, targets: list[str], weights: str | None, options: ReadOptions
 ) -> tuple[list[str], list[str]]:
     """The file's names for the model's columns, and for its targets."""
-    schema, n_outputs = model._schema, count_outputs(model)
+    schema, n_outputs = model.schema, model.task.n_outputs
     named = targets + ([weights] if weights else [])
     require_columns(named, head.columns, "to be the target or the weights")
     others = [name for name in head.columns if name not in named]
@@ -86,24 +86,24 @@ def _assign_roles(
     return columns, targets
 
 
-def _could_be_target(column: pl.Series, model: Any, options: ReadOptions) -> bool:
+def _could_be_target(column: pl.Series, model: Subject, options: ReadOptions) -> bool:
     """Whether most of its values are numbers, or for a classifier the model's classes."""
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
         return False
     text = clean(column.cast(pl.String), options).drop_nulls()
     numbers = column.drop_nulls() if column.dtype.is_numeric() else parse_numbers(text, options)
-    if (classes := classes_of(model)) is None:
+    if not (classes := model.classes):
         return numbers.count() > len(text) / 2 or column.dtype == pl.Boolean
     labels = {key for output in classes for label in output.tolist() for key in (label, str(label).lower())}
     fits = sum(word.lower() in labels or number in labels for word, number in zip(text, numbers, strict=True))
     return fits > len(text) / 2
 
 
-def _with_extras(model: Any, columns: list[str], targets: list[str], weights: str | None) -> Schema:
+def _with_extras(model: Subject, columns: list[str], targets: list[str], weights: str | None) -> Schema:
     """The model's schema, then the targets, whose levels are the classes, then the weights."""
-    schema, names = model._schema, (*columns, *targets, *([weights] if weights else []))
+    schema, names = model.schema, (*columns, *targets, *([weights] if weights else []))
     levels, kinds = dict(schema.levels), dict(schema.kinds)
-    for place, labels in enumerate((classes_of(model) or []) if targets else [], len(columns)):
+    for place, labels in enumerate(model.classes if targets else [], len(columns)):
         levels[place] = labels
         if isinstance(labels[0], str | np.bool_):
             kinds[place] = "text" if isinstance(labels[0], str) else "boolean"

@@ -8,9 +8,20 @@ change (`state`). A pickle holds that as it is. A file holds it as JSON (`values
 import os
 from typing import Any, Self
 
+from fastforest._catalogue import KINDS
+
 
 class Saveable:
     """Gives an estimator `save` and versioned pickles. It goes before `BaseEstimator` among the bases."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A pickle names a class by its module, so a private one could never move.
+        if cls.__module__.startswith("fastforest.") and cls.__name__ in KINDS:
+            cls.__module__ = KINDS[cls.__name__].public_module
+
+    def _check_saved_parameters(self) -> None:
+        """Raise a ValueError for a parameter that no fit would take, and so no file may hold."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `fastforest.load` opens in this and all later releases.

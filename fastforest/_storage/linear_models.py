@@ -75,7 +75,7 @@ FIELDS: dict[str, Fields] = {
 }
 
 
-def attributes(kind: str) -> set[str]:
+def attributes(estimator: Any, kind: str) -> set[str]:
     """Those of an estimator that its fitted state stands for."""
     return {*SCHEMA_ATTRIBUTES, "_flat_target", *(field.attribute for field in FIELDS[kind].values())}
 

@@ -1,63 +1,65 @@
 """The state of what a forest remembers of its training table: a fingerprint, bags and out-of-bag results."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastforest._fit.bags import Bags
 from fastforest._intake import limits
-from fastforest._oob.record import OutOfBag
+from fastforest._model.bags import Bags
+from fastforest._model.fitted import Fingerprint, FittedModel
+from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.tasks import Classification
 from fastforest._storage.checks import array, entry, integer, require
 
 _CHECKSUMS = {"x": "X", "y": "y", "weights": "sample_weight", "groups": "groups"}
-_PER_ROW = ("means", "counts", "targets", "weights", "spreads", "noise")
-ATTRIBUTES = (
-    "n_estimators_",
-    "_fingerprint",
-    "_bags",
-    "oob_score_",
-    "oob_prediction_",
-    "oob_decision_function_",
-    *(f"_oob_{name}" for name in (*_PER_ROW[1:], "unit_weight", "is_hard")),
-)
 
 
-def describe_sampling(forest: Any) -> dict[str, Any]:
-    fingerprint, bags = forest._fingerprint, forest._bags
+def describe_sampling(forest: FittedModel) -> dict[str, Any]:
+    fingerprint, bags, record = forest.fingerprint, forest.bags, forest.out_of_bag
     section: dict[str, Any] = {"table": None, "bags": None, "out_of_bag": None}
     if fingerprint is not None:
         checksums = {key: f"{fingerprint[name]:x}" for key, name in _CHECKSUMS.items() if name in fingerprint}
         section["table"] = {"rows": fingerprint["rows"], "checksums": checksums}
     if bags is not None:
         section["bags"] = {name: getattr(bags, name) for name in ("n_units", "n_draws", "replace", "units")}
-    if "oob_score_" in vars(forest):
-        record = OutOfBag.of(forest)
-        section["out_of_bag"] = {name: getattr(record, name) for name in _PER_ROW} | {
-            "unit_weight": float(record.unit_weight[0]),
-            "hard_votes": bool(record.is_hard[0]),
-            "score": float(forest.oob_score_),
+    if record is not None:
+        section["out_of_bag"] = {
+            "means": record.means,
+            "counts": record.counts,
+            "targets": record.targets,
+            "weights": np.empty(0) if record.weights is None else record.weights,
+            "spreads": record.spreads,
+            "noise": record.noise,
+            "unit_weight": record.unit_weight,
+            "hard_votes": record.votes_hard,
+            "score": record.score,
         }
     return section
 
 
-def restore_sampling(forest: Any, fitted: dict[str, Any]) -> None:
-    """For a forest that has its trees."""
+def restore_sampling(model: FittedModel, fitted: dict[str, Any]) -> FittedModel:
+    """The forest of a model that has only its trees."""
     table, bags, out_of_bag = (entry(fitted, key, dict | None) for key in ("table", "bags", "out_of_bag"))
     require(table is not None or bags is None, "it has bags, but no table")
     require(bags is not None or out_of_bag is None, "it has out-of-bag results, but no bags")
-    forest.n_estimators_, forest._fingerprint, forest._bags = len(forest._ensemble.trees), None, None
-    if table is not None:
-        n_rows, checksums = integer(table, "rows", 1, limits.MAX_ROWS), entry(table, "checksums", dict)
-        require({"x", "y"} <= checksums.keys() <= _CHECKSUMS.keys(), "the table's checksums are malformed")
-        forest._fingerprint = {"rows": n_rows} | {
-            _CHECKSUMS[key]: int(entry(checksums, key, str), 16) for key in checksums
-        }
-    if bags is not None:
-        forest._bags = _restore_bags(bags, n_rows)
-    if out_of_bag is not None:
-        record = _restore_record(out_of_bag, n_rows, forest._ensemble)
-        vars(forest).update(forest._name_out_of_bag(record.means, forest._ensemble) | record.attributes())
-        forest.oob_score_ = entry(out_of_bag, "score", float)
+    if table is None:
+        return replace(model, is_forest=True)
+    fingerprint = _restore_fingerprint(table)
+    n_rows = fingerprint["rows"]
+    return replace(
+        model,
+        is_forest=True,
+        fingerprint=fingerprint,
+        bags=None if bags is None else _restore_bags(bags, n_rows),
+        out_of_bag=None if out_of_bag is None else _restore_record(out_of_bag, n_rows, model),
+    )
+
+
+def _restore_fingerprint(table: dict[str, Any]) -> Fingerprint:
+    n_rows, checksums = integer(table, "rows", 1, limits.MAX_ROWS), entry(table, "checksums", dict)
+    require({"x", "y"} <= checksums.keys() <= _CHECKSUMS.keys(), "the table's checksums are malformed")
+    return {"rows": n_rows} | {_CHECKSUMS[key]: int(entry(checksums, key, str), 16) for key in checksums}
 
 
 def _restore_bags(section: dict[str, Any], n_rows: int) -> Bags:
@@ -70,23 +72,24 @@ def _restore_bags(section: dict[str, Any], n_rows: int) -> Bags:
     return Bags(n_rows, n_units, n_draws, replace, units)
 
 
-def _restore_record(section: dict[str, Any], n_rows: int, ensemble: Any) -> OutOfBag:
-    n_outputs, is_numeric = len(ensemble.cell_starts) - 1, not ensemble.has_classes
+def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -> OutOfBag:
+    task, weights = forest.task, array(section, "weights", "f8", (None,))
     record = OutOfBag(
-        means=array(section, "means", "f8", (n_rows, ensemble.n_cells)),
+        means=array(section, "means", "f8", (n_rows, task.n_cells)),
         counts=array(section, "counts", "i8", (n_rows,)),
-        targets=array(section, "targets", "f8", (n_rows, n_outputs)),
-        weights=array(section, "weights", "f8", (None,)),
-        spreads=array(section, "spreads", "f8", (n_rows, n_outputs * is_numeric)),
-        noise=array(section, "noise", "f8", (n_rows, int(is_numeric))),
-        unit_weight=np.array([entry(section, "unit_weight", float)]),
-        is_hard=np.array([entry(section, "hard_votes", bool)]),
+        targets=array(section, "targets", "f8", (n_rows, task.n_outputs)),
+        weights=weights if len(weights) else None,
+        spreads=array(section, "spreads", "f8", (n_rows, task.n_outputs * task.has_spreads)),
+        noise=array(section, "noise", "f8", (n_rows, int(task.has_spreads))),
+        unit_weight=entry(section, "unit_weight", float),
+        votes_hard=entry(section, "hard_votes", bool),
+        score=entry(section, "score", float),
     )
-    counts, targets, weights = record.counts, record.targets, record.weights
-    require(counts.min() >= 0 and counts.max() <= len(ensemble.trees), "'counts' is out of range")
+    counts, targets = record.counts, record.targets
+    require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")
     require(np.isfinite(targets).all(), "'targets' is not finite")
-    if ensemble.has_classes:
-        is_class = (targets >= 0) & (targets < np.diff(ensemble.cell_starts)) & (targets % 1 == 0)
+    if isinstance(task, Classification):
+        is_class = (targets >= 0) & (targets < np.diff(task.cell_starts)) & (targets % 1 == 0)
         require(is_class.all(), "'targets' has a class that does not exist")
     if len(weights):
         is_usable = len(weights) == n_rows and weights.min() >= 0 and 0 < weights.max() < np.inf

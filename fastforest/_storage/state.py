@@ -8,29 +8,12 @@ from typing import Any
 import numpy as np
 
 import fastforest
+from fastforest._catalogue import KINDS
+from fastforest._storage import Saveable
 from fastforest._storage.checks import entry, integer, require
 from fastforest._storage.container import Pieces
 
 FORMAT, VERSION = "fastforest", 1
-# A file can name only these. A kind is also the public name of its class.
-TREE_KINDS = tuple(
-    family + task
-    for family in ("DecisionTree", "ExtraTree", "PrunedTree", "BaggedTrees", "RandomForest", "ExtraTrees")
-    for task in ("Classifier", "Regressor")
-)
-LINEAR_KINDS = (
-    "LinearRegression",
-    "Ridge",
-    "RidgeCV",
-    "Lasso",
-    "LassoCV",
-    "ElasticNet",
-    "ElasticNetCV",
-    "BayesianRidge",
-    "PolynomialRegression",
-    "RBFRegression",
-)
-KINDS = TREE_KINDS + LINEAR_KINDS
 
 
 class NewerFormatError(ValueError):
@@ -38,8 +21,9 @@ class NewerFormatError(ValueError):
 
 
 def class_of(kind: str) -> type:
+    """A file can name only the classes in the catalogue."""
     require(kind in KINDS, f"it holds the unknown estimator {kind!r:.60}")
-    return getattr(fastforest if kind in TREE_KINDS else fastforest.linear, kind)
+    return getattr(importlib.import_module(KINDS[kind].public_module), kind)
 
 
 def kind_of(estimator: Any) -> str | None:
@@ -50,7 +34,8 @@ def kind_of(estimator: Any) -> str | None:
 
 def family_of(kind: str) -> ModuleType:
     """The module with `attributes`, `describe`, `restore` and `check` for a kind."""
-    return importlib.import_module(f"fastforest._storage.{'tree' if kind in TREE_KINDS else 'linear'}_models")
+    family = "linear" if KINDS[kind].shape == "linear" else "tree"
+    return importlib.import_module(f"fastforest._storage.{family}_models")
 
 
 def defaults_of(kind: str) -> dict[str, Any]:
@@ -74,11 +59,13 @@ def check_version(state: Any) -> None:
 
 def pickled_state(estimator: Any) -> dict[str, Any]:
     """In place of "parameters" it has "others": each attribute that "fitted" does not stand for."""
-    kind, others, fitted = kind_of(estimator), dict(vars(estimator)), None
-    if kind and "_schema" in others and estimator.__sklearn_is_fitted__():
+    snapshot = Saveable.__copy__(estimator)  # Another thread may be fitting the estimator.
+    kind, others, fitted = kind_of(estimator), dict(vars(snapshot)), None
+    # A linear model whose coefficients were set by hand has no schema.
+    if kind and snapshot.__sklearn_is_fitted__() and (KINDS[kind].shape != "linear" or "_schema" in others):
         family = family_of(kind)
-        fitted = _joined(family.describe(estimator, kind))
-        for name in family.attributes(kind):
+        fitted = _joined(family.describe(snapshot, kind))
+        for name in family.attributes(snapshot, kind):
             others.pop(name, None)
     return heading(kind) | {"others": others, "fitted": fitted}
 
@@ -94,6 +81,10 @@ def _joined(section: Any) -> Any:
 def unpickle(estimator: Any, state: dict[str, Any]) -> None:
     if state.keys().isdisjoint(("others", "written_by")):  # A subclass's own __getstate__ made it.
         vars(estimator).update(state)
+        if "_ensemble" in state:
+            from fastforest._storage.release_0_1 import gather_model
+
+            gather_model(estimator)
         return
     check_version(state)
     kind = state["estimator"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastforest._intake import Schema
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 from fastforest._storage.checks import array, integer, require
 from fastforest._storage.container import Pieces
@@ -56,7 +57,7 @@ def describe_trees(ensemble: Ensemble) -> dict[str, Any]:
     }
 
 
-def restore_trees(section: Any, schema: Schema, cell_starts: np.ndarray, has_classes: bool) -> Ensemble:
+def restore_trees(section: Any, schema: Schema, task: Task) -> Ensemble:
     """The trees are views of the state's arrays."""
     bits = integer(section, "column_bits", *[column_bits(schema.n_columns)] * 2)
     sizes = array(section, "sizes", "i8", (None, len(_COUNTED)))
@@ -67,9 +68,11 @@ def restore_trees(section: Any, schema: Schema, cell_starts: np.ndarray, has_cla
         array(section, "criteria", "u1", (len(sizes),)),
     )
     require(seeds.min() >= 0, "a seed is negative")
-    is_suited = (criteria < len(_CRITERIA)) & ((criteria >= _FIRST_FOR_CLASSES) == has_classes)
+    is_suited = (criteria < len(_CRITERIA)) & (
+        (criteria >= _FIRST_FOR_CLASSES) == (task.name == "classification")
+    )
     require(is_suited.all(), "a tree's criterion does not suit the estimator")
-    parts = _split_arrays(section, sizes, criteria, int(cell_starts[-1]), has_classes)
+    parts = _split_arrays(section, sizes, criteria, task)
     trees = [
         Tree(
             column_bits=bits,
@@ -79,27 +82,26 @@ def restore_trees(section: Any, schema: Schema, cell_starts: np.ndarray, has_cla
         )
         for index, (criterion, seed) in enumerate(zip(criteria.tolist(), seeds.tolist(), strict=True))
     ]
-    ensemble = Ensemble(trees, cell_starts, has_classes)
+    ensemble = Ensemble(trees, task)
     _check_nodes(ensemble, schema)
     return ensemble
 
 
 def _split_arrays(
-    section: Any, sizes: np.ndarray, criteria: np.ndarray, n_cells: int, has_classes: bool
+    section: Any, sizes: np.ndarray, criteria: np.ndarray, task: Task
 ) -> dict[str, list[np.ndarray]]:
     n_nodes, n_specials, n_levels, n_values = sizes.T
     n_leaves = n_nodes // 2 + 1
-    least_value, most_value = (0, 1 + 1e-6) if has_classes else (-1e300, 1e300)
     # Each array's types, each tree's length, the other axis, and the range of its numbers.
     layouts: dict[str, tuple[str, np.ndarray, tuple[int, ...], tuple[float, float] | None]] = {
         "nodes": ("i8", n_nodes, (), None),
         "specials": ("i8", n_specials, (_SPECIAL_WORDS,), None),
         "levels": ("i4", n_levels, (), None),
-        "values": ("f8", n_values, (n_cells,), (least_value, most_value)),
+        "values": ("f8", n_values, (task.n_cells,), task.cell_range),
         "rows": ("u1 u2 u4", n_leaves, (), (1, 2**31)),
         "weights": (_NARROW, n_leaves, (), (0, np.inf)),
-        "impurities": (_NARROW, n_leaves * (not has_classes), (), (0, np.inf)),
-        "inner": ("f8", (n_leaves - 1) * (criteria == _MEDIANS), (n_cells + 1,), (-1e300, 1e300)),
+        "impurities": (_NARROW, n_leaves * task.stores_impurities, (), (0, np.inf)),
+        "inner": ("f8", (n_leaves - 1) * (criteria == _MEDIANS), (task.n_cells + 1,), (-1e300, 1e300)),
     }
     parts = {}
     for name, (types, lengths, width, bounds) in layouts.items():

@@ -1,36 +1,18 @@
 """The models by the names that the commands know them by, and their parameters."""
 
+import importlib
 import inspect
 import warnings
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-import fastforest
+from fastforest._catalogue import COMMAND_KINDS, KINDS
 from fastforest._reader.options import TASKS
 
-TREE_MODELS = {
-    "random-forest": "RandomForest",
-    "extra-trees": "ExtraTrees",
-    "bagged-trees": "BaggedTrees",
-    "decision-tree": "DecisionTree",
-    "tree": "DecisionTree",
-    "pruned-tree": "PrunedTree",
-    "extra-tree": "ExtraTree",
-}
-LINEAR_MODELS = {
-    "linear-regression": "LinearRegression",
-    "ridge": "Ridge",
-    "ridge-cv": "RidgeCV",
-    "lasso": "Lasso",
-    "lasso-cv": "LassoCV",
-    "elastic-net": "ElasticNet",
-    "elastic-net-cv": "ElasticNetCV",
-    "bayesian-ridge": "BayesianRidge",
-    "polynomial-regression": "PolynomialRegression",
-    "rbf-regression": "RBFRegression",
-}
-MODELS = (*TREE_MODELS, *LINEAR_MODELS)
+MODELS = tuple(COMMAND_KINDS)
+LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape == "linear")
+TREE_MODELS = tuple(name for name in MODELS if name not in LINEAR_MODELS)
 UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge")
 
 _NOT_FOR_COMMANDS = {
@@ -53,11 +35,9 @@ def parameter_value(value: Any) -> Any:
 
 def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int | None = 0) -> Any:
     """An estimator with the commands' defaults: a seed, and out-of-bag results if it has bags."""
-    if name in LINEAR_MODELS:
-        model = getattr(fastforest.linear, LINEAR_MODELS[name])()
-    else:
-        kind = "Classifier" if task == "classification" else "Regressor"
-        model = getattr(fastforest, TREE_MODELS[name] + kind)()
+    kinds = COMMAND_KINDS[name]
+    kind = kinds.get(task) or next(iter(kinds.values()))
+    model = getattr(importlib.import_module(kind.public_module), kind.name)()
     defaults = model.get_params(deep=False)
     for key in parameters:
         require_known(key, defaults, f"a parameter of {type(model).__name__}")
@@ -86,9 +66,12 @@ def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_
 
 
 def _check_trees(model: Any, has_groups: bool) -> None:
-    training = model._read_training([[0], [1]], [0, 1], None, [0, 1] if has_groups else None)
+    from fastforest._estimators.base import read_training
+    from fastforest._fit.bags import plan_bags
+
+    training = read_training(model, [[0], [1]], [0, 1], None, [0, 1] if has_groups else None)
     if not getattr(model, "bootstrap", True):
-        model._plan_bags(training, None)  # Refuses whatever needs bags.
+        plan_bags(model, training, None)  # Refuses whatever needs bags.
     if hasattr(model, "cv") and not _are_folds(model.cv):
         raise ValueError(f"cv must be a number of folds, 2 or more; got {model.cv!r}.")
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fastforest._estimators.base import TreeModel
-from fastforest._estimators.parameters import check_parameters
+from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
 from fastforest._fit.training import Training
+from fastforest._model.tasks import TASKS, Classification
 from fastforest._reader import read_training_table
 from fastforest._reader.files import NO_GAPS, naming_file, read_blocks, require_columns, require_finite
 from fastforest._workflow.source import Source
@@ -72,7 +72,7 @@ class Table:
                     self.extras.get("sample_weight"),
                     self.extras.get("groups"),
                     categorical_features="auto",
-                    has_classes=self.task == "classification",
+                    task=TASKS[self.task],
                     owner="a tree model",
                 )
             training.ranks(n_jobs, with_values=True)
@@ -97,12 +97,14 @@ class Table:
         return score
 
     def _fit_trees(self, model: Any) -> None:
-        check_parameters(model, model._has_classes)
-        training = self.rank(model._n_jobs)
-        if training.classes and isinstance(weights := model.class_weight, dict):  # TOML's keys are all text.
-            labels = {str(label): label for label in training.classes[0].tolist()}
+        check_estimator_parameters(model)
+        training = self.rank(getattr(model, "n_jobs", 1))
+        if isinstance(training.task, Classification) and isinstance(
+            weights := model.class_weight, dict
+        ):  # TOML's keys are all text.
+            labels = {str(label): label for label in training.task.classes[0].tolist()}
             model.class_weight = {labels.get(str(key), key): weight for key, weight in weights.items()}
-        model._fit(training)
+        fit_training(model, training)
 
     def _score(self, model: Any) -> Score:
         """On held-out rows if the fit held any out, and otherwise on the training rows."""

@@ -1,12 +1,15 @@
 """Looking inside a fitted forest."""
 
+import sys
+
+from fastforest.inspection import _boruta
 from fastforest.inspection._boruta import Selection, select_features
 from fastforest.inspection._correlation import TreeCorrelation, tree_correlation
 from fastforest.inspection._curve import oob_curve
 from fastforest.inspection._importance import Importances, oob_importance
 from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors
-from fastforest.inspection._shapley import shap_values
+from fastforest.inspection._shapley import ShapleyValues, shap_values
 from fastforest.inspection._tuning import Tuning, tune_oob
 
 __all__ = [
@@ -14,6 +17,7 @@ __all__ = [
     "Importances",
     "Neighbors",
     "Selection",
+    "ShapleyValues",
     "TreeCorrelation",
     "Tuning",
     "oob_curve",
@@ -24,3 +28,8 @@ __all__ = [
     "tree_correlation",
     "tune_oob",
 ]
+
+# A pickle names a class by its module, so a private one could never move.
+for _public in (ForestNeighbors, Importances, Neighbors, Selection, ShapleyValues, TreeCorrelation, Tuning):
+    _public.__module__ = __name__
+sys.modules[f"{__name__}._shadows"] = _boruta  # Where pickles of release 0.1 look for Selection.

@@ -8,12 +8,17 @@ from sklearn.utils import check_random_state
 
 from fastforest._estimators.forest import Forest
 from fastforest._fit.training import Training
-from fastforest._intake import read_groups, read_labels, read_numbers, read_weights
+from fastforest._model.fitted import FittedModel, fitted_model
 
 
 def check_forest(forest: Any, caller: str) -> None:
     if not isinstance(forest, Forest):
         raise TypeError(f"{caller} takes a forest from fastforest, not a {type(forest).__name__}.")
+
+
+def forest_model(forest: Any, caller: str) -> FittedModel:
+    check_forest(forest, caller)
+    return fitted_model(forest)
 
 
 def draw_stream(random_state: Any) -> int:
@@ -41,40 +46,37 @@ def scoring_weights(training: Training) -> np.ndarray:
 
 
 def fitted_table(
-    forest: Any, X: Any, y: Any, sample_weight: Any, groups: Any, caller: str, *, needs_bags: bool = True
+    forest: FittedModel,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    caller: str,
+    *,
+    needs_bags: bool = True,
 ) -> Training:
     """The arguments of the forest's `fit`, read again. Any others are refused."""
-    check_forest(forest, caller)
-    has_classes, fitted, owner = forest._fitted().has_classes, forest._fingerprint, type(forest).__name__
+    fitted = forest.fingerprint
     if fitted is None:
         raise ValueError(
             f"{caller} needs one training table, but this forest's trees were fitted on different tables or "
             "bags, by merge or warm_start."
         )
-    if needs_bags and forest._bags is None:
+    if needs_bags and forest.bags is None:
         raise no_bags(caller)
     refusal = f"{caller} needs the table that the forest was fitted on, in the same order, but"
     try:
-        matrix = forest._read(X)
+        matrix = forest.read(X)
     except ValueError as error:
         raise ValueError(f"{refusal} X differs. {error}") from error
     if (n_rows := matrix.shape[0]) != fitted["rows"]:
         raise ValueError(f"{refusal} X has {n_rows:,} rows and the fit had {fitted['rows']:,}.")
-    classes, targets = (
-        read_labels(y, n_rows, owner=owner) if has_classes else (None, read_numbers(y, n_rows, owner=owner))
-    )
-    training = Training(
-        forest._schema,
-        matrix,
-        targets.astype(np.float64, copy=False),
-        classes,
-        read_weights(sample_weight, n_rows),
-        None if groups is None else read_groups(groups, n_rows)[0],
+    training = Training.of_matrix(
+        forest.schema, matrix, y, sample_weight, groups, task=type(forest.task), owner=forest.usage.owner
     )
     given = training.fingerprint(forest.n_jobs)
     # The checksum of y sees neither the names of classes nor an output of zeros.
-    labels = [[part.tolist() for part in side or ()] for side in (classes, forest._classes)]
-    if labels[0] != labels[1] or targets.shape[1] != forest.n_outputs_:
+    if training.task != forest.task:
         given["y"] = -1
     if faults := [
         _fault(name, given, fitted) for name in given | fitted if given.get(name) != fitted.get(name)

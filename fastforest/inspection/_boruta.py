@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._checks import check_count
+from fastforest._estimators.base import fit_training, read_training
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._intake import Schema
+from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags
 from fastforest.inspection._importance import measure_importances
 
@@ -71,7 +73,7 @@ def select_features(
     """
     check_forest(forest, "select_features")
     check_count(n_rounds, "n_rounds", 1)
-    training = forest._read_training(X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups)
     if not forest.bootstrap:
         raise no_bags("select_features")
     n_columns, random = training.schema.n_columns, np.random.default_rng(draw_stream(random_state))
@@ -79,7 +81,8 @@ def select_features(
     wide, wins = _for_wider_table(forest, training, n_parts), np.zeros(n_columns)
     for _ in range(n_rounds):
         widened, seed = _with_shadows(training, n_parts, random), int(random.integers(2**32))
-        result = measure_importances(wide.set_params(random_state=seed)._fit(widened), widened, None, seed)
+        model = fitted_model(fit_training(wide.set_params(random_state=seed), widened))
+        result = measure_importances(model, widened, None, seed)
         with np.errstate(divide="ignore", invalid="ignore"):  # No tree uses it: 0. All agree: infinite.
             scores = np.nan_to_num(result.importances_mean / result.importances_std)
         wins += scores[:n_columns] > scores[n_columns:].max(initial=0)

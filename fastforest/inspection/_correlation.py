@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastforest._checks import check_count
+from fastforest._estimators.base import fit_training, read_training
 from fastforest._fit.training import Training
+from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import (
     check_forest,
     copy_with,
@@ -79,7 +81,7 @@ def tree_correlation(
     check_forest(forest, "tree_correlation")
     check_count(n_resamples, "n_resamples", 1)
     check_count(n_trees, "n_trees", 2)
-    training = forest._read_training(X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups)
     weights, random = scoring_weights(training), np.random.default_rng(draw_stream(random_state))
     rows = np.flatnonzero(weights)
     units = np.unique(rows if training.groups is None else training.groups[rows], return_inverse=True)[1]
@@ -116,7 +118,7 @@ def _refit(forest: Any, training: Training, rows: np.ndarray, asked: np.ndarray)
     """Fit on `rows`. Returns the mean and the variance of the trees' predictions for the rows `asked`."""
     fields = {name: getattr(training, name) for name in ("matrix", "y", "weights", "groups")}
     subset = {name: values[rows] for name, values in fields.items() if values is not None}
-    ensemble = forest._fit(replace(training, derived={}, **subset))._ensemble
+    model = fitted_model(fit_training(forest, replace(training, derived={}, **subset)))
     X = training.matrix[asked]
-    cells = [ensemble.with_trees([tree]).mean(X, forest._votes_hard, 1) for tree in ensemble.trees]
+    cells = [model.ensemble.with_trees([tree]).mean(X, model.votes_hard, 1) for tree in model.trees]
     return np.mean(cells, axis=0), np.var(cells, axis=0, ddof=1)

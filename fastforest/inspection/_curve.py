@@ -6,8 +6,9 @@ import numpy as np
 
 from fastforest._fit.training import Training
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.fitted import FittedModel
 from fastforest._threads import count_threads, in_threads, row_ranges
-from fastforest.inspection._arguments import fitted_table, no_rows_left_out, scoring_weights
+from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
 from fastforest.kernels.explain.oob_curve import Progress, add_stages
 from fastforest.kernels.trees.traversal import ADD_VALUES, ADD_VOTES, NOTE_LEAVES, Output
 
@@ -30,30 +31,32 @@ def oob_curve(forest: Any, X: Any, y: Any, *, sample_weight: Any = None, groups:
         The weighted mean squared error, or the weighted share of rows with a wrong class. Each is over the
         rows that one of the trees so far has left out, and NaN while there are none.
     """
-    errors = staged_errors(forest, fitted_table(forest, X, y, sample_weight, groups, "oob_curve"))
+    model = forest_model(forest, "oob_curve")
+    errors = staged_errors(model, fitted_table(model, X, y, sample_weight, groups, "oob_curve"))
     if np.isnan(errors[-1]):
         raise no_rows_left_out()
     return errors
 
 
-def staged_errors(forest: Any, training: Training) -> np.ndarray:
-    ensemble, n_rows = forest._ensemble, training.n_rows
+def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:
+    ensemble, bags, n_rows = forest.ensemble, forest.bags, training.n_rows
+    assert bags is not None
     sums = np.zeros((n_rows, ensemble.n_cells))
     progress = Progress(training.y, scoring_weights(training), np.zeros(n_rows, np.int64), np.zeros(n_rows))
 
     def totals_of(part: Ensemble) -> np.ndarray:
         n_trees = len(part.trees)
         n_threads = count_threads(forest.n_jobs, n_rows * n_trees / 4)
-        in_bag = np.array(in_threads(forest._bags.membership, [tree.seed for tree in part.trees], n_threads))
+        in_bag = np.array(in_threads(bags.membership, [tree.seed for tree in part.trees], n_threads))
         output = Output(
             NOTE_LEAVES, sums, np.empty((n_rows, n_trees), np.int64), part.n_pure, part.cell_starts
         )
-        part._traverse(training.matrix, in_bag, output, forest.n_jobs)
-        output = output._replace(mode=ADD_VOTES if forest._votes_hard else ADD_VALUES)
+        part.traverse(training.matrix, in_bag, output, forest.n_jobs)
+        output = output._replace(mode=ADD_VOTES if forest.votes_hard else ADD_VALUES)
 
         def stage(span: tuple[int, int]) -> np.ndarray:
             totals = np.zeros((n_trees, 2))
-            add_stages(part.table, in_bag, output, progress, part.has_classes, span, totals)
+            add_stages(part.table, in_bag, output, progress, part.task.loss, span, totals)
             return totals
 
         return np.sum(in_threads(stage, row_ranges(n_rows, 1, _ROWS_A_SUM), n_threads), axis=0)

@@ -11,9 +11,18 @@ from scipy import sparse
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.fitted import FittedModel
+from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads, read_only
-from fastforest.inspection._arguments import draw_stream, fitted_table, no_rows_left_out, scoring_weights
+from fastforest.inspection._arguments import (
+    draw_stream,
+    fitted_table,
+    forest_model,
+    no_rows_left_out,
+    scoring_weights,
+)
+from fastforest.kernels.explain.losses import SQUARED
 from fastforest.kernels.explain.permutation import (
     BLOCK,
     Scoring,
@@ -23,7 +32,7 @@ from fastforest.kernels.explain.permutation import (
     draw_donors,
 )
 
-_BLOCK_CELLS = 1 << 17  # Of a wide table, fewer rows are taken at once.
+_BLOCK_VALUES = 1 << 17  # Of a wide table, fewer rows are taken at once.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,30 +86,33 @@ def oob_importance(
     -------
     Importances
     """
-    training = fitted_table(forest, X, y, sample_weight, groups, "oob_importance")
-    return measure_importances(forest, training, feature_groups, random_state)
+    model = forest_model(forest, "oob_importance")
+    training = fitted_table(model, X, y, sample_weight, groups, "oob_importance")
+    return measure_importances(model, training, feature_groups, random_state)
 
 
 def measure_importances(
-    forest: Any, training: Training, feature_groups: Any, random_state: Any
+    forest: FittedModel, training: Training, feature_groups: Any, random_state: Any
 ) -> Importances:
     names, members = _read_feature_groups(feature_groups, training.schema)
-    ensemble, weights = forest._ensemble, scoring_weights(training)
+    ensemble, bags, weights = forest.ensemble, forest.bags, scoring_weights(training)
+    assert bags is not None
     stream = draw_stream(random_state)
     add, is_scored = _rise_adder(training.matrix, members, ensemble), weights > 0
     listed = members.indptr.astype(np.int64), members.indices.astype(np.int64)
-    n_outputs = training.y.shape[1]
+    task = forest.task
+    n_terms = task.n_outputs if task.loss == SQUARED else 1  # The kernel sums the outputs' squares.
 
     def rises_of(index: int) -> np.ndarray:
         tree, rises = ensemble.trees[index], np.zeros(len(names))
-        rows = np.flatnonzero((forest._bags.counts(tree.seed) == 0) & is_scored)
+        rows = np.flatnonzero((bags.counts(tree.seed) == 0) & is_scored)
         if len(rows) == 0:
             return rises + np.nan
         donors = np.empty_like(rows)
         draw_donors(tree.seed ^ stream, rows, donors)
-        scoring = Scoring(_answers(tree, ensemble), training.y, weights, n_outputs, ensemble.has_classes)
+        scoring = Scoring(_answers(tree, task), training.y, weights, task.n_outputs, task.loss)
         add(index, Shuffle(rows, donors, *listed), scoring, rises)
-        return rises / (weights[rows].sum() * (1 if ensemble.has_classes else n_outputs))
+        return rises / (weights[rows].sum() * n_terms)
 
     n_threads = count_threads(forest.n_jobs, training.n_rows * len(ensemble.trees))
     rises = np.column_stack(in_threads(rises_of, range(len(ensemble.trees)), n_threads))
@@ -116,11 +128,11 @@ def _rise_adder(X: Matrix, members: Any, ensemble: Ensemble) -> Callable[..., No
     """The kernel for this kind of table, as a function of a tree's index, shuffle, scoring and rises."""
     bits, n_columns = ensemble.trees[0].column_bits, X.shape[1]
     if isinstance(X, np.ndarray):
-        cells, shape = read_only(X), (min(max(_BLOCK_CELLS // n_columns, 1), BLOCK), n_columns)
+        table, shape = read_only(X), (min(max(_BLOCK_VALUES // n_columns, 1), BLOCK), n_columns)
 
         def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
-            room = np.empty(shape, cells.dtype), np.empty(shape, np.int64)
-            add_rises(ensemble.table[index : index + 1], bits, cells, shuffle, scoring, *room, rises)
+            room = np.empty(shape, table.dtype), np.empty(shape, np.int64)
+            add_rises(ensemble.table[index : index + 1], bits, table, shuffle, scoring, *room, rises)
     else:
         by_row, by_column = X.tocsr(), members.tocsc()
         arrays = (
@@ -137,13 +149,10 @@ def _rise_adder(X: Matrix, members: Any, ensemble: Ensemble) -> Callable[..., No
     return add
 
 
-def _answers(tree: Tree, ensemble: Ensemble) -> np.ndarray:
+def _answers(tree: Tree, task: Task) -> np.ndarray:
     """Payloads x outputs: the number, or the code of the class, that a leaf predicts."""
-    if not ensemble.has_classes:
-        return np.array(tree.values)
-    outputs = np.split(tree.values, ensemble.cell_starts[1:-1], axis=1)
-    winners = np.column_stack([shares.argmax(axis=1) for shares in outputs]).astype(np.float64)
-    return np.append(np.arange(ensemble.n_pure), winners).reshape(-1, len(outputs))
+    pure = np.arange(task.n_pure, dtype=np.float64).reshape(-1, task.n_outputs)
+    return np.vstack([pure, task.decide(tree.values)])
 
 
 def _read_feature_groups(feature_groups: Any, schema: Schema) -> tuple[list[str], sparse.csr_array]:

@@ -9,13 +9,14 @@ from scipy import sparse
 
 from fastforest._checks import require_memory
 from fastforest._intake import Matrix
+from fastforest._model.fitted import FittedModel
 from fastforest._threads import count_threads, in_threads
-from fastforest.inspection._arguments import check_forest
+from fastforest.inspection._arguments import forest_model
 
 Result = TypeVar("Result")
 
 _BLOCK_ENTRIES = 1 << 21  # Of a product, made at once by one thread.
-_CELLS_AN_ENTRY = 4  # A value and its column, held twice while blocks are joined.
+_WORDS_AN_ENTRY = 4  # A value and its column, held twice while blocks are joined.
 
 
 def proximity(forest: Any, X: Any, Y: Any = None, *, sparse_output: bool = False) -> Any:
@@ -35,15 +36,15 @@ def proximity(forest: Any, X: Any, Y: Any = None, *, sparse_output: bool = False
     ndarray, or scipy.sparse.csr_array, of shape (rows, other rows)
         One that the machine's memory cannot hold is refused.
     """
-    check_forest(forest, "proximity")
-    rows = forest._read(X)
-    others = rows if Y is None else forest._read(Y)
+    model = forest_model(forest, "proximity")
+    rows = model.read(X)
+    others = rows if Y is None else model.read(Y)
     shape = rows.shape[0], others.shape[0]
     what = f"The proximity of {shape[0]:,} x {shape[1]:,} rows"
     if not sparse_output:
         require_memory(shape[0] * shape[1], what, "Pass sparse_output=True, or fewer rows as X and all as Y.")
-    leaves = leaf_marks(forest, rows)
-    product = LeafProduct(leaves, (leaves if Y is None else leaf_marks(forest, others)).T.tocsr(), forest)
+    leaves = leaf_marks(model, rows)
+    product = LeafProduct(leaves, (leaves if Y is None else leaf_marks(model, others)).T.tocsr(), model)
     if sparse_output:
         return product.joined(what)
     shares = np.zeros(shape)
@@ -51,9 +52,9 @@ def proximity(forest: Any, X: Any, Y: Any = None, *, sparse_output: bool = False
     return shares
 
 
-def leaf_marks(forest: Any, X: Matrix) -> sparse.csr_array:
+def leaf_marks(forest: FittedModel, X: Matrix) -> sparse.csr_array:
     """Rows x the nodes of all trees, with 1 at each leaf that a row ends in."""
-    leaves, sizes = forest._ensemble.leaves(X, forest.n_jobs), forest._ensemble.table["nodes_size"]
+    leaves, sizes = forest.leaves(X), forest.ensemble.table["nodes_size"]
     leaves += sizes.cumsum() - sizes
     starts = np.arange(0, leaves.size + 1, len(sizes))
     return sparse.csr_array((np.ones(leaves.size), leaves.ravel(), starts), shape=(len(leaves), sizes.sum()))
@@ -65,10 +66,12 @@ class LeafProduct:
     `marks` is from `leaf_marks`. `members` is nodes x other rows: what each of those counts for in its leaf.
     """
 
-    def __init__(self, marks: sparse.csr_array, members: sparse.csr_array, forest: Any) -> None:
-        self._marks, self._members, self._n_trees = marks, members, len(forest)
+    def __init__(self, marks: sparse.csr_array, members: sparse.csr_array, forest: FittedModel) -> None:
+        self._marks, self._members, self._n_trees = marks, members, len(forest.trees)
         self.n_rows = marks.shape[0]
-        sizes = (members.indptr[marks.indices + 1] - members.indptr[marks.indices]).reshape(-1, len(forest))
+        sizes = (members.indptr[marks.indices + 1] - members.indptr[marks.indices]).reshape(
+            -1, len(forest.trees)
+        )
         self._fewest_entries = int(sizes.max(axis=1).sum())
         blocks = np.minimum(sizes.sum(axis=1), members.shape[1]).cumsum() // _BLOCK_ENTRIES
         self._edges = [0, *np.flatnonzero(np.diff(blocks)) + 1, len(blocks)]
@@ -87,11 +90,11 @@ class LeafProduct:
     def joined(self, what: str) -> sparse.csr_array:
         """The whole product. It is refused as soon as it is known not to fit in memory."""
         advice, sizes = "Ask for fewer rows at a time.", []
-        require_memory(_CELLS_AN_ENTRY * self._fewest_entries, what, advice)
+        require_memory(_WORDS_AN_ENTRY * self._fewest_entries, what, advice)
 
         def keep(_: int, block: sparse.csr_array) -> sparse.csr_array:
             sizes.append(block.nnz)
-            require_memory(_CELLS_AN_ENTRY * sum(sizes), what, advice)
+            require_memory(_WORDS_AN_ENTRY * sum(sizes), what, advice)
             return block.sorted_indices()
 
         return sparse.vstack(self.map(keep), format="csr")

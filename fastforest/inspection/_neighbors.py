@@ -10,8 +10,10 @@ from sklearn.exceptions import NotFittedError
 from fastforest._checks import check_count, require_memory
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, row_weights
+from fastforest._model.fitted import FittedModel, fitted_model
+from fastforest._model.tasks import Regression
 from fastforest._threads import count_threads, in_threads
-from fastforest.inspection._arguments import fitted_table
+from fastforest.inspection._arguments import fitted_table, forest_model
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
 from fastforest.kernels.explain.neighbors import find_heaviest, find_quantiles
 
@@ -39,9 +41,10 @@ class ForestNeighbors:
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Note the rows in each leaf. The arguments are those that the forest was fitted on."""
-        training = fitted_table(self.forest, X, y, sample_weight, groups, "ForestNeighbors", needs_bags=False)
         forest = copy.copy(self.forest)  # A later fit of the original must not change the trees under us.
-        self._members, self._y, self._forest = _leaf_members(forest, training), training.y, forest
+        model = forest_model(forest, "ForestNeighbors")
+        training = fitted_table(model, X, y, sample_weight, groups, "ForestNeighbors", needs_bags=False)
+        self._members, self._y, self._forest = _leaf_members(model, training), training.y, forest
         return self
 
     def weights(self, X: Any) -> sparse.csr_array:
@@ -85,7 +88,7 @@ class ForestNeighbors:
         if shares.ndim > 1 or not (shares.size and ((shares >= 0) & (shares <= 1)).all()):
             raise ValueError(f"q must be a number from 0 to 1, or a list of them; got {q!r}.")
         product, y = self._product(X), self._y
-        if self._forest._has_classes:
+        if not isinstance(fitted_model(self._forest).task, Regression):
             raise ValueError("quantiles needs a regressor: classes have no order.")
         found = np.empty((y.shape[1], product.n_rows, shares.size))
         orders = [(np.argsort(np.argsort(target, kind="stable")), np.sort(target)) for target in y.T]
@@ -104,7 +107,8 @@ class ForestNeighbors:
             raise NotFittedError(
                 "This ForestNeighbors is not fitted yet. Call 'fit' with the forest's table."
             )
-        return LeafProduct(leaf_marks(self._forest, self._forest._read(X)), self._members, self._forest)
+        model = fitted_model(self._forest)
+        return LeafProduct(leaf_marks(model, model.read(X)), self._members, model)
 
 
 def _sorted_arrays(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -112,14 +116,14 @@ def _sorted_arrays(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.
     return block.indptr.astype(np.int64, copy=False), block.indices.astype(np.int64, copy=False), block.data
 
 
-def _leaf_members(forest: Any, training: Training) -> sparse.csr_array:
+def _leaf_members(forest: FittedModel, training: Training) -> sparse.csr_array:
     """The nodes of all trees x training rows: each row's share of its leaf."""
-    ensemble, class_weight = forest._ensemble, getattr(forest, "class_weight", None)
-    weights, leaves = row_weights(training, class_weight), ensemble.leaves(training.matrix, forest.n_jobs)
+    ensemble, class_weight = forest.ensemble, forest.shaping.class_weight
+    weights, leaves = row_weights(training, class_weight), forest.leaves(training.matrix)
 
     def members_of(index: int) -> sparse.csr_array:
         tree = ensemble.trees[index]
-        masses = np.ones(training.n_rows) if forest._bags is None else forest._bags.counts(tree.seed)
+        masses = np.ones(training.n_rows) if forest.bags is None else forest.bags.counts(tree.seed)
         masses = masses * (1.0 if weights is None else weights)
         if class_weight == "balanced_subsample":
             masses *= balancing_factors(training.y, masses)

@@ -11,6 +11,8 @@ from scipy.special import eval_legendre, roots_legendre
 from fastforest._estimators.base import TreeModel
 from fastforest._intake import Matrix, Schema
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.fitted import fitted_model
+from fastforest._model.tasks import Regression
 from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads, read_only
 from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
@@ -77,10 +79,11 @@ def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
     if not isinstance(forest, TreeModel):
         kind = f"{type(forest).__module__}.{type(forest).__name__}"
         raise TypeError(f"shap_values needs a fastforest tree or forest, not a {kind}.")
-    matrix, ensemble, schema = forest._read(X), forest._fitted(), forest._schema
+    model = fitted_model(forest)
+    matrix, schema = model.read(X), model.schema
     matrix = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.tocsr(copy=True)
-    values, base = _explain(ensemble, matrix, forest._votes_hard, forest._n_jobs)
-    base_values, names = np.tile(base, (len(values), 1)), _output_names(forest)
+    values, base = _explain(model.ensemble, matrix, model.votes_hard, model.n_jobs)
+    base_values, names = np.tile(base, (len(values), 1)), model.task.cell_names()
     if names is None:
         values, base_values = values[:, :, 0], base_values[:, 0]
     return ShapleyValues(values, base_values, list(schema.labels), names, matrix, schema)
@@ -120,22 +123,15 @@ def _lay_out(tree: Tree, ensemble: Ensemble, n_columns: int, is_hard: bool) -> _
     edges, n_nodes, n_pure = np.empty(len(splits) - 1, EDGE), len(splits), ensemble.n_pure
     scratch = np.zeros(n_nodes), np.zeros((4, n_nodes), np.int64), np.zeros(n_columns, np.int64)
     list_edges(splits, weights, payloads, scratch, edges)
-    values = _votes(tree.values, ensemble.cell_starts) if is_hard else tree.values
+    values = ensemble.task.votes(tree.values) if is_hard else tree.values
     shares = np.bincount(payloads, weights / weights.sum(), n_pure + len(values))
     base = (shares[n_pure:, None] * values).sum(axis=0)
     base[:n_pure] += shares[:n_pure]
-    if not ensemble.has_classes:
+    if isinstance(ensemble.task, Regression):
         values = values - base  # An offset changes no Shapley value, but would take their digits.
     walk = Walk(edges, splits, read_only(tree.levels), read_only(values), n_pure)
     depth, n_distinct = (int(edges[name].max(initial=0)) for name in ("depth", "n_distinct"))
     return _Layout(walk, base, depth, n_points=(n_distinct + 1) // 2)
-
-
-def _votes(shares: np.ndarray, cell_starts: np.ndarray) -> np.ndarray:
-    votes = np.zeros(shares.shape)
-    for start, part in zip(cell_starts, np.split(shares, cell_starts[1:-1], axis=1), strict=False):
-        votes[np.arange(len(votes)), start + part.argmax(axis=1)] = 1.0
-    return votes
 
 
 def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slice) -> None:
@@ -190,14 +186,6 @@ def _aligned(size: int) -> np.ndarray:
 
 def _dense(X: Matrix) -> np.ndarray:
     return X if isinstance(X, np.ndarray) else X.toarray()
-
-
-def _output_names(model: TreeModel) -> list[str] | None:
-    if model._classes is None:
-        return None if model.n_outputs_ == 1 else [f"y{output}" for output in range(model.n_outputs_)]
-    if model.n_outputs_ == 1:
-        return [str(label) for label in model._classes[0]]
-    return [f"y{output}={label}" for output, labels in enumerate(model._classes) for label in labels]
 
 
 def _with_level_names(data: np.ndarray, schema: Schema) -> np.ndarray:

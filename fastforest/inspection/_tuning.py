@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from fastforest._estimators.parameters import check_parameters
+from fastforest._estimators.base import check_estimator_parameters, fit_training, read_training
+from fastforest._fit.bags import plan_bags
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
+from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
 from fastforest.inspection._curve import staged_errors
 
@@ -56,7 +58,7 @@ def tune_oob(
     Tuning
     """
     check_forest(forest, "tune_oob")
-    training = forest._read_training(X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups)
     grids = list(ParameterGrid(_default_grid(forest, training) if grid is None else grid))
     if not grids:
         raise ValueError("grid has no candidates.")
@@ -66,13 +68,13 @@ def tune_oob(
     if "categorical_features" in names:
         raise ValueError("grid cannot hold categorical_features, since the table is read only once.")
     for parameters in grids:  # A mistake in the last candidate should not wait for all the others.
-        check_parameters(candidate := copy_with(forest, **parameters), forest._has_classes)
+        check_estimator_parameters(candidate := copy_with(forest, **parameters))
         if not candidate.bootstrap:
             raise no_bags("tune_oob")
     errors, least, best = [], np.inf, None
     for parameters in grids:
-        candidate = copy_with(forest, **parameters)._fit(training)
-        errors.append(float(staged_errors(candidate, training)[-1]))
+        candidate = fit_training(copy_with(forest, **parameters), training)
+        errors.append(float(staged_errors(fitted_model(candidate), training)[-1]))
         if errors[-1] < least:
             least, best = errors[-1], (candidate, parameters)
     if best is None:
@@ -84,7 +86,8 @@ def tune_oob(
 def _default_grid(forest: Any, training: Training) -> dict[str, list[Any]]:
     if not forest.bootstrap:
         raise no_bags("tune_oob")
-    settings, bags = Settings.resolve(forest, training), forest._plan_bags(training, training.weights)
+    settings, bags = Settings.resolve(forest, training), plan_bags(forest, training, training.weights)
+    assert bags is not None
     share = bags.n_draws / bags.n_units
     grid: dict[str, list[Any]] = {
         "min_samples_leaf": [settings.min_leaf * factor for factor in (1, 3, 10)],

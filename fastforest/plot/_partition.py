@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import read_numbers
+from fastforest._model.fitted import FittedModel
+from fastforest._model.tasks import Classification
 from fastforest._model.wording import shortened, spelled
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
-from fastforest.plot._tree import check_single_tree, class_colours
+from fastforest.plot._tree import class_colours, single_tree
 
 Spans = list[tuple[float, float]]  # Of one axis. The level with code k spans k - 0.5 to k + 0.5.
 _MOST_TICKS, _MOST_IN_LEGEND, _NAME_WIDTH = 30, 20, 30
@@ -31,60 +33,60 @@ def partition(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> An
     -------
     matplotlib.axes.Axes
     """
-    check_single_tree(model, "partition")
+    model = single_tree(model, "partition")
     columns, points = _two_columns(model), np.empty((0, 2))
     if X is not None:
-        table = model._read(X)[:, columns]
+        table = model.read(X)[:, columns]
         points = np.array(table if isinstance(table, np.ndarray) else table.toarray(), np.float64)
     if y is not None and (X is None or len(y) != len(points)):
         raise ValueError("y needs an X with as many rows.")
     limits = [_limits(model, column, values) for column, values in zip(columns, points.T, strict=True)]
     leaves, corners = zip(*_rectangles(model, columns, limits), strict=True)
-    values = model.tree_.value[list(leaves), 0]
+    values = model.structure().value[list(leaves), 0]
     ax = get_axes(ax)
     from matplotlib.collections import PolyCollection
 
     regions = ax.add_collection(PolyCollection(corners, edgecolors="0.25", linewidths=0.5))
-    colour = _colour_classes if hasattr(model, "classes_") else _colour_numbers
+    colour = _colour_classes if isinstance(model.task, Classification) else _colour_numbers
     paint = colour(ax, model, regions, values, y)
     ax.scatter(*points.T, s=14, edgecolors="white", linewidths=0.4, **paint)
     ax.set(xlim=limits[0], ylim=limits[1])
     for axis, column in zip((ax.xaxis, ax.yaxis), columns, strict=True):
-        axis.set_label_text(shortened(model._schema.label(column), 2 * _NAME_WIDTH), **PLAIN)
-        if 0 < len(levels := model._schema.levels.get(column, ())) <= _MOST_TICKS:
-            names = [shortened(spelled(level, model._schema.kind(column)), _NAME_WIDTH) for level in levels]
+        axis.set_label_text(shortened(model.schema.label(column), 2 * _NAME_WIDTH), **PLAIN)
+        if 0 < len(levels := model.schema.levels.get(column, ())) <= _MOST_TICKS:
+            names = [shortened(spelled(level, model.schema.kind(column)), _NAME_WIDTH) for level in levels]
             axis.set_ticks(range(len(levels)), names, **PLAIN)
     return ax
 
 
-def _two_columns(model: Any) -> list[int]:
-    if model.n_outputs_ > 1:
-        raise ValueError(f"plot.partition needs a tree with one output; this has {model.n_outputs_}.")
-    features = model.tree_.feature
-    columns = [0, 1] if model.n_features_in_ == 2 else np.unique(features[features >= 0]).tolist()
+def _two_columns(model: FittedModel) -> list[int]:
+    if model.task.n_outputs > 1:
+        raise ValueError(f"plot.partition needs a tree with one output; this has {model.task.n_outputs}.")
+    features = model.structure().feature
+    columns = [0, 1] if model.schema.n_columns == 2 else np.unique(features[features >= 0]).tolist()
     if len(columns) != 2:
         raise ValueError(
-            f"plot.partition needs a tree of two columns; this has {model.n_features_in_}, "
+            f"plot.partition needs a tree of two columns; this has {model.schema.n_columns}, "
             f"and splits on {len(columns)}."
         )
     return columns
 
 
-def _limits(model: Any, column: int, values: np.ndarray) -> tuple[float, float]:
-    if column in model._schema.levels:
-        return -0.5, max(len(model._schema.levels[column]), 1) - 0.5
+def _limits(model: FittedModel, column: int, values: np.ndarray) -> tuple[float, float]:
+    if column in model.schema.levels:
+        return -0.5, max(len(model.schema.levels[column]), 1) - 0.5
     known, margin = values[np.isfinite(values)], 0.05
     if not len(known):
-        thresholds = model.tree_.threshold[model.tree_.feature == column]
+        thresholds = model.structure().threshold[model.structure().feature == column]
         known, margin = thresholds[np.isfinite(thresholds)], 0.25
     low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     margin *= high - low or abs(low) or 1.0
     return low - margin, high + margin
 
 
-def _rectangles(model: Any, columns: list[int], limits: list[Any]) -> Iterator[tuple[int, Any]]:
+def _rectangles(model: FittedModel, columns: list[int], limits: list[Any]) -> Iterator[tuple[int, Any]]:
     """Each leaf within the limits, once for each of its rectangles, with the corners."""
-    tree, waiting = model.tree_, [(0, [[limit] for limit in limits])]
+    tree, waiting = model.structure(), [(0, [[limit] for limit in limits])]
     while waiting:
         node, region = waiting.pop()
         if tree.children_left[node] < 0:
@@ -117,7 +119,7 @@ def _colour_classes(ax: Any, model: Any, regions: Any, shares: np.ndarray, y: An
     from matplotlib.patches import Patch
 
     regions.set_facecolor(1 - 0.4 * shares.max(axis=1)[:, None] * (1 - class_colours(shares.argmax(axis=1))))
-    labels = model.classes_.tolist()
+    labels = model.task.classes[0].tolist()
     if len(labels) <= _MOST_IN_LEGEND:
         handles = [Patch(color=tuple(colour)) for colour in class_colours(range(len(labels)))]
         names = [shortened(label, _NAME_WIDTH) for label in labels]

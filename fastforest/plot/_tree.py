@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from fastforest._estimators.single import SingleTree
+from fastforest._model.fitted import FittedModel, fitted_model
+from fastforest._model.tasks import Classification
 from fastforest._model.wording import Wording, counted
 from fastforest.plot._axes import PLAIN, get_axes
 
@@ -43,8 +44,10 @@ def tree(
     -------
     matplotlib.axes.Axes
     """
-    check_single_tree(model, "tree")
-    wording = Wording(model, readable_depth(model) if max_depth is None else max_depth, feature_names, digits)
+    fitted = single_tree(model, "tree")
+    wording = Wording(
+        fitted, readable_depth(fitted) if max_depth is None else max_depth, feature_names, digits
+    )
     nodes = wording.nodes()
     if len(nodes) > MOST_BOXES:
         raise ValueError(
@@ -63,7 +66,7 @@ def tree(
     room = ax.bbox.size / ax.figure.dpi
     size = _FONT_SIZE * min(room[0] / width, room[1] / height, 1.2)
     text: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False, **PLAIN}
-    for node, colour in zip(nodes, _colours(model, nodes), strict=True):
+    for node, colour in zip(nodes, _colours(fitted, nodes), strict=True):
         box = {"boxstyle": "round,pad=0.35", "facecolor": colour, "edgecolor": "0.35", "linewidth": 0.7}
         box["linestyle"] = "--" if wording.is_cut_off(node) else "-"
         ax.text(across[node], depths[node], "\n".join(labels[node]), size=size, bbox=box, **text)
@@ -77,16 +80,17 @@ def tree(
     return ax
 
 
-def check_single_tree(model: Any, picture: str) -> None:
+def single_tree(model: Any, picture: str) -> FittedModel:
     if not isinstance(model, SingleTree):
         raise TypeError(
             f"plot.{picture} draws a single tree, such as forest.estimators_[0]; got {type(model).__name__}."
         )
-    check_is_fitted(model)
+    return fitted_model(model)
 
 
-def readable_depth(model: Any) -> int:
-    splits_by_depth = np.bincount(model.tree_.depth[model.tree_.children_left > 0])
+def readable_depth(model: FittedModel) -> int:
+    nodes = model.structure()
+    splits_by_depth = np.bincount(nodes.depth[nodes.children_left > 0])
     return int(np.count_nonzero(1 + np.cumsum(splits_by_depth) <= AUTOMATIC_ENDS))
 
 
@@ -132,17 +136,17 @@ def _lay_out(
     return across, float(np.ptp(outlines[0]))
 
 
-def _colours(model: Any, nodes: list[int]) -> np.ndarray:
+def _colours(model: FittedModel, nodes: list[int]) -> np.ndarray:
     """White for a test. An end is deeper for a purer class, or for a higher number."""
-    values = model.tree_.value[nodes, 0]
-    if hasattr(model, "classes_"):
+    values = model.structure().value[nodes, 0]
+    if isinstance(model.task, Classification):
         hues, strengths = class_colours(values.argmax(axis=1)), values.max(axis=1) ** 2
     else:
         hues, strengths = (
             class_colours([0]),
             0.15 + 0.85 * (values[:, 0] - values.min()) / (np.ptp(values) or 1),
         )
-    is_end = ~np.isin(nodes, model.tree_.parent[nodes])
+    is_end = ~np.isin(nodes, model.structure().parent[nodes])
     return 1 - 0.55 * (strengths * is_end)[:, None] * (1 - hues)
 
 
@@ -162,14 +166,15 @@ def pruning(model: Any, *, ax: Any = None) -> Any:
         raise TypeError(
             f"plot.pruning needs a PrunedTreeClassifier or PrunedTreeRegressor; got {type(model).__name__}."
         )
-    check_is_fitted(model)
-    results = vars(model)["cv_results_"]
+    fitted = fitted_model(model)
+    assert fitted.pruning is not None
+    results = fitted.pruning.cv_results
     leaves, mean, stderr = results["n_leaves"], results["mean_error"], results["stderr"]
     ax = get_axes(ax)
     (line,) = ax.plot(leaves, mean, ".-" if len(leaves) <= 60 else "-", label="validation")
     ax.fill_between(leaves, mean - stderr, mean + stderr, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.plot(leaves, results["train_error"], label="training")
-    chosen = model.get_n_leaves()
+    chosen = len(fitted.trees[0].rows)
     ax.axvline(chosen, color="0.3", linestyle=":", label=f"chosen: {counted(chosen, 'leaf', 'leaves')}")
     if leaves[0] > 20:
         ax.set_xscale("log")
@@ -179,6 +184,8 @@ def pruning(model: Any, *, ax: Any = None) -> Any:
         ax.locator_params(axis="x", integer=True)
     losses = {"absolute_error": "mean absolute error", "poisson": "half the mean Poisson deviance"}
     loss = losses.get(vars(model)["criterion"], "mean squared error")
-    ax.set(xlabel="leaves", ylabel="misclassification rate" if hasattr(model, "classes_") else loss)
+    ax.set(
+        xlabel="leaves", ylabel="misclassification rate" if isinstance(fitted.task, Classification) else loss
+    )
     ax.legend(framealpha=0.9, edgecolor="none")
     return ax

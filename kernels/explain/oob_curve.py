@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from fastforest.kernels.explain.losses import ZERO_ONE
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointer_at, pointers
 from fastforest.kernels.trees.nodes import PACKED, PAYLOAD_BASE
@@ -40,7 +41,7 @@ def _squared_error(sums: Pointer, count: int, y: Pointer, n_outputs: int) -> flo
 
 @kernel
 def add_stages(
-    forest: Any, in_bag: Any, output: Output, so_far: Progress, has_classes: bool, span: Any, totals: Any
+    forest: Any, in_bag: Any, output: Output, so_far: Progress, loss_kind: int, span: Any, totals: Any
 ) -> None:
     """Take the rows of `span` on through more trees, given their out-of-bag leaves in `output`.
 
@@ -57,7 +58,7 @@ def add_stages(
                 payload = nodes[out.leaves[row * n_trees + tree]].payload - PAYLOAD_BASE
                 deposit(out, width, trees[tree], payload, row)
                 count += 1
-                if has_classes:
+                if loss_kind == ZERO_ONE:
                     loss = _is_wrong(sums, count, out.cell_starts, y, n_outputs)
                 else:
                     loss = _squared_error(sums, count, y, n_outputs)

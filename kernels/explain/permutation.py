@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest.kernels.explain.losses import ZERO_ONE
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.jit.vectors import lower, where
@@ -41,7 +42,7 @@ class Scoring(NamedTuple):
     y: Any
     weights: Any
     n_outputs: int
-    has_classes: bool
+    loss_kind: int
 
 
 class _Lanes(NamedTuple):
@@ -68,7 +69,7 @@ def _loss(scoring: Scoring, leaf_place: int, row: int) -> float:
     for output in range(1, scoring.n_outputs):
         answer = scoring.answers[payload * scoring.n_outputs + output]
         squares += (answer - scoring.y[row * scoring.n_outputs + output]) ** 2
-    return where(scoring.has_classes, np.float64(squares > 0), squares)
+    return where(scoring.loss_kind == ZERO_ONE, np.float64(squares > 0), squares)
 
 
 @inline

@@ -15,6 +15,7 @@ from fastforest._cli import main
 from fastforest._reader import ReadOptions
 from fastforest._report.dependence import partial_dependence
 from fastforest._report.reading import read_data
+from fastforest._workflow.subject import Subject
 
 
 def make_table(seed, n_rows=150):
@@ -150,9 +151,9 @@ def test_coefficients(run):
 def test_partial_dependence_is_the_mean_prediction(tmp_path, model):
     model.fit(X, y)
     NEW.to_csv(tmp_path / "t.csv", index=False)
-    data = read_data(tmp_path / "t.csv", model, [], None, ReadOptions())
+    data = read_data(tmp_path / "t.csv", Subject.of(model), [], None, ReadOptions())
     expected = [model.predict(NEW_X.assign(town=town)).mean() for town in "abc"]
-    assert_allclose(partial_dependence(model, data, 2, np.arange(3))[:, 0], expected)
+    assert_allclose(partial_dependence(Subject.of(model), data, 2, np.arange(3))[:, 0], expected)
 
 
 def test_several_targets_and_no_column_names(run):

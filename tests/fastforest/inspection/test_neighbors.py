@@ -4,6 +4,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
+from fastforest._model.fitted import fitted_model
 from fastforest.inspection import ForestNeighbors, proximity
 
 X, y = make_friedman1(200, 5, noise=1, random_state=0)
@@ -31,7 +32,9 @@ def test_weights_times_y_are_the_prediction(case):
     if not case.has_classes:
         np.testing.assert_allclose(weights @ case.y, case.forest.predict(asked), atol=1e-12)
     else:
-        shares = np.mean([tree._predict_cells(asked) for tree in case.forest], axis=0)
+        shares = np.mean(
+            [fitted_model(tree).predict_cells(fitted_model(tree).read(asked)) for tree in case.forest], axis=0
+        )
         marks = np.hstack([codes[:, None] == np.unique(codes) for codes in case.y.reshape(900, -1).T])
         np.testing.assert_allclose(weights @ marks, shares, atol=1e-12)
 

@@ -8,6 +8,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
+from fastforest._model.fitted import fitted_model
 from fastforest.inspection import ForestNeighbors, oob_curve, oob_importance
 from fastforest.kernels.explain.permutation import draw_donors
 
@@ -21,7 +22,7 @@ def error(case, rows, answers):
 def brute_force_importances(case, column_groups):
     stream = int(np.random.RandomState(0).randint(2**63, dtype=np.int64))
     forest, rises = case.forest, []
-    for tree, packed, bag in zip(forest, forest._ensemble.trees, forest.estimators_samples_, strict=True):
+    for tree, packed, bag in zip(forest, fitted_model(forest).trees, forest.estimators_samples_, strict=True):
         rows = np.setdiff1d(np.flatnonzero(case.weights), bag)
         donors = np.empty_like(rows)
         draw_donors(packed.seed ^ stream, rows, donors)

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import pickle
 import sys
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
+from fastforest._model.fitted import assign_model, fitted_model
 from fastforest._model.tree import Tree
 from fastforest.inspection import _shapley, shap_values
 from fastforest.kernels.trees.nodes import SPLIT
@@ -22,7 +24,7 @@ def enumerated(model, X):
     n_columns = X.shape[1]
     sets = np.arange(2**n_columns)
     is_hard = getattr(model, "voting", "soft") == "hard"
-    codes = model._read(X)
+    codes = fitted_model(model).read(X)
     codes = codes.toarray() if sparse.issparse(codes) else codes
     worth = np.mean([[worths(tree.tree_, row, sets, is_hard) for row in codes] for tree in trees], axis=0)
     values = np.zeros((len(worth), n_columns, worth.shape[2]))
@@ -198,7 +200,7 @@ def chain(columns, thresholds, weights, values):
     """A regressor in which every left child is a leaf. No table grows a chain of just any shape."""
     n_columns, depth = max(columns) + 1, len(columns)
     model = ff.DecisionTreeRegressor().fit(np.eye(2, n_columns), [0, 1])
-    (stump,) = model._ensemble.trees
+    (stump,) = fitted_model(model).trees
     splits = np.zeros(2 * depth + 1, SPLIT)
     inner = splits[:-1:2]
     inner["column"], inner["threshold"], inner["child"] = columns, thresholds, 2 * np.arange(depth) + 1
@@ -206,7 +208,8 @@ def chain(columns, thresholds, weights, values):
     fields |= {"rows": np.ones(depth + 1), "impurities": np.zeros(depth + 1)}
     payloads = np.arange(depth + 1, dtype=np.int32)
     tree = Tree.pack(splits, payloads, values=values[:, None].copy(), weights=weights, **fields)
-    model._ensemble = model._ensemble.with_trees([tree])
+    fitted = fitted_model(model)
+    assign_model(model, dataclasses.replace(fitted, ensemble=fitted.ensemble.with_trees([tree])))
     return model
 
 

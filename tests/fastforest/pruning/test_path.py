@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 import fastforest as ff
+from fastforest._model.fitted import fitted_model
 from fastforest.kernels.trees import pruning as kernels
 
 CLASS_CRITERIA = ["gini", "entropy", "misclassification"]
@@ -158,7 +159,7 @@ def test_every_subtree_keeps_a_monotonic_constraint(criterion):
     grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 30)] * 2), axis=-1).reshape(-1, 2)
     model = make_tree(criterion, monotonic_cst=[1, 0])
     for alpha in model.cost_complexity_pruning_path(X, y).ccp_alphas:
-        predictions = model.set_params(ccp_alpha=alpha).fit(X, y)._predict_cells(grid)[:, -1]
+        predictions = fitted_model(model.set_params(ccp_alpha=alpha).fit(X, y)).predict_cells(grid)[:, -1]
         assert (np.diff(predictions.reshape(30, 30)) >= 0).all()
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import fastforest as ff
+from fastforest._model.fitted import fitted_model
 from fastforest.kernels.trees.nodes import PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from tests.fastforest.storage import specimens
 
@@ -62,14 +63,20 @@ def assert_valid(model):
         ).all()
         assert ((tree.feature[inner] >= 0) & (tree.feature[inner] < model.n_features_in_)).all()
         for node in np.flatnonzero(tree.is_categorical):
-            assert set(tree.left_levels(node)) <= set(range(len(model._schema.levels[tree.feature[node]])))
+            assert set(tree.left_levels(node)) <= set(
+                range(len(fitted_model(model).schema.levels[tree.feature[node]]))
+            )
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):  # Of other columns, say.
         rows = ROWS[not is_linear]
         assert len(model.predict(rows)) == len(rows)
         if not is_linear:
             assert model.decision_path(rows) is not None and len(model.feature_importances_) == rows.shape[1]
         if hasattr(model, "oob_score_"):
-            assert len(model.estimators_samples_) == len(model) if model._bags.n_draws < 1000 else True
+            assert (
+                len(model.estimators_samples_) == len(model)
+                if fitted_model(model).bags.n_draws < 1000
+                else True
+            )
             (model.predict_set if hasattr(model, "classes_") else model.predict_interval)(rows, 0.5)
 
 

@@ -20,6 +20,7 @@ from sklearn.model_selection import KFold
 import fastforest as ff
 from fastforest import linear
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.fitted import fitted_model
 from fastforest._storage import state
 from tests.fastforest.storage import specimens
 
@@ -309,7 +310,10 @@ def test_a_pickle_gains_parameters_that_are_newer():
 def test_a_forest_is_a_few_arrays_and_no_larger_than_in_memory(tmp_path):
     forest = ff.RandomForestRegressor(200, random_state=0).fit(X, Y)
     arrays = [
-        value for tree in forest._ensemble.trees for value in vars(tree).values() if hasattr(value, "nbytes")
+        value
+        for tree in fitted_model(forest).trees
+        for value in vars(tree).values()
+        if hasattr(value, "nbytes")
     ]
     room = (
         sum(array.nbytes for array in arrays) + 41 * 200 + 6000

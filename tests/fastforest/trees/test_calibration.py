@@ -6,8 +6,11 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from fastforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from fastforest._oob.record import OutOfBag
+from fastforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor, merge
+from fastforest._estimators.base import read_training
+from fastforest._model.fitted import fitted_model
+from fastforest._model.out_of_bag import OutOfBag
+from fastforest._oob.sums import measure_out_of_bag
 from fastforest._oob.widths import Widths
 
 
@@ -86,7 +89,7 @@ def test_the_record_is_what_each_rows_out_of_bag_trees_say():
     is_in = np.array([np.isin(np.arange(150), rows) for rows in forest.estimators_samples_])
     values = np.ma.array([tree.predict(X) for tree in forest], mask=is_in)
     noise = np.ma.array([tree.tree_.impurity[tree.apply(X)] for tree in forest], mask=is_in)
-    record = OutOfBag.of(forest)
+    record = fitted_model(forest).out_of_bag
     np.testing.assert_array_equal(record.counts, (~is_in).sum(axis=0))
     np.testing.assert_allclose(record.means[:, 0], values.mean(axis=0))
     np.testing.assert_allclose(record.spreads[:, 0], values.var(axis=0))
@@ -97,11 +100,10 @@ def test_the_record_is_what_each_rows_out_of_bag_trees_say():
 def test_pooled_records_are_those_of_all_the_trees():
     X, y = uneven(100, 0)
     parts = [regressor(n_trees, random_state=n_trees).fit(X, y) for n_trees in (2, 20)]
-    trees = [*parts[0]._ensemble.trees, *parts[1]._ensemble.trees]
-    training = parts[0]._read_training(X, y)
-    whole = OutOfBag.measure(parts[0]._ensemble.with_trees(trees), training, parts[0]._bags, False, 1)
-    for name, array in vars(OutOfBag.pool([OutOfBag.of(part) for part in parts])).items():
-        np.testing.assert_allclose(array, getattr(whole, name), atol=1e-12, err_msg=name)
+    whole = measure_out_of_bag(fitted_model(merge(parts)), read_training(parts[0], X, y))
+    pooled = OutOfBag.pool([fitted_model(part).out_of_bag for part in parts])
+    for name in "means", "counts", "spreads", "noise":
+        np.testing.assert_allclose(getattr(pooled, name), getattr(whole, name), atol=1e-12, err_msg=name)
 
 
 def test_no_rows_own_error_sets_its_width():
@@ -113,7 +115,9 @@ def test_no_rows_own_error_sets_its_width():
         assert after[row] == before[row]
         assert errors[row] > 0.8 or (after != before).any()
     X, y = uneven(200, 0)
-    first, second = (OutOfBag.of(regressor(30).fit(X, np.r_[target, y[1:]])) for target in (0, 1000))
+    first, second = (
+        fitted_model(regressor(30).fit(X, np.r_[target, y[1:]])).out_of_bag for target in (0, 1000)
+    )
     assert (first.spreads[0], first.noise[0]) == (second.spreads[0], second.noise[0])
 
 

@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_score
 from fastforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from fastforest._fit import dispatch
 from fastforest._fit.shared_buffer import Parcel
+from fastforest._model.fitted import fitted_model
 from tests.fastforest.storage import specimens
 
 X, Y = specimens.table(300)
@@ -49,7 +50,7 @@ def test_processes_map_one_copy_of_the_table(monkeypatch):
     monkeypatch.setattr(dispatch, "_grow_from_parcel", report)
     with joblib.parallel_config(backend="loky"):
         forest = RandomForestRegressor(8, max_depth=1, n_jobs=2).fit(*wide_table())
-    files, processes = zip(*(tree.source for tree in forest._ensemble.trees), strict=True)
+    files, processes = zip(*(tree.source for tree in fitted_model(forest).trees), strict=True)
     assert len(set(files)) == 1 and os.getpid() not in processes
 
 

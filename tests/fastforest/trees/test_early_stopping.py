@@ -4,6 +4,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 import fastforest as ff
+from fastforest._model.fitted import fitted_model
 from fastforest._oob import early_stopping
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -49,9 +50,9 @@ def test_trees_that_agree_stop_at_one_batch(target):
 
 def test_a_warm_start_goes_on_from_its_trees():
     forest = ff.RandomForestRegressor(1, warm_start=True, random_state=0).fit(X, y)
-    first = forest._ensemble.trees[0]
+    first = fitted_model(forest).trees[0]
     n_trees = forest.set_params(n_estimators="auto").fit(X, y).n_estimators_
-    assert forest._ensemble.trees[0] is first
+    assert fitted_model(forest).trees[0] is first
     assert n_trees > early_stopping.BATCH
     assert forest.fit(X, y).n_estimators_ == n_trees
 

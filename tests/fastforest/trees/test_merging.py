@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
+from fastforest._model.fitted import fitted_model
 from tests.fastforest.storage import specimens
 
 X, Y = specimens.table(120)
@@ -88,10 +89,16 @@ def test_one_table_keeps_the_out_of_bag_results_of_one_fit(forest, y, monkeypatc
         ]
     parts.append(clone(parts[0]).set_params(n_estimators=30, random_state=1).fit(X, y, **options))
     merged = ff.merge(parts)
-    monkeypatch.setattr(type(forest), "_seeds", lambda *_: [tree.seed for tree in merged._ensemble.trees])
+    monkeypatch.setattr(
+        "fastforest._learners.forest.draw_seeds",
+        lambda *_: [tree.seed for tree in fitted_model(merged).trees],
+    )
     whole = clone(merged).fit(X, y, **options)
-    for name in [name for name in vars(whole) if name.startswith(("oob_", "_oob_"))]:
+    for name in [name for name in vars(whole) if name.startswith("oob_")]:
         assert_allclose(getattr(merged, name), getattr(whole, name), atol=1e-9, err_msg=name)
+    pooled, measured = fitted_model(merged).out_of_bag, fitted_model(whole).out_of_bag
+    for name, value in vars(measured).items():
+        assert_allclose(getattr(pooled, name), value, atol=1e-9, err_msg=name)
     assert_array_equal(merged.estimators_samples_[-1], parts[1].estimators_samples_[-1])
     assert_array_equal(merged.predict(NEW), whole.predict(NEW))
 

@@ -1,0 +1,180 @@
+"""All that a fit of trees leaves behind, as one value that never changes.
+
+An estimator gets it from `assign_model`, in one step. Whatever uses the estimator calls `fitted_model` once
+and works from the result, so a fit in another thread cannot give it parts of two models.
+"""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+from fastforest._intake import Matrix, Schema, read_table
+from fastforest._model.bags import Bags
+from fastforest._model.ensemble import Ensemble
+from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.structure import Structure
+from fastforest._model.tasks import Task
+from fastforest._model.tree import Tree
+
+ATTRIBUTE = "_model"  # In which an estimator holds it.
+Fingerprint = dict[str, int]  # The number of "rows", and a checksum of each argument of `fit`.
+
+
+class Pruning(NamedTuple):
+    """How far a tree chose to be pruned, and the errors by which it chose."""
+
+    ccp_alpha: float
+    cv_results: dict[str, np.ndarray]
+
+
+class Shaping(NamedTuple):
+    """What went into the leaves besides the training set, as the parameters stood at the fit."""
+
+    class_weight: Any = None
+    is_monotonic: bool = False
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Shaping":
+        directions = estimator.monotonic_cst
+        if isinstance(directions, Mapping):
+            directions = list(directions.values())
+        is_monotonic = directions is not None and bool(np.any(np.asarray(directions, object) != 0))
+        return cls(copy.deepcopy(getattr(estimator, "class_weight", None)), is_monotonic)
+
+
+class Usage(NamedTuple):
+    """What an estimator decides anew at each call: `set_params` changes it with no refit."""
+
+    owner: str = "model"  # The estimator's name in messages.
+    voting: Any = "soft"
+    n_jobs: int | None = 1
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Usage":
+        name = type(estimator).__name__
+        return cls(name, getattr(estimator, "voting", "soft"), getattr(estimator, "n_jobs", 1))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    schema: Schema
+    ensemble: Ensemble
+    max_features: int
+    shaping: Shaping
+    is_forest: bool = False
+    # A forest has no fingerprint if its trees did not all see one table, in bags drawn one way.
+    fingerprint: Fingerprint | None = None
+    bags: Bags | None = None
+    out_of_bag: OutOfBag | None = None
+    pruning: Pruning | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def task(self) -> Task:
+        return self.ensemble.task
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return self.ensemble.trees
+
+    @property
+    def n_jobs(self) -> int | None:
+        return self.usage.n_jobs
+
+    @property
+    def votes_hard(self) -> bool:
+        owner, voting = self.usage.owner, self.usage.voting
+        if voting not in ("soft", "hard"):  # It may have been set since the fit.
+            raise ValueError(f"The 'voting' parameter of {owner} is {voting!r}. It may be: 'soft', 'hard'.")
+        return voting == "hard"
+
+    def attributes(self) -> dict[str, Any]:
+        """The public attributes of an estimator that holds this model."""
+        found = {"n_features_in_": self.schema.n_columns, "max_features_": self.max_features}
+        shown: dict[str, Any] = found | self.task.attributes()
+        if self.schema.names is not None:
+            shown["feature_names_in_"] = np.array(self.schema.names, dtype=object)
+        if self.is_forest:
+            shown["n_estimators_"] = len(self.trees)
+        if self.out_of_bag is not None:
+            shown |= self.task.out_of_bag_attributes(self.out_of_bag.means)
+            shown["oob_score_"] = self.out_of_bag.score
+        if self.pruning is not None:
+            shown |= {"ccp_alpha_": self.pruning.ccp_alpha, "cv_results_": self.pruning.cv_results}
+        return shown
+
+    def read(self, X: Any) -> Matrix:
+        """A user's table, checked against the columns of training."""
+        return read_table(X, self.schema, owner=self.usage.owner)
+
+    def predict_cells(self, X: Matrix) -> np.ndarray:
+        """Rows x cells: each output's mean, or its classes' shares."""
+        return self.ensemble.mean(X, self.votes_hard, self.n_jobs)
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        return self.task.answers(self.predict_cells(X))
+
+    def leaves(self, X: Matrix) -> np.ndarray:
+        """Rows x trees: the node that each row ends in."""
+        return self.ensemble.leaves(X, self.n_jobs)
+
+    def paths(self, X: Matrix) -> list[sparse.csr_matrix]:
+        """For each tree, rows x nodes, with 1 where the row passes through the node."""
+        return [self.structure(index)._paths(leaves) for index, leaves in enumerate(self.leaves(X).T)]
+
+    def member(self, index: int) -> "FittedModel":
+        """One of the trees as a model of its own, which shares its arrays."""
+        ensemble = self.ensemble.with_trees([self.trees[index]])
+        return FittedModel(self.schema, ensemble, self.max_features, self.shaping)
+
+    def structure(self, index: int = 0) -> Structure:
+        """A tree as scikit-learn's arrays. A single tree's are kept; a forest's would take too much room."""
+        if self.is_forest:
+            return Structure(self.trees[index], self.ensemble, self.schema.n_columns)
+        views = self.ensemble.views
+        if "structure" not in views:
+            views["structure"] = Structure(self.trees[0], self.ensemble, self.schema.n_columns)
+        return views["structure"]
+
+    def impurity_importances(self) -> np.ndarray:
+        """Each column's share of the fall in impurity, as a mean over the trees."""
+        views = self.ensemble.views
+        if "importances" not in views:
+            sums = np.zeros(self.schema.n_columns)
+            for index in range(len(self.trees)):
+                sums += self.structure(index).compute_feature_importances()
+            views["importances"] = sums / (sums.sum() or 1.0)
+        return views["importances"].copy()
+
+    def categories(self) -> dict[str, np.ndarray]:
+        """The levels of each category column, by its name."""
+        return {self.schema.label(column): levels for column, levels in self.schema.levels.items()}
+
+
+def has_model(estimator: Any) -> bool:
+    """Whether it is a fitted tree or forest."""
+    return ATTRIBUTE in vars(estimator)
+
+
+def fitted_model(estimator: Any) -> FittedModel:
+    """The model that a tree or forest holds now, to be used as its parameters say now."""
+    if not has_model(estimator):
+        raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call 'fit' first.")
+    return replace(vars(estimator)[ATTRIBUTE], usage=Usage.of(estimator))
+
+
+def assign_model(estimator: Any, model: FittedModel) -> None:
+    """Make an estimator fitted. Nothing here can fail, so a failed fit leaves the last model whole.
+
+    The public attributes are for users alone: nothing in the package reads them to predict.
+    """
+    state, attributes = vars(estimator), model.attributes()
+    outdated = state[ATTRIBUTE].attributes().keys() - attributes.keys() if ATTRIBUTE in state else ()
+    state.update(attributes | {ATTRIBUTE: replace(model, usage=Usage())})
+    for name in outdated:
+        state.pop(name, None)

@@ -1,0 +1,157 @@
+"""Joining the models of several forests into one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastforest._intake import Schema, limits
+from fastforest._intake.columns import from_numpy
+from fastforest._intake.table import KIND_WORDS
+from fastforest._model.fitted import FittedModel
+from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.tree import Tree
+from fastforest._warnings import warn
+
+Recoding = dict[int, np.ndarray]  # For a category column, the merged code of each of one forest's levels.
+
+
+def merge_models(forests: list[FittedModel]) -> FittedModel:
+    """All the trees, in order. Any out-of-bag record is yet to be scored."""
+    _check_alike(forests)
+    first = forests[0]
+    schema, recodings = _merge_schemas(forests)
+    pairs = zip(forests, recodings, strict=True)
+    trees = [_recode(tree, recoding) for forest, recoding in pairs for tree in forest.trees]
+    _warn_of_repeats(forests)
+    shaping = first.shaping._replace(is_monotonic=any(forest.shaping.is_monotonic for forest in forests))
+    merged = replace(first, schema=schema, ensemble=first.ensemble.with_trees(trees), shaping=shaping)
+    # A fingerprint is of the levels' codes, so the levels themselves must agree too.
+    drawn = [(forest.fingerprint, forest.bags, forest.schema) for forest in forests]
+    if any(each != drawn[0] for each in drawn):
+        return replace(merged, fingerprint=None, bags=None, out_of_bag=None)
+    return replace(merged, out_of_bag=_pool_out_of_bag(forests))
+
+
+def _check_alike(forests: list[FittedModel]) -> None:
+    for index, forest in enumerate(forests):
+        for (subject, own), expected in zip(
+            _traits(forest).items(), _traits(forests[0]).values(), strict=True
+        ):
+            if own == expected:
+                continue
+            if isinstance(own, list) and isinstance(expected, list):
+                place = next(i for i in range(len(own) + 1) if own[i : i + 1] != expected[i : i + 1])
+                own, expected = own[place : place + 3], expected[place : place + 3]
+                subject += f", from place {place} on"
+            raise ValueError(
+                f"Forests 0 and {index} cannot be merged. They differ in {subject}: {expected} and {own}."
+            )
+
+
+def _traits(forest: FittedModel) -> dict[str, object]:
+    """What forests must share. Each trait settles which ones follow it."""
+    schema = forest.schema
+    return {
+        "their number of columns (features)": schema.n_columns,
+        "their column names": schema.names and list(schema.names),
+        **forest.task.traits(),
+        "voting": forest.usage.voting,
+    }
+
+
+def _merge_schemas(forests: list[FittedModel]) -> tuple[Schema, list[Recoding]]:
+    schemas = [forest.schema for forest in forests]
+    merged = Schema(schemas[0].n_columns, schemas[0].names)
+    recodings: list[Recoding] = [{} for _ in forests]
+    for column in sorted({column for schema in schemas for column in (*schema.kinds, *schema.levels)}):
+        owners = _agreeing_forests(forests, column)
+        kinds = {schemas[index].kind(column) for index in owners}
+        if len(kinds) == 1 and kinds != {"number"}:
+            merged.kinds[column] = kinds.pop()
+        if column in schemas[owners[0]].levels:
+            known = [schemas[index].levels[column] for index in owners]
+            merged.levels[column], codes = _unite(known, merged.label(column))
+            for index, own in zip(owners, codes, strict=True):
+                if not np.array_equal(own, np.arange(len(own))):
+                    recodings[index][column] = own
+    return merged, recodings
+
+
+def _agreeing_forests(forests: list[FittedModel], column: int) -> list[int]:
+    """Those that say what a column holds.
+
+    In a shard where it was all missing it may have been read as anything, and no tree splits on it.
+    """
+    owners = [i for i, forest in enumerate(forests) if forest.schema.kind(column) != "empty"] or [0]
+    contents = {index: _contents(forests[index].schema, column) for index in owners}
+    if len(set(contents.values())) > 1:
+        owners = [index for index in owners if _splits_on(forests[index], column)] or [
+            max(owners, key=lambda index: column in forests[index].schema.levels)
+        ]
+    for index in owners:
+        if contents[index] != contents[owners[0]]:
+            raise ValueError(
+                f"Column {forests[0].schema.label(column)!r} holds {contents[owners[0]]} in forest "
+                f"{owners[0]} and {contents[index]} in forest {index}, so they cannot be merged."
+            )
+    return owners
+
+
+def _contents(schema: Schema, column: int) -> str:
+    kind = schema.kind(column)
+    words = KIND_WORDS["number" if kind in ("boolean", "empty") else kind]
+    return f"categories of {words}" if column in schema.levels else words
+
+
+def _splits_on(forest: FittedModel, column: int) -> bool:
+    all_splits = (tree.splits() for tree in forest.trees)
+    return any((splits["column"][splits["child"] > 0] == column).any() for splits in all_splits)
+
+
+def _unite(known: list[np.ndarray], name: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    """All the levels in order, and the places of each array's among them."""
+    is_mixed = len({levels.dtype for levels in known}) > 1  # NumPy would round large integers to floats.
+    together = np.concatenate(known, dtype=object if is_mixed else None)
+    if not len(together):
+        return known[0], known
+    levels, codes = from_numpy(together).distinct()
+    if len(levels) > limits.MAX_LEVELS:
+        raise ValueError(f"Column {name!r} has {len(levels):,} levels; the limit is {limits.MAX_LEVELS:,}.")
+    return levels, np.split(codes, np.cumsum([len(levels) for levels in known[:-1]], dtype=np.intp))
+
+
+def _recode(tree: Tree, recoding: Recoding) -> Tree:
+    """Codes keep their order, so each set stays ascending. A new level is in none, as an unseen one is."""
+    if not recoding:
+        return tree
+    sizes = tree.specials["end_level"] - tree.specials["first_level"]
+    places = np.arange(sizes.sum()) + np.repeat(tree.specials["end_level"] - sizes.cumsum(), sizes)
+    columns, levels = np.repeat(tree.specials["column"], sizes), tree.levels.copy()
+    for column in recoding.keys() & set(tree.specials["column"].tolist()):
+        own = places[columns == column]
+        levels[own] = recoding[column][tree.levels[own]]
+    return replace(tree, levels=levels)
+
+
+def _warn_of_repeats(forests: list[FittedModel]) -> None:
+    seeds = [
+        (tree.seed, forest.fingerprint["X"], forest.fingerprint["y"])
+        for forest in forests
+        if forest.fingerprint
+        for tree in forest.trees
+    ]
+    if n_repeats := len(seeds) - len(set(seeds)):
+        warn(
+            f"{n_repeats:,} of the merged trees repeat another's table and seed, so they add little. "
+            "Give each forest its own random_state.",
+            stacklevel=4,
+        )
+
+
+def _pool_out_of_bag(forests: list[FittedModel]) -> OutOfBag | None:
+    records = [forest.out_of_bag for forest in forests if forest.out_of_bag is not None]
+    if len(records) < len(forests):
+        return None
+    if any(record.votes_hard != forests[0].votes_hard for record in records):
+        raise ValueError("voting was changed after a fit, so the out-of-bag results are not of one kind.")
+    return OutOfBag.pool(records)

@@ -1,0 +1,42 @@
+"""What a forest remembers of its out-of-bag predictions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBag:
+    """For each training row, enough to calibrate the forest and to join it to another.
+
+    The arrays are float64 unless noted. Means, spreads and noise are NaN where the count is 0. For a task
+    without spreads, `spreads` and `noise` have no columns.
+    """
+
+    means: np.ndarray  # Rows x cells.
+    counts: np.ndarray  # int64, a row: the trees that never saw it.
+    targets: np.ndarray  # The fit's y.
+    weights: np.ndarray | None
+    spreads: np.ndarray  # Rows x outputs: the variance of the trees' predictions.
+    noise: np.ndarray  # Rows x 1: the mean variance within their leaves.
+    unit_weight: float  # Of a typical row, or group.
+    votes_hard: bool  # Whether the means are shares of votes.
+    score: float = np.nan
+
+    @classmethod
+    def pool(cls, parts: list["OutOfBag"]) -> "OutOfBag":
+        """Of the trees of several forests together, not yet scored. All saw one table, and vote one way."""
+        counts = np.sum([part.counts for part in parts], axis=0)
+
+        def average(arrays: list[np.ndarray]) -> np.ndarray:
+            pairs = zip(parts, arrays, strict=True)
+            sums = sum(part.counts[:, None] * np.nan_to_num(array) for part, array in pairs)
+            with np.errstate(invalid="ignore"):
+                return sums / counts[:, None]
+
+        means = average([part.means for part in parts])
+        spreads = parts[0].spreads
+        if spreads.size:
+            spreads = average([part.spreads + (part.means - means) ** 2 for part in parts])
+        noise = average([part.noise for part in parts])
+        return replace(parts[0], means=means, counts=counts, spreads=spreads, noise=noise, score=np.nan)

@@ -1,0 +1,40 @@
+"""The state of a task: for each kind, what to write and how to read it back."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._storage.checks import array, entry, integer, require
+from fastforest._storage.columns import restore_classes
+
+
+class _Codec(NamedTuple):
+    describe: Callable[[Any], dict[str, Any]]
+    restore: Callable[[dict[str, Any]], Task]
+
+
+def describe_task(task: Task) -> dict[str, Any]:
+    return {"outputs": task.n_outputs} | _CODECS[task.name].describe(task)
+
+
+def restore_task(name: str, fitted: dict[str, Any]) -> Task:
+    return _CODECS[name].restore(fitted)
+
+
+def _restore_classification(fitted: dict[str, Any]) -> Task:
+    classes = restore_classes(entry(fitted, "classes", list))
+    integer(fitted, "outputs", max(len(classes), 1), len(classes))
+    return Classification(classes)
+
+
+def _restore_regression(fitted: dict[str, Any]) -> Task:
+    n_leaves, n_cells = array(entry(fitted, "trees", dict), "values", "f8", (None, None)).shape
+    require(n_leaves, "its leaves have no values")  # So the file's size bounds the outputs.
+    entry(fitted, "classes", type(None))
+    return Regression(integer(fitted, "outputs", max(n_cells, 1), n_cells))
+
+
+_CODECS = {
+    Classification.name: _Codec(lambda task: {"classes": list(task.classes)}, _restore_classification),
+    Regression.name: _Codec(lambda task: {"classes": None}, _restore_regression),
+}

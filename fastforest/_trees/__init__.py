@@ -1,1 +1,0 @@
-"""Where pickles of release 0.1 look for their classes."""

@@ -1,0 +1,49 @@
+"""Trees, forests and linear models, as the commands need them: all alike, on rows that are already read."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastforest._intake import Schema
+from fastforest._model.fitted import FittedModel, fitted_model, has_model
+from fastforest._model.tasks import Classification, Regression, Task
+
+
+class Subject(NamedTuple):
+    """The fitted estimator that a command works on."""
+
+    estimator: Any
+    schema: Schema
+    task: Task
+    fitted: FittedModel | None  # None for a linear model.
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Subject":
+        if has_model(estimator):
+            fitted = fitted_model(estimator)
+            return cls(estimator, fitted.schema, fitted.task, fitted)
+        return cls(estimator, estimator._schema, Regression(len(np.atleast_2d(estimator.coef_))), None)
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    @property
+    def classes(self) -> list[np.ndarray]:
+        """Each output's labels. Empty unless it is a classifier."""
+        return self.task.classes if isinstance(self.task, Classification) else []
+
+    def design(self, matrix: np.ndarray) -> Any:
+        """Of a linear model."""
+        from fastforest.linear._design import design_matrix
+
+        return design_matrix(matrix, self.schema, self.name, self.estimator._takes_sparse)
+
+    def predict_cells(self, matrix: np.ndarray) -> np.ndarray:
+        """Rows x cells: each output's number, or its classes' shares."""
+        if self.fitted is not None:
+            return self.fitted.predict_cells(matrix)
+        design, twin = self.design(matrix), copy.copy(self.estimator)
+        twin._schema = Schema(design.shape[1])  # So that it takes the indicator columns as they are.
+        return twin.predict(design).reshape(len(matrix), -1)
