@@ -13,7 +13,11 @@ SIZE = "fit shops.csv --target size --drop sales --out m.ff"
 
 
 def test_every_estimator_has_a_name():
-    built = {type(build_model(name, task, {})).__name__ for name in MODELS for task in ("classification", "regression")}
+    built = {
+        type(build_model(name, task, {})).__name__
+        for name in MODELS
+        for task in ("classification", "regression")
+    }
     trees = {name for name in fastforest.__all__ if name.endswith(("Classifier", "Regressor"))}
     linear = {name for name in fastforest.linear.__all__ if hasattr(getattr(fastforest.linear, name), "fit")}
     assert built == trees | linear
