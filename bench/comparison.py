@@ -1,9 +1,10 @@
 """Engines side by side: their figures on each table, and the ratios to ours."""
 
 import statistics
+from collections import defaultdict
 from dataclasses import asdict
 
-from fastforest.bench.engines import OURS
+from fastforest.bench.engines import BASELINE, OURS
 from fastforest.bench.engines.base import Engine, Task
 from fastforest.bench.measure import geometric_mean, ratio
 from fastforest.bench.report import (
@@ -21,6 +22,7 @@ from fastforest.bench.report import (
 from fastforest.bench.settings import Settings
 
 MEAN = "geometric mean"
+_FEWEST_LEAVES = 2 / 3  # As a share of ours. A peer with fewer has stopped early, and done less work.
 
 _FIGURES = [
     Column("table", "table"),
@@ -34,7 +36,9 @@ _FIGURES = [
     Column("one_row_seconds", "one row ms", milliseconds),
     Column("peak_bytes", "peak MB", megabytes),
     Column("model_bytes", "model MB", megabytes),
+    Column("leaves", "leaves", "{:,}".format),
     Column("error_text", "test error"),
+    Column("mark", ""),
 ]
 _RATIOS = {
     "fit_seconds": "fit",
@@ -49,9 +53,10 @@ _RATIOS = {
 class Comparison:
     """Collects measurements. An engine that is absent, unable or broken gets a note, and the rest go on."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, variant: str | None = None) -> None:
         self.settings = settings
-        self.figures = Section(f"Measurements: {settings.model}", list(_FIGURES))
+        subject = f"{settings.model}, {variant}" if variant else settings.model
+        self.figures = Section(f"Measurements: {subject}", list(_FIGURES))
         self._tables: dict[str, None] = {}  # In the order first seen.
 
     def add(self, engine: Engine, task: Task) -> None:
@@ -77,7 +82,25 @@ class Comparison:
         ]
         if any(row["engine"] == "ydf" for row in figures.rows):
             figures.notes.append("ydf's model size is after its own compression.")
-        return [figures, ratios(figures.rows)]
+        figures.notes += mark_other_trees(figures.rows)
+        return [figures, ratios(figures.rows)] if self.settings.peers != () else [figures]
+
+
+def mark_other_trees(rows: list[Row]) -> list[str]:
+    """Mark each row of a peer whose trees are unlike ours, and return notes that say how."""
+    ours = {row["table"]: row["leaves"] for row in rows if row["engine"] == OURS.name}
+    tables = defaultdict(list)
+    for row in rows:
+        share = ratio(row["leaves"], ours.get(row["table"]))
+        if not row["other_trees"] and share and share < _FEWEST_LEAVES and row["engine"] != BASELINE.name:
+            row["other_trees"] = f"it has {share:.0%} of our leaves"
+        row["mark"] = "other trees" if row["other_trees"] else ""
+        if row["other_trees"]:
+            tables[row["engine"], row["other_trees"]].append(row["table"])
+    return [
+        f"{engine} on {', '.join(names)} is left out of the mean: {reason}."
+        for (engine, reason), names in tables.items()
+    ]
 
 
 def _row(engine: Engine, task: Task) -> Row:
@@ -94,6 +117,7 @@ def _row(engine: Engine, task: Task) -> Row:
         "max_features": task.max_features,
         "engine": engine.name,
         "splits": "random" if task.random_cuts and engine.splits == "exact" else engine.splits,
+        "other_trees": engine.other_trees(task),
         "fits": len(found.fits_seconds) or None,
         "fit_seconds": statistics.median(found.fits_seconds) if found.fits_seconds else None,
         "error": error,
@@ -109,19 +133,41 @@ def ratios(rows: list[Row]) -> Section:
     columns = [Column(keys[key], heading, times) for key, heading in _RATIOS.items()]
     section = Section(
         "Peer / fastforest (above 1, fastforest is ahead)",
-        [Column("engine", "engine"), Column("table", "table"), *columns],
+        [Column("engine", "engine"), Column("table", "table"), *columns, Column("mark", "")],
     )
     ours = {row["table"]: row for row in rows if row["engine"] == OURS.name}
     for peer in dict.fromkeys(row["engine"] for row in rows if row["engine"] != OURS.name):
         found = [
-            {"engine": peer, "table": row["table"]}
+            {"engine": peer, "table": row["table"], "mark": row.get("mark", "")}
             | {keys[key]: ratio(row[key], ours[row["table"]][key]) for key in _RATIOS}
             for row in rows
             if row["engine"] == peer and row["table"] in ours
         ]
         section.rows += found
-        if len(found) > 1:
-            label = MEAN if len(found) == len(ours) else f"{MEAN} of {len(found)}"
-            means = {key: geometric_mean(row[key] for row in found) for key in keys.values()}
-            section.rows.append({"engine": peer, "table": label} | means)
+        alike = [row for row in found if not row["mark"]]
+        if len(alike) > 1:
+            label = MEAN if len(alike) == len(ours) else f"{MEAN} of {len(alike)}"
+            means = {key: geometric_mean(row[key] for row in alike) for key in keys.values()}
+            section.rows.append({"engine": peer, "table": label, "mark": ""} | means)
+    return section
+
+
+def memory(rows: list[Row]) -> Section:
+    """Our peak beside scikit-learn's plus one float32 copy of the table, which is about what ranks take."""
+    columns = [
+        Column("table", "table"),
+        Column("peak_bytes", "ours MB", megabytes),
+        Column("baseline_bytes", "scikit-learn MB", megabytes),
+        Column("copy_bytes", "float32 copy MB", megabytes),
+        Column("share", "ours / their sum", times),
+    ]
+    section = Section("Peak memory of a fit (below 1, fastforest is within the sum)", columns)
+    theirs = {row["table"]: row["peak_bytes"] for row in rows if row["engine"] == BASELINE.name}
+    for row in rows:
+        if row["engine"] == OURS.name and (baseline := theirs.get(row["table"])) is not None:
+            copy = 4 * row["rows"] * row["columns"]
+            sizes = {"peak_bytes": row["peak_bytes"], "baseline_bytes": baseline, "copy_bytes": copy}
+            section.rows.append(
+                {"table": row["table"], **sizes, "share": ratio(row["peak_bytes"], baseline + copy)}
+            )
     return section

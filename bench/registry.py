@@ -22,7 +22,10 @@ _READ = frozenset({"target", "task", "drop", "reading"})
 SUITES = {
     "quick": Suite("suites.forests:quick", _ON_TABLES - {"data_dir"} | _COMPARED, {"budget": 4.0}),
     "full": Suite("suites.forests:full", _ON_TABLES | _COMPARED),
-    "tables": Suite("suites.tables:run", _ON_TABLES | _FOREST | {"plot"}, {"repeats": 5}),
+    "small": Suite("suites.forests:small", _ON_TABLES | _COMPARED, {"repeats": 9, "budget": 2.0}),
+    "few-valued": Suite("suites.forests:few_valued", _ON_TABLES | _COMPARED),
+    "variants": Suite("suites.variants:run", _ON_TABLES | _FOREST | {"peers", "variants"}, {"budget": 4.0}),
+    "tables": Suite("suites.tables:run", _ON_TABLES | _COMPARED, {"repeats": 5}),
     "accuracy": Suite(
         "suites.accuracy:run", _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds"}
     ),

@@ -17,6 +17,7 @@ class Settings:
     data_dir: Path | None = None
     tables: tuple[str, ...] | None = None
     peers: tuple[str, ...] | None = None
+    variants: tuple[str, ...] | None = None
     model: str = "random-forest"
     trees: int | None = None
     rows: int | None = None  # A cap on the rows of each table.
@@ -35,6 +36,9 @@ class Settings:
 
     def chosen_peers(self, known: Iterable[str]) -> list[str]:
         return _choose("peer", self.peers, list(known))
+
+    def chosen_variants(self, known: Iterable[str]) -> list[str]:
+        return _choose("variant", self.variants, list(known))
 
     def peers_beside(self, baseline: str, known: Iterable[str]) -> list[str]:
         """The chosen peers, led by `baseline` unless there are none."""

@@ -101,8 +101,15 @@ def _bundled(load: Callable, classify: bool, settings: Settings) -> Table:
     return split(_narrowed(X), y.astype(np.int32 if classify else np.float64), cap=settings.rows)
 
 
-def _generated(rows: int, settings: Settings) -> Table:
-    return split(*generate.dense(min(rows, settings.rows or rows)))
+def _generated(make: Callable, rows: int, settings: Settings) -> Table:
+    return split(*make(min(rows, settings.rows or rows)))
+
+
+def _letter_widths(settings: Settings) -> Table:
+    """The third column of letter, which is the width of the letter's box, from the other fifteen."""
+    X, _ = read_public("letter", settings)
+    y = X.drop_in_place(X.columns[2])
+    return split(to_array(X), _target(y, classify=False), _PUBLIC["letter"].training_rows, settings.rows)
 
 
 def to_array(frame: pl.DataFrame) -> np.ndarray:
@@ -133,7 +140,7 @@ QUICK = {
     "digits": Entry(partial(_bundled, datasets.load_digits, True), 100),
     "breast_cancer": Entry(partial(_bundled, datasets.load_breast_cancer, True), 100),
     "diabetes": Entry(partial(_bundled, datasets.load_diabetes, False), 100),
-    "generated": Entry(partial(_generated, 100_000), 16),
+    "generated": Entry(partial(_generated, generate.dense, 100_000), 16),
 }
 FULL = {
     "letter": Entry(partial(_public_array, "letter"), 100),
@@ -142,5 +149,14 @@ FULL = {
     "kdd04_protein": Entry(partial(_public_array, "kdd04_protein"), 32),
     "covertype": Entry(partial(_public_array, "covertype"), 32),
     "fashion_mnist": Entry(partial(_public_array, "fashion_mnist"), 32),
-    "generated": Entry(partial(_generated, 500_000), 16),
+    "generated": Entry(partial(_generated, generate.dense, 500_000), 16),
 }
+SMALL = {
+    name: Entry(partial(_public_array, name), 100)
+    for name in ("spam", "ames", "titanic", "carseats", "penguins", "heart", "leukemia")
+}
+FEW_VALUED = {
+    "letter_width": Entry(_letter_widths, 100),
+    "few_valued": Entry(partial(_generated, generate.few_valued, 200_000), 16),
+}
+TIED = {"counts": Entry(partial(_generated, generate.counts, 20_000), 32)}

@@ -30,3 +30,17 @@ def wide_sparse(
     starts = np.arange(0, rows * per_row + 1, per_row, dtype=np.int32)
     X = sparse.csr_array((values, indices.ravel().astype(np.int32), starts), shape=(rows, columns))
     return X, (X @ generator.standard_normal(columns) > 0).astype(np.int32)
+
+
+def few_valued(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """20 columns of 2 to 16 whole values, and a noisy, non-linear function of six of them."""
+    generator = np.random.default_rng(0)
+    X = generator.integers(np.resize([2, 3, 5, 8, 16], 20), size=(rows, 20)).astype(np.float32)
+    a, b, c, d, e, f = X[:, :6].T
+    return X, a * c + np.sin(d) + 0.25 * e - b * f + generator.standard_normal(rows)
+
+
+def counts(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """4 normal columns, and Poisson counts of mean 0.3 that ignore them: most targets tie."""
+    generator = np.random.default_rng(0)
+    return generator.standard_normal((rows, 4), np.float32), generator.poisson(0.3, rows).astype(np.float64)

@@ -58,8 +58,12 @@ class StoredTable:
     folder: Path
     rows: int  # Of the training part.
     columns: int
-    classify: bool
+    classes: int  # 0 for regression.
     has_missing: bool  # Known only for arrays.
+
+    @property
+    def classify(self) -> bool:
+        return self.classes > 0
 
     def load(self) -> Table:
         return Table(*(self._load(part) for part in Table._fields))
@@ -77,4 +81,5 @@ def store(name: str, table: Table, scratch: Path) -> StoredTable:
         else:
             (folder / part).write_bytes(pickle.dumps(value))
     has_missing = any(isinstance(X, np.ndarray) and np.isnan(X).any() for X in (table.X, table.X_test))
-    return StoredTable(name, folder, table.X.shape[0], table.X.shape[1], table.classify, has_missing)
+    classes = len(np.unique(table.y)) if table.classify else 0
+    return StoredTable(name, folder, table.X.shape[0], table.X.shape[1], classes, has_missing)

@@ -3,7 +3,7 @@
 import math
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import metadata
@@ -30,6 +30,7 @@ class Task:
     settings: Settings
     trees: int
     max_depth: int | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # Only for fastforest and scikit-learn.
 
     @property
     def max_features(self) -> int:
@@ -58,6 +59,7 @@ class Measurement:
     peak_bytes: int | None = None
     process_peak_bytes: int | None = None
     model_bytes: int | None = None
+    leaves: int | None = None
     compile_seconds: float | None = None
 
 
@@ -67,6 +69,7 @@ class Engine(ABC):
     name: str
     package: str
     splits = "exact"
+    only_on_request = False  # Too slow to run unless --peers names it.
 
     def version(self) -> str | None:
         """`None` if it is not installed."""
@@ -77,6 +80,10 @@ class Engine(ABC):
 
     def objection(self, task: Task) -> str | None:
         """Why it cannot do the task, if it cannot."""
+        return None
+
+    def other_trees(self, task: Task) -> str | None:
+        """How its trees are known to differ from ours on the task, if they do."""
         return None
 
     @abstractmethod
@@ -94,8 +101,15 @@ class PythonEngine(Engine):
     def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any: ...
 
     def arrange(self, X: Any) -> Any:
-        """X in the layout that suits the library. Not timed."""
+        """X in the layout that the library predicts fastest from. Not timed."""
         return X
+
+    def arrange_for_fit(self, X: Any) -> Any:
+        return self.arrange(X)
+
+    def leaves(self, model: Any) -> int | None:
+        """In all the trees, if the library can tell."""
+        return None
 
     def predictor(self, task: Task, model: Any, jobs: int) -> Callable[[Any], np.ndarray]:
         if "n_jobs" in model.get_params(deep=False):
@@ -115,13 +129,14 @@ class PythonEngine(Engine):
 
     def warm_up(self, task: Task, table: Table) -> None:
         X, y = table.sample(WARM_UP_ROWS)
-        X = self.arrange(X)
-        model = self.fit(replace(task, trees=min(task.trees, task.settings.jobs)), X, y, 0)
-        self.predictor(task, model, task.settings.jobs)(X)
+        model = self.fit(
+            replace(task, trees=min(task.trees, task.settings.jobs)), self.arrange_for_fit(X), y, 0
+        )
+        self.predictor(task, model, task.settings.jobs)(self.arrange(X))
 
     def repeat(self, task: Task, table: Table) -> Measurement:
         settings, result = task.settings, Measurement()
-        X, X_test = self.arrange(table.X), self.arrange(table.X_test)
+        X, X_test = self.arrange_for_fit(table.X), self.arrange(table.X_test)
         for seed in within_budget(settings.repeats, settings.budget):
             with PeakMemory() as peak:
                 seconds, model = timed(self.fit, task, X, table.y, seed)
@@ -135,6 +150,7 @@ class PythonEngine(Engine):
                 predict()
                 result.one_row_seconds = median_seconds(predict, ONE_ROW_CALLS, ONE_ROW_SECONDS)
                 result.model_bytes = self.size(model)
+                result.leaves = self.leaves(model)
             del model, predict
         return result
 

@@ -7,6 +7,8 @@ import numpy as np
 from fastforest.bench.engines.base import PythonEngine, Task
 from fastforest.bench.engines.scikit_learn import forest
 
+_WIDEST_BY_ROW = 64  # It fits a narrow table a little faster by row, and a wide one by column.
+
 
 class OneDAL(PythonEngine):
     name = "onedal"
@@ -15,6 +17,9 @@ class OneDAL(PythonEngine):
 
     def objection(self, task: Task) -> str | None:
         return "it takes no missing values" if task.table.has_missing else None
+
+    def arrange_for_fit(self, X: np.ndarray) -> np.ndarray:
+        return np.asfortranarray(X) if X.shape[1] > _WIDEST_BY_ROW else X
 
     def bins(self, rows: int) -> int:
         return 256

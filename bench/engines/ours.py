@@ -9,7 +9,7 @@ import numpy as np
 import fastforest
 from fastforest.bench.datasets.table import Table
 from fastforest.bench.engines.base import Measurement, PythonEngine, Task
-from fastforest.bench.engines.scikit_learn import estimator_class, forest, tree_parameters
+from fastforest.bench.engines.scikit_learn import count_leaves, estimator_class, forest, tree_parameters
 
 Result = TypeVar("Result")
 
@@ -48,6 +48,9 @@ class FastForest(PythonEngine):
 
     def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any:
         return estimator(task, seed).fit(X, y)
+
+    def leaves(self, model: Any) -> int:
+        return count_leaves(model)
 
     def warm_up(self, task: Task, table: Table) -> None:
         # Shallow, but on every row: the number of distinct values decides which kernels are loaded.

@@ -79,6 +79,7 @@ describe <- function(model) {
   one_row <- function() predicted(model, row, 1)
   say("one_row_seconds", median_seconds(one_row, task$one_row_calls, task$one_row_seconds))
   say("model_bytes", length(serialize(model$forest, NULL, xdr = FALSE)))
+  say("leaves", sum(sapply(model$forest$child.nodeIDs, function(children) sum(children[[1]] == 0))))
 }
 
 first <- seq_len(min(task$warm_up_rows, length(y)))

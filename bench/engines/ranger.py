@@ -27,6 +27,7 @@ class Ranger(Engine):
             peak_bytes=sizes.get("peak_bytes"),
             process_peak_bytes=sizes.get("process_peak_bytes"),
             model_bytes=sizes["model_bytes"],
+            leaves=int(found["leaves"][0]),
         )
 
     def fit_seconds(self, task: Task, importance: str) -> float:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastforest.bench.engines.base import PythonEngine, Task
 
@@ -12,7 +13,7 @@ def estimator_class(module: Any, family: str, task: Task) -> Any:
 
 
 def tree_parameters(task: Task, seed: int) -> dict[str, Any]:
-    return {"max_depth": task.max_depth, "min_samples_split": 2, "random_state": seed}
+    return {"max_depth": task.max_depth, "min_samples_split": 2, "random_state": seed, **task.parameters}
 
 
 def forest(module: Any, task: Task, seed: int, **parameters: Any) -> Any:
@@ -27,8 +28,21 @@ def forest(module: Any, task: Task, seed: int, **parameters: Any) -> Any:
     )
 
 
+def count_leaves(model: Any) -> int:
+    return sum(int(tree.get_n_leaves()) for tree in getattr(model, "estimators_", [model]))
+
+
 class ScikitLearn(PythonEngine):
     name = package = "scikit-learn"
+
+    def arrange(self, X: Any) -> Any:
+        return X.tocsr().astype(np.float32) if sparse.issparse(X) else np.ascontiguousarray(X, np.float32)
+
+    def arrange_for_fit(self, X: Any) -> Any:
+        return X.tocsc().astype(np.float32) if sparse.issparse(X) else np.asfortranarray(X, np.float32)
+
+    def leaves(self, model: Any) -> int:
+        return count_leaves(model)
 
     def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any:
         from sklearn import ensemble, tree

@@ -36,6 +36,9 @@ class YDF(PythonEngine):
         )
         return learner.train({"x": X, "y": y}, verbose=0)
 
+    def leaves(self, model: Any) -> int:
+        return (model.num_nodes() + model.num_trees()) // 2
+
     def predictor(self, task: Task, model: Any, jobs: int) -> Callable[[Any], np.ndarray]:
         predict = ydf_predictor(model, task.table.classify, jobs)
         return lambda X: predict({"x": X})

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from fastforest.bench.datasets import catalogue
 from fastforest.bench.engines import BASELINE, OURS
 from fastforest.bench.engines.base import Task
 from fastforest.bench.engines.ours import estimator, without_compiling
 from fastforest.bench.engines.ranger import Ranger
+from fastforest.bench.engines.scikit_learn import count_leaves
 from fastforest.bench.isolate import run_isolated
 from fastforest.bench.machine import versions
 from fastforest.bench.measure import median_seconds, medians_in_turn, ratio
@@ -109,7 +109,7 @@ def _shapley(task: Task) -> Row:
         lambda: shap_values(forest.set_params(n_jobs=1), X),
     ]
     several, one = without_compiling(medians_in_turn, steps, settings.repeats, settings.budget)
-    row = {"table": task.table.name, "trees": task.trees, "rows": len(X), "leaves": _count_leaves(forest)}
+    row = {"table": task.table.name, "trees": task.trees, "rows": len(X), "leaves": count_leaves(forest)}
     return row | {"all_jobs_seconds": several, "one_job_seconds": one}
 
 
@@ -123,9 +123,4 @@ def _shap(task: Task) -> Row:
     seconds = median_seconds(
         partial(explain, table.X_test[:_SHAPLEY_ROWS]), settings.repeats, settings.budget
     )
-    return {"shap_seconds": seconds, "shap_leaves": _count_leaves(forest)}
-
-
-def _count_leaves(forest: Any) -> int:
-    """Either side's time is in proportion to this, so it shows whether the forests are alike."""
-    return sum(int(tree.get_n_leaves()) for tree in forest.estimators_)
+    return {"shap_seconds": seconds, "shap_leaves": count_leaves(forest)}

@@ -1,10 +1,10 @@
-"""fastforest beside its peers on tables of plain numbers: quick, full, and the user's own files."""
+"""fastforest beside its peers on tables of plain numbers, and on the user's own files."""
 
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from fastforest.bench.comparison import Comparison
+from fastforest.bench.comparison import Comparison, memory
 from fastforest.bench.datasets import catalogue
 from fastforest.bench.datasets.catalogue import Entry
 from fastforest.bench.engines import BASELINE, OURS, PEERS
@@ -20,7 +20,17 @@ def quick(settings: Settings) -> list[Section]:
 
 
 def full(settings: Settings) -> list[Section]:
-    return _compare(settings, catalogue.FULL)
+    sections = _compare(settings, catalogue.FULL)
+    peaks = memory(sections[0].rows)
+    return [*sections, peaks] if peaks.rows else sections
+
+
+def small(settings: Settings) -> list[Section]:
+    return _compare(settings, catalogue.SMALL)
+
+
+def few_valued(settings: Settings) -> list[Section]:
+    return _compare(settings, catalogue.FEW_VALUED)
 
 
 def own_files(settings: Settings) -> list[Section]:
@@ -34,6 +44,7 @@ def _compare(
 ) -> list[Section]:
     start = time.perf_counter()
     peers = [PEERS[name] for name in settings.peers_beside(BASELINE.name, PEERS)]
+    peers = [peer for peer in peers if settings.peers or not peer.only_on_request]
     comparison = Comparison(settings)
     with catalogue.tasks(settings, entries) as tasks:
         for task in tasks:

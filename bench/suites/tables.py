@@ -35,13 +35,15 @@ _SPARSE = {"sms_spam": Entry(_word_counts, 100), "wide_sparse": Entry(_wide_spar
 
 
 def run(settings: Settings) -> list[Section]:
+    has_baseline = bool(settings.chosen_peers([BASELINE.name]))
     comparison = Comparison(settings)
     figures = comparison.figures
     with catalogue.tasks(settings, _FRAMES | _SPARSE) as tasks:
         for task in tasks:
             comparison.add(OURS, task)
-            comparison.add(BASELINE, _encoded(task) if task.table.name in _FRAMES else task)
-    figures.columns.insert(-2, Column("process_peak_bytes", "process MB", megabytes))
+            if has_baseline:
+                comparison.add(BASELINE, _encoded(task) if task.table.name in _FRAMES else task)
+    figures.columns.insert(-4, Column("process_peak_bytes", "process MB", megabytes))
     figures.notes += [
         "fastforest fits the frames as read. scikit-learn gets dense one-hot columns, made off the clock.",
         f"wide_sparse is grown to depth {_SPARSE_DEPTH}. It shows time and memory: its error is near chance.",

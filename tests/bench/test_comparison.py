@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastforest.bench import plot
-from fastforest.bench.comparison import MEAN, Comparison, ratios
+from fastforest.bench.comparison import MEAN, Comparison, mark_other_trees, memory, ratios
 from fastforest.bench.datasets import generate
 from fastforest.bench.datasets.table import split, store
 from fastforest.bench.engines import BASELINE, PEERS
@@ -63,6 +63,31 @@ def test_ratios_are_the_peer_over_ours():
         ("ydf", "a", 4),
     ]
     assert found[2]["peak_ratio"] is None
+
+
+def test_a_peer_with_other_trees_is_marked_and_left_out_of_the_mean():
+    cases = [("a", 2, 100), ("b", 8, 90), ("c", 1000, 50)]
+    rows = [
+        row(engine, table, 1) | {"leaves": 100}
+        for table in "abc"
+        for engine in ("fastforest", "scikit-learn")
+    ]
+    rows += [row("ranger", table, seconds) | {"leaves": leaves} for table, seconds, leaves in cases]
+    rows = [each | {"other_trees": None} for each in rows]
+    assert mark_other_trees(rows) == ["ranger on c is left out of the mean: it has 50% of our leaves."]
+    *_, marked, mean = ratios(rows).rows
+    assert (marked["fit_ratio"], marked["mark"]) == (1000, "other trees")
+    assert (mean["table"], mean["fit_ratio"]) == (f"{MEAN} of 2", pytest.approx(4))
+    assert plot.speeds(rows, "fit_seconds", list("abc"))["ranger"][-1] == pytest.approx(1 / 4)
+
+
+def test_peak_memory_is_set_against_scikit_learns_and_a_float32_copy():
+    shape = {"table": "a", "rows": 10, "columns": 5}
+    rows = [
+        shape | {"engine": "fastforest", "peak_bytes": 150},
+        shape | {"engine": "scikit-learn", "peak_bytes": 100},
+    ]
+    assert [each["share"] for each in memory(rows).rows] == [0.5]
 
 
 def test_the_chart_shows_speed_over_scikit_learns_and_keeps_names_as_text(tmp_path):

@@ -37,8 +37,24 @@ def test_each_engine_learns_and_is_measured(name, model, classes, tmp_path):
         pytest.skip(objection)
     found = engine.measure_here(task) if isinstance(engine, PythonEngine) else engine.measure(task)
     assert len(found.fits_seconds) == len(found.errors) == 2
-    assert max(found.errors) < (0.1 if classes else 0.02)
+    assert max(found.errors) < (0.1 if classes else 0.02) * (5 if engine.other_trees(task) else 1)
+    assert found.leaves is None or found.leaves >= 2 * task.trees
     assert min(found.predict_seconds, found.one_row_seconds, found.model_bytes) > 0
+
+
+def test_scikit_learn_fits_by_column_and_predicts_by_row(tmp_path, monkeypatch):
+    from sklearn.ensemble import RandomForestRegressor
+
+    seen = set()
+    for step in ("fit", "predict"):
+
+        def spy(self, X, *y, step=step, method=getattr(RandomForestRegressor, step)):  # noqa: B008
+            seen.add((step, np.isfortran(X)))
+            return method(self, X, *y)
+
+        monkeypatch.setattr(RandomForestRegressor, step, spy)
+    BASELINE.measure_here(make_task(tmp_path, 0))
+    assert seen == {("fit", True), ("predict", False)}
 
 
 def test_each_repeat_has_its_own_seed(tmp_path):
@@ -59,7 +75,7 @@ def test_each_repeat_has_its_own_seed(tmp_path):
 )
 def test_columns_drawn(model, classify, expected, tmp_path):
     task = make_task(tmp_path, 2, model)
-    assert replace(task, table=replace(task.table, columns=54, classify=classify)).max_features == expected
+    assert replace(task, table=replace(task.table, columns=54, classes=2 * classify)).max_features == expected
 
 
 @pytest.mark.parametrize("model", MODELS)
