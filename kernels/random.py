@@ -41,11 +41,11 @@ def fill_bag(counts: Any, weights: Any, target: Any, bag: Any) -> tuple[int, flo
     """List the drawn rows of positive weight, ascending. Returns their number and their weight."""
     n_rows, size, bag_weight = len(counts), 0, 0.0
     count: Pointer = pointers(counts)
-    row_weight, row_target, out = pointers(weights), pointers(target), pointers(bag)
+    row_weight, row_target = pointers(weights), pointers(target)
     is_weighted = len(weights) > 0
     for row in range(n_rows):
         weight = count[row] * (row_weight[row] if is_weighted else 1.0)
-        out.rows[size], out.weights[size], out.targets[size] = row, weight, row_target[row]
+        bag.rows[size], bag.weights[size], bag.targets[size] = row, weight, row_target[row]
         bag_weight += weight
         size += weight > 0
     return size, bag_weight

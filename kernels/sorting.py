@@ -1,10 +1,16 @@
 """Sorting a node's keys: a branch-free vector network for few, a radix sort for many."""
 
+from typing import Self
+
+import numpy as np
+
 from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.networks import BLOCK, finish_block, join, load_block, reverse, sort_block
 from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import (
     LANES,
+    PADDING,
     bit_length,
     count_from,
     higher,
@@ -16,7 +22,6 @@ from fastforest.kernels.jit.vectors import (
 
 NETWORK_LIMIT = 4096  # The network costs n log² n; past this size the radix sort's passes cost less.
 RADIX_BITS = 11  # A digit's counters stay in the first-level cache.
-RADIX_COUNTERS = 1 << RADIX_BITS
 
 
 @helper
@@ -44,57 +49,62 @@ def _merge_blocks(keys: Pointer, size: int) -> None:
         run *= 2
 
 
-@helper
-def _radix_sort(
-    keys: Pointer, size: int, low: int, bits: int, ranks: Pointer, order: Pointer, spare: Pointer
-) -> None:
-    passes = (bits + RADIX_BITS - 1) // RADIX_BITS
-    width = (bits + passes - 1) // passes
-    counters, mask = spare + size, (1 << width) - 1
-    source, target = (spare, order) if passes & 1 else (order, spare)
-    for i in range(size):
-        source[i] = i
-    for shift in range(0, passes * width, width):
-        for digit in range(mask + 2):
-            counters[digit] = 0
+class Sorter(Struct):
+    """After a sort, keys[order[j]] - low == ranks[j], ascending."""
+
+    ranks: Pointer
+    order: Pointer
+    spare: Pointer  # The radix sort moves positions between this and `order`.
+    counters: Pointer
+
+    @classmethod
+    def allocate(cls, most_keys: int) -> Self:
+        arrays = {name: scratch(most_keys + PADDING, np.int32) for name in ("ranks", "order", "spare")}
+        return cls(**arrays, counters=scratch((1 << RADIX_BITS) + 1, np.int32))
+
+    @inline
+    def sort(self, keys: Pointer, size: int, low: int, high: int) -> None:
+        """Stably sort keys[:size], which lie in low..high, where low < high."""
+        bits, ranks = bit_length(size), self.ranks
+        if size > NETWORK_LIMIT or bits + bit_length(high - low + 1) > 31:
+            self._radix_sort(keys, size, low, bit_length(high - low))
+            return
+        # A key and its position share one word. The filler sorts last, and its position is a real one.
+        filler = (high - low + 1) << bits
+        for start in range(0, size, BLOCK):
+            positions, later = count_from(start), count_from(start + LANES)
+            first = where(positions < size, (load(keys, start) - low) << bits | positions, filler)
+            second = where(later < size, (load(keys, start + LANES) - low) << bits | later, filler)
+            store(ranks, start, sort_block(join(first, second)))
+        if size > BLOCK:
+            _merge_blocks(ranks, size)
+        for start in range(0, size, BLOCK):
+            words = load_block(ranks, start)
+            store(self.order, start, words & ((1 << bits) - 1))
+            store(ranks, start, words >> bits)
+
+    @helper
+    def _radix_sort(self, keys: Pointer, size: int, low: int, bits: int) -> None:
+        passes = (bits + RADIX_BITS - 1) // RADIX_BITS
+        width = (bits + passes - 1) // passes
+        counters, mask = self.counters, (1 << width) - 1
+        source, target = (self.spare, self.order) if passes & 1 else (self.order, self.spare)
         for i in range(size):
-            counters[((keys[i] - low) >> shift & mask) + 1] += 1
-        for digit in range(mask):
-            counters[digit + 1] += counters[digit]
+            source[i] = i
+        for shift in range(0, passes * width, width):
+            for digit in range(mask + 2):
+                counters[digit] = 0
+            for i in range(size):
+                counters[((keys[i] - low) >> shift & mask) + 1] += 1
+            for digit in range(mask):
+                counters[digit + 1] += counters[digit]
+            for i in range(size):
+                digit = (keys[source[i]] - low) >> shift & mask
+                target[counters[digit]] = source[i]
+                counters[digit] += 1
+            source, target = target, source
         for i in range(size):
-            digit = (keys[source[i]] - low) >> shift & mask
-            target[counters[digit]] = source[i]
-            counters[digit] += 1
-        source, target = target, source
-    for i in range(size):
-        ranks[i] = keys[order[i]] - low
-
-
-@inline
-def sort_keys(
-    keys: Pointer, size: int, low: int, high: int, ranks: Pointer, order: Pointer, spare: Pointer
-) -> None:
-    """Stably sort keys[:size], which lie in low..high, where low < high.
-
-    Leaves keys[order[j]] - low == ranks[j], ascending. `spare` holds size + RADIX_COUNTERS + 1.
-    """
-    bits = bit_length(size)
-    if size > NETWORK_LIMIT or bits + bit_length(high - low + 1) > 31:
-        _radix_sort(keys, size, low, bit_length(high - low), ranks, order, spare)
-        return
-    # A key and its position share one word. The filler sorts last, and its position is a real one.
-    filler = (high - low + 1) << bits
-    for start in range(0, size, BLOCK):
-        positions, later = count_from(start), count_from(start + LANES)
-        first = where(positions < size, (load(keys, start) - low) << bits | positions, filler)
-        second = where(later < size, (load(keys, start + LANES) - low) << bits | later, filler)
-        store(ranks, start, sort_block(join(first, second)))
-    if size > BLOCK:
-        _merge_blocks(ranks, size)
-    for start in range(0, size, BLOCK):
-        words = load_block(ranks, start)
-        store(order, start, words & ((1 << bits) - 1))
-        store(ranks, start, words >> bits)
+            self.ranks[i] = keys[self.order[i]] - low
 
 
 @helper

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._fit.settings import CLASS_CRITERIA, REGRESSION_CRITERIA, UNLIMITED, is_integer
+from fastforest._fit.settings import UNLIMITED, is_integer
+from fastforest.kernels.criteria import for_task
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -77,7 +78,7 @@ def check_parameters(estimator: Any, task: str) -> None:
     parameters = estimator.get_params(deep=False)
     balances = ["balanced", "balanced_subsample"] if "bootstrap" in parameters else ["balanced"]
     all_rules = _RULES | {
-        "criterion": [_one_of(*(CLASS_CRITERIA if task == "classification" else REGRESSION_CRITERIA))],
+        "criterion": [_one_of(*(name for criterion in for_task(task) for name in criterion.names))],
         "class_weight": [_one_of(*balances), _DICTS, _NONE],
     }
     for name, value in parameters.items():

@@ -1,5 +1,6 @@
 """A table's columns as ranks, laid out for the grower. Done once for all the trees of a fit."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Matrix
-from fastforest._threads import all_read_only, count_threads, in_threads, read_only, row_ranges
-from fastforest.kernels.growth.dense import COLUMN_DENSITY
-from fastforest.kernels.growth.state import FIELD, DenseTable, SparseTable, Values
+from fastforest._threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.table import ranks as kernels
+from fastforest.kernels.table.dense import COLUMN_DENSITY, FIELD, DenseTable
+from fastforest.kernels.table.sparse import SparseTable
+from fastforest.kernels.table.values import RankValues
 
 _COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
 _GROUP_CELLS = 1 << 21  # But fewer in a long table, to bound the copy.
@@ -23,30 +25,36 @@ _LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half th
 
 @dataclass(frozen=True, eq=False)
 class DenseRanks:
-    """Ranks twice over: by column for large nodes, and by row, in the fewest bits, for small ones."""
+    """All that growth knows of a table: its ranks, and the value of each."""
 
     by_column: list[np.ndarray]
     by_row: np.ndarray
     fields: np.ndarray
-    tops: np.ndarray
-    missing_keys: np.ndarray
-    distinct: np.ndarray | None  # The value of each rank, a column after another.
+    distinct: list[np.ndarray]  # For each column, the value of each rank. Empty for a category.
+    missing_keys: np.ndarray  # For each column; -1 where nothing is missing.
+    n_levels: np.ndarray  # For each column, with missing as one more; 0 if it is no category.
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.fields)
 
     def table(self) -> DenseTable:
         return DenseTable(
-            _with_addresses(self.fields, self.by_column),
-            read_only(self.by_row.view(np.uint8).ravel()),
-            self.by_row.strides[0],
-            len(self.by_row) - 1,
+            fields=_with_addresses(self.fields, self.by_column),
+            by_row=self.by_row.view(np.uint8),
+            row_bytes=self.by_row.strides[0],
+            n_rows=len(self.by_row) - 1,
         )
 
-    def values(self, X: Matrix, is_category: np.ndarray) -> Values:
-        assert self.distinct is not None
-        starts = np.append(0, np.cumsum(self.tops + 1))
-        is_plain = np.isfinite(self.distinct[[starts[:-1], starts[1:] - 1]]).all(axis=0) & ~is_category
-        direct_rows = is_plain * np.where(self.tops > _CACHED_VALUES, len(X) // COLUMN_DENSITY, _DIRECT_ROWS)
-        return Values(
-            self.distinct, starts, X.view(np.uint8), X.itemsize, X.shape[1] * X.itemsize, direct_rows
+    def values(self) -> RankValues:
+        return RankValues.of(self.distinct)
+
+    def direct_rows(self) -> np.ndarray:
+        """For each column, the largest node whose random cut is quicker from the raw table."""
+        is_finite = [len(own) and math.isfinite(own[0]) and math.isfinite(own[-1]) for own in self.distinct]
+        is_cached = np.array([len(own) <= _CACHED_VALUES for own in self.distinct])
+        return np.where(is_cached, _DIRECT_ROWS, len(self.by_row) // COLUMN_DENSITY) * np.array(
+            is_finite, bool
         )
 
 
@@ -54,34 +62,37 @@ class DenseRanks:
 class SparseRanks:
     """Stored values as ranks among those of the whole table, and the table's pattern by row and by column."""
 
-    arrays: SparseTable
+    arrays: dict[str, Any]  # The fields of a `SparseTable` that threads share.
     distinct: np.ndarray
     missing_keys: np.ndarray
 
-    def table(self) -> SparseTable:
-        n_rows = len(self.arrays.row_starts) - 1
-        return all_read_only(self.arrays)._replace(positions=np.zeros(n_rows, np.int32))
+    @property
+    def n_columns(self) -> int:
+        return len(self.missing_keys)
 
-    def values(self, X: Matrix, is_category: np.ndarray) -> Values:
-        zeros = np.zeros(X.shape[1], np.int64)
-        return Values(self.distinct, zeros, np.empty((0, 0), np.uint8), 0, 0, zeros)
+    @property
+    def n_levels(self) -> np.ndarray:
+        return np.zeros(self.n_columns, np.int64)
+
+    def table(self) -> SparseTable:
+        return SparseTable(**self.arrays, positions=np.zeros(len(self.arrays["row_starts"]), np.int32))
+
+    def values(self) -> RankValues:
+        return RankValues(columns=RankValues.of([self.distinct]).columns.repeat(self.n_columns))
+
+    def direct_rows(self) -> np.ndarray:
+        return np.zeros(self.n_columns, np.int64)
 
 
 Ranks = DenseRanks | SparseRanks
 
 
-def rank_table(
-    X: Matrix, categories: Collection[int], n_jobs: int | None, keeps_values: bool = False
-) -> Ranks:
+def rank_table(X: Matrix, categories: Collection[int], n_jobs: int | None) -> Ranks:
     """Rank each column. Those in `categories` keep their level codes."""
-    if not isinstance(X, np.ndarray):
-        return _rank_sparse(X)
-    return _rank_dense(read_only(X), categories, n_jobs, keeps_values)
+    return _rank_dense(read_only(X), categories, n_jobs) if isinstance(X, np.ndarray) else _rank_sparse(X)
 
 
-def _rank_dense(
-    X: np.ndarray, categories: Collection[int], n_jobs: int | None, keeps_values: bool
-) -> DenseRanks:
+def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) -> DenseRanks:
     n_rows, n_columns = X.shape
     n_threads = count_threads(n_jobs, X.size)
     group = max(1, min(_COLUMN_GROUP, _GROUP_CELLS // n_rows))
@@ -99,11 +110,9 @@ def _rank_dense(
                 by_column[number], tops[number], has_missing = ranker.rank(column, number in categories)
                 if has_missing:
                     missing_keys[number] = tops[number]
-                if keeps_values:
-                    size = tops[number] + 1
-                    distinct[number] = (
-                        np.zeros(size) if number in categories else ranker.distinct[:size].copy()
-                    )
+                distinct[number] = ranker.distinct[: 0 if number in categories else tops[number] + 1].astype(
+                    X.dtype
+                )
 
     in_threads(rank_groups, range(n_threads), n_threads)
     fields, n_words = _lay_out(tops, by_column)
@@ -117,9 +126,9 @@ def _rank_dense(
     if n_rows > _LONG_TABLE:
         for column in np.flatnonzero(fields["width"] == 4):
             by_column[column], fields["width"][column] = np.empty(0, np.uint8), 0
-    return DenseRanks(
-        by_column, by_row, fields, tops, missing_keys, np.concatenate(distinct) if keeps_values else None
-    )
+    n_levels = np.zeros(n_columns, np.int64)
+    n_levels[list(categories)] = tops[list(categories)] + 1
+    return DenseRanks(by_column, by_row, fields, distinct, missing_keys, n_levels)
 
 
 class _ColumnRanker:
@@ -181,14 +190,13 @@ def _rank_sparse(X: Any) -> SparseRanks:
     distinct, keys = np.unique(np.append(by_column.data, 0).astype(np.float64), return_inverse=True)
     missing_keys = np.full(X.shape[1], -1)
     missing_keys[by_row.indices[np.isnan(by_row.data)]] = len(distinct) - 1
-    arrays = SparseTable(
-        column_starts=by_column.indptr.astype(np.int64),
-        column_rows=by_column.indices.astype(np.int32, copy=False),
-        column_keys=keys.astype(np.int32),
-        row_starts=by_row.indptr.astype(np.int64),
-        row_columns=by_row.indices.astype(np.int32, copy=False),
-        zero_key=int(keys[-1]),
-        row_length=X.nnz / X.shape[0],
-        positions=None,
-    )
+    arrays = {
+        "column_starts": by_column.indptr.astype(np.int64),
+        "column_rows": by_column.indices.astype(np.int32, copy=False),
+        "column_keys": keys.astype(np.int32),
+        "row_starts": by_row.indptr.astype(np.int64),
+        "row_columns": by_row.indices.astype(np.int32, copy=False),
+        "zero_key": int(keys[-1]),
+        "row_length": X.nnz / X.shape[0],
+    }
     return SparseRanks(arrays, distinct, missing_keys)

@@ -9,20 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.training import Training
-from fastforest.kernels.growth import state
+from fastforest.kernels.criteria import Criterion, by_name
+from fastforest.kernels.search.state import AUTOMATIC
 
-REGRESSION_CRITERIA = {
-    "squared_error": state.SQUARED_ERROR,
-    "friedman_mse": state.SQUARED_ERROR,  # It ranks splits as squared error does.
-    "poisson": state.POISSON,
-    "absolute_error": state.ABSOLUTE_ERROR,
-}
-CLASS_CRITERIA = {
-    "gini": state.GINI,
-    "entropy": state.ENTROPY,
-    "log_loss": state.ENTROPY,
-    "misclassification": state.MISCLASSIFICATION,
-}
 UNLIMITED = 2**31 - 1
 
 
@@ -34,7 +23,7 @@ def is_integer(value: Any) -> bool:
 class Settings:
     """How each tree of a fit is grown."""
 
-    criterion: int
+    criterion: Criterion
     is_random: bool
     max_features: int
     count_constants: bool
@@ -47,13 +36,12 @@ class Settings:
     ccp_alpha: float
     directions: np.ndarray | None  # Of the monotonic constraints.
     balances_bags: bool
-    method: int = state.AUTOMATIC
+    method: int = AUTOMATIC
 
     @classmethod
     def resolve(cls, estimator: Any, training: Training) -> "Settings":
-        criterion = (CLASS_CRITERIA | REGRESSION_CRITERIA)[estimator.criterion]
-        if criterion == state.POISSON:
-            _check_counts(training.y)
+        criterion = by_name(estimator.criterion)
+        criterion.check_targets(training.y)
         min_leaf = _rows(estimator.min_samples_leaf, training.n_rows)
         return cls(
             criterion=criterion,
@@ -86,14 +74,6 @@ def _columns(max_features: Any, n_columns: int) -> int:
     return max(1, int(max_features * n_columns))
 
 
-def _check_counts(y: np.ndarray) -> None:
-    if y.min() < 0:
-        row = np.argwhere(y < 0)[0, 0]
-        raise ValueError(f"criterion='poisson' needs a y that is never negative, but row {row} is.")
-    if not y.any(axis=0).all():
-        raise ValueError("criterion='poisson' needs a positive sum of y in each output.")
-
-
 def _directions(constraints: Any, training: Training) -> np.ndarray | None:
     if constraints is None:
         return None
@@ -109,7 +89,7 @@ def _directions(constraints: Any, training: Training) -> np.ndarray | None:
         )
     if training.y.shape[1] > 1 or (training.classes is not None and len(training.classes[0]) > 2):
         raise ValueError("monotonic_cst needs one output, and at most two classes.")
-    for column in schema.levels:
+    for column in schema.unordered:
         if directions[column]:
             raise ValueError(
                 f"monotonic_cst constrains {schema.label(column)!r}, a category, whose levels have no order."

@@ -75,10 +75,9 @@ class Training:
         """Where each output's cells begin in a row of predictions, and where the last one's end."""
         return self.task.cell_starts
 
-    def ranks(self, n_jobs: int | None, with_values: bool = False) -> Ranks:
-        """Random cuts need each rank's value too."""
-        if "ranks" not in self.derived or (with_values and self.derived["ranks"].distinct is None):
-            self.derived["ranks"] = rank_table(self.matrix, self.schema.levels, n_jobs, with_values)
+    def ranks(self, n_jobs: int | None) -> Ranks:
+        if "ranks" not in self.derived:
+            self.derived["ranks"] = rank_table(self.matrix, self.schema.unordered, n_jobs)
         return self.derived["ranks"]
 
     def fingerprint(self, n_jobs: int | None) -> Fingerprint:

@@ -1,140 +1,135 @@
-"""The arrays that growth writes to. One thread keeps them for all its trees.
+"""The parts of growth, allocated and linked for one plan. One thread keeps them for all its trees.
 
-Kernels check no bounds, so every size is set here. Most are worst cases that are never touched,
-and so never take up memory.
+Linking a part compiles it, so a fit compiles only what its table and its options need.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from fastforest._fit.plan import Plan
-from fastforest._threads import all_read_only, read_only
-from fastforest.kernels.growth import state
-from fastforest.kernels.jit.vectors import PADDING
-from fastforest.kernels.sorting import RADIX_COUNTERS
+from fastforest._threads import read_only
+from fastforest.kernels.growth import missing
+from fastforest.kernels.growth.categories import LeftLevels
+from fastforest.kernels.growth.columns import ColumnReader
+from fastforest.kernels.growth.draws import ColumnDraws
+from fastforest.kernels.growth.grower import Grower
+from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.growth.queue import Queue
+from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
+from fastforest.kernels.growth.splitter import Splitter
+from fastforest.kernels.growth.thresholds import Thresholds
+from fastforest.kernels.jit.structs import scratch
+from fastforest.kernels.search.levels import LevelNumbers
+from fastforest.kernels.search.state import Bag, BestCut, Node, Shared, Slots
+from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.trees.nodes import SPLIT
-
-_LINE_BYTES = 64
-_KEY_ROOM = 1 << 22  # Keys that a batch may hold, if the table does not need more.
 
 
 class Workspace:
-    def __init__(self, plan: Plan) -> None:
-        n_rows, n_columns = plan.matrix.shape
-        settings, n_cells = plan.settings, int(plan.cell_starts[-1])
-        self.rows = n_rows + PADDING
-        self.table = plan.ranks.table()
+    def __init__(self, plan: Plan, level_room: int = 0) -> None:
+        """`level_room` is for the levels that a tree's splits list, if the usual room was too little."""
+        settings, ranks, n_rows = plan.settings, plan.ranks, len(plan.y)
+        self._table, self._values = ranks.table(), ranks.values()
+        self._is_category = ranks.n_levels > 0
+        self._has_missing = bool((ranks.missing_keys[~self._is_category] >= 0).any())
         self.first_target = read_only(np.ascontiguousarray(plan.y[:, 0]))
-        self.is_category = plan.category_levels > 0
-        self.focus = np.zeros(1, state.FOCUS)[0]
-        self.bag = state.Bag(
-            _integers(2 * self.rows), np.zeros(2 * self.rows), np.zeros(2 * self.rows), self.rows
+        self.shared = shared = self._share(plan)
+        self.tree = GrownTree.allocate(n_rows)
+        self.draws = ColumnDraws.allocate(ranks.n_columns, settings.max_features, settings.count_constants)
+        self.search = plan.criterion.search(
+            shared, with_levels=shared.most_levels > 0 and not settings.is_random
         )
-        self.outcome = state.Outcome(
-            y=read_only(plan.y),
-            n_outputs=plan.y.shape[1],
-            n_cells=n_cells,
-            cell_starts=read_only(plan.cell_starts),
-            criterion=settings.criterion,
-            is_monotonic=settings.directions is not None,
-            entropy_table=read_only(plan.entropy_table),
-            entropy_limit=len(plan.entropy_table),
+        self.levels = None
+        if shared.most_levels:
+            self.levels = LeftLevels.allocate(shared, self._table, self.tree, ranks.missing_keys, level_room)
+        self.splitter = self._link_splitter(plan)
+        self.grower = Grower(
+            **shared.fields("bag", "node", "slots", "best"),
+            tree=self.tree,
+            is_category=self._is_category,
+            find_split=self.splitter.find_split,
+            max_depth=settings.max_depth,
+            min_split=settings.min_split,
+            max_leaves=settings.max_leaves or 0,
+            queue=Queue.allocate(min(settings.max_leaves or 0, n_rows)),
+            stack=scratch(n_rows + 1, np.int32),
         )
-        self.frontier = state.Frontier(
-            np.zeros(2 * n_rows, state.NODE),
-            _integers(self.rows),
-            _integers(n_columns),
-            _integers(n_columns),
-            _integers(2 * n_columns),
-            n_columns,
-        )
-        # Kept from tree to tree: fresh memory would cost a page fault for every hundred nodes.
-        self.splits, self.neighbours = np.empty(2 * n_rows, SPLIT), np.empty((2 * n_rows, 2))
-        has_mixed = self.is_category.any() or (plan.ranks.missing_keys >= 0).any()
-        self.work = self._work(plan, n_cells, extra_slots=2 ** (state.SUBSET_LEVELS - 1) if has_mixed else 0)
-        self.mixed = self._mixed(plan, n_cells) if has_mixed else None
-        self.sweep = self._sweep(plan, n_cells) if plan.needs_general_search else None
-        self.many = True if plan.has_classes and n_cells > 2 and self.sweep is None else None
-        self.values = plan.values and all_read_only(plan.values)
-        self.queue = settings.max_leaves and state.Queue(
-            _integers(n_rows), np.zeros(n_rows), settings.max_leaves
+        self.thresholds = Thresholds(
+            tree=self.tree,
+            table=self._table,
+            values=self._values,
+            is_category=self._is_category,
+            splits=np.empty(2 * n_rows, SPLIT),
+            leaves=np.empty(2 * n_rows, np.int32),
         )
 
-    def _work(self, plan: Plan, n_cells: int, extra_slots: int) -> state.Work:
-        stride, n_slots = self.rows * (1 + plan.is_sparse), state.BATCH + extra_slots
-        key_room = max(2 * stride, min(_KEY_ROOM, (state.BATCH + 1) * stride))
-        # Only a set of levels that sums cannot score takes more than three slots for one column.
-        takes_many = plan.settings.criterion == state.ABSOLUTE_ERROR
-        return state.Work(
-            terms=_aligned(2 * self.rows),
-            labels=_integers(self.rows),
-            totals=_aligned(n_cells + PADDING),
-            left=_aligned(n_cells + PADDING),
-            slots=np.zeros(n_slots, state.SLOT),
-            keys=_integers(key_room + stride * (extra_slots if takes_many else min(extra_slots, 3))),
-            key_room=key_room,
-            areas=_aligned((state.BATCH + 3) * state.AREA + 8 * n_cells),
-            scores=_aligned(3 * self.rows + state.AREA),
-            ranks=_integers(2 * self.rows),
-            order=_integers(self.rows),
-            spare=_integers(self.rows + RADIX_COUNTERS + state.AREA + n_cells),
-            members=_integers(2 * self.rows),
+    def _share(self, plan: Plan) -> Shared:
+        bag, is_sparse = Bag.allocate(len(plan.y)), self._table.is_sparse
+        slots_per_column = max(
+            missing.SLOTS_PER_COLUMN if self._has_missing else 1,
+            plan.criterion.level_sets.slots_per_column if self._is_category.any() else 1,
+        )
+        targets = plan.criterion.targets(
+            y=plan.y, n_outputs=plan.y.shape[1], n_sums=plan.sum_starts[-1], starts=plan.sum_starts
+        )
+        return Shared(
+            bag=bag,
+            node=Node(min_rows=plan.settings.min_leaf),
+            slots=Slots.allocate(bag.half * (1 + is_sparse), slots_per_column),
+            best=BestCut(),
+            sorter=Sorter.allocate(bag.half),
+            targets=targets,
+            is_sparse=is_sparse,
+            most_levels=int(plan.ranks.n_levels.max()),
+            directions=plan.settings.directions,
+            has_wide_weights=plan.has_wide_weights,
+            method=plan.settings.method,
         )
 
-    def _mixed(self, plan: Plan, n_cells: int) -> state.Mixed:
-        n_levels = int(plan.category_levels.max()) + 1
-        in_node, width = min(n_levels, self.rows) + 1, n_cells + 2
-        return state.Mixed(
-            missing_keys=read_only(plan.ranks.missing_keys),
-            is_category=self.is_category,
-            level_numbers=np.full(n_levels, -1, np.int32),
-            levels=_integers(in_node),
-            level_sums=np.zeros(in_node * width),
-            level_values=np.zeros(in_node),
-            subset_sums=np.zeros(width << state.SUBSET_LEVELS),
-            direction=np.zeros(width),
-            left_levels=_integers(4 * self.rows),
-            level_room=4 * self.rows,
+    def _link_splitter(self, plan: Plan) -> Splitter:
+        shared, search = self.shared, self.search
+        gaps = missing.MissingValues(**shared.fields("node", "slots", "best"), tree=self.tree)
+        return Splitter(
+            **shared.fields("bag", "node", "slots", "best"),
+            tree=self.tree,
+            draws=self.draws,
+            reader=self._reader(plan, gaps.add_slots),
+            prepare=search.prepare,
+            search_slots=search.search_slots,
+            best_possible=search.best_possible,
+            bound_children=search.bound_children,
+            record_levels=None if self.levels is None else self.levels.record,
+            keep_present_left=gaps.keep_present_left if self._has_missing else None,
+            is_monotonic=search.bound_children is not None,
         )
 
-    def _sweep(self, plan: Plan, n_cells: int) -> state.Sweep:
-        directions, n_outputs = plan.settings.directions, plan.y.shape[1]
-        has_medians = plan.settings.criterion == state.ABSOLUTE_ERROR
-        targets = self.rows * n_outputs * has_medians
-        return state.Sweep(
-            is_sparse=plan.is_sparse,
-            lists_zeros=plan.is_sparse and (has_medians or plan.has_wide_weights),
-            centres=np.zeros(2 * n_outputs),
-            zeros=np.zeros(n_cells),
-            directions=read_only(np.zeros(0, np.int8) if directions is None else directions),
-            bounds=np.full((1, 6), np.nan) if directions is None else _root_bounds(2 * self.rows),
-            right_values=np.zeros(self.rows),
-            y_ranks=read_only(plan.y_ranks),
-            y_places=_integers(targets),
-            y_sorted=np.zeros(targets),
-            y_sums=np.zeros(8 * targets),
+    def _reader(self, plan: Plan, add_missing_slots: Callable[[int], int]) -> ColumnReader:
+        shared = self.shared
+        common = shared.fields("bag", "node", "slots") | {
+            "table": self._table,
+            "is_category": self._is_category,
+            "missing_keys": plan.ranks.missing_keys,
+        }
+        if not plan.settings.is_random:
+            return ColumnReader(
+                **common,
+                add_missing_slots=add_missing_slots if self._has_missing else None,
+                add_level_slots=self.search.add_level_slots,
+            )
+        numbering = LevelNumbers.allocate(shared)
+        cuts = RandomCuts(
+            stream=self.draws.stream, values=self._values, slots=shared.slots, numbering=numbering
         )
-
-    def has_kept_levels(self) -> bool:
-        """Whether the last tree's sets of levels all found room. If not, the next will have more."""
-        if self.mixed is None or (needed := int(self.mixed.left_levels[0])) < self.mixed.level_room:
-            return True
-        self.mixed = self.mixed._replace(left_levels=_integers(2 * needed), level_room=2 * needed)
-        return False
-
-
-def _aligned(size: int, dtype: Any = np.float64) -> Any:
-    """Zeros that begin a cache line, so that no vector of them straddles two."""
-    room = np.zeros(size + _LINE_BYTES, dtype)
-    return room[-room.ctypes.data % _LINE_BYTES // room.itemsize :][:size]
-
-
-def _integers(size: int) -> Any:
-    return _aligned(size, np.int32)
-
-
-def _root_bounds(n_nodes: int) -> np.ndarray:
-    bounds = np.zeros((n_nodes, 6))
-    bounds[0, :2] = -np.inf, np.inf
-    return bounds
+        raw = np.empty((0, 0)) if plan.raw is None else plan.raw
+        return RandomCutReader(
+            **common,
+            add_missing_slots=cuts.add_missing_slots if self._has_missing else None,
+            add_level_slots=cuts.add_level_slots if shared.most_levels else None,
+            cuts=cuts,
+            raw=raw.view(np.uint8),
+            value_bytes=raw.itemsize,
+            row_bytes=raw.shape[1] * raw.itemsize,
+            direct_rows=plan.ranks.direct_rows() * (plan.raw is not None),
+            node_values=scratch(shared.bag.half),
+        )

@@ -38,7 +38,7 @@ def fit_pruned_tree(parameters: Any, training: Training) -> FittedModel:
     weights = np.ones(training.n_rows) if weights is None else weights
     folds = _folds(parameters, training, weights)
     by_row = training.matrix if isinstance(training.matrix, np.ndarray) else training.matrix.tocsr()
-    training.ranks(parameters.n_jobs, parameters.splitter == "random")  # Once, for all the folds.
+    training.ranks(parameters.n_jobs)  # Once, for all the folds.
     whole: list[Subtrees] = []
 
     def score(fold: Fold | None) -> _Scored:

@@ -5,12 +5,14 @@ from sklearn.utils import Bunch
 
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
-from fastforest._model.structure import Structure, class_impurity
+from fastforest._model.structure import Structure
 from fastforest._model.tasks import Classification, Task
 from fastforest._model.tree import Tree
-from fastforest.kernels.growth.state import MISCLASSIFICATION
+from fastforest.kernels.criteria import by_name, by_number
+from fastforest.kernels.criteria.base import Nodes
 from fastforest.kernels.trees import pruning as kernels
 
+_ROUNDING = 1e-13  # A gain below this share of its node's impurity is none.
 TIE = 1e-11  # Alphas, or errors, this close relative to their size differ only by rounding.
 # An alpha of 0 prunes nothing, so a split that gains nothing goes at the least alpha above that.
 LEAST_ALPHA = float(np.finfo(np.float64).tiny)
@@ -27,11 +29,21 @@ class Subtrees:
         self._is_split, self._cells = children > 0, nodes._cells
         if isinstance(ensemble.task, Classification):
             self._restore_exact_shares()
-        criterion = MISCLASSIFICATION if on_errors else self._tree.criterion
-        impurities = class_impurity(nodes.value, criterion) if on_errors else nodes.impurity.copy()
+        criterion, impurities = by_number(self._tree.criterion), nodes.impurity
+        described = Nodes(
+            children, nodes.weighted_n_node_samples, nodes.value, self._tree.impurities, self._tree.inner
+        )
+        if on_errors:
+            criterion = by_name("misclassification")
+            impurities = criterion.node_impurities(described)
         shares = nodes.weighted_n_node_samples / nodes.weighted_n_node_samples[0]
-        gains, self._alphas = np.empty((2, len(children)))
-        kernels.split_gains(children, criterion, shares, self._cells, ensemble.cell_starts, impurities, gains)
+        gains, self._alphas = np.zeros((2, len(children)))
+        if criterion.pools_children:
+            kernels.split_gains(criterion, children, shares, self._cells, ensemble.cell_starts, gains)
+        else:
+            costs, left = shares * impurities, children[self._is_split]
+            gains[self._is_split] = costs[self._is_split] - costs[left] - costs[left + 1]
+        gains[gains < _ROUNDING * (shares * impurities)] = 0.0
         kernels.weakest_links(children, gains, np.empty(len(children), kernels.LINK), self._alphas)
         self._gains, self._full_impurity = gains, (shares * impurities)[~self._is_split].sum()
         self._order_splits()
@@ -63,7 +75,7 @@ class Subtrees:
         """Row k has the mean loss and the mean squared loss on a table, once k splits are pruned."""
         answers = self._ensemble.task.decide(self._cells).astype(np.float64, copy=False)
         leaves, sums = self._ensemble.leaves(X, n_jobs=1).ravel(), np.zeros((len(answers), 2))
-        shares, criterion = weights / weights.sum(), self._tree.criterion
+        shares, criterion = weights / weights.sum(), by_number(self._tree.criterion)
         kernels.add_losses(
             leaves, np.array(y, order="C"), shares, self._nodes.parent, criterion, answers, sums
         )

@@ -5,7 +5,7 @@ import numpy as np
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.tree import Tree
-from fastforest.kernels.growth import state
+from fastforest.kernels.criteria import by_number
 from fastforest.kernels.trees.traversal import ADD_SPREADS, Output
 
 
@@ -43,8 +43,4 @@ def _leaf_variances(tree: Tree) -> np.ndarray:
     if tree.values.shape[1] > 1:
         return np.empty(0)
     impurities = np.ascontiguousarray(tree.impurities, np.float64)
-    if tree.criterion == state.ABSOLUTE_ERROR:
-        return np.pi / 2 * impurities**2  # As for normal noise.
-    if tree.criterion == state.POISSON:
-        return 2 * impurities * tree.values[:, 0]  # The deviance is about the variance over the mean.
-    return impurities
+    return by_number(tree.criterion).leaf_variances(impurities, tree.values[:, 0])

@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import entr
 
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.tree import Tree
-from fastforest.kernels.growth import state
+from fastforest.kernels.criteria import by_number
+from fastforest.kernels.criteria.base import Nodes
 from fastforest.kernels.trees.statistics import fill_ancestry, fill_inner_nodes, fill_paths
 
 _NO_CHILD, _UNDEFINED = -1, -2
@@ -51,20 +51,17 @@ class Structure:
 
     def _add_statistics(self, tree: Tree, ensemble: Ensemble, children: np.ndarray) -> None:
         is_leaf = children == 0
-        rows, (weights, impurities) = np.zeros_like(children), np.zeros((2, len(children)))
+        rows, weights = np.zeros_like(children), np.zeros(len(children))
         cells = np.zeros((len(children), ensemble.n_cells))
         rows[is_leaf], weights[is_leaf], cells[is_leaf] = tree.rows, tree.weights, ensemble.leaf_values(tree)
-        if ensemble.task.stores_impurities:
-            impurities[is_leaf] = tree.impurities
-        fill_inner_nodes(children, tree.criterion, rows, weights, cells, impurities)
+        fill_inner_nodes(children, rows, weights, cells)
         if len(tree.inner):
-            cells[~is_leaf], impurities[~is_leaf] = tree.inner[:, :-1], tree.inner[:, -1]
+            cells[~is_leaf] = tree.inner[:, :-1]
         self.value = np.zeros((len(children), self.n_outputs, self.max_n_classes))
         for output, part in enumerate(ensemble.task.by_output(cells)):
             self.value[:, output, : part.shape[1]] = part
-        self.impurity = (
-            impurities if ensemble.task.stores_impurities else class_impurity(self.value, tree.criterion)
-        )
+        nodes = Nodes(children, weights, self.value, tree.impurities, tree.inner)
+        self.impurity = by_number(tree.criterion).node_impurities(nodes)
         self.n_node_samples, self.weighted_n_node_samples = rows, weights
         self._cells = cells
 
@@ -89,14 +86,3 @@ class Structure:
         nodes = np.empty(starts[-1], np.int64)
         fill_paths(np.ascontiguousarray(leaves), self.parent, starts[1:], nodes)
         return sparse.csr_matrix((np.ones_like(nodes), nodes, starts), shape=(len(leaves), self.node_count))
-
-
-def class_impurity(shares: np.ndarray, criterion: int) -> np.ndarray:
-    """Of shares in the shape of `Structure.value`, as a mean over the outputs."""
-    if criterion == state.GINI:
-        impurities = (shares * (1 - shares)).sum(axis=2)
-    elif criterion == state.ENTROPY:
-        impurities = entr(shares).sum(axis=2) / np.log(2)
-    else:
-        impurities = 1 - shares.max(axis=2)
-    return np.maximum(impurities.mean(axis=1), 0)

@@ -11,20 +11,10 @@ from fastforest._model.tree import Tree
 from fastforest._storage.checks import array, integer, require
 from fastforest._storage.container import Pieces
 from fastforest._threads import read_only
-from fastforest.kernels.growth import state
+from fastforest.kernels.criteria import by_number, for_task
 from fastforest.kernels.trees import validation
 from fastforest.kernels.trees.nodes import SPLIT, column_bits
 
-# A criterion's place here is its number in the state.
-_CRITERIA = [
-    state.SQUARED_ERROR,
-    state.POISSON,
-    state.ABSOLUTE_ERROR,
-    state.GINI,
-    state.ENTROPY,
-    state.MISCLASSIFICATION,
-]
-_MEDIANS, _FIRST_FOR_CLASSES = 2, 3
 _COUNTED = ("nodes", "specials", "levels", "values")  # The columns of "sizes".
 _NARROW = "u1 u2 u4 f8"
 _SPECIAL_WORDS = SPLIT.itemsize // 8
@@ -45,7 +35,7 @@ def describe_trees(ensemble: Ensemble) -> dict[str, Any]:
         "column_bits": trees[0].column_bits,
         "sizes": np.array([[len(getattr(tree, name)) for name in _COUNTED] for tree in trees], np.int64),
         "seeds": np.array([tree.seed for tree in trees], np.int64),
-        "criteria": np.array([_CRITERIA.index(tree.criterion) for tree in trees], np.uint8),
+        "criteria": np.array([tree.criterion for tree in trees], np.uint8),
         "nodes": Pieces([tree.nodes for tree in trees]),
         "specials": Pieces([tree.specials.view(np.int64).reshape(-1, _SPECIAL_WORDS) for tree in trees]),
         "levels": Pieces([tree.levels for tree in trees]),
@@ -68,15 +58,13 @@ def restore_trees(section: Any, schema: Schema, task: Task) -> Ensemble:
         array(section, "criteria", "u1", (len(sizes),)),
     )
     require(seeds.min() >= 0, "a seed is negative")
-    is_suited = (criteria < len(_CRITERIA)) & (
-        (criteria >= _FIRST_FOR_CLASSES) == (task.name == "classification")
-    )
+    is_suited = np.isin(criteria, [criterion.number for criterion in for_task(task.name)])
     require(is_suited.all(), "a tree's criterion does not suit the estimator")
     parts = _split_arrays(section, sizes, criteria, task)
     trees = [
         Tree(
             column_bits=bits,
-            criterion=_CRITERIA[criterion],
+            criterion=criterion,
             seed=seed,
             **{name: pieces[index] for name, pieces in parts.items()},
         )
@@ -92,6 +80,7 @@ def _split_arrays(
 ) -> dict[str, list[np.ndarray]]:
     n_nodes, n_specials, n_levels, n_values = sizes.T
     n_leaves = n_nodes // 2 + 1
+    has_inner = np.array([not by_number(number).pools_children for number in criteria.tolist()])
     # Each array's types, each tree's length, the other axis, and the range of its numbers.
     layouts: dict[str, tuple[str, np.ndarray, tuple[int, ...], tuple[float, float] | None]] = {
         "nodes": ("i8", n_nodes, (), None),
@@ -101,7 +90,7 @@ def _split_arrays(
         "rows": ("u1 u2 u4", n_leaves, (), (1, 2**31)),
         "weights": (_NARROW, n_leaves, (), (0, np.inf)),
         "impurities": (_NARROW, n_leaves * task.stores_impurities, (), (0, np.inf)),
-        "inner": ("f8", (n_leaves - 1) * (criteria == _MEDIANS), (task.n_cells + 1,), (-1e300, 1e300)),
+        "inner": ("f8", (n_leaves - 1) * has_inner, (task.n_cells + 1,), (-1e300, 1e300)),
     }
     parts = {}
     for name, (types, lengths, width, bounds) in layouts.items():

@@ -75,7 +75,7 @@ class Table:
                     task=TASKS[self.task],
                     owner="a tree model",
                 )
-            training.ranks(n_jobs, with_values=True)
+            training.ranks(n_jobs)
             training.fingerprint(n_jobs)
             self.training = training
         return self.training

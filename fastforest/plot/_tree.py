@@ -10,6 +10,7 @@ from fastforest._estimators.single import SingleTree
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.tasks import Classification
 from fastforest._model.wording import Wording, counted
+from fastforest.kernels.criteria import by_number
 from fastforest.plot._axes import PLAIN, get_axes
 
 AUTOMATIC_ENDS = 12  # Boxes across that can still be read on a screen.
@@ -182,10 +183,6 @@ def pruning(model: Any, *, ax: Any = None) -> Any:
         ax.tick_params(axis="x", which="minor", labelbottom=False)
     else:
         ax.locator_params(axis="x", integer=True)
-    losses = {"absolute_error": "mean absolute error", "poisson": "half the mean Poisson deviance"}
-    loss = losses.get(vars(model)["criterion"], "mean squared error")
-    ax.set(
-        xlabel="leaves", ylabel="misclassification rate" if isinstance(fitted.task, Classification) else loss
-    )
+    ax.set(xlabel="leaves", ylabel=by_number(fitted.trees[0].criterion).loss_name)
     ax.legend(framealpha=0.9, edgecolor="none")
     return ax

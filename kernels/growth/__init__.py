@@ -1,1 +1,1 @@
-"""Growing one tree. `state` has the glossary; `grower` has the main loop."""
+"""Growing a tree: take a node, draw and read its columns, have them searched, and move its rows."""

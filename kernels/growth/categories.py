@@ -1,279 +1,100 @@
-"""Categories, split as sets of levels. Only the node's own rows are looked at; missing is one more level.
+"""Recording a split on a category: the levels that go left."""
 
-Where ordering the levels by their mean is exact, that order becomes the keys. Elsewhere every set is
-tried if the levels are few, and otherwise they are ordered along their means' first principal axis.
-"""
+from typing import Any, Self
 
-import math
+import numpy as np
 
-from fastforest.kernels.growth import squares
-from fastforest.kernels.growth.columns import copy_slot, next_uniform
-from fastforest.kernels.growth.criteria import side_score
-from fastforest.kernels.growth.state import (
-    ABSOLUTE_ERROR,
-    GINI,
-    LEFT,
-    NO_SCORE,
-    POISSON,
-    RIGHT,
-    SUBSET_LEVELS,
-    Bag,
-    Mixed,
-    Outcome,
-    Work,
-)
-from fastforest.kernels.jit.compile import helper, inline
-from fastforest.kernels.jit.gathers import load_quads
-from fastforest.kernels.jit.pointers import Pointer, Record
-from fastforest.kernels.jit.vectors import (
-    LANES,
-    bit_length,
-    count_from,
-    higher,
-    load,
-    splat,
-    store,
-    total,
-    where,
-)
-from fastforest.kernels.sorting import sort_by_value
+from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.structs import Struct, scratch, variable
+from fastforest.kernels.jit.vectors import LANES, count_from, load, splat, total, where
+from fastforest.kernels.search.levels import LevelNumbers
+from fastforest.kernels.search.state import LEFT, RIGHT, Bag, BestCut, Node, Shared, Slots
 
-_PAIRED_LEVELS = 64  # Up to here, comparing all pairs of levels costs less than sorting them.
-assert _PAIRED_LEVELS <= 64  # A set of them is the bits of one integer.
-_POWER_STEPS = 12  # The axis only orders the levels, so it need not be precise.
-_ROWS, _WEIGHT, _CELLS = range(3)  # The parts of a level's sums.
+_LEVELS_PER_ROW = 4  # Enough for nearly every tree. One that lists more is grown again, with more room.
 
 
-@inline
-def _number_levels(mixed: Mixed, keys: Pointer, size: int) -> int:
-    """Replace levels by their numbers in order of appearance. Returns how many there are."""
-    n_levels = 0
-    for i in range(size):
-        number = mixed.level_numbers[keys[i]]
-        is_new = number < 0
-        mixed.levels[n_levels], number = keys[i], where(is_new, n_levels, number)
-        mixed.level_numbers[keys[i]], keys[i], n_levels = number, number, n_levels + is_new
-    for number in range(n_levels):
-        mixed.level_numbers[mixed.levels[number]] = -1
-    return n_levels
+class LeftLevels(Struct):
+    table: Any
+    tree: GrownTree
+    bag: Bag
+    node: Node
+    slots: Slots
+    best: BestCut
+    numbering: LevelNumbers
+    missing_keys: Pointer
+    listed: Pointer  # The levels of all the tree's splits, end to end.
+    room: int
+    n_listed: int = variable()  # It counts on past `room`.
+
+    @classmethod
+    def allocate(
+        cls, shared: Shared, table: Any, tree: GrownTree, missing_keys: np.ndarray, room: int
+    ) -> Self:
+        room = max(room, _LEVELS_PER_ROW * shared.bag.half)
+        return cls(
+            **shared.fields("bag", "node", "slots", "best"),
+            table=table,
+            tree=tree,
+            numbering=LevelNumbers.allocate(shared),
+            missing_keys=missing_keys,
+            listed=scratch(room, np.int32),
+            room=room,
+        )
+
+    @kernel
+    def record(self) -> None:
+        """Make the lighter side the left one, and list its levels. Unseen levels go with the heavier."""
+        node, grown, entry = self.node, self.tree.nodes[self.node.number], self.slots.entries[0]
+        sides, levels = self.slots.keys + self.best.keys, self.slots.keys + self.slots.spare_start
+        self._put_lighter_left(sides)
+        entry.column = grown.column
+        self.table.read_keys(self.bag.rows + node.start, node.size, entry, levels)
+        n_left = 0
+        for i in range(node.size):
+            levels[n_left] = levels[i]
+            n_left += 1 - sides[i]
+        grown.missing_side = RIGHT
+        grown.below = self.n_listed
+        for number in range(self.numbering.renumber(levels, n_left)):
+            level = self.numbering.levels[number]
+            if level == self.missing_keys[grown.column]:
+                grown.missing_side = LEFT
+                continue
+            if self.n_listed < self.room:
+                self.listed[self.n_listed] = level
+            self.n_listed += 1
+        grown.above = self.n_listed
+
+    @inline
+    def _put_lighter_left(self, keys: Pointer) -> None:
+        """The keys become 0 for the left and 1 for the right."""
+        size, cut, balances = self.node.size, self.best.cut, splat(0.0)
+        for i in range(0, size, LANES):
+            weights = where(count_from(i) < size, load(self.bag.weights, self.node.start + i), 0.0)
+            balances += where(load(keys, i) <= cut, weights, 0.0 - weights)
+        is_swapped = total(balances) > 0
+        for i in range(size):
+            keys[i] = (keys[i] > cut) != is_swapped
+        self.best.cut = 0
+
+    def sorted_levels(self, splits: np.ndarray) -> np.ndarray:
+        """The splits' sets of levels, each ascending. The splits are changed to point into them."""
+        words = np.empty(self.n_listed, np.int64)
+        words = words[: _collect_levels(splits, self.listed, words)]
+        words.sort()
+        return words.astype(np.int32)
 
 
-@helper
-def _sum_levels(
-    mixed: Mixed, outcome: Outcome, bag: Bag, focus: Record, keys: Pointer, n_levels: int
-) -> None:
-    """Each level's sums, and after them the node's. A regression's are centred and scaled."""
-    rows, weights, width, n_outputs = (
-        bag.rows + focus.start,
-        bag.weights + focus.start,
-        _CELLS + outcome.n_cells,
-        outcome.n_outputs,
-    )
-    origins, totals = outcome.y + rows[0] * n_outputs, mixed.level_sums + n_levels * width
-    for i in range((n_levels + 1) * width):
-        mixed.level_sums[i] = 0.0
-    for i in range(focus.size):
-        sums, y = mixed.level_sums + keys[i] * width, outcome.y + rows[i] * n_outputs
-        sums[_ROWS] += 1.0
-        sums[_WEIGHT] += weights[i]
-        for output in range(n_outputs):
-            if outcome.criterion >= GINI:
-                sums[_CELLS + int(y[output])] += weights[i]
-            else:
-                sums[_CELLS + output] += weights[i] * (
-                    y[output] - origins[output] * (outcome.criterion != POISSON)
-                )
-    reach = 1e-300
-    for level in range(n_levels):
-        sums = mixed.level_sums + level * width
-        for part in range(width):
-            totals[part] += sums[part]
-        for cell in range(_CELLS, width):
-            reach = higher(reach, abs(sums[cell]) / sums[_WEIGHT])
-    if outcome.criterion < GINI:
-        for level in range(n_levels + 1):
-            sums = mixed.level_sums + level * width
-            for cell in range(_CELLS, width):
-                sums[cell] = (
-                    sums[cell]
-                    - (outcome.criterion != POISSON) * sums[_WEIGHT] * (totals[cell] / totals[_WEIGHT])
-                ) / reach
-
-
-@helper
-def _best_set(mixed: Mixed, outcome: Outcome, focus: Record, n_levels: int) -> int:
-    """The best set of levels, as bits. A set's sums are those of a smaller set and one level."""
-    width, everything = _CELLS + outcome.n_cells, (1 << n_levels) - 1
-    for part in range(width):
-        mixed.subset_sums[part] = 0.0
-    for members in range(1, everything):
-        level = bit_length(members) - 1
-        smaller, added = mixed.subset_sums + (members ^ 1 << level) * width, mixed.level_sums + level * width
-        for part in range(width):
-            mixed.subset_sums[members * width + part] = smaller[part] + added[part]
-    best, best_score = 1, NO_SCORE
-    for members in range(1, 1 << n_levels - 1):
-        score = 0.0
-        for side in (members, everything ^ members):
-            sums = mixed.subset_sums + side * width
-            is_allowed = sums[_ROWS] >= focus.min_rows and sums[_WEIGHT] >= focus.min_weight
-            score += side_score(outcome, sums + _CELLS, sums[_WEIGHT]) if is_allowed else NO_SCORE
-        if score > best_score:
-            best, best_score = members, score
-    return best
-
-
-@helper
-def _project_levels(mixed: Mixed, n_cells: int, n_levels: int) -> None:
-    """Place the levels' means along their first principal axis, found by power iteration."""
-    width, axis = _CELLS + n_cells, mixed.direction
-    totals, farthest, longest = mixed.level_sums + n_levels * width, 0, 0.0
-    for level in range(n_levels):
-        sums, length = mixed.level_sums + level * width, 0.0
-        for cell in range(_CELLS, width):
-            sums[cell] = sums[cell] / sums[_WEIGHT] - totals[cell] / totals[_WEIGHT]
-            length += sums[_WEIGHT] * sums[cell] * sums[cell]
-        if length > longest:
-            farthest, longest = level, length
-    for level in range(n_levels):
-        mixed.level_values[level] = level == farthest
-    for _ in range(_POWER_STEPS):
-        length = 1e-300
-        for cell in range(_CELLS, width):
-            axis[cell] = 0.0
-            for level in range(n_levels):
-                sums = mixed.level_sums + level * width
-                axis[cell] += sums[_WEIGHT] / totals[_WEIGHT] * mixed.level_values[level] * sums[cell]
-            length += axis[cell] * axis[cell]
-        for level in range(n_levels):
-            place = 0.0
-            for cell in range(_CELLS, width):
-                place += axis[cell] * mixed.level_sums[level * width + cell]
-            mixed.level_values[level] = place / math.sqrt(length)
-
-
-@inline
-def _deciding_cell(mixed: Mixed, outcome: Outcome, n_levels: int) -> int:
-    """The cell whose mean says all about a level, as with one output or two classes; otherwise -1."""
-    if outcome.n_outputs > 1:
-        return -1
-    totals, deciding, n_classes = mixed.level_sums + n_levels * (_CELLS + outcome.n_cells), _CELLS, 0
-    if outcome.criterion >= GINI:
-        for cell in range(_CELLS, _CELLS + outcome.n_cells):
-            if totals[cell] > 0:
-                deciding, n_classes = cell, n_classes + 1
-    return deciding if n_classes <= 2 else -1
-
-
-@helper
-def _keys_from_set(entry: Record, keys: Pointer, low: int, members: int) -> None:
-    """Keys of 1 for the levels in a set, whose first bit is for the level `low`."""
-    for i in range(entry.size):
-        keys[i] = members >> keys[i] - low & 1
-    entry.low, entry.high = 0, 1
-
-
-@helper
-def add_level_slots(mixed: Mixed, outcome: Outcome, bag: Bag, work: Work, focus: Record, slot: int) -> int:
-    """Turn a slot of levels into one or more whose cuts are sets of levels. Returns their number."""
-    entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
-    n_levels = _number_levels(mixed, keys, focus.size)
-    if n_levels <= SUBSET_LEVELS and outcome.criterion == ABSOLUTE_ERROR:
-        n_sets = (1 << n_levels - 1) - 1  # Sums cannot score these, so each set gets a slot.
-        for members in range(n_sets, 0, -1):
-            copied_keys = copy_slot(work, focus, slot, slot + members - 1)
-            _keys_from_set(work.slots[slot + members - 1], copied_keys, 0, members)
-        return n_sets
-    _sum_levels(mixed, outcome, bag, focus, keys, n_levels)
-    cell = _deciding_cell(mixed, outcome, n_levels)
-    has_limit = focus.min_rows > 1 or focus.min_weight > 1 or outcome.criterion == POISSON
-    if n_levels <= SUBSET_LEVELS and (cell < 0 or has_limit):
-        _keys_from_set(entry, keys, 0, _best_set(mixed, outcome, focus, n_levels))
-        return 1
-    if cell < 0:
-        _project_levels(mixed, outcome.n_cells, n_levels)
-    else:
-        for level in range(n_levels):
-            sums = mixed.level_sums + level * (_CELLS + outcome.n_cells)
-            mixed.level_values[level] = sums[cell] / sums[_WEIGHT]
-    sort_by_value(work.order, n_levels, mixed.level_values)
-    for place in range(n_levels):
-        work.ranks[work.order[place]] = place
-    for i in range(focus.size):
-        keys[i] = work.ranks[keys[i]]
-    entry.low, entry.high = 0, n_levels - 1
-    return 1
-
-
-@inline
-def add_set_by_terms(
-    mixed: Mixed, terms: Pointer, room: Pointer, focus: Record, entry: Record, keys: Pointer
-) -> int:
-    """`add_level_slots` for `squares` with no limit on leaves. No slot if it cannot win; -1 to give up."""
-    low, n_levels = entry.low, entry.high - entry.low + 1
-    if n_levels > LANES and (n_levels > _PAIRED_LEVELS or n_levels * n_levels > 4 * focus.size):
-        low, n_levels = 0, _number_levels(mixed, keys, focus.size)
-        if n_levels > _PAIRED_LEVELS:
-            return -1
-    sums, weights, means, quads = (
-        room,
-        room + _PAIRED_LEVELS,
-        room + 2 * _PAIRED_LEVELS,
-        room + 3 * _PAIRED_LEVELS,
-    )
-    squares.sum_buckets(terms, keys, focus.size, low, 0, (n_levels + LANES - 1) & -LANES, quads)
-    for i in range(0, n_levels, LANES):
-        level_sums, level_weights, _, _ = load_quads(quads, i)
-        store(sums, i, level_sums)
-        store(weights, i, level_weights)
-    top, limit = squares.best_by_mean(focus, sums, weights, means, n_levels)
-    if top <= focus.best_set:
-        return -1 if top == NO_SCORE else 0
-    right_levels = 0
-    for level in range(n_levels):
-        right_levels |= int(means[level] > limit) << level
-    _keys_from_set(entry, keys, low, right_levels)
-    focus.best_set = top
-    return 1
-
-
-@helper
-def add_random_set(mixed: Mixed, focus: Record, entry: Record, keys: Pointer) -> int:
-    """Extra trees: a coin decides each level's side."""
-    n_levels, n_right = _number_levels(mixed, keys, focus.size), 0
-    while n_right == 0 or n_right == n_levels:
-        n_right = 0
-        for level in range(n_levels):
-            mixed.levels[level] = next_uniform(focus) < 0.5
-            n_right += mixed.levels[level]
-    for i in range(focus.size):
-        keys[i] = mixed.levels[keys[i]]
-    entry.low, entry.high = 0, 1
-    return 1
-
-
-@helper
-def list_left_levels(
-    mixed: Mixed, bag: Bag, focus: Record, node: Record, keys: Pointer, levels: Pointer
-) -> None:
-    """Make the lighter side the left one, and list its levels. Levels not seen here go with the heavier."""
-    size, cut, balances = focus.size, focus.cut, splat(0.0)
-    for i in range(0, size, LANES):
-        weights = where(count_from(i) < size, load(bag.weights, focus.start + i), 0.0)
-        balances = balances + where(load(keys, i) <= cut, weights, 0.0 - weights)
-    is_swapped, n_left = total(balances) > 0, 0
-    for i in range(size):
-        keys[i] = (keys[i] > cut) != is_swapped
-    for i in range(size):
-        levels[n_left] = levels[i]
-        n_left += 1 - keys[i]
-    focus.cut, node.missing_side, listed = 0, RIGHT, mixed.left_levels[0]
-    node.below = listed
-    for number in range(_number_levels(mixed, levels, n_left)):
-        if mixed.levels[number] == mixed.missing_keys[node.column]:
-            node.missing_side = LEFT
-        else:
-            listed += 1
-            if listed < mixed.level_room:  # Otherwise the caller grows the tree again, with more room.
-                mixed.left_levels[listed] = mixed.levels[number]
-    node.above = mixed.left_levels[0] = listed
+@kernel
+def _collect_levels(described: Any, listed: Any, words: Any) -> int:
+    """List each split's levels as node << 32 | level, and point the split at them. Returns their number."""
+    splits, levels, word, count = pointers(described), pointers(listed), pointers(words), 0
+    for number in range(len(described)):
+        split, first = splits[number], count
+        for place in range(split.first_level, split.end_level):
+            word[count] = number << 32 | levels[place]
+            count += 1
+        split.first_level, split.end_level = first, count
+    return count

@@ -1,37 +1,56 @@
-"""What every kind of column shares while it is drawn: the random stream, the permutation, the slots."""
+"""Turning a drawn column into slots."""
 
-from fastforest.kernels.growth.state import Frontier, Work
-from fastforest.kernels.jit.compile import helper, inline
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer, Record
-from fastforest.kernels.random import uniform
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.search.state import HEAVIER, Bag, Node, Slots
+
+CONSTANT = -1
 
 
-@inline
-def next_uniform(focus: Record) -> float:
-    """The next number of the tree's random stream."""
-    focus.draws += 1
-    return uniform(focus.seed, focus.draws)
+class ColumnReader(Struct):
+    """Gives the search every cut of a column. The links serve columns that have gaps or are categories."""
 
+    table: Any
+    bag: Bag
+    node: Node
+    slots: Slots
+    is_category: Pointer
+    missing_keys: Pointer  # For each column; -1 where nothing is missing.
+    add_missing_slots: Callable[[int], int]
+    add_level_slots: Callable[[int], int]
 
-@inline
-def swap_columns(frontier: Frontier, first: int, second: int) -> None:
-    columns = frontier.columns
-    columns[first], columns[second] = columns[second], columns[first]
-    frontier.places[columns[first]], frontier.places[columns[second]] = first, second
+    @inline
+    def fill(self, slot: int, column: int) -> int:
+        """Read a column into as many slots as it needs, from `slot` on. Returns their number, or CONSTANT."""
+        self.begin_slot(slot, column)
+        return self.read_ranks(slot)
 
+    @inline
+    def begin_slot(self, slot: int, column: int) -> None:
+        entry = self.slots.entries[slot]
+        entry.column = column
+        entry.missing_side = HEAVIER
+        entry.threshold = np.nan
 
-@helper
-def copy_slot(work: Work, focus: Record, source: int, target: int) -> Pointer:
-    """Make one slot like another. Returns its keys."""
-    old, new = work.slots[source], work.slots[target]
-    old_keys, new_keys = work.keys + (source + 1) * focus.stride, work.keys + (target + 1) * focus.stride
-    if source != target:
-        new.column, new.size, new.threshold, new.missing_side = (
-            old.column,
-            old.size,
-            old.threshold,
-            old.missing_side,
-        )
-        for i in range(focus.stride):
-            new_keys[i] = old_keys[i]
-    return new_keys
+    @inline
+    def read_ranks(self, slot: int) -> int:
+        entry, keys = self.slots.entries[slot], self.slots.keys_of(slot)
+        self.table.read_keys(self.bag.rows + self.node.start, self.node.size, entry, keys)
+        if entry.low == entry.high:
+            return CONSTANT
+        if self.is_category[entry.column]:
+            return self.add_level_slots(slot)
+        if entry.high == self.missing_keys[entry.column]:
+            return self.add_missing_slots(slot)
+        self.choose_cuts(entry, keys)
+        return 1
+
+    @inline
+    def choose_cuts(self, entry: Record, keys: Pointer) -> None:
+        """All of them: the keys stay as they are."""

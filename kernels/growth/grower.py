@@ -1,119 +1,87 @@
 """The main loop: take a node, find its split, move its rows, and queue its children."""
 
-from typing import Any
+from collections.abc import Callable
 
-from fastforest.kernels.growth import dense, general, search, sparse
-from fastforest.kernels.growth.categories import list_left_levels
-from fastforest.kernels.growth.mixed import keep_present_left
+from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.partition import other_half, partition
-from fastforest.kernels.growth.queue import pop, push
-from fastforest.kernels.growth.splitter import find_split
-from fastforest.kernels.growth.state import NO_SCORE, Bag, Frontier, Limits, Outcome, Work
-from fastforest.kernels.jit.compile import choose, inline, kernel
-from fastforest.kernels.jit.pointers import Record, pointers
+from fastforest.kernels.growth.queue import Queue
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct, variable
+from fastforest.kernels.search.state import Bag, BestCut, Node, Slots
 
 
-@inline
-def _start_node(node: Record, start: int, size: int, depth: int, constants: int) -> None:
-    node.start, node.size, node.depth, node.constants = start, size, depth, constants
-    node.column = node.child = node.below = node.above = 0
+class Grower(Struct):
+    """Depth first; or, with a limit on leaves, the split with the highest gain first."""
 
+    tree: GrownTree
+    bag: Bag
+    node: Node
+    slots: Slots
+    best: BestCut
+    is_category: Pointer
+    find_split: Callable[[], bool]
+    max_depth: int
+    min_split: int
+    max_leaves: int  # 0 for no limit.
+    queue: Queue
+    stack: Pointer  # The nodes that wait to be searched. They share no row.
+    n_stacked: int = variable()
 
-@kernel
-def grow(
-    table: Any,
-    outcome: Outcome,
-    limits: Limits,
-    bag: Bag,
-    work: Work,
-    frontier: Frontier,
-    focus: Record,
-    many: Any,
-    sweep: Any,
-    mixed: Any,
-    values: Any,
-    is_sparse: Any,
-    queue: Any,
-) -> int:
-    """Grow a tree on the first `focus.size` rows of the bag. Returns its number of nodes.
+    @kernel
+    def plant(self, n_rows: int) -> None:
+        """Begin a tree on the first rows of the bag."""
+        self.tree.n_nodes = self.queue.size = self.n_stacked = 0
+        self._stack(self.tree.add_node(0, n_rows, 0, 0, 0))
 
-    The arguments from `many` on are None when a fit does not need them, and then their code is not compiled.
-    """
-    table, outcome, bag, work = pointers(table), pointers(outcome), pointers(bag), pointers(work)
-    frontier, general_state, levels = pointers(frontier), pointers(sweep), pointers(mixed)
-    nodes, stack = frontier.nodes, frontier.stack
-    for column in range(frontier.n_columns):
-        frontier.columns[column] = frontier.places[column] = column
-    _start_node(nodes[0], 0, focus.size, 0, 0)
-    stack[0], stacked, queued, n_nodes = 0, int(focus.size >= limits.min_split), 0, 1
-    while True:
-        if stacked:
-            stacked -= 1
-            number = stack[stacked]
-            node = nodes[number]
-            focus.start, focus.size = node.start, node.size
-            if not choose(sweep, search.prepare, general.prepare)(
-                many, general_state, outcome, bag, work, focus
-            ):
-                continue
-            find_split(
-                table,
-                outcome,
-                limits,
-                bag,
-                work,
-                frontier,
-                focus,
-                number,
-                many,
-                general_state,
-                levels,
-                pointers(values),
-                is_sparse,
-            )
-            if focus.score == NO_SCORE or (focus.score + focus.tolerance) * focus.unit < limits.min_gain:
-                continue
-            keys = choose(is_sparse, dense.best_keys, sparse.best_keys)(table, work, focus)
-            is_category = False
-            if mixed is not None:
-                is_category = levels.is_category[node.column]
-                if is_category:
-                    work.slots[0].column = node.column
-                    choose(is_sparse, dense.read_keys, sparse.read_keys)(
-                        table, bag, focus, work.slots[0], work.ranks
-                    )
-                    list_left_levels(levels, bag, focus, node, keys, work.ranks)
-                else:
-                    keep_present_left(focus, node, keys)
-            if sweep is not None and outcome.is_monotonic:
-                general.bound_children(general_state, outcome, bag, work, focus, keys, node.column, number)
-            below, above = partition(bag, focus, node, keys)
-            if not is_category:
-                node.below, node.above = below, above
-            if queue is not None:
-                push(pointers(queue), queued, number, focus.score * focus.unit)
-                queued += 1
-                continue
-        elif queue is not None and queued and n_nodes // 2 + 1 < queue.max_leaves:
-            number = pop(pointers(queue), queued)
-            node, queued = nodes[number], queued - 1
-        else:
-            return n_nodes
-        node.child, start = n_nodes, other_half(bag, node.start)
-        _start_node(nodes[n_nodes], start, node.left_size, node.depth + 1, node.constants)
-        _start_node(
-            nodes[n_nodes + 1],
-            start + node.left_size,
-            node.size - node.left_size,
-            node.depth + 1,
-            node.constants,
-        )
-        for child in (n_nodes + 1, n_nodes):
-            stack[stacked] = child
-            stacked += (nodes[child].size >= limits.min_split) & (node.depth + 1 < limits.max_depth)
-            if queue is not None:  # Out of depth-first order, the list of constant columns does not last.
-                nodes[child].constants = 0
-            if sweep is not None and outcome.is_monotonic:
-                bounds = general_state.bounds + 6 * number + 2 * (1 + child - n_nodes)
-                general_state.bounds[6 * child], general_state.bounds[6 * child + 1] = bounds[0], bounds[1]
-        n_nodes += 2
+    @kernel
+    def grow(self, row_budget: int) -> bool:
+        """Search nodes of about so many rows in all. Returns whether the tree is whole."""
+        while row_budget > 0:
+            if self.n_stacked:
+                self.n_stacked -= 1
+                number = self.stack[self.n_stacked]
+                row_budget -= self.tree.nodes[number].size
+                if not self._split(number):
+                    continue
+                if self.max_leaves:
+                    self.queue.push(number, self.best.score * self.best.unit)
+                    continue
+            elif self.queue.size and self.tree.n_nodes // 2 + 1 < self.max_leaves:
+                number = self.queue.pop()
+            else:
+                return True
+            self._add_children(number)
+        return False
+
+    @inline
+    def _split(self, number: int) -> bool:
+        """Search a node and, if it has a split, move its rows to its two sides."""
+        grown, node = self.tree.nodes[number], self.node
+        node.number, node.branch = number, grown.branch
+        node.start, node.size = grown.start, grown.size
+        if not self.find_split():
+            return False
+        below, above = partition(self.bag, grown, self.slots.keys + self.best.keys, self.best.cut)
+        if not self.is_category[grown.column]:
+            grown.below, grown.above = below, above
+        return True
+
+    @inline
+    def _add_children(self, number: int) -> None:
+        tree, parent = self.tree, self.tree.nodes[number]
+        start, left_size, depth = other_half(self.bag, parent.start), parent.left_size, parent.depth + 1
+        # Out of depth-first order, other nodes shuffle the columns before the children come up.
+        n_constant = 0 if self.max_leaves else parent.n_constant
+        left = tree.add_node(start, left_size, depth, 2 * number + 1, n_constant)
+        right = tree.add_node(start + left_size, parent.size - left_size, depth, 2 * number + 2, n_constant)
+        parent.child = left
+        self._stack(right)
+        self._stack(left)
+
+    @inline
+    def _stack(self, number: int) -> None:
+        """Unless it must be a leaf."""
+        node = self.tree.nodes[number]
+        self.stack[self.n_stacked] = number
+        self.n_stacked += (node.size >= self.min_split) & (node.depth < self.max_depth)

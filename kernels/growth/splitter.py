@@ -1,128 +1,151 @@
-"""Choosing a node's split: draw columns, turn each into slots, and search the slots in batches.
-
-The options `many`, `sweep`, `mixed`, `values` and `is_sparse` are None when a fit does not need
-them, and then their code is not compiled.
-"""
+"""Choosing a node's split: draw columns, turn each into slots, and have the slots searched in batches."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from fastforest.kernels.growth import ceilings, dense, general, search, sparse
-from fastforest.kernels.growth.columns import next_uniform, swap_columns
-from fastforest.kernels.growth.mixed import add_mixed_slots
-from fastforest.kernels.growth.random_cuts import cut_at_random, cut_by_value
-from fastforest.kernels.growth.state import BATCH, HEAVIER, NO_SCORE, Bag, Frontier, Limits, Outcome, Work
-from fastforest.kernels.jit.compile import choose, inline
+from fastforest.kernels.growth.columns import CONSTANT
+from fastforest.kernels.growth.draws import KNOWN_CONSTANT, ColumnDraws
+from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Record
-from fastforest.kernels.jit.vectors import LANES, higher
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    count_from,
+    higher,
+    highest,
+    load,
+    lower,
+    lowest,
+    splat,
+    where,
+)
+from fastforest.kernels.search.state import LEFT, NO_SCORE, Bag, BestCut, Node, Slots
+from fastforest.kernels.table.sparse import spread_keys
 
-_CONSTANT = -1
 _COLUMNS_WORTH_STOPPING = 5  # With fewer, taking draws back costs more than stopping saves.
 
 
-@inline
-def find_split(
-    table: Any,
-    outcome: Outcome,
-    limits: Limits,
-    bag: Bag,
-    work: Work,
-    frontier: Frontier,
-    focus: Record,
-    number: int,
-    many: Any,
-    sweep: Any,
-    mixed: Any,
-    values: Any,
-    is_sparse: Any,
-) -> None:
-    """Leave the best cut in `focus`, and its column in the node. The score is NO_SCORE if there is none."""
-    node = frontier.nodes[number]
-    # columns[:constants] do not vary, columns[constants:undrawn] are left to draw, and the rest are drawn.
-    constants = choose(is_sparse, dense.enter, sparse.enter)(table, bag, frontier, focus, node.constants + 0)
-    undrawn, wanted, varying, n_swaps = frontier.n_columns, limits.max_features, 0, 0
-    uncounted = constants if limits.count_constants else 0
-    batch, ceiling = _batch_size(work, focus), math.inf
-    may_stop = is_sparse is None and focus.has_terms != 0 and wanted >= _COLUMNS_WORTH_STOPPING
-    if may_stop and focus.size <= LANES and focus.size < wanted:
-        batch, ceiling = higher(focus.size - 2, 1), ceilings.node_ceiling(focus, work.terms, work.scores)
-    focus.score, focus.best_set, focus.draws, is_done = NO_SCORE, NO_SCORE, number << 32, constants == undrawn
-    while not is_done:
-        n_slots = 0
-        while n_slots < batch and not is_done:
-            place = constants - uncounted + int(next_uniform(focus) * (uncounted + undrawn - constants))
-            if place < constants:
-                uncounted, wanted = uncounted - 1, wanted - 1
+class Splitter(Struct):
+    """The first four links are those of a `Search`."""
+
+    tree: GrownTree
+    bag: Bag
+    node: Node
+    slots: Slots
+    best: BestCut
+    draws: ColumnDraws
+    reader: Any
+    prepare: Callable[[], bool]
+    search_slots: Callable[[int], None]
+    best_possible: Callable[[], float]
+    bound_children: Callable[[int], None]
+    record_levels: Callable[[], None]
+    keep_present_left: Callable[[], None]
+    is_monotonic: bool
+    min_gain: float = 0.0
+
+    @kernel
+    def find_split(self) -> bool:
+        """Whether `node` is to be split. If so, `best` has the cut and a key for each position."""
+        grown, best = self.tree.nodes[self.node.number], self.best
+        if not self.prepare():
+            return False
+        self._search_columns(grown)
+        if best.score == NO_SCORE or (best.score + best.tolerance) * best.unit < self.min_gain:
+            return False
+        if self.reader.table.is_sparse:
+            self._spread_best_keys()
+        if self.reader.is_category[grown.column]:
+            self.record_levels()
+        elif grown.missing_side == LEFT:
+            self.keep_present_left()
+        if self.is_monotonic:
+            self.bound_children(grown.column)
+        return True
+
+    @inline
+    def _search_columns(self, grown: Record) -> None:
+        """In a tiny node, the draws stop at a cut that nothing can beat. One soon comes.
+
+        Ties go to the first drawn, so the node gets the same split. But repeated rows make a node larger than
+        weights do, and the two must still grow one tree. So whenever the draws *could* have stopped, they are
+        taken back.
+        """
+        node, draws, best, table = self.node, self.draws, self.best, self.reader.table
+        self.slots.stride = table.stride(node.size)
+        draws.stream.begin(node.number)
+        draws.begin(table.enter(self.bag.rows + node.start, node.size, draws, grown.n_constant))
+        batch, enough = self.slots.batch_size(), math.inf
+        may_stop = not table.is_sparse and node.is_one_sum and draws.max_features >= _COLUMNS_WORTH_STOPPING
+        if may_stop and node.size <= LANES and node.size < draws.max_features:
+            batch, enough = higher(node.size - 2, 1), self.best_possible()
+        best.score = NO_SCORE
+        is_done = draws.is_done()
+        while not is_done:
+            n_slots = self._fill_batch(batch)
+            best.slot = -1
+            self.search_slots(n_slots)
+            is_done = draws.is_done()
+            if best.slot >= 0:
+                is_done |= best.score >= enough
+                self._keep_best(grown, is_done)
+        if may_stop and best.score > NO_SCORE and self._separates_targets():
+            draws.take_back()
+        else:
+            grown.n_constant = draws.n_constant
+
+    @inline
+    def _fill_batch(self, batch: int) -> int:
+        """Draw columns until so many slots are full, or no more are wanted. Returns the number of slots."""
+        draws, n_slots = self.draws, 0
+        while n_slots < batch and not draws.is_done():
+            place = draws.draw()
+            if place == KNOWN_CONSTANT:
+                continue
+            added = self.reader.fill(n_slots, draws.columns[place])
+            if added == CONSTANT:
+                draws.note_constant(place)
             else:
-                work.slots[n_slots].column = frontier.columns[place]
-                added = _fill_slots(table, outcome, bag, work, focus, n_slots, mixed, values, is_sparse)
-                if added == _CONSTANT:
-                    target, constants, wanted = constants, constants + 1, wanted - limits.count_constants
-                else:
-                    undrawn, wanted, varying, n_slots = undrawn - 1, wanted - 1, varying + 1, n_slots + added
-                    target = undrawn
-                swap_columns(frontier, place, target)
-                frontier.swaps[2 * n_swaps], frontier.swaps[2 * n_swaps + 1] = place, target
-                n_swaps += 1
-            is_done = constants == undrawn or (wanted <= 0 and varying > 0)
-        focus.slot = -1
-        fast_search = choose(is_sparse, search.search_slots, sparse.search_slots)
-        search_slots = choose(sweep, fast_search, general.search_slots)
-        search_slots(many, sweep, outcome, bag, work, focus, n_slots, number)
-        if focus.slot >= 0:
-            is_done |= focus.score >= ceiling
-            _keep_best(work, focus, node, is_done)
-    if may_stop and focus.score > NO_SCORE and ceilings.separates_targets(bag, focus, work.keys + focus.keys):
-        ceilings.take_back(frontier, n_swaps)
-    else:
-        node.constants = constants
+                draws.note_varying(place)
+                n_slots += added
+        return n_slots
 
+    @inline
+    def _keep_best(self, grown: Record, is_last_batch: bool) -> None:
+        best, slots = self.best, self.slots
+        entry = slots.entries[best.slot]
+        grown.column = entry.column
+        grown.missing_side = entry.missing_side
+        grown.threshold = entry.threshold
+        best.keys, best.n_keys = (best.slot + 1) * slots.stride, entry.size
+        if not is_last_batch:
+            keys = slots.keys + best.keys
+            for i in range(slots.stride):
+                slots.keys[i] = keys[i]
+            best.keys = 0
 
-@inline
-def _batch_size(work: Work, focus: Record) -> int:
-    if focus.stride * (BATCH + 1) <= work.key_room:
-        return BATCH
-    return higher(work.key_room // focus.stride - 1, 1)
+    @inline
+    def _spread_best_keys(self) -> None:
+        slots, keys = self.slots, self.slots.keys + self.best.keys
+        positions = keys + (slots.stride >> 1)
+        spread_keys(keys, positions, self.best.n_keys, self.node.size, slots.keys + slots.spare_start)
+        self.best.keys = slots.spare_start
 
-
-@inline
-def _fill_slots(
-    table: Any,
-    outcome: Outcome,
-    bag: Bag,
-    work: Work,
-    focus: Record,
-    slot: int,
-    mixed: Any,
-    values: Any,
-    is_sparse: Any,
-) -> int:
-    """Read a slot's column, into as many slots as it needs. Returns their number, or _CONSTANT."""
-    entry, keys = work.slots[slot], work.keys + (slot + 1) * focus.stride
-    entry.missing_side, entry.threshold = HEAVIER, np.nan
-    if values is not None and focus.size <= values.direct_rows[entry.column]:
-        return 1 if cut_by_value(values, bag, work, focus, entry, keys) else _CONSTANT
-    choose(is_sparse, dense.read_keys, sparse.read_keys)(table, bag, focus, entry, keys)
-    if entry.low == entry.high:
-        return _CONSTANT
-    if mixed is not None:
-        added = add_mixed_slots(mixed, values, outcome, bag, work, focus, slot)
-        if added >= 0:
-            return added
-    if values is not None:
-        cut_at_random(values, focus, entry, keys)
-    return 1
-
-
-@inline
-def _keep_best(work: Work, focus: Record, node: Record, is_last_batch: bool) -> None:
-    entry = work.slots[focus.slot]
-    node.column, node.missing_side, node.threshold = entry.column, entry.missing_side, entry.threshold
-    focus.keys, focus.n_keys = (focus.slot + 1) * focus.stride, entry.size
-    if not is_last_batch:
-        keys = work.keys + focus.keys
-        for i in range(focus.stride):
-            work.keys[i] = keys[i]
-        focus.keys = 0
+    @inline
+    def _separates_targets(self) -> bool:
+        """Whether all targets on one side of the best cut lie below all on the other."""
+        node, keys, cut = self.node, self.slots.keys + self.best.keys, self.best.cut
+        left_low = right_low = splat(math.inf)
+        left_high = right_high = splat(-math.inf)
+        for i in range(0, node.size, LANES):
+            targets, inside = load(self.bag.targets, node.start + i), count_from(i) < node.size
+            is_left, is_right = inside & (load(keys, i) <= cut), inside & (load(keys, i) > cut)
+            left_low = where(is_left, lower(left_low, targets), left_low)
+            left_high = where(is_left, higher(left_high, targets), left_high)
+            right_low = where(is_right, lower(right_low, targets), right_low)
+            right_high = where(is_right, higher(right_high, targets), right_high)
+            if highest(left_high) >= lowest(right_low) and highest(right_high) >= lowest(left_low):
+                return False
+        return True

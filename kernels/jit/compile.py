@@ -13,7 +13,6 @@ import numba
 from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.registry import CPUDispatcher
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -118,10 +117,3 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A `helper` that is always folded into its caller."""
     return _helper(function, forceinline=True)
-
-
-@intrinsic
-def choose(_: Any, option: Any, when_none: Any, otherwise: Any) -> Any:
-    """One of two helpers, by whether `option` is None. The other is never compiled."""
-    chosen = when_none if option == types.none else otherwise
-    return chosen(option, when_none, otherwise), lambda context, *_: context.get_dummy_value()

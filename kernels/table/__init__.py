@@ -1,1 +1,1 @@
-"""A table's columns as ranks, and its checksum."""
+"""A table as ranks: how they are made, and how a node reads them."""

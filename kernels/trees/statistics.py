@@ -1,18 +1,13 @@
 """What follows from a tree's leaves: the statistics of its inner nodes, its depths, and rows' paths."""
 
-import math
 from typing import Any
 
-from fastforest.kernels.growth.state import POISSON, SQUARED_ERROR
 from fastforest.kernels.jit.compile import kernel
 
 
 @kernel
-def fill_inner_nodes(
-    children: Any, criterion: int, rows: Any, weights: Any, values: Any, impurities: Any
-) -> None:
-    """Pool each pair of children. Impurities are pooled for squared error and Poisson only."""
-    n_cells = values.shape[1]
+def fill_inner_nodes(children: Any, rows: Any, weights: Any, values: Any) -> None:
+    """Pool each pair of children."""
     for node in range(len(children) - 1, -1, -1):
         left = children[node]
         if left == 0:
@@ -20,19 +15,25 @@ def fill_inner_nodes(
         rows[node], weights[node] = rows[left] + rows[left + 1], weights[left] + weights[left + 1]
         heavier = left + (weights[left + 1] > weights[left])
         lighter = 2 * left + 1 - heavier
-        for cell in range(n_cells):
+        for cell in range(values.shape[1]):
             step = weights[lighter] / weights[node] * (values[lighter, cell] - values[heavier, cell])
             values[node, cell] = values[heavier, cell] + step
+
+
+@kernel
+def pool_impurities(criterion: Any, children: Any, weights: Any, means: Any, impurities: Any) -> None:
+    """For a `MeanCriterion`: a node's impurity is that within its children and that between them."""
+    n_outputs = means.shape[1]
+    for node in range(len(children) - 1, -1, -1):
+        left = children[node]
+        if left == 0:
+            continue
         impurities[node] = 0.0
         for child in range(left, left + 2):
             between = 0.0
-            for cell in range(n_cells):
-                own, pooled = values[child, cell], values[node, cell]
-                if criterion == SQUARED_ERROR:
-                    between += (own - pooled) ** 2
-                elif criterion == POISSON:
-                    between += max(pooled - own + (own * math.log(own / pooled) if own > 0 else 0.0), 0.0)
-            impurities[node] += weights[child] / weights[node] * (impurities[child] + between / n_cells)
+            for output in range(n_outputs):
+                between += criterion.loss(means[child, output], means[node, output])
+            impurities[node] += weights[child] / weights[node] * (impurities[child] + between / n_outputs)
 
 
 @kernel

@@ -44,18 +44,37 @@ def test_the_cache_serves_a_second_process_until_an_imported_source_changes(tmp_
     assert first.stdout == second.stdout == third.stdout
 
 
-def test_a_second_fit_compiles_nothing_and_plain_numbers_need_no_rare_feature():
-    code = """
-import numpy as np, fastforest
-from fastforest.kernels.growth import categories, general, mixed, sparse
+# A kernel has a signature whether it was compiled or loaded, and the signature names the structs inside it.
+PARTS_IN_USE = """
+import gc, numba, numpy as np, fastforest
 X = np.random.default_rng(0).normal(size=(50, 3))
-fastforest.RandomForestRegressor().fit(X, X[:, 0]).predict(X)
-rare = categories.add_level_slots, general.search_slots, mixed.add_mixed_slots, sparse.read_keys
-print(sum(len(function.signatures) for function in rare))
+y = X[:, 0] ** 2
+{change}
+fastforest.RandomForestRegressor({options}).fit(X, y).predict(X)
+for kernel in gc.get_objects():
+    if isinstance(kernel, numba.core.dispatcher.Dispatcher) and kernel.signatures:
+        print(kernel.__qualname__, kernel.signatures)
 """
-    root = Path(fastforest.__file__).parents[1]
-    assert run(code, root).stdout == "0\n"
-    assert NOTICE not in run(code, root).stderr
+RARE_PARTS = {
+    "MissingValues": {"change": "X[::2, 1] = np.nan", "options": ""},
+    "LeftLevels": {"change": "X = np.round(X)", "options": "categorical_features=[1]"},
+    "SparseTable": {"change": "import scipy.sparse; X = scipy.sparse.csr_array(X)", "options": ""},
+    "Poisson": {"change": "", "options": "criterion='poisson'"},
+}
+
+
+def test_a_second_fit_compiles_nothing_and_plain_numbers_need_no_rare_feature():
+    root, plain = Path(fastforest.__file__).parents[1], PARTS_IN_USE.format(change="", options="")
+    first, second = run(plain, root), run(plain, root)
+    assert NOTICE not in second.stderr
+    for used in (first.stdout, second.stdout):
+        assert "Squares" in used
+        assert [part for part in [*RARE_PARTS, "Multiclass", "RandomCut", "Sweep"] if part in used] == []
+
+
+@pytest.mark.parametrize("part", RARE_PARTS)
+def test_a_rare_feature_shows_among_the_parts_in_use(part):
+    assert part in run(PARTS_IN_USE.format(**RARE_PARTS[part]), Path(fastforest.__file__).parents[1]).stdout
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGINT to one process")

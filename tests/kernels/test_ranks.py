@@ -24,14 +24,15 @@ COLUMNS = {
 @pytest.mark.parametrize("name", COLUMNS)
 def test_ranks_are_places_among_the_distinct_values(name, dtype):
     column = COLUMNS[name].astype(dtype)
-    ranks = rank_table(column[:, None], (), n_jobs=1, keeps_values=True)
+    ranks = rank_table(column[:, None], (), n_jobs=1)
     distinct, places = np.unique(column, return_inverse=True)
     assert (ranks.by_column[0][: len(column)] == places).all()
-    np.testing.assert_array_equal(ranks.distinct, distinct)
+    np.testing.assert_array_equal(ranks.distinct[0], distinct)
     assert ranks.missing_keys[0] == (len(distinct) - 1 if np.isnan(column).any() else -1)
 
 
 def test_rows_hold_the_same_ranks_as_columns():
+    random = np.random.default_rng(1)
     X = np.column_stack([random.integers(2**bits, size=3000) for bits in random.integers(1, 13, 90)])
     ranks = rank_table(X.astype(np.float32), (), n_jobs=2)
     bits = np.unpackbits(ranks.by_row[:-1].view(np.uint8), axis=1, bitorder="little")
@@ -42,7 +43,7 @@ def test_rows_hold_the_same_ranks_as_columns():
 
 
 def test_a_long_table_grows_the_same_tree_from_rows_alone(monkeypatch):
-    X = random.normal(size=(70_000, 2))
+    X = np.random.default_rng(2).normal(size=(70_000, 2))
     tree = DecisionTreeRegressor(max_depth=6, random_state=0)
     expected = tree.fit(X, X.prod(axis=1)).tree_.threshold
     monkeypatch.setattr("fastforest._fit.ranking._LONG_TABLE", 1000)

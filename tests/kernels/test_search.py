@@ -7,11 +7,12 @@ import pytest
 from scipy import sparse
 
 from fastforest import DecisionTreeClassifier, DecisionTreeRegressor
-from fastforest._fit.settings import CLASS_CRITERIA, Settings
-from fastforest.kernels.growth import state
+from fastforest._fit.settings import Settings
+from fastforest.kernels.search import state
 from tests.kernels.oracle import assert_every_split_is_best
 
 CRITERIA = ["squared_error", "poisson", "absolute_error", "gini", "entropy", "misclassification"]
+CLASS_CRITERIA = CRITERIA[3:]
 METHODS = {"automatic": state.AUTOMATIC, "sorting": state.BY_SORTING, "buckets": state.BY_BUCKETS}
 
 

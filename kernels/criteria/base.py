@@ -1,0 +1,104 @@
+"""What every criterion says: how cuts are searched, what leaves hold, and what pruning weighs."""
+
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from fastforest.kernels.criteria.leaves import Leaves
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.search.level_sets import LevelSets, SquaresLevelSets
+from fastforest.kernels.search.sides import Side, Sums
+from fastforest.kernels.search.squares import SparseSquares, Squares
+from fastforest.kernels.search.state import Search, Shared, Targets
+from fastforest.kernels.search.sweep import Sweep
+
+
+class LeafSummary(NamedTuple):
+    """Each leaf's payload, and the fields of a fitted tree that have these names."""
+
+    payloads: np.ndarray
+    values: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
+    impurities: np.ndarray = np.empty(0)
+    inner: np.ndarray = np.empty((0, 0))
+
+
+class Nodes(NamedTuple):
+    """Every node of a fitted tree, and two fields of its `LeafSummary`."""
+
+    children: np.ndarray  # The left one; 0 in a leaf.
+    weights: np.ndarray
+    values: np.ndarray  # Nodes x outputs x classes.
+    impurities: np.ndarray
+    inner: np.ndarray
+
+    def leaf_impurities(self) -> np.ndarray:
+        """With an element for each node, and zeros for the inner ones."""
+        impurities = np.zeros(len(self.children))
+        impurities[self.children == 0] = self.impurities
+        return impurities
+
+
+class Criterion(Struct):
+    """Kernels call these methods of it, which `MeanCriterion` and `ClassCriterion` describe:
+
+    `side_score` in the search; `regret` and `loss` in pruning.
+    """
+
+    names: ClassVar[tuple[str, ...]]
+    number: ClassVar[int]  # In model files, so it never changes.
+    task: ClassVar[str]
+    loss_name: ClassVar[str]  # Of the mean `loss`.
+    targets: ClassVar[type[Targets]]
+
+    side: ClassVar[type[Side]] = Sums
+    level_sets: ClassVar[type[LevelSets]] = LevelSets
+    is_shift_invariant = False  # Whether adding a number to all targets leaves every score as it was.
+    degree = 1  # Doubling all targets multiplies every score by 2**degree.
+    follows_means = True  # Whether the best set of levels is always in order of their means.
+    pools_children = True  # Whether a node's prediction is the weighted mean of its children's.
+
+    def check_targets(self, y: np.ndarray) -> None:
+        """Refuse targets that it cannot score."""
+
+    def for_weights(self, weights: np.ndarray | None, n_rows: int) -> Self:
+        """Itself, readied for one fit. The weights are empty if all are 1, and None if they vary by bag."""
+        return self
+
+    def search(self, shared: Shared, with_levels: bool) -> Search:
+        """The parts that find a node's best cut. `with_levels` asks for the one that finds sets of levels."""
+        search = Sweep.allocate(shared, self.side.allocate(shared, self)).as_search()
+        if not with_levels:
+            return search
+        return search._replace(add_level_slots=self.level_sets.allocate(shared, self).add_slots)
+
+    def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
+        raise NotImplementedError
+
+    def node_impurities(self, nodes: Nodes) -> np.ndarray:
+        """As a mean over the outputs."""
+        raise NotImplementedError
+
+    def leaf_variances(self, impurities: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For regression: about the variance of y in leaves of one output. Intervals widen with it."""
+        raise NotImplementedError
+
+
+def suits_squares(shared: Shared) -> bool:
+    """Whether squared error and Gini can take the search by buckets."""
+    if shared.is_sparse and (shared.node.min_rows > 1 or shared.targets.n_sums > 2):
+        return False
+    return shared.directions is None and shared.targets.n_outputs == 1 and not shared.has_wide_weights
+
+
+def allocate_squares(shared: Shared, sums_per_output: int) -> Squares:
+    return (SparseSquares if shared.is_sparse else Squares).allocate(shared, sums_per_output)
+
+
+def squares_search(criterion: Criterion, shared: Shared, squares: Squares, with_levels: bool) -> Search:
+    search = Search(squares.prepare, squares.search_slots, best_possible=squares.best_possible)
+    if not with_levels:
+        return search
+    level_sets = SquaresLevelSets.allocate(squares, criterion.level_sets.allocate(shared, criterion))
+    return search._replace(add_level_slots=level_sets.add_slots)

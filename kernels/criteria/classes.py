@@ -1,0 +1,117 @@
+"""Criteria for classes, whose leaves predict each class's share."""
+
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.criteria.base import Criterion, LeafSummary, Nodes
+from fastforest.kernels.criteria.leaves import Leaves
+from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.vectors import higher, lower
+from fastforest.kernels.search.state import Bag, Classes, Targets
+
+
+class ClassCriterion(Criterion):
+    """A subclass has `impurity` and two kernel methods, each of the classes first..end of one output.
+
+    `weighted_impurity(sums, first, end)` is of rows with these weights by class. `regret(own, pooled, first,
+    end)` is the rise in impurity when a child with its own shares must predict its parent's.
+    """
+
+    task = "classification"
+    loss_name = "misclassification rate"
+    targets = Classes
+
+    def impurity(self, shares: np.ndarray) -> np.ndarray:
+        """Of shares along the last axis."""
+        raise NotImplementedError
+
+    def node_impurities(self, nodes: Nodes) -> np.ndarray:
+        return np.maximum(self.impurity(nodes.values).mean(axis=1), 0)
+
+    @inline
+    def loss(self, truth: float, answer: float) -> float:
+        return 1.0 if truth != answer else 0.0
+
+    @inline
+    def magnitude(self, targets: Targets, weight: float, squares: float) -> float:
+        return 0.0
+
+    @helper
+    def side_score(self, targets: Targets, sums: Pointer, weight: float) -> float:
+        return self.minus_impurities(targets, sums)
+
+    @inline
+    def minus_impurities(self, targets: Targets, sums: Pointer) -> float:
+        score = 0.0
+        for output in range(targets.n_outputs):
+            score -= self.weighted_impurity(sums, targets.starts[output], targets.starts[output + 1])
+        return score
+
+    def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
+        """A pure leaf of one output has its class as its payload, and no row of values."""
+        n_classes, n_outputs = leaves.targets.n_sums, leaves.targets.n_outputs
+        payloads, sizes = np.empty(len(leaves.numbers), np.int32), np.empty((2, len(leaves.numbers)))
+        n_mixed = _label_leaves(leaves.nodes, leaves.numbers, leaves.bag, n_classes, sizes, payloads)
+        numbers, weights = leaves.numbers, sizes[1]
+        if n_outputs > 1:
+            payloads = np.arange(len(numbers), dtype=np.int32)
+        elif leaves.bounds is not None:  # Clipping can mix a pure leaf.
+            payloads = n_classes + np.arange(len(numbers), dtype=np.int32)
+        elif n_mixed:
+            numbers, weights = numbers[payloads >= n_classes], weights[payloads >= n_classes]
+        else:
+            return LeafSummary(payloads, np.empty((0, n_classes)), *sizes)
+        shares = np.zeros((len(numbers), n_classes))
+        for output in range(n_outputs):
+            leaves.load_output(output)
+            _add_class_weights(leaves.nodes, numbers, leaves.bag, shares)
+        shares /= weights[:, None]
+        if leaves.bounds is not None:
+            shares[:, 1] = leaves.clip(shares[:, 1], numbers)
+            shares[:, 0] = 1 - shares[:, 1]
+        return LeafSummary(payloads, shares, *sizes)
+
+
+@inline
+def largest_and_others(sums: Pointer, first: int, end: int) -> tuple[float, float, float]:
+    """The largest sum, the total of the others, and the total of all pairs' products.
+
+    Nothing is subtracted, so a row of any weight counts beside a row of any other.
+    """
+    largest = others = pairs = 0.0
+    for place in range(first, end):
+        pairs += sums[place] * (largest + others)
+        others += lower(largest, sums[place])
+        largest = higher(largest, sums[place])
+    return largest, others, pairs
+
+
+@kernel
+def _label_leaves(grown: Any, leaves: Any, bag: Bag, n_classes: int, sizes: Any, labels: Any) -> int:
+    """Each leaf's rows and weight, and its label: its class, or n_classes + its number among the mixed.
+
+    Returns the number of mixed leaves.
+    """
+    nodes, out, n_leaves, n_mixed = pointers(grown), pointers(sizes), len(leaves), 0
+    for leaf in range(n_leaves):
+        node = nodes[pointers(leaves)[leaf]]
+        label, weight, is_mixed = bag.targets[node.start], 0.0, False
+        for i in range(node.start, node.start + node.size):
+            weight += bag.weights[i]
+            is_mixed |= bag.targets[i] != label
+        out[leaf], out[n_leaves + leaf] = node.size, weight
+        pointers(labels)[leaf] = n_classes + n_mixed if is_mixed else int(label)
+        n_mixed += is_mixed
+    return n_mixed
+
+
+@kernel
+def _add_class_weights(grown: Any, leaves: Any, bag: Bag, sums: Any) -> None:
+    """Add to each leaf's row of `sums` the weight that each class has in it."""
+    nodes = pointers(grown)
+    for leaf in range(len(leaves)):
+        node, out = nodes[pointers(leaves)[leaf]], pointers(sums) + leaf * sums.shape[1]
+        for i in range(node.start, node.start + node.size):
+            out[int(bag.targets[i])] += bag.weights[i]

@@ -1,0 +1,40 @@
+"""The Gini index: the chance that two rows drawn from a node differ in class."""
+
+import numpy as np
+
+from fastforest.kernels.criteria.base import allocate_squares, squares_search, suits_squares
+from fastforest.kernels.criteria.classes import ClassCriterion, largest_and_others
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.search.multiclass import Multiclass
+from fastforest.kernels.search.state import Search, Shared
+
+
+class Gini(ClassCriterion):
+    names = ("gini",)
+    number = 3
+
+    def impurity(self, shares: np.ndarray) -> np.ndarray:
+        return (shares * (1 - shares)).sum(axis=-1)
+
+    @inline
+    def weighted_impurity(self, sums: Pointer, first: int, end: int) -> float:
+        largest, others, pairs = largest_and_others(sums, first, end)
+        return 2.0 * pairs / (largest + others)
+
+    @inline
+    def regret(self, own: Pointer, pooled: Pointer, first: int, end: int) -> float:
+        total = 0.0
+        for place in range(first, end):
+            total += (own[place] - pooled[place]) ** 2
+        return total
+
+    def search(self, shared: Shared, with_levels: bool) -> Search:
+        if not suits_squares(shared):
+            return super().search(shared, with_levels)
+        squares = allocate_squares(shared, sums_per_output=2)
+        search = squares_search(self, shared, squares, with_levels)
+        if shared.targets.n_sums <= 2:
+            return search
+        multiclass = Multiclass.allocate(shared, squares)
+        return search._replace(prepare=multiclass.prepare, search_slots=multiclass.search_slots)

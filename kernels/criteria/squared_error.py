@@ -1,0 +1,40 @@
+"""Squared error: a node's impurity is its targets' variance."""
+
+import numpy as np
+
+from fastforest.kernels.criteria.base import allocate_squares, squares_search, suits_squares
+from fastforest.kernels.criteria.leaves import Leaves
+from fastforest.kernels.criteria.means import MeanCriterion
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.search.state import Search, Shared, Targets
+
+
+class SquaredError(MeanCriterion):
+    names = ("squared_error", "friedman_mse")  # Friedman's score ranks splits in the same order.
+    number = 0
+    loss_name = "mean squared error"
+    is_shift_invariant = True
+    degree = 2
+
+    @inline
+    def loss(self, truth: float, answer: float) -> float:
+        return (truth - answer) ** 2
+
+    @helper
+    def side_score(self, targets: Targets, sums: Pointer, weight: float) -> float:
+        score = 0.0
+        for output in range(targets.n_sums):
+            score += sums[output] / weight * sums[output]
+        return score
+
+    def search(self, shared: Shared, with_levels: bool) -> Search:
+        if not suits_squares(shared):
+            return super().search(shared, with_levels)
+        return squares_search(self, shared, allocate_squares(shared, sums_per_output=1), with_levels)
+
+    def leaf_impurities(self, leaves: Leaves, moments: np.ndarray) -> np.ndarray:
+        return moments[3]
+
+    def leaf_variances(self, impurities: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return impurities

@@ -1,0 +1,115 @@
+"""A node's random draws: its stream of numbers, and its columns without replacement."""
+
+from typing import Self
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct, scratch, variable
+from fastforest.kernels.random import uniform
+
+KNOWN_CONSTANT = -1
+
+
+class Stream(Struct):
+    """A tree's random numbers. Each node has a stretch of its own."""
+
+    seed: int = 0
+    place: int = variable()
+
+    @inline
+    def begin(self, node_number: int) -> None:
+        self.place = node_number << 32
+
+    @inline
+    def uniform(self) -> float:
+        self.place += 1
+        return uniform(self.seed, self.place)
+
+
+class ColumnDraws(Struct):
+    """columns[:n_constant] do not vary here, columns[n_constant:end] are left, and the rest are drawn."""
+
+    stream: Stream
+    columns: Pointer  # A permutation, and its inverse.
+    places: Pointer
+    swaps: Pointer  # The pairs of places that this node's draws have exchanged: one for each column at most.
+    n_columns: int
+    max_features: int
+    counts_constants: bool  # Toward `max_features`.
+    n_constant: int = variable()
+    end: int = variable()
+    n_wanted: int = variable()
+    n_uncounted: int = variable()  # Constant columns from above that would count, and have not come up yet.
+    n_swaps: int = variable()
+
+    @classmethod
+    def allocate(cls, n_columns: int, max_features: int, counts_constants: bool) -> Self:
+        return cls(
+            stream=Stream(),
+            columns=scratch(n_columns, np.int32),
+            places=scratch(n_columns, np.int32),
+            swaps=scratch(2 * n_columns, np.int32),
+            n_columns=n_columns,
+            max_features=max_features,
+            counts_constants=counts_constants,
+        )
+
+    def begin_tree(self, seed: int) -> None:
+        self.stream.seed = seed
+        self.columns[:] = self.places[:] = np.arange(self.n_columns)
+
+    @inline
+    def begin(self, n_constant: int) -> None:
+        self.n_constant = n_constant
+        self.end = self.n_columns
+        self.n_wanted = self.max_features
+        self.n_uncounted = n_constant if self.counts_constants else 0
+        self.n_swaps = 0
+
+    @inline
+    def is_done(self) -> bool:
+        """Draws go on past `max_features` until one column varies."""
+        return self.n_constant == self.end or (self.n_wanted <= 0 and self.end < self.n_columns)
+
+    @inline
+    def draw(self) -> int:
+        """The place of a column, to be passed to `note_constant` or `note_varying`; or KNOWN_CONSTANT."""
+        first = self.n_constant - self.n_uncounted
+        place = first + int(self.stream.uniform() * (self.end - first))
+        if place >= self.n_constant:
+            return place
+        self.n_uncounted -= 1
+        self.n_wanted -= 1
+        return KNOWN_CONSTANT
+
+    @inline
+    def note_constant(self, place: int) -> None:
+        self._move(place, self.n_constant)
+        self.n_constant += 1
+        self.n_wanted -= self.counts_constants
+
+    @inline
+    def note_varying(self, place: int) -> None:
+        self.end -= 1
+        self.n_wanted -= 1
+        self._move(place, self.end)
+
+    @inline
+    def _move(self, place: int, target: int) -> None:
+        self.swap(place, target)
+        self.swaps[2 * self.n_swaps], self.swaps[2 * self.n_swaps + 1] = place, target
+        self.n_swaps += 1
+
+    @inline
+    def swap(self, first: int, second: int) -> None:
+        columns = self.columns
+        columns[first], columns[second] = columns[second], columns[first]
+        self.places[columns[first]], self.places[columns[second]] = first, second
+
+    @inline
+    def take_back(self) -> None:
+        """Leave the columns as this node found them."""
+        for swap in range(self.n_swaps - 1, -1, -1):
+            self.swap(self.swaps[2 * swap], self.swaps[2 * swap + 1])

@@ -1,0 +1,58 @@
+"""Missing values, as slots that any search can score. Their key is the highest of their column."""
+
+import math
+
+from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.vectors import higher, lower, where
+from fastforest.kernels.search.state import LEFT, RIGHT, BestCut, Node, Slots
+
+SLOTS_PER_COLUMN = 3  # With random cuts; otherwise two.
+
+
+@inline
+def highest_present(entry: Record, keys: Pointer) -> int:
+    missing, high = entry.high, entry.low
+    for i in range(entry.size):
+        high = higher(high, where(keys[i] == missing, high, keys[i]))
+    return high
+
+
+class MissingValues(Struct):
+    tree: GrownTree
+    node: Node
+    slots: Slots
+    best: BestCut
+
+    @kernel
+    def add_slots(self, slot: int) -> int:
+        """Missing values last, which also offers missing against present; then missing values first."""
+        first = self.slots.entries[slot]
+        low, missing = first.low, first.high
+        high = highest_present(first, self.slots.keys_of(slot))
+        n_slots = 1 + (low < high)
+        for side in range(n_slots - 1, -1, -1):
+            entry, keys = self.slots.entries[slot + side], self.slots.copy(slot, slot + side)
+            stand_in = low - 1 if side else high + 1
+            for i in range(entry.size):
+                keys[i] = where(keys[i] == missing, stand_in, keys[i])
+            entry.low, entry.high = lower(low, stand_in), higher(high, stand_in)
+            entry.missing_side = LEFT if side else RIGHT
+        return n_slots
+
+    @kernel
+    def keep_present_left(self) -> None:
+        """Missing against present has a threshold, infinity, only with the missing values on the right."""
+        grown, keys = self.tree.nodes[self.node.number], self.slots.keys + self.best.keys
+        if not math.isnan(grown.threshold):
+            return
+        low = high = keys[0]
+        for i in range(self.node.size):
+            low, high = lower(low, keys[i]), higher(high, keys[i])
+        if self.best.cut == low:
+            for i in range(self.node.size):
+                keys[i] = where(keys[i] == low, high + 1, keys[i])
+            self.best.cut = high
+            grown.missing_side = RIGHT

@@ -1,0 +1,50 @@
+"""A tree's nodes while it grows."""
+
+from typing import Self
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct, variable
+
+GROWN = np.dtype(
+    [
+        ("threshold", "f8"),  # Of a random cut; otherwise NaN until it is placed between `below` and `above`.
+        ("start", "i4"),  # It owns bag[start : start + size].
+        ("size", "i4"),
+        ("depth", "i4"),
+        ("branch", "u4"),  # As in `Node`.
+        (
+            "n_constant",
+            "i4",
+        ),  # So many of the columns, in the order of the draws, are known not to vary here.
+        ("column", "i4"),
+        ("left_size", "i4"),
+        ("child", "i4"),  # The left child, with the right one after it; 0 in a leaf.
+        ("below", "i4"),  # The rows next to the cut. For a category, the range of its levels that go left.
+        ("above", "i4"),
+        ("missing_side", "i4"),
+    ],
+    align=True,
+)
+
+
+class GrownTree(Struct):
+    nodes: Pointer
+    n_nodes: int = variable()
+
+    @classmethod
+    def allocate(cls, n_rows: int) -> Self:
+        return cls(nodes=np.zeros(2 * n_rows, GROWN))  # Each leaf has a row.
+
+    @inline
+    def add_node(self, start: int, size: int, depth: int, branch: int, n_constant: int) -> int:
+        """Returns its number."""
+        node = self.nodes[self.n_nodes]
+        node.start, node.size = start, size
+        node.depth, node.branch = depth, branch
+        node.n_constant = n_constant
+        node.column = node.child = node.below = node.above = 0
+        self.n_nodes += 1
+        return self.n_nodes - 1

@@ -1,0 +1,217 @@
+"""Branch and bound over buckets, and the choice of a method for each slot.
+
+A small node is sorted and scanned. A large one is summed into buckets, which scores the cuts between them
+and gives an upper bound for the cuts inside each. When all slots of a batch have been summed, only the
+buckets whose bound reaches the best score are sorted. Where a bucket is one key, summing is all.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.structs import Struct, scratch, variable
+from fastforest.kernels.jit.vectors import LANES, PADDING, bit_length, higher, lower, splat, store
+from fastforest.kernels.search.state import (
+    AUTOMATIC,
+    BATCH,
+    BY_BUCKETS,
+    NO_SCORE,
+    Bag,
+    BestCut,
+    Node,
+    Shared,
+    Slots,
+)
+from fastforest.kernels.sorting import Sorter
+
+AREA = 8192  # Numbers that one slot's buckets may hold: more buckets prune better, fewer stay in cache.
+_MOST_BUCKETS = AREA // 8
+_ROWS_PER_BUCKET = 4
+_SORT = -1  # In place of a shift.
+
+
+class BucketSearch(Struct):
+    """A subclass scores the cuts, by `scan_sorted`, `score_one_cut` and `scan_buckets`.
+
+    The last leaves these in a slot's area, each `width` long: the buckets' upper bounds, then running totals
+    of their rows and of each of the `n_sums` sums. The two scans leave each cut's score in `scores`.
+    """
+
+    bag: Bag
+    node: Node
+    slots: Slots
+    best: BestCut
+    sorter: Sorter
+    method: int
+    areas: Pointer
+    scores: Pointer
+    left: Pointer  # The sums of the rows below those being scanned.
+    is_open: Pointer  # For each bucket, whether the best cut could be inside it.
+    members: Pointer  # The positions in open buckets, and their keys.
+    member_keys: Pointer
+    n_sums: int = variable(2)
+
+    sort_rows = 128  # Up to here a full sort costs less than buckets and their second pass.
+
+    @staticmethod
+    def common_fields(shared: Shared) -> dict[str, Any]:
+        n_rows, n_sums = shared.bag.half, shared.targets.n_sums
+        return shared.fields("bag", "node", "slots", "best", "sorter", "method") | {
+            # A column with gaps can add two slots to a full batch. Past the last area, a scan has one more
+            # for its own sums, or a vector for each class.
+            "areas": scratch((BATCH + 3) * AREA + LANES * n_sums),
+            "scores": scratch(max(n_rows, _MOST_BUCKETS) + PADDING),
+            "left": scratch(n_sums + PADDING),
+            "is_open": scratch(_MOST_BUCKETS + PADDING, np.int32),
+            "members": scratch(n_rows, np.int32),
+            "member_keys": scratch(n_rows, np.int32),
+        }
+
+    @kernel
+    def search_slots(self, n_slots: int) -> None:
+        self.search_batch(n_slots)
+
+    @inline
+    def search_batch(self, n_slots: int) -> None:
+        size, used = self.node.size, 0
+        if size == 2:  # Every slot has the same cut, and the first drawn wins.
+            n_slots = lower(n_slots, 1)
+        for slot in range(n_slots):
+            entry = self.slots.entries[slot]
+            if (entry.high == entry.low + 1 or size == 2) and self.method == AUTOMATIC:
+                entry.shift = 0
+                self._offer_only_cut(slot, self.areas + used)
+                continue
+            entry.shift = self._bucket_shift(entry.high - entry.low)
+            if entry.shift == _SORT:
+                self._sort_and_scan(slot)
+                continue
+            entry.area = used
+            self._offer_bucket_ends(slot)
+            if entry.shift > 0:
+                used += (2 + self.n_sums) * bucket_count(entry)
+        if used:
+            for slot in range(n_slots):
+                if self.slots.entries[slot].shift > 0:
+                    self._search_open_buckets(slot)
+
+    @inline
+    def _bucket_shift(self, span: int) -> int:
+        """How many low bits of a key its bucket ignores, or _SORT."""
+        size, n_sums = self.node.size, self.n_sums
+        room = lower(_MOST_BUCKETS, AREA // (n_sums + 2)) - LANES
+        if self.method != AUTOMATIC:
+            room = lower(room, higher(size >> 2, LANES))
+            return bit_length(span // room) if self.method == BY_BUCKETS and room > 0 else _SORT
+        if span <= room and (span + LANES) * higher(n_sums, 4) <= 6 * size:
+            return 0
+        if size <= self.sort_rows or room < LANES:
+            return _SORT
+        wanted = lower(room, higher(size // higher(_ROWS_PER_BUCKET, n_sums), LANES))
+        return bit_length(span // wanted)
+
+    @inline
+    def _offer_only_cut(self, slot: int, room: Pointer) -> None:
+        keys, low, node = self.slots.keys_of(slot), self.slots.entries[slot].low, self.node
+        if node.min_rows > 1 and _smaller_side(keys, node.size, low) < node.min_rows:
+            return
+        top = self.score_one_cut(keys, low, room)
+        if self.best.may_lose_to(top, slot):
+            self.best.offer(top, slot, low)
+
+    @inline
+    def _sort_and_scan(self, slot: int) -> None:
+        entry, size = self.slots.entries[slot], self.node.size
+        self.sorter.sort(self.slots.keys_of(slot), size, entry.low, entry.high)
+        for place in range(0, self.n_sums, LANES):
+            store(self.left, place, splat(0.0))
+        self._offer_sorted(slot, 0, size, 0)
+
+    @inline
+    def _offer_sorted(self, slot: int, start: int, end: int, rows_before: int) -> None:
+        """Offer the best cut among the sorted rows start..end, which have `rows_before` others below them."""
+        node, best, ranks = self.node, self.best, self.sorter.ranks + start
+        first = node.min_rows - 1 - rows_before
+        last = lower(end - start - 1, node.size - node.min_rows - rows_before)
+        if last <= 0:
+            return
+        top = self.scan_sorted(self.sorter.order + start, ranks, first, last)
+        if best.may_lose_to(top, slot):
+            best.offer(top, slot, self.slots.entries[slot].low + ranks[best.first_tied(self.scores, top)])
+
+    @inline
+    def _offer_bucket_ends(self, slot: int) -> None:
+        entry, best = self.slots.entries[slot], self.best
+        top = self.scan_buckets(self.slots.keys_of(slot), entry, self.areas + entry.area)
+        if best.may_lose_to(top, slot):
+            best.offer(top, slot, entry.low + (best.first_tied(self.scores, top) << entry.shift))
+
+    @helper
+    def _search_open_buckets(self, slot: int) -> None:
+        """Sort the rows of the buckets in which the best cut could still hide, and scan each run of them."""
+        entry, ranks = self.slots.entries[slot], self.sorter.ranks
+        area, width = self.areas + entry.area, bucket_count(entry)
+        if not self._open_buckets(area, width):
+            return
+        n_members, start = self._sort_members(slot), 0
+        while start < n_members:
+            first_bucket = (entry.low + ranks[start] - bucket_origin(entry)) >> entry.shift
+            last_bucket, end = first_bucket, start
+            while last_bucket + 1 < width and self.is_open[last_bucket + 1]:
+                last_bucket += 1
+            while end < n_members and ranks[end] <= last_bucket << entry.shift:
+                end += 1
+            totals_before = area + (width + first_bucket - 1)
+            for place in range(self.n_sums):
+                self.left[place] = totals_before[(1 + place) * width]
+            self._offer_sorted(slot, start, end, int(totals_before[0] + 0.5))
+            start = end
+
+    @inline
+    def _open_buckets(self, bounds: Pointer, width: int) -> int:
+        """Mark them, and return their number."""
+        bar = self.best.score - 2.0 * self.best.tolerance  # Bounds are rounded too.
+        bounds[0] = NO_SCORE  # The first bucket is one key, so it has no cut inside.
+        n_open = 0
+        for bucket in range(width):
+            self.is_open[bucket] = bounds[bucket] > bar
+            n_open += self.is_open[bucket]
+        return n_open
+
+    @inline
+    def _sort_members(self, slot: int) -> int:
+        """Leave the positions in open buckets in the sorter, by key. Returns their number."""
+        entry, keys, order = self.slots.entries[slot], self.slots.keys_of(slot), self.sorter.order
+        origin, shift, count = bucket_origin(entry), entry.shift, 0
+        for i in range(self.node.size):
+            self.members[count] = i
+            count += self.is_open[(keys[i] - origin) >> shift]
+        for i in range(count):
+            self.member_keys[i] = keys[self.members[i]]
+        self.sorter.sort(self.member_keys, count, entry.low, entry.high)
+        for i in range(count):
+            order[i] = self.members[order[i]]
+        return count
+
+
+@inline
+def bucket_origin(entry: Record) -> int:
+    """Where the first bucket begins. The lowest key, often a column's many zeros, has it to itself."""
+    return entry.low - (1 << entry.shift) + 1
+
+
+@inline
+def bucket_count(entry: Record) -> int:
+    """In whole vectors."""
+    return (((entry.high - bucket_origin(entry)) >> entry.shift) + LANES) & -LANES
+
+
+@inline
+def _smaller_side(keys: Pointer, size: int, low: int) -> int:
+    """Its rows, for the cut after `low`."""
+    n_right = 0
+    for i in range(size):
+        n_right += keys[i] > low
+    return lower(n_right, size - n_right)

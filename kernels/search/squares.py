@@ -1,0 +1,278 @@
+"""Scores for one output and squared error. Gini for two classes is the same on the class numbers.
+
+Each row's weight and weighted residual are rounded once, to a grid on which all the node's sums
+are exact. So a set of rows has one score, in whatever order or by whichever method it is summed,
+and the right side's sums can be had by subtraction.
+"""
+
+import math
+from typing import Self
+
+from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.gathers import (
+    add_pair_to_quad,
+    gather_pairs,
+    load_quads,
+    pairs_where,
+    store_pairs,
+    unzip_pairs,
+)
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.structs import scratch, variable
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    Vector,
+    count_from,
+    higher,
+    highest,
+    load,
+    lower,
+    lowest,
+    running_sum,
+    splat,
+    store,
+    total,
+    where,
+)
+from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, Node, Shared
+
+_TIE_ROUNDINGS = 32
+_COPIED_BUCKETS = 128  # Four copies of more would leave the first-level cache.
+
+
+@inline
+def on_grid(value: Vector, grid: float) -> Vector:
+    """Rounded to a multiple of the last bit of `grid`: adding it pushes the lower bits out."""
+    return value + grid - grid
+
+
+@inline
+def survey(bag: Bag, node: Node) -> tuple[float, float, float]:
+    """Set the node's weight. Returns its targets' mean, lowest and highest, each less the first target."""
+    targets, weights = bag.targets + node.start, bag.weights + node.start
+    weight_sum = moment = low = high = splat(0.0)
+    for i in range(0, node.size, LANES):
+        inside = count_from(i) < node.size
+        weight = where(inside, load(weights, i), 0.0)
+        offset = where(inside, load(targets, i) - targets[0], 0.0)
+        weight_sum += weight
+        moment += weight * offset
+        low, high = lower(low, offset), higher(high, offset)
+    node.weight = total(weight_sum)
+    return total(moment) / node.weight, lowest(low), highest(high)
+
+
+@inline
+def split_score(left_sum: Vector, left_weight: Vector, weight: float, mean: float) -> Vector:
+    centred = left_sum - left_weight * mean
+    return centred * centred * weight / (left_weight * (weight - left_weight))
+
+
+class Squares(BucketSearch):
+    """Its two sums are those of the terms and of the weights."""
+
+    terms: Pointer  # For each position the pair (weight x residual, weight); zeros to the end of the vector.
+    sums_per_output: float  # 2 for Gini, which counts both classes.
+    total: float = variable()  # What rounding has left of the residuals' sum, and of their mean.
+    mean: float = variable()
+    lowest: float = variable()  # The extreme residuals.
+    highest: float = variable()
+    best_set_score: float = variable()  # Among the sets of levels that have been given a slot.
+
+    @classmethod
+    def allocate(cls, shared: Shared, sums_per_output: int) -> Self:
+        terms = scratch(2 * shared.bag.half)
+        return cls(**cls.common_fields(shared), terms=terms, sums_per_output=sums_per_output)
+
+    @kernel
+    def prepare(self) -> bool:
+        mean, low, high = survey(self.bag, self.node)
+        if low == high:
+            return False
+        self.write_terms(mean, low, high)
+        return True
+
+    @inline
+    def write_terms(self, mean: float, low: float, high: float) -> None:
+        """From a `survey`, with residuals scaled to a range of 1."""
+        node = self.node
+        targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
+        spread = higher(high - low, 1e-300)
+        scale, grid, origin = 1.0 / spread, 2.0 * node.weight, targets[0]
+        weight_sum = term_sum = squares = splat(0.0)
+        for i in range(0, node.size, LANES):
+            inside = count_from(i) < node.size
+            weight = where(inside, load(weights, i), 0.0)
+            residual = where(inside, (load(targets, i) - origin - mean) * scale, 0.0)
+            term = on_grid(weight * residual, grid)
+            weight = on_grid(weight, grid)
+            store_pairs(self.terms, i, term, weight)
+            weight_sum += weight
+            term_sum += term
+            squares += term * residual
+        node.weight = total(weight_sum)
+        node.is_one_sum = True
+        self.total = total(term_sum)
+        self.mean = self.total / node.weight
+        rounding = 2.0 * EPSILON * grid
+        self.lowest = (low - mean) * scale - rounding
+        self.highest = (high - mean) * scale + rounding
+        self.best_set_score = NO_SCORE
+        self.best.unit = spread * spread if self.sums_per_output == 1 else self.sums_per_output
+        self.best.tolerance = _TIE_ROUNDINGS * EPSILON * node.weight * math.sqrt(total(squares))
+
+    @inline
+    def scan_sorted(self, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
+        """Score the cut after each sorted row from `first` to `end`, on from `left`. Returns the top."""
+        weight = self.node.weight
+        left_sum, left_weight, top = splat(self.left[0]), splat(self.left[1]), splat(NO_SCORE)
+        for i in range(0, end, LANES):
+            terms, weights = gather_pairs(self.terms, order, i)
+            left_sum, left_weight = running_sum(terms, left_sum), running_sum(weights, left_weight)
+            allowed = (
+                (load(ranks, i) != load(ranks, i + 1)) & (count_from(i) >= first) & (count_from(i) < end)
+            )
+            allowed = allowed & (lower(left_weight, weight - left_weight) >= self.node.min_weight)
+            scores = where(allowed, split_score(left_sum, left_weight, weight, self.mean), NO_SCORE)
+            store(self.scores, i, scores)
+            top = higher(top, scores)
+        return highest(top)
+
+    @inline
+    def score_one_cut(self, keys: Pointer, cut: int, room: Pointer) -> float:
+        """The score of one cut, from masked sums."""
+        node = self.node
+        pairs = pairs_where(self.terms, 0, load(keys, 0) <= cut)
+        for i in range(LANES, node.size, LANES):
+            pairs = pairs + pairs_where(self.terms, i, load(keys, i) <= cut)
+        left_sums, left_weights = unzip_pairs(pairs)
+        weight = total(left_weights)
+        is_allowed = lower(weight, node.weight - weight) >= node.min_weight
+        return where(is_allowed, split_score(total(left_sums), weight, node.weight, self.mean), NO_SCORE)
+
+    @inline
+    def sum_buckets(self, keys: Pointer, origin: int, shift: int, width: int, quads: Pointer) -> None:
+        """Each bucket's term sum, weight, sum of positive terms, and rows. It takes 16 x `width` numbers."""
+        size = self.node.size
+        # Where many rows share a bucket, they take turns among four copies, so that none waits for the last.
+        step = 4 * width * ((width <= _COPIED_BUCKETS) & (size >= 4 * width))
+        for i in range(0, 4 * width + 3 * step, LANES):
+            store(quads, i, splat(0.0))
+        for i in range(size):
+            add_pair_to_quad(quads + (i & 3) * step, (keys[i] - origin) >> shift, self.terms, i)
+        for i in range(0, step, LANES):
+            later = load(quads, 2 * step + i) + load(quads, 3 * step + i)
+            store(quads, i, load(quads, i) + load(quads, step + i) + later)
+
+    @helper
+    def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
+        """Score the cut after each bucket, and return the top."""
+        node, width, shift = self.node, bucket_count(entry), entry.shift
+        quads = area + 4 * width
+        self.sum_buckets(keys, bucket_origin(entry), shift, width, quads)
+        left_sum = left_weight = left_rows = splat(0.0)
+        top = splat(NO_SCORE)
+        for i in range(0, width, LANES):
+            sums, weights, gains, rows = load_quads(quads, i)
+            left_sum, left_weight = running_sum(sums, left_sum), running_sum(weights, left_weight)
+            left_rows = running_sum(rows, left_rows)
+            allowed = lower(left_weight, node.weight - left_weight) >= node.min_weight
+            allowed = allowed & (lower(left_rows, node.size - left_rows) >= node.min_rows - 0.5)
+            scores = where(allowed, split_score(left_sum, left_weight, node.weight, self.mean), NO_SCORE)
+            store(self.scores, i, scores)
+            top = higher(top, scores)
+            if shift > 0:
+                bound = self._upper_bound(left_sum, left_weight, sums, weights, gains)
+                store(area, i, where(rows > 1.5, bound, NO_SCORE))
+                store(area, width + i, left_rows)
+                store(area, 2 * width + i, left_sum)
+                store(area, 3 * width + i, left_weight)
+        return highest(top)
+
+    @inline
+    def _upper_bound(
+        self, end_sum: Vector, end_weight: Vector, sums: Vector, weights: Vector, gains: Vector
+    ) -> Vector:
+        """Inside a bucket, the point (left weight, left sum) stays in a hexagon.
+
+        It rises by at most the bucket's positive terms, falls by at most its negative ones, and does neither
+        faster than the extreme residuals allow. The score is convex, so it is highest at a corner.
+        """
+        start_sum, start_weight, losses = end_sum - sums, end_weight - weights, gains - sums
+        climb, descent = gains * (1 / self.highest), losses * (-1 / self.lowest)
+        peak = self._higher_corner(start_sum + gains, start_weight + climb, end_weight - descent)
+        trough = self._higher_corner(start_sum - losses, start_weight + descent, end_weight - climb)
+        bound = higher(peak, trough)
+        if self.node.min_rows > 1 or self.node.min_weight > 1:  # Otherwise the two ends have been scored.
+            bound = higher(bound, self._higher_corner(start_sum, start_weight, start_weight))
+            bound = higher(bound, self._higher_corner(end_sum, end_weight, end_weight))
+        return bound
+
+    @inline
+    def _higher_corner(self, left_sum: Vector, first: Vector, second: Vector) -> Vector:
+        """The higher score of one sum at two left weights. Each side of a real cut weighs at least 1."""
+        weight = self.node.weight
+        nearest_end = higher(lower(lower(first, second), weight - higher(first, second)), 1.0)
+        centred = higher(left_sum, 0.0 - left_sum) + abs(self.mean) * weight
+        return centred * centred * weight / (nearest_end * (weight - nearest_end))
+
+    @inline
+    def best_by_mean(
+        self, sums: Pointer, weights: Pointer, means: Pointer, count: int
+    ) -> tuple[float, float]:
+        """The best split of a few groups of rows: its score, and the highest mean residual on its left.
+
+        The best split is in order of their means. With so few, comparing all pairs costs less than a sort.
+        """
+        weight = self.node.weight
+        for i in range(0, count, LANES):
+            store(means, i, where(count_from(i) < count, load(sums, i) / load(weights, i), math.nan))
+        top, limit = splat(NO_SCORE), splat(0.0)
+        for i in range(0, count, LANES):
+            limits = load(means, i)
+            left_sum = left_weight = splat(0.0)
+            for group in range(count):
+                is_left = limits >= means[group]
+                left_sum += where(is_left, splat(sums[group]), 0.0)
+                left_weight += where(is_left, splat(weights[group]), 0.0)
+            scores = split_score(left_sum, left_weight, weight, self.mean)
+            is_better = (scores > top) & (lower(left_weight, weight - left_weight) > 0.0)
+            top, limit = where(is_better, scores, top), where(is_better, limits, limit)
+        return highest(top), lowest(where(top == highest(top), limit, math.inf))
+
+    @kernel
+    def best_possible(self) -> float:
+        """A score that ties with the best of all splits of a tiny node, whatever its columns."""
+        size, room = self.node.size, self.scores
+        if size == 2:
+            return NO_SCORE
+        sums, weights = unzip_pairs(pairs_where(self.terms, 0, count_from(0) < size))
+        store(room, 0, sums)
+        store(room, LANES, weights)
+        return self.best_by_mean(room, room + LANES, room + 2 * LANES, size)[0] - self.best.tolerance
+
+
+class SparseSquares(Squares):
+    """For leaves of any size. The term of a slot's zeros comes by subtraction, and follows the rows'."""
+
+    @kernel
+    def search_slots(self, n_slots: int) -> None:
+        size, best, order, ranks = self.node.size, self.best, self.sorter.order, self.sorter.ranks
+        for slot in range(n_slots):
+            entry, keys = self.slots.entries[slot], self.slots.keys_of(slot)
+            positions, last = keys + (self.slots.stride >> 1), entry.size - 1
+            if positions[last] == size:
+                zeros_sum, zeros_weight = self.total, self.node.weight
+                for i in range(last):
+                    zeros_sum -= self.terms[2 * positions[i]]
+                    zeros_weight -= self.terms[2 * positions[i] + 1]
+                self.terms[2 * size] = zeros_sum
+                self.terms[2 * size + 1] = zeros_weight
+            self.sorter.sort(keys, entry.size, entry.low, entry.high)
+            for i in range(entry.size):
+                order[i] = positions[order[i]]
+            self.left[0] = self.left[1] = 0.0
+            top = self.scan_sorted(order, ranks, 0, last)
+            if best.may_lose_to(top, slot):
+                best.offer(top, slot, entry.low + ranks[best.first_tied(self.scores, top)])

@@ -1,0 +1,236 @@
+"""What growth and the searches share: the bag, the node in hand, its slots and its best cut.
+
+Glossary
+--------
+bag          The rows drawn for one tree. A node owns a range of it, and a *position* counts from its start.
+key          A row's rank in one column, or a stand-in that puts missing values or levels in a chosen order.
+slot         One way to order a node's rows: a column's keys. Its cuts lie between distinct keys.
+score        The fall in weighted impurity that a cut gives, in the node's own unit.
+sums         What a criterion adds up over a side's rows: a weight for each class, or a sum for each output.
+bucket       A run of 2**shift keys. Cuts between buckets are scored from the buckets' sums.
+upper bound  A score that no cut inside a bucket can pass.
+
+Weights are scaled so that none is below 1.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct, scratch, variable
+from fastforest.kernels.jit.vectors import LANES, PADDING, first_true, higher, load
+from fastforest.kernels.sorting import Sorter
+
+EPSILON = float(np.finfo(np.float64).eps)
+NO_SCORE = -np.inf
+
+# The side that missing values take. HEAVIER stands for a node that saw none.
+HEAVIER, LEFT, RIGHT = 0, 1, 2
+
+# How a slot is searched. Tests force each; all give the same best score.
+AUTOMATIC, BY_SORTING, BY_BUCKETS = range(3)
+
+BATCH = 32  # Slots that wait for one another's first pass, so that the best of them prunes the rest.
+_BATCH_KEYS = 1 << 22  # A large node's batch has fewer slots, so that its keys take at most 16 MB.
+
+SLOT = np.dtype(
+    [
+        ("threshold", "f8"),  # Of a random cut; otherwise NaN.
+        ("column", "i8"),
+        ("size", "i8"),  # Its number of keys, which lie in low..high.
+        ("low", "i8"),
+        ("high", "i8"),
+        ("missing_side", "i8"),
+        ("shift", "i8"),  # Of its buckets, and where their sums begin.
+        ("area", "i8"),
+    ]
+)
+
+
+class Bag(Struct):
+    """Two halves of `half` elements. A split moves a node's rows to the same range of the other half."""
+
+    rows: Pointer
+    weights: Pointer
+    targets: Pointer  # The first output; a class is its number.
+    half: int
+
+    @classmethod
+    def allocate(cls, n_rows: int) -> Self:
+        half = n_rows + PADDING
+        return cls(
+            rows=scratch(2 * half, np.int32), weights=scratch(2 * half), targets=scratch(2 * half), half=half
+        )
+
+
+class Node(Struct):
+    """The node being searched, and the least that each of its children must hold."""
+
+    number: int = variable()
+    branch: int = variable()  # 0 for the root; 2 * parent + 1 for a left child, and + 2 for a right one.
+    start: int = variable()  # It owns bag[start : start + size].
+    size: int = variable()
+    weight: float = variable()
+    is_one_sum: bool = variable()  # Whether `squares` scores it: one output, or two classes.
+    min_rows: int = 1
+    min_weight: float = 0.5
+
+
+class Slots(Struct):
+    """A batch of slots. Before their keys lie those of the best cut of the earlier batches."""
+
+    entries: Pointer
+    keys: Pointer
+    batch_room: int  # Keys that a batch may fill before its last column, and where a spare slot begins.
+    spare_start: int
+    stride: int = variable()  # Keys from one slot to the next in this node: a multiple of 2 * LANES.
+
+    @classmethod
+    def allocate(cls, longest_stride: int, slots_per_column: int) -> Self:
+        batch_room = max(2 * longest_stride, min(_BATCH_KEYS, (BATCH + 1) * longest_stride))
+        # The column that completes a batch may add all its slots.
+        spare_start = batch_room + (slots_per_column - 1) * longest_stride
+        return cls(
+            entries=np.zeros(BATCH + slots_per_column, SLOT),
+            keys=scratch(spare_start + longest_stride, np.int32),
+            batch_room=batch_room,
+            spare_start=spare_start,
+        )
+
+    @inline
+    def keys_of(self, slot: int) -> Pointer:
+        return self.keys + (slot + 1) * self.stride
+
+    @inline
+    def batch_size(self) -> int:
+        if self.stride * (BATCH + 1) <= self.batch_room:
+            return BATCH
+        return higher(self.batch_room // self.stride - 1, 1)
+
+    @helper
+    def copy(self, source: int, target: int) -> Pointer:
+        """Make one slot like another. Returns its keys."""
+        old, new = self.entries[source], self.entries[target]
+        old_keys, new_keys = self.keys_of(source), self.keys_of(target)
+        if source != target:
+            new.column = old.column
+            new.size = old.size
+            new.threshold = old.threshold
+            new.missing_side = old.missing_side
+            for i in range(self.stride):
+                new_keys[i] = old_keys[i]
+        return new_keys
+
+
+class BestCut(Struct):
+    """The best cut of the node so far. Of cuts that tie, the first drawn wins, then the lowest."""
+
+    score: float = variable()
+    slot: int = variable()  # -1 if it is from an earlier batch.
+    cut: int = variable()  # Keys up to this one go left.
+    keys: int = variable()  # Where its keys begin among the slots', and their number.
+    n_keys: int = variable()
+    unit: float = variable()  # Weighted impurity for each unit of score.
+    tolerance: float = variable()  # Scores this close are tied.
+
+    @inline
+    def may_lose_to(self, top: float, slot: int) -> bool:
+        """Whether a score beats it, or ties with it in a slot that was drawn no later."""
+        is_tied = (top >= self.score - self.tolerance) & (slot <= self.slot)
+        return (top > self.score + self.tolerance) | is_tied
+
+    @inline
+    def first_tied(self, scores: Pointer, top: float) -> int:
+        """The first of some scores that ties with their top."""
+        start = 0
+        while True:
+            lane = first_true(load(scores, start) >= top - self.tolerance)
+            if lane < LANES:
+                return start + lane
+            start += LANES
+
+    @inline
+    def offer(self, top: float, slot: int, cut: int) -> None:
+        """Take a cut that it `may_lose_to`, unless that only ties with a lower cut of the same slot."""
+        if (top > self.score + self.tolerance) | (slot < self.slot) | (cut < self.cut):
+            self.score = top
+            self.slot = slot
+            self.cut = cut
+
+
+class Targets(Struct):
+    """Rows x outputs of y. Each row adds its weight times `amount` to the sum at `place`, for each output."""
+
+    y: Pointer
+    n_outputs: int
+    n_sums: int
+    starts: Pointer  # Of each output's sums, and the end of the last.
+
+    @staticmethod
+    def encode(y: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """A training set's targets as its `y`."""
+        return np.ascontiguousarray(y)
+
+
+class Numbers(Targets):
+    has_unit = True
+
+    @inline
+    def place(self, row: int, output: int) -> int:
+        return output
+
+    @inline
+    def amount(self, row: int, output: int) -> float:
+        return self.y[row * self.n_outputs + output]
+
+
+class Classes(Targets):
+    """A class is held as the place of its sum."""
+
+    has_unit = False
+
+    @staticmethod
+    def encode(y: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(y if y.shape[1] == 1 else y + starts[:-1])
+
+    @inline
+    def place(self, row: int, output: int) -> int:
+        return int(self.y[row * self.n_outputs + output])
+
+    @inline
+    def amount(self, row: int, output: int) -> float:
+        return 1.0
+
+
+class Shared(NamedTuple):
+    """What the parts of one thread's growth are built on."""
+
+    bag: Bag
+    node: Node
+    slots: Slots
+    best: BestCut
+    sorter: Sorter
+    targets: Targets
+    is_sparse: bool
+    most_levels: int  # In one category, with missing as a level. 0 if the table has no category.
+    directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
+    has_wide_weights: bool
+    method: int
+
+    def fields(self, *names: str) -> dict[str, Any]:
+        """Some of them, for a part that keeps them under the same names."""
+        return {name: getattr(self, name) for name in names}
+
+
+class Search(NamedTuple):
+    """The kernels of a search, each bound to its struct. Growth calls them through links."""
+
+    prepare: Callable[[], bool]  # Readies the node. False if no split can gain.
+    search_slots: Callable[[int], None]  # Offers `best` the best cut of the first so many slots.
+    add_level_slots: Callable[[int], int] | None = None  # Turns a slot of levels into slots of sets.
+    best_possible: Callable[[], float] | None = None  # Of a node of one sum and at most LANES rows.
+    bound_children: Callable[[int], None] | None = None  # Given the best cut's column.
+    bounds: np.ndarray | None = None  # For each branch, the lowest and highest value that it may predict.

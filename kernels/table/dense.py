@@ -1,0 +1,87 @@
+"""Reading a node's keys from a dense table."""
+
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.gathers import gather_words
+from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    count_from,
+    higher,
+    highest,
+    lower,
+    lowest,
+    splat,
+    store,
+    where,
+)
+
+# Where a column's ranks lie: from `row_bit` on in each row, and `width` bytes (or 0) each from `address` on.
+FIELD = np.dtype([("address", "i8"), ("row_bit", "i4"), ("mask", "i4"), ("width", "i4")], align=True)
+# A node with one in this many of the table's rows shares enough cache lines to be read by column.
+COLUMN_DENSITY = 24
+_BYTE = np.dtype("u1")
+
+
+class DenseTable(Struct):
+    """Ranks twice over: by column for large nodes, and by row, in the fewest bits, for small ones."""
+
+    fields: Pointer
+    by_row: Pointer  # Bytes.
+    row_bytes: int
+    n_rows: int
+
+    is_sparse = False
+
+    @inline
+    def stride(self, size: int) -> int:
+        """The room for one slot of a node."""
+        return (size + 2 * LANES) & -(2 * LANES)
+
+    @inline
+    def enter(self, rows: Pointer, size: int, draws: Any, n_constant: int) -> int:
+        """Begin a node. Returns how many of the columns of `draws` are known to be constant in it."""
+        return n_constant
+
+    @inline
+    def read_keys(self, rows: Pointer, size: int, entry: Record, keys: Pointer) -> None:
+        """Fill a slot with its column's keys, their number and their range."""
+        field = self.fields[entry.column]
+        entry.size = size
+        if size * COLUMN_DENSITY <= self.n_rows or field.width == 0:
+            by_row = self.by_row + (field.row_bit >> 3)
+            _gather(by_row, self.row_bytes, field.row_bit & 7, field.mask, rows, entry, keys)
+            return
+        column = pointer_at(field.address, self.n_rows * field.width + 4, _BYTE)
+        if field.width == 1:  # With a constant stride, the loop has no multiplications.
+            _gather(column, 1, 0, 255, rows, entry, keys)
+        else:
+            _gather(column, field.width, 0, field.mask, rows, entry, keys)
+
+    @inline
+    def key_at(self, row: int, column: int) -> int:
+        field = self.fields[column]
+        first = self.by_row + (row * self.row_bytes + (field.row_bit >> 3))
+        word = first[0] | first[1] << 8 | first[2] << 16 | first[3] << 24
+        return word >> (field.row_bit & 7) & field.mask
+
+
+@inline
+def _gather(
+    data: Pointer, stride: int, shift: int, mask: int, rows: Pointer, entry: Record, keys: Pointer
+) -> None:
+    size, low, high = entry.size, splat(np.int32(2**31 - 1)), splat(np.int32(0))
+    last = (size - 1) & -LANES
+    for i in range(0, last, LANES):
+        ranks = gather_words(data, stride, rows, i) >> shift & mask
+        store(keys, i, ranks)
+        low, high = lower(low, ranks), higher(high, ranks)
+    ranks = gather_words(data, stride, rows, last) >> shift & mask
+    store(keys, last, ranks)
+    inside = count_from(last) < size
+    entry.low = lowest(where(inside, lower(low, ranks), low))
+    entry.high = highest(where(inside, higher(high, ranks), high))
