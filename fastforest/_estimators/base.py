@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 
+from fastforest._estimators.accuracy import accuracy
 from fastforest._estimators.parameters import check_parameters
 from fastforest._fit.training import Training
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
@@ -123,6 +124,10 @@ class Classifier(ClassifierMixin, TreeModel):
         model = fitted_model(self)
         with np.errstate(divide="ignore"):
             return _as_probabilities(model, np.log(model.predict_cells(model.read(X))))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy: the weighted share of the rows whose class is right, in every output."""
+        return accuracy(self.predict(X), y, sample_weight, type(self).__name__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -28,6 +28,9 @@ class Forest(TreeModel):
     splitter: ClassVar[str] = "best"
     _tree_class: ClassVar[type[SingleTree]]
 
+    # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
 

@@ -37,7 +37,8 @@ class ForestRegressor(Regressor, Forest):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Bounds about each prediction, such that about `coverage` of them hold the true value.
 
-        Needs `oob_score=True`. They are wider where the data are noisier.
+        Needs `oob_score=True`. They are wider where the data are noisier. Under `monotonic_cst` only
+        their middle is monotone, and a warning says so.
 
         Returns
         -------

@@ -48,6 +48,9 @@ class PrunedTree(SingleTree):
     rule: str = "min"
     n_jobs: int | None = -1
 
+    # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow a tree on all the rows, and prune it as far as the folds' trees advise.
 

@@ -110,7 +110,8 @@ class SingleTree(TreeModel):
         Parameters
         ----------
         max_depth : int, optional
-            Deeper nodes are left out, and "..." marks where.
+            Deeper nodes are left out, and "..." marks where. So are those of a tree too deep to indent,
+            at about 1,100 levels or more; the last line then says how many.
         feature_names : list of str, optional
             By default those of the table, or x0, x1, ...
         digits : int, default=4

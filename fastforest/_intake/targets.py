@@ -51,6 +51,14 @@ def read_numbers(y: Any, n_rows: int, *, owner: str) -> np.ndarray:
 
 def read_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], np.ndarray]:
     """A classifier's target: each output's sorted classes, and int32 codes of shape (rows, outputs)."""
+    classes, codes = code_labels(y, n_rows, owner=owner)
+    for labels in classes:
+        _check_class_count(len(labels), n_rows, owner)
+    return classes, codes
+
+
+def code_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], np.ndarray]:
+    """`read_labels` for a test set, which may well have few rows of each class."""
     columns = _target_columns(y, n_rows, owner)
     classes = []
     codes = np.empty((n_rows, len(columns)), np.int32)
@@ -60,7 +68,6 @@ def read_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], n
         if column.values.dtype.kind == "f" and not column.is_category:
             _check_whole(column.floats("y"), owner)
         labels, codes[:, output] = _distinct(column, "Unknown label type: y")
-        _check_class_count(len(labels), n_rows, owner)
         if Decimal in set(map(type, labels)):
             labels = np.array([int(label) if label == int(label) else label for label in labels], object)
         classes.append(labels)

@@ -48,10 +48,12 @@ class Tree:
         splits[links == SPECIAL] = self.specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
         return splits
 
+    def is_leaf(self) -> np.ndarray:
+        return self.nodes.view(PACKED)["link"] == LEAF
+
     def payloads(self) -> np.ndarray:
         """Each leaf's payload."""
-        packed = self.nodes.view(PACKED)
-        return packed["payload"][packed["link"] == LEAF] - PAYLOAD_BASE
+        return self.nodes.view(PACKED)["payload"][self.is_leaf()] - PAYLOAD_BASE
 
 
 def narrow(numbers: np.ndarray) -> np.ndarray:

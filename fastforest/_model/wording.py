@@ -1,5 +1,6 @@
 """A tree's splits and predictions in the user's own names, for text and for pictures."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -66,12 +67,17 @@ class Wording:
         if isinstance(names, str) or len(names) != self._schema.n_columns:
             raise ValueError(f"feature_names needs a name for each of the {self._schema.n_columns} columns.")
         self._names, self._digits = list(names), digits
-        self._max_depth = self.tree.max_depth if max_depth is None else max_depth
+        self.max_depth = self.tree.max_depth if max_depth is None else max_depth
+
+    def down_to(self, max_depth: int) -> "Wording":
+        shallower = copy.copy(self)
+        shallower.max_depth = max_depth
+        return shallower
 
     def children(self, node: int) -> tuple[int, ...]:
         """Those that are shown."""
         left = int(self.tree.children_left[node])
-        return (left, left + 1) if left > 0 and self.tree.depth[node] < self._max_depth else ()
+        return (left, left + 1) if left > 0 and self.tree.depth[node] < self.max_depth else ()
 
     def is_cut_off(self, node: int) -> bool:
         return self.tree.children_left[node] > 0 and not self.children(node)

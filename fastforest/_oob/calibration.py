@@ -26,6 +26,12 @@ _ROUNDING = 1e-12  # So that 9 rows of weight 0.1 still reach a coverage of 0.9.
 def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray:
     calibration, all_widths = _calibrated(forest, "predict_interval", _calibrate_intervals)
     limits, matrix, n_trees = calibration.limits(coverage), forest.read(X), len(forest.trees)
+    if forest.shaping.is_monotonic:
+        warnings.warn(
+            "monotonic_cst constrains the middle of each interval, but not its width: the bounds need not be "
+            "monotone.",
+            stacklevel=3,
+        )
     moments = empty_moments(matrix.shape[0], forest.task.n_outputs)
     add_moments(forest.ensemble, matrix, moments, forest.n_jobs)
     means, spreads, noise = summarise_moments(moments, n_trees)

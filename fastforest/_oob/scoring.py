@@ -1,13 +1,25 @@
 """`oob_score_`: one number for a forest's out-of-bag predictions."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.tasks import Task
+from fastforest._model.tasks import Classification, Task
 from fastforest._warnings import warn
+
+# scikit-learn's metrics of probabilities, and the scorer of each.
+_SCORER_NAMES = {
+    "roc_auc_score": "roc_auc",
+    "average_precision_score": "average_precision",
+    "log_loss": "neg_log_loss",
+    "brier_score_loss": "neg_brier_score",
+    "d2_log_loss_score": "d2_log_loss_score",
+    "d2_brier_score": "d2_brier_score",
+    "top_k_accuracy_score": "top_k_accuracy",
+}
+_PROBABILITY_ARGUMENTS = {"y_score", "y_proba", "y_prob"}
 
 
 def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) -> OutOfBag:
@@ -27,12 +39,32 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) ->
     weights = None if record.weights is None else record.weights[rows]
     if not callable(oob_score):
         return replace(record, score=task.score(cells, y, weights))
+    _warn_if_meant_for_probabilities(oob_score, task, stacklevel + 1)
     options = {"sample_weight": weights} if weights is not None and _takes_weights(oob_score) else {}
     return replace(record, score=float(oob_score(task.decode(y), task.answers(cells), **options)))
+
+
+def _warn_if_meant_for_probabilities(metric: Callable[..., Any], task: Task, stacklevel: int) -> None:
+    name = getattr(getattr(metric, "func", metric), "__name__", "this function")  # Of a partial too.
+    arguments = _arguments(metric).keys()
+    if isinstance(task, Classification) and (name in _SCORER_NAMES or arguments & _PROBABILITY_ARGUMENTS):
+        scorer = _SCORER_NAMES.get(name, "roc_auc")
+        warn(
+            f"A function as oob_score gets predicted labels, but {name} is meant for probabilities, so "
+            f'oob_score_ is not its usual value. Name a scorer, such as oob_score="{scorer}".',
+            stacklevel=stacklevel + 1,
+        )
+
+
+def _arguments(metric: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(metric).parameters
+    except ValueError:  # Some compiled functions have no signature.
+        return {}
 
 
 def _takes_weights(metric: Callable[..., Any]) -> bool:
     return any(
         parameter.name == "sample_weight" or parameter.kind == parameter.VAR_KEYWORD
-        for parameter in inspect.signature(metric).parameters.values()
+        for parameter in _arguments(metric).values()
     )

@@ -48,7 +48,7 @@ def _sections(model: Subject, data: Data | None, source: Provenance | None) -> l
     errors = [_out_of_bag(model, data, source), _validation(model)]
     if data is not None and source is not None and data.y is not None and source.bagged is None:
         scores = describe_errors(model, model.predict_cells(data.matrix), data.y, data.weights, data.targets)
-        errors.append(section(f"Error on {data.name}", source.basis, note(MEANINGS[source.basis]), scores))
+        errors.append(section(f"Error on {data.name}", source.basis, note(source.meaning), scores))
     if not any(errors):
         errors = [section("Error", None, note("The model holds none. Give a table that has the target."))]
     sections = [anatomy.describe_fit(model), *errors]

@@ -1,10 +1,13 @@
 """Whether a model has seen a table's rows, which decides what its errors there are worth."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
 from fastforest._fit.training import Training
+from fastforest._model.fitted import FittedModel
 from fastforest._report.reading import Data
 from fastforest._workflow.subject import Subject
 
@@ -16,21 +19,42 @@ MEANINGS = {
     UNVERIFIED: "The model keeps no list of its training rows. These figures are honest only if it saw none "
     "of this table's; if so, pass --held-out.",
 }
+_PRESUMED = (
+    "These look like the training rows, though new rows could look the same to so small a model. "
+    "If it saw none of them, pass --held-out."
+)
+_COINCIDENCE, _ROUNDING, _FEW_VALUES = 1e-6, 1e-9, 20
+
+
+class Marks(Enum):
+    """Those that the training rows leave in any order."""
+
+    ABSENT = auto()
+    WEAK = auto()  # New rows could leave them by chance.
+    CONCLUSIVE = auto()
 
 
 class Provenance(NamedTuple):
     basis: str  # Of figures from the whole model on the table.
     bagged: Training | None  # The table, if the model's bags can be laid over it.
+    is_presumed: bool = False
+
+    @property
+    def meaning(self) -> str:
+        return _PRESUMED if self.is_presumed else MEANINGS[self.basis]
 
 
 def trace(model: Subject, data: Data, is_declared_new: bool) -> Provenance:
     training = _fingerprinted(model, data)
-    if training is None and not _bears_marks_of_training(model, data):
-        return Provenance(HELD_OUT if is_declared_new else UNVERIFIED, None)
+    marks = _marks_of_training(model, data) if training is None else Marks.CONCLUSIVE
     if is_declared_new:
-        raise ValueError(f"--held-out is wrong: {data.name} is the table that the model was fitted on.")
+        if marks is Marks.CONCLUSIVE:
+            raise ValueError(f"--held-out is wrong: {data.name} is the table that the model was fitted on.")
+        return Provenance(HELD_OUT, None)
+    if marks is Marks.ABSENT:
+        return Provenance(UNVERIFIED, None)
     has_bags = model.fitted is not None and model.fitted.bags is not None
-    return Provenance(TRAINING, training if data.y is not None and has_bags else None)
+    return Provenance(TRAINING, training if data.y is not None and has_bags else None, marks is Marks.WEAK)
 
 
 def _fingerprinted(model: Subject, data: Data) -> Training | None:
@@ -58,17 +82,44 @@ def _fingerprinted(model: Subject, data: Data) -> Training | None:
     return training
 
 
-def _bears_marks_of_training(model: Subject, data: Data) -> bool:
-    """Marks that the training rows leave in any order, and that other rows almost never do."""
-    if model.fitted is not None:  # A tree that was grown on all of them counted each leaf's.
-        first = model.fitted.member(0)
-        rows = data.matrix if data.weights is None else data.matrix[data.weights > 0]
-        if len(rows) != first.trees[0].rows.sum():
-            return False
-        return np.array_equal(np.unique(first.leaves(rows), return_counts=True)[1], first.trees[0].rows)
+def _marks_of_training(model: Subject, data: Data) -> Marks:
+    if model.fitted is not None:
+        return _marks_in_leaves(model.fitted.member(0), data)
     if data.y is None or not model.estimator.fit_intercept:
-        return False
+        return Marks.ABSENT
     residuals = data.y - model.predict_cells(data.matrix)  # A free intercept makes them sum to 0.
-    return bool(
-        (abs(np.average(residuals, axis=0, weights=data.weights)) < 1e-9 * residuals.std(axis=0)).all()
-    )
+    means = np.average(residuals, axis=0, weights=data.weights)
+    if not (abs(means) < _ROUNDING * residuals.std(axis=0)).all():
+        return Marks.ABSENT
+    return Marks.CONCLUSIVE if _are_varied(residuals) else Marks.WEAK
+
+
+def _marks_in_leaves(model: FittedModel, data: Data) -> Marks:
+    """A tree that was grown on all the rows counted each leaf's."""
+    (tree,) = model.trees
+    rows = data.matrix if data.weights is None else data.matrix[data.weights > 0]
+    counts = tree.rows.astype(np.int64)
+    if len(rows) != counts.sum():
+        return Marks.ABSENT
+    if not np.array_equal(np.unique(model.leaves(rows), return_counts=True)[1], counts):
+        return Marks.ABSENT
+    # The multinomial chance that as many new rows fall in the same way. With one leaf, they always do.
+    log_chance = gammaln(len(rows) + 1) + (counts * np.log(counts / len(rows)) - gammaln(counts + 1)).sum()
+    is_conclusive = log_chance < np.log(_COINCIDENCE) or _leaves_the_impurity(model, data)
+    return Marks.CONCLUSIVE if is_conclusive else Marks.WEAK
+
+
+def _leaves_the_impurity(model: FittedModel, data: Data) -> bool:
+    """Whether the rows' error is the impurity that the tree's leaves recorded."""
+    (tree,) = model.trees
+    if data.y is None or not model.task.stores_impurities:
+        return False
+    losses = model.task.row_losses(model.predict_cells(data.matrix), data.y)
+    impurity = np.average(tree.impurities, weights=tree.weights.astype(np.float64))
+    error = np.average(losses, weights=data.weights)
+    return _are_varied(losses) and bool(abs(error - impurity) < _ROUNDING * impurity)
+
+
+def _are_varied(numbers: np.ndarray) -> bool:
+    """Few distinct numbers have the same mean by chance, or in the halves of a stratified split."""
+    return len(np.unique(numbers)) > min(_FEW_VALUES, len(numbers) / 2)

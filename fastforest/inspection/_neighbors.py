@@ -1,6 +1,7 @@
 """The forest as a nearest-neighbour method: each prediction is a weighted mean of training rows."""
 
 import copy
+import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from fastforest._checks import check_count, require_memory
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, row_weights
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.tasks import Regression
+from fastforest._model.tasks import Classification, Regression
+from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads
 from fastforest.inspection._arguments import fitted_table, forest_model
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
@@ -74,6 +76,8 @@ class ForestNeighbors:
     def quantiles(self, X: Any, q: Any) -> np.ndarray:
         """Quantiles of y under each row's weights: the least y with a share `q` of the weight at or below it.
 
+        `monotonic_cst` does not constrain them, and a warning says so.
+
         Parameters
         ----------
         X : table of shape (rows, columns)
@@ -88,8 +92,15 @@ class ForestNeighbors:
         if shares.ndim > 1 or not (shares.size and ((shares >= 0) & (shares <= 1)).all()):
             raise ValueError(f"q must be a number from 0 to 1, or a list of them; got {q!r}.")
         product, y = self._product(X), self._y
-        if not isinstance(fitted_model(self._forest).task, Regression):
+        model = fitted_model(self._forest)
+        if not isinstance(model.task, Regression):
             raise ValueError("quantiles needs a regressor: classes have no order.")
+        if model.shaping.is_monotonic:
+            warnings.warn(
+                "monotonic_cst constrains the forest's predictions, but not the training rows in its leaves: "
+                "their quantiles need not be monotone.",
+                stacklevel=2,
+            )
         found = np.empty((y.shape[1], product.n_rows, shares.size))
         orders = [(np.argsort(np.argsort(target, kind="stable")), np.sort(target)) for target in y.T]
 
@@ -130,7 +141,28 @@ def _leaf_members(forest: FittedModel, training: Training) -> sparse.csr_array:
         rows = np.flatnonzero(masses)
         nodes, masses = leaves[rows, index], masses[rows]
         shares = masses / np.bincount(nodes, masses)[nodes]
+        if isinstance(forest.task, Classification) and not forest.shaping.is_monotonic:
+            _check_class_shares(tree, forest.task, nodes, shares, training.y[rows])
         return sparse.csr_array((shares, (nodes, rows)), shape=(len(tree.nodes), training.n_rows))
 
     n_threads = count_threads(forest.n_jobs, leaves.size)
     return sparse.vstack(in_threads(members_of, range(len(ensemble.trees)), n_threads), format="csr")
+
+
+def _check_class_shares(
+    tree: Tree, task: Classification, nodes: np.ndarray, shares: np.ndarray, y: np.ndarray
+) -> None:
+    """Refuse rows' shares of their leaves that do not add up to the leaves' classes.
+
+    Each class is given an irrational number, so that one sum a leaf stands for all its classes.
+    """
+    numbers = np.sqrt(np.arange(task.n_cells) + np.pi)
+    of_rows = numbers[y.astype(np.intp) + task.cell_starts[:-1]].sum(axis=1)
+    found = np.bincount(nodes, shares * of_rows, len(tree.nodes))[tree.is_leaf()]
+    of_payloads = np.append(numbers[: task.n_pure], tree.values @ numbers)
+    if not np.allclose(found, of_payloads[tree.payloads()], rtol=1e-9, atol=0):
+        raise ValueError(
+            "ForestNeighbors needs the class_weight that every tree was fitted with, and this forest's is "
+            "not it: forests of different class_weight were merged, or it was changed before a warm start or "
+            "before the forest was saved. Use the forests apart, or fit again."
+        )

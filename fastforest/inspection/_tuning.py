@@ -1,6 +1,6 @@
 """Choosing a forest's parameters by its out-of-bag error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from fastforest._estimators.base import check_estimator_parameters, fit_training
 from fastforest._fit.bags import plan_bags
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
-from fastforest._model.fitted import fitted_model
+from fastforest._model.fitted import assign_model, fitted_model
+from fastforest._oob.scoring import with_score
+from fastforest._oob.sums import measure_out_of_bag
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
 from fastforest.inspection._curve import staged_errors
 
@@ -22,6 +24,7 @@ class Tuning:
     Attributes
     ----------
     best_estimator : a forest, fitted on the whole table
+        It has out-of-bag results, and so intervals or sets: an `oob_score` of False becomes True.
     best_params : dict
     best_error : float
         Optimistic, since it was chosen as the least.
@@ -79,8 +82,17 @@ def tune_oob(
             least, best = errors[-1], (candidate, parameters)
     if best is None:
         raise no_rows_left_out()
+    _add_out_of_bag(best[0], training)
     columns = {name: [parameters.get(name, getattr(forest, name)) for parameters in grids] for name in names}
     return Tuning(*best, least, columns | {"oob_error": errors})
+
+
+def _add_out_of_bag(forest: Any, training: Training) -> None:
+    """Make a fitted forest what it would be with `oob_score=True`, and so able to give intervals or sets."""
+    if not forest.oob_score:
+        model = fitted_model(forest.set_params(oob_score=True))
+        record = with_score(measure_out_of_bag(model, training), model.task, True, stacklevel=3)
+        assign_model(forest, replace(model, out_of_bag=record))
 
 
 def _default_grid(forest: Any, training: Training) -> dict[str, list[Any]]:

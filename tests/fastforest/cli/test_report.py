@@ -117,6 +117,26 @@ def test_training_rows_are_known_in_any_order(run, model, capsys):
     assert "--held-out is wrong" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "model",
+    [ff.DecisionTreeClassifier(ccp_alpha=9), ff.DecisionTreeRegressor(ccp_alpha=9), linear.Lasso(99)],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_constant_model_cannot_know_a_table_by_its_length_and_mean(run, model):
+    halves = np.arange(150) % 2
+    page = run(model.fit(X, halves), NEW_X.assign(label=halves), "--held-out")
+    assert "Error on t.csv held-out" in page.sections
+
+
+def test_a_root_knows_its_table_by_its_error(run):
+    root = ff.DecisionTreeRegressor(ccp_alpha=99).fit(X, y)
+    assert run(root, TRAIN[::-1], "--held-out") == 2
+    assert (
+        run(root, NEW, "--held-out").after("Error on t.csv held-out", "R²")
+        == f"{root.score(NEW_X, NEW_Y):.4f}"
+    )
+
+
 def test_weights_and_groups_need_not_be_given_again(run):
     weights = np.arange(150) % 3
     model = ff.RandomForestRegressor(30, oob_score=True, random_state=0).fit(
