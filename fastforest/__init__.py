@@ -1,6 +1,7 @@
 """Exact decision trees, random forests and extra trees, as scikit-learn estimators."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from fastforest._catalogue import KINDS
@@ -41,6 +42,10 @@ __all__ = [
     "load",
     "merge",
 ]
+
+# In a clone, kernels/ and bench/ lie beside this folder. Its links to them serve only the type checker.
+if not os.path.isdir(os.path.join(__path__[0], "kernels")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 # Names are imported when first used, so that the command line starts at once.
 _HOMES = {name: kind.module for name, kind in KINDS.items()}

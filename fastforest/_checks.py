@@ -1,8 +1,9 @@
 """Checks of a count, and of memory, that several parts of the package make."""
 
-import os
 from numbers import Integral
 from typing import Any
+
+from fastforest._memory import usable_memory
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
@@ -12,11 +13,14 @@ def check_count(value: Any, name: str, least: int = 1) -> int:
 
 
 def require_memory(cells: float, what: str, advice: str) -> None:
-    """Refuse, before it starts, work that needs more float64 cells than the machine can hold."""
-    known = hasattr(os, "sysconf")
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 16e9
+    """Refuse, before it starts, work that needs more float64 cells than this process can hold."""
+    memory = usable_memory()
     if 8 * cells > memory:
         raise ValueError(
-            f"{what} would need about {8 * cells / 1e9:,.0f} GB of memory, "
-            f"more than the {memory / 1e9:,.0f} GB available. {advice}"
+            f"{what} would need about {_gigabytes(8 * cells)} GB of memory, "
+            f"more than the {_gigabytes(memory)} GB available. {advice}"
         )
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.{0 if size >= 10e9 else 1}f}"

@@ -4,6 +4,7 @@ Trees are grown through joblib, which may send them to other machines. Ranking, 
 fits take too little time to bear its start-up and polling.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -21,7 +22,18 @@ def count_threads(n_jobs: int | None, steps: float) -> int:
     """How many threads to give a task of about `steps` cells, or rows times trees."""
     if steps < _WORTH_A_THREAD or n_jobs == 1:
         return 1
-    return min(joblib.effective_n_jobs(n_jobs), joblib.cpu_count())
+    # Not joblib's `effective_n_jobs`, which counts processes, and so gives one where none can be started.
+    backend, configured = joblib.parallel.get_active_backend()
+    if isinstance(backend, joblib.parallel.SequentialBackend):
+        return 1
+    wanted, cores = n_jobs or configured or 1, joblib.cpu_count()
+    return min(wanted, cores) if wanted > 0 else max(1, _share_of(cores) + 1 + wanted)
+
+
+def _share_of(cores: int) -> int:
+    """joblib gives each of its worker processes a share of the cores, in this variable among others."""
+    limit = os.environ.get("NUMBA_NUM_THREADS", "")
+    return min(cores, int(limit)) if limit.isdecimal() else cores
 
 
 def each_in_threads(

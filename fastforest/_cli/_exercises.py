@@ -105,3 +105,4 @@ RARE: dict[str, Callable[[], None]] = {
     "sparse tables": _sparse_tables,
     "inspection": _inspection,
 }
+EVERY = COMMON | RARE

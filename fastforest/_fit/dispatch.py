@@ -58,9 +58,10 @@ def _share_out(seeds: Sequence[int], n_workers: int) -> list[Sequence[int]]:
 def _in_this_process(plan: Plan, seeds: Sequence[int], n_jobs: int | None) -> Iterator[list[Tree]]:
     steps, grow = len(plan.y) * plan.settings.max_features * len(seeds), partial(_grow_batch, plan)
     batches = [[seed] for seed in seeds]
-    if n_jobs == 1 or steps < _WORTH_JOBLIB:
-        return each_in_threads(grow, batches, count_threads(n_jobs, steps))
-    return joblib.Parallel(n_jobs, prefer="threads", return_as="generator")(
+    n_threads = count_threads(n_jobs, steps)
+    if n_threads == 1 or steps < _WORTH_JOBLIB:
+        return each_in_threads(grow, batches, n_threads)
+    return joblib.Parallel(n_threads, prefer="threads", return_as="generator")(
         map(joblib.delayed(grow), batches)
     )
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
@@ -17,7 +17,7 @@ _index = cgutils.intp_t
 def has_fast_gather(context: Any) -> bool:
     """Intel from Sapphire Rapids on. On AMD a gather gains nothing, and microcode slows it on older Intel."""
     _, _, features = context.codegen().magic_tuple()
-    return "+avx512fp16" in features and not CHECK_BOUNDS
+    return ("+avx512fp16" in features or "+fast-gather" in features) and not CHECK_BOUNDS
 
 
 def _read_by_lane(
@@ -39,6 +39,17 @@ def _read_by_lane(
     return from_lanes(builder, values), from_lanes(builder, [at(node, _index) for node in nodes])
 
 
+def _gather(builder: Any, pointers: Any, kind: Any) -> Any:
+    """LLVM 22 dropped the argument for the alignment. Up to LLVM 15, the name held the pointers' type."""
+    vector, version = ir.VectorType(kind, LANES), binding.llvm_version_info[0]
+    alignment = [cgutils.int32_t(1)] if version < 22 else []
+    arguments = [pointers, *alignment, from_lanes(builder, [cgutils.true_bit] * LANES), vector(None)]
+    pointee = kind.intrinsic_name if version <= 15 else ""
+    name = f"llvm.masked.gather.v{LANES}{kind.intrinsic_name}.v{LANES}p0{pointee}"
+    form = ir.FunctionType(vector, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, form, name), arguments)
+
+
 def _read_at_once(
     context: Any, builder: Any, words: int, cells: Any, row_offsets: Any, places: Any, start: Any, mask: Any
 ) -> tuple[Any, Any]:
@@ -46,12 +57,7 @@ def _read_at_once(
         return from_lanes(builder, [number] * LANES)
 
     def at(places: Any, kind: Any) -> Any:
-        vector, lanes = ir.VectorType(kind, LANES), every(cgutils.true_bit)
-        places = builder.inttoptr(places, ir.VectorType(cgutils.voidptr_t, LANES))
-        form = ir.FunctionType(vector, [places.type, lanes.type, vector])
-        name = f"llvm.masked.gather.v{LANES}{kind.intrinsic_name}.v{LANES}p0"
-        gather = cgutils.get_or_insert_function(builder.module, form, name)
-        return builder.call(gather, [places, lanes, vector(None)])
+        return _gather(builder, builder.inttoptr(places, ir.VectorType(kind.as_pointer(), LANES)), kind)
 
     first_cell = builder.extract_value(cells, 0)
     nodes = at(read(context, builder, places, start, LANES), _index)

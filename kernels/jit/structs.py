@@ -23,7 +23,7 @@ from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, models, register_model, unbox
 
-from fastforest.kernels.jit.compile import source_digest
+from fastforest.kernels.jit.cache.sources import source_digest
 from fastforest.kernels.jit.linking import LinkType, link_words
 from fastforest.kernels.jit.pointers import PointerType, set_alias_class
 

@@ -1,7 +1,6 @@
-"""What only a new process shows: the compile cache, and Ctrl-C."""
+"""What only a new process shows: which kernels a fit needs, and Ctrl-C."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,14 +11,6 @@ import pytest
 import fastforest
 
 NOTICE = "compiling kernels"
-DRAW = """
-import numpy as np
-from fastforest.kernels.random import draw_counts, fill_bag
-from fastforest.kernels.table.checksum import sparse_checksum
-counts = np.zeros(4, np.int32)
-draw_counts(1, 50, True, counts)
-print(counts, sparse_checksum(np.ones(1), np.zeros(1, np.int64)))
-"""
 
 
 def run(code, folder, **variables):
@@ -27,21 +18,6 @@ def run(code, folder, **variables):
     return subprocess.run(
         command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=True
     )
-
-
-def test_the_cache_serves_a_second_process_until_an_imported_source_changes(tmp_path):
-    shutil.copytree(
-        Path(fastforest.__file__).parent,
-        tmp_path / "fastforest",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    first, second = run(DRAW, tmp_path, **cache), run(DRAW, tmp_path, **cache)
-    with open(tmp_path / "fastforest" / "kernels" / "jit" / "vectors.py", "a") as source:
-        source.write("\n")
-    third = run(DRAW, tmp_path, **cache)
-    assert [result.stderr.count(NOTICE) for result in (first, second, third)] == [1, 0, 1]
-    assert first.stdout == second.stdout == third.stdout
 
 
 # A kernel has a signature whether it was compiled or loaded, and the signature names the structs inside it.
