@@ -1,0 +1,229 @@
+"""scikit-learn's scorers as functions of predictions, with no estimator at hand.
+
+    metric = Metric.of("roc_auc", task)
+    metric.score(cells, y, weights)
+
+`cells` and `y` are in the forms that `fastforest._model.tasks` describes.
+"""
+
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from fastforest._model.tasks import Classification, Regression, Task
+
+_OF_NUMBERS = ("r2", "explained_variance", "d2_absolute_error_score")  # And the errors and deviances.
+_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier", "top_k")  # Parts of names.
+_ROW_MEANS = {
+    "accuracy",
+    "top_k_accuracy",
+    "neg_log_loss",
+    "neg_brier_score",
+    "neg_mean_absolute_error",
+    "neg_mean_absolute_percentage_error",
+    "neg_mean_squared_error",
+    "neg_mean_squared_log_error",
+    "neg_mean_gamma_deviance",
+    "neg_mean_poisson_deviance",
+}
+_ALIASES = {
+    "auc": "roc_auc",
+    "mse": "neg_mean_squared_error",
+    "rmse": "neg_root_mean_squared_error",
+    "mae": "neg_mean_absolute_error",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A scorer that suits one task."""
+
+    name: str
+    task: Task
+    scorer: Callable[..., float]
+    is_named: bool
+
+    @classmethod
+    def of(cls, scoring: Any, task: Task) -> "Metric":
+        """`scoring` is a scorer or its name. One that is unknown, or does not suit the task, is refused."""
+        if is_scorer(scoring):
+            metric = cls(getattr(scoring, "__name__", repr(scoring)), task, scoring, is_named=False)
+            if not isinstance(task, Classification | Regression):
+                raise metric._unsuitable("Scorers are for classes or numbers.")
+            return metric
+        from sklearn.metrics import get_scorer  # Slow to import.
+
+        check_metric_name(scoring, task.name)
+        metric = cls(scoring, task, get_scorer(scoring), is_named=True)
+        metric._try_out()
+        return metric
+
+    @property
+    def is_row_mean(self) -> bool:
+        """Whether a table's score is the weighted mean of the scores of its blocks."""
+        return self.is_named and self.name in _ROW_MEANS
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """Whether it may see more of a prediction of classes than the likeliest one."""
+        return not self.is_named or any(part in self.name for part in _OF_PROBABILITIES)
+
+    def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """The scorer's value: higher is better. NaN where it has none, as for the AUC of one class."""
+        task = self._task_for_scorer()
+        if weights is not None and (weights == weights[0]).all():
+            weights = None
+        if isinstance(task, Classification) and self.is_row_mean and self.needs_probabilities:
+            cells, y, weights = _with_every_class(task, cells, y, weights)
+        if weights is not None and not self._takes_weights():
+            raise ValueError(f"The metric {self.name!r} takes no weights, but these rows have unequal ones.")
+        options = {} if weights is None else {"sample_weight": weights}
+        predictions = (_Classes if isinstance(task, Classification) else _Numbers)(task, cells)
+        try:
+            return float(self.scorer(predictions, _Rows(len(y)), task.decode(y), **options))
+        except (ValueError, AttributeError) as error:
+            raise self._unsuitable(str(error)) from error
+
+    def loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """Lower is better: the error that a scorer such as "neg_log_loss" negates, or 1 less the score."""
+        is_negated = getattr(self.scorer, "_sign", 1) < 0
+        return (0.0 if is_negated else 1.0) - self.score(cells, y, weights)
+
+    def _task_for_scorer(self) -> Task:
+        """A named scorer takes the label 1 as positive. Where there is none, the second class is."""
+        if not self.is_named or not isinstance(self.task, Classification):
+            return self.task
+        labels = self.task.classes[0]
+        has_one = self.task.n_outputs == 1 and labels.dtype.kind in "iuf" and 1 in labels
+        return self.task if has_one else self.task.unlabelled()
+
+    def _takes_weights(self) -> bool:
+        return takes_weights(getattr(self.scorer, "_score_func", self.scorer))
+
+    def _try_out(self) -> None:
+        """Score a few made-up rows, so that a refusal comes before the work and not after it."""
+        task, widths = self.task, np.diff(self.task.cell_starts)
+        rows = np.arange(max(widths.max(), 2))[:, None]
+        if isinstance(task, Classification):
+            y, cells = rows % widths, np.tile(np.repeat(1 / widths, widths), (len(rows), 1))
+        else:
+            y = cells = np.tile(rows + 1.0, task.n_outputs)
+        with warnings.catch_warnings(action="ignore"):
+            self.score(cells, y.astype(np.float64))
+
+    def _unsuitable(self, reason: str) -> ValueError:
+        task, subject = self.task, self.task.name
+        if task.n_outputs > 1:
+            subject += f" with {task.n_outputs} outputs"
+        elif isinstance(task, Classification):
+            subject += f" with {task.n_cells} class{'es' * (task.n_cells > 1)}"
+            others = [name for name in metric_names(task.name) if name.startswith(f"{self.name}_")]
+            if task.n_cells > 2 and others:
+                reason = f"It is for two classes. Choose from: {', '.join(others)}."
+        return ValueError(f"The metric {self.name!r} does not suit this {subject}. {reason}")
+
+
+def metric_names(task_name: str | None = None) -> list[str]:
+    """The scorers' names: all of them, or those for a kind of task."""
+    from sklearn.metrics import get_scorer_names
+
+    return [name for name in get_scorer_names() if task_name in (None, _task_of(name))]
+
+
+def check_metric_name(name: Any, task_name: str | None = None) -> None:
+    """Refuse what can be refused before the classes are known, and with no `task_name` before the task is."""
+    if not isinstance(name, str):
+        raise ValueError(
+            f"A metric must be a scorer or its name, such as 'roc_auc'; got {name!r}. "
+            "sklearn.metrics.make_scorer makes a scorer of a function of (y_true, y_pred)."
+        )
+    suitable = metric_names(task_name)
+    choices = f"Choose from: {', '.join(suitable)}." if suitable else "No scorer does."
+    if name not in metric_names():
+        meant = [each for each in (_ALIASES.get(name.lower()), f"neg_{name}") if each in suitable]
+        close = meant or get_close_matches(name.lower(), suitable, n=1, cutoff=0.7)
+        raise ValueError(f"The metric {name!r} is unknown. " + (f"Try {close[0]!r}." if close else choices))
+    if name not in suitable:
+        raise ValueError(
+            f"The metric {name!r} is for {_task_of(name)}, so it does not suit {task_name}. {choices}"
+        )
+
+
+def _task_of(name: str) -> str:
+    is_of_numbers = name in _OF_NUMBERS or name.endswith(("_error", "_deviance"))
+    return Regression.name if is_of_numbers else Classification.name
+
+
+def is_scorer(function: Any) -> bool:
+    """Whether it is a function of (estimator, X, y), rather than of (y_true, y_pred)."""
+    required = [
+        name
+        for name, argument in arguments_of(function).items()
+        if argument.default is argument.empty and argument.kind <= argument.POSITIONAL_OR_KEYWORD
+    ]
+    return len(required) == 3 and required[-1] != "sample_weight"
+
+
+def arguments_of(function: Any) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters if callable(function) else {}
+    except ValueError:  # Some compiled functions have no signature.
+        return {}
+
+
+def takes_weights(function: Callable[..., Any]) -> bool:
+    arguments = arguments_of(function)
+    return "sample_weight" in arguments or any(each.kind == each.VAR_KEYWORD for each in arguments.values())
+
+
+def _with_every_class(
+    task: Classification, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Add a weightless row of each absent class, since scikit-learn takes the classes from y."""
+    absent = np.flatnonzero(np.bincount(y[:, 0].astype(np.intp), minlength=task.n_cells) == 0)
+    if task.n_outputs > 1 or not len(absent):
+        return cells, y, weights
+    return (
+        np.vstack([cells, cells[np.zeros_like(absent)]]),
+        np.vstack([y, absent[:, None]]),
+        np.append(np.ones(len(y)) if weights is None else weights, np.zeros(len(absent))),
+    )
+
+
+class _Rows:
+    """Stands for X. It holds no values, so a scorer that reads them fails rather than misleads."""
+
+    def __init__(self, n_rows: int) -> None:
+        self._n_rows = n_rows
+
+    def __len__(self) -> int:
+        return self._n_rows
+
+
+class _Predictions(BaseEstimator):
+    """Stands for the estimator, and answers with predictions that were made already."""
+
+    def __init__(self, task: Any, cells: np.ndarray) -> None:
+        self.task, self.cells = task, cells
+
+    def predict(self, X: _Rows) -> np.ndarray:
+        return self.task.answers(self.cells)
+
+
+class _Numbers(RegressorMixin, _Predictions):
+    pass
+
+
+class _Classes(ClassifierMixin, _Predictions):
+    @property
+    def classes_(self) -> Any:
+        return self.task.attributes()["classes_"]
+
+    def predict_proba(self, X: _Rows) -> Any:
+        return self.cells if self.task.n_outputs == 1 else self.task.by_output(self.cells)
