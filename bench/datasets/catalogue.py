@@ -11,7 +11,11 @@ import numpy as np
 import polars as pl
 from sklearn import datasets
 
-from fastforest._reader import read_file, read_training_table
+from fastforest._reader import ReadOptions
+from fastforest._reader.files import naming_file
+from fastforest._reader.training import read_file
+from fastforest._workflow import table as workflow
+from fastforest._workflow.source import Source
 from fastforest.bench.datasets import generate
 from fastforest.bench.datasets.table import Table, split, store
 from fastforest.bench.engines.base import Task
@@ -67,7 +71,15 @@ def public_frame(name: str, settings: Settings) -> Table:
 
 
 def own_file(path: Path, settings: Settings) -> Table:
-    read = read_training_table(path, str(settings.target), settings.reading, settings.drop, settings.task)
+    read = workflow.Table(
+        Source(
+            path,
+            str(settings.target),
+            settings.task,
+            tuple(settings.drop),
+            reading=settings.reading or ReadOptions(),
+        )
+    )
     left_out = f" Rows left out for a missing target: {read.n_left_out:,}." if read.n_left_out else ""
     progress(f"{path}: {read.task}, as {read.reason}.{left_out}")
     return split(to_array(read.X), _target(read.y, read.task == "classification"), cap=settings.rows)
@@ -76,7 +88,8 @@ def own_file(path: Path, settings: Settings) -> Table:
 def read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
     """Every row and column."""
     path, public = settings.data_file(name), _PUBLIC[name]
-    frame = read_file(path)
+    with naming_file(path):
+        frame = read_file(path, ReadOptions(), {})[0]
     y = frame.drop_in_place(frame.columns[-1])
     is_usable = frame.width and not y.has_nulls() and (public.classify or y.dtype.is_numeric())
     if not is_usable or len(y) <= (public.training_rows or 0):

@@ -1,4 +1,4 @@
-"""The commands as a user runs them: the memory of `predict`, and a batch on one core and on several."""
+"""The commands as a user runs them: the memory of `predict`, a batch on several cores, and a wide file."""
 
 import shutil
 import sys
@@ -6,9 +6,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from fastforest._cli import main
+from fastforest._workflow.source import Source
+from fastforest._workflow.table import Table
 from fastforest.bench.datasets import generate
 from fastforest.bench.isolate import Failed, run_command, run_isolated
 from fastforest.bench.machine import hardware
@@ -18,6 +21,7 @@ from fastforest.bench.settings import Settings
 
 _PREDICTED_ROWS = 2_000_000  # The larger of the two files.
 _SMALL_ROWS = 2_000  # The table of the batch, and of the model that predicts.
+_WIDE_SHAPE = (200, 20_000)
 _SEEDS = 100
 _LEAF_SIZES = [1, 2, 5, 10]
 
@@ -47,12 +51,23 @@ def run(settings: Settings) -> list[Section]:
         ],
         notes=[f"The whole command, with its start-up and its files. {repeats_note(settings)}"],
     )
+    reading = Section(
+        "reading a wide CSV, as fit does",
+        [
+            Column("shape", "rows x columns", str),
+            Column("seconds", "seconds", figure),
+            Column("polars_seconds", "Polars alone", figure),
+            Column("ratio", "/ Polars", times),
+        ],
+        notes=[f"Polars alone is read_csv with its defaults. {repeats_note(settings)}"],
+    )
     with tempfile.TemporaryDirectory(prefix="fastforest-bench-") as name:
         folder = Path(name)
         _write_table(folder / "small.csv", small_rows)
         memory.rows = memory.attempt("predict", _measure_predict, folder, rows, trees, jobs) or []
         speed.rows = speed.attempt("batch", _measure_batch, folder, trees, settings) or []
-    return [memory, speed]
+        reading.rows = reading.attempt("reading", _measure_reading, folder, settings) or []
+    return [memory, speed, reading]
 
 
 def _write_table(path: Path, rows: int) -> None:
@@ -104,3 +119,16 @@ def _measure_batch(folder: Path, trees: int, settings: Settings) -> list[Row]:
         {"jobs": 1, "seconds": one},
         {"jobs": settings.jobs, "seconds": several, "speedup": one / several},
     ]
+
+
+def _measure_reading(folder: Path, settings: Settings) -> list[Row]:
+    path = folder / "wide.csv"
+    pl.DataFrame(np.random.default_rng(0).normal(size=_WIDE_SHAPE)).write_csv(path, float_precision=4)
+    ours, theirs = run_isolated(_seconds_to_read, path, settings, jobs=settings.jobs)
+    shape = "{:,} x {:,}".format(*_WIDE_SHAPE)
+    return [{"shape": shape, "seconds": ours, "polars_seconds": theirs, "ratio": ratio(ours, theirs)}]
+
+
+def _seconds_to_read(path: Path, settings: Settings) -> list[float]:
+    runs = [partial(Table, Source(path, "column_0")), partial(pl.read_csv, path)]
+    return list(medians_in_turn(runs, settings.repeats, settings.budget))

@@ -11,17 +11,17 @@ from typing import Any
 
 from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job
-from fastforest._reader.options import TASKS, ReadOptions
+from fastforest._reader import ReadOptions
 from fastforest._workflow.models import MODELS, UNSEEDED, parameter_value, require_known
-from fastforest._workflow.source import Source
+from fastforest._workflow.source import TASKS, Source
 
 MAX_JOBS = 100_000
 
 # The type of each key's value. A list of one may be written as its item.
 _TOP = {"out": str, "seeds": [int], "tables": [dict], "models": [dict]}
-_READING = {"missing": [str], "category": [str], "skip_rows": int, "ignore_case": bool} | dict.fromkeys(
-    ("separator", "decimal", "thousands", "encoding", "date_format"), str
-)
+_READING: dict[str, Any] = {"missing": [str], "category": [str], "skip_rows": int}
+_READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
+_READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
 _TABLE = (
     {"drop": [str]} | dict.fromkeys(("path", "name", "target", "task", "weights", "groups"), str) | _READING
 )

@@ -5,6 +5,7 @@ import anything heavy inside `run`, so that `--help` is instant.
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -29,6 +30,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a column's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -37,8 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes standard output again as it exits, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _flush_or_discard()
         return PIPE_CLOSED
     except MemoryError as error:
         say("error", f"Out of memory. {error}")
@@ -48,8 +50,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             say("error", f"{error.filename}: {error.strerror}")
         else:
             say("error", error)
+        _flush_or_discard()
         return USER_MISTAKE
     return status
+
+
+def _flush_or_discard() -> None:
+    """Python flushes standard output again as it exits, and a failure there would change the status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(argv: Sequence[str] | None) -> int:

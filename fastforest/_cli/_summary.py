@@ -10,6 +10,7 @@ from fastforest._model.fitted import fitted_model
 from fastforest._workflow.table import Table
 
 _NAMES_SHOWN = 8
+_FINDINGS_SHOWN = 20
 _CHOSEN = ("n_estimators", "ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
 
 
@@ -21,6 +22,10 @@ def describe_table(table: Table) -> list[str]:
     for kind, names in kinds.items():
         more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
         lines.append(f"  {kind}: {', '.join(names[:_NAMES_SHOWN])}{more}")
+    findings = sorted(table.places.findings)
+    lines += findings[:_FINDINGS_SHOWN]
+    if len(findings) > _FINDINGS_SHOWN:
+        lines.append(f"There are {len(findings) - _FINDINGS_SHOWN:,} more such findings.")
     if table.n_left_out:
         lines.append(f"Left out {table.n_left_out:,} row(s) with no {table.y.name!r}.")
     return lines

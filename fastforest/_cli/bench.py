@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 
 from fastforest._cli._common import check_output, count
-from fastforest._reader import ReadOptions, add_reader_arguments
+from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._reader import ReadOptions
 from fastforest.bench.registry import MODELS, OWN_FILES, SUITES, Suite
 
 _OUTPUTS = ("json", "plot")
@@ -80,7 +81,7 @@ def _options(args: argparse.Namespace, name: str, suite: Suite) -> dict:
     """The options that were given. One that would have no effect is an error."""
     known = OWN_FILES.options.union(*(other.options for other in SUITES.values()))
     given = {option: value for option, value in vars(args).items() if option in known and value is not None}
-    if (reading := ReadOptions.from_args(args)) != ReadOptions():
+    if (reading := read_options(args)) != ReadOptions():
         given["reading"] = reading
     for option in given:
         if option not in suite.options:

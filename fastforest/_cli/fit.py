@@ -5,21 +5,23 @@ Says what it read, the task that it inferred, the model's score and its top colu
 
 import argparse
 import ast
+import copy
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fastforest._cli._common import check_output, count, printable
-from fastforest._reader.options import TASKS, ReadOptions, add_reader_arguments
+from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._workflow.models import LINEAR_MODELS, MODELS, build_model, check_model, parameter_value
-from fastforest._workflow.source import Source
+from fastforest._workflow.source import TASKS, Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, metavar="DATA", help="CSV, TSV (either may be gzipped) or Parquet")
+    add("data", type=Path, metavar="DATA", help=FORMATS)
     add("--target", required=True, metavar="COL", help="the column to predict")
     add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
     add(
@@ -49,6 +51,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many columns to list; 0 saves the time of ranking them (default: 10)",
     )
+    add(
+        "--no-targets",
+        action="store_true",
+        help="leave each training row's target and weight out of the model; predict --coverage needs them",
+    )
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
     add_reader_arguments(parser)
 
@@ -58,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
     is_linear = args.model in LINEAR_MODELS
     task, parameters = args.task or ("regression" if is_linear else None), dict(args.set)
     source = Source(
-        args.data, args.target, task, tuple(args.drop), args.weights, args.groups, ReadOptions.from_args(args)
+        args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
     check_model(args.model, parameters, task, args.groups is not None)
 
@@ -75,11 +82,22 @@ def run(args: argparse.Namespace) -> None:
         model = build_model(args.model, table.task, parameters)
         shows_progress = parameters.get("verbose", sys.stderr.isatty())
         score = table.fit(model, verbose=shows_progress)
-    model.save(args.out)
+    (_without_targets(model) if args.no_targets else model).save(args.out)
     _tell(f"Saved {args.out}: {summary.describe_model(model)}.")
     _tell(f"{score.metric[0].upper()}{score.metric[1:]}: {score.value:.4g}")
     if args.top:
         _tell(*summary.top_columns(model, table, args.top))
+
+
+def _without_targets(model: Any) -> Any:
+    """A forest as if it had been fitted with no out-of-bag results. No other model holds the targets."""
+    from fastforest._model.fitted import assign_model, fitted_model
+
+    if not hasattr(model, "oob_score_"):
+        return model
+    bare = copy.copy(model).set_params(oob_score=False)
+    assign_model(bare, replace(fitted_model(model), out_of_bag=None))
+    return bare
 
 
 def _use_cluster(stack: ExitStack, address: str, model: Any) -> None:

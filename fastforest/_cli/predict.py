@@ -1,20 +1,18 @@
 """Apply a saved model to a table of any size.
 
-Writes CSV: a header, then a line for each row, in order. Columns are found by name.
+Writes CSV or Parquet, with a row for each row, in order. Columns are found by name.
 """
 
 import argparse
-import gzip
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastforest._cli._common import check_output
-from fastforest._reader import ReadOptions, add_reader_arguments
+from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
+from fastforest._reader import ReadOptions
 
 if TYPE_CHECKING:
     from fastforest._workflow.subject import Subject
@@ -25,8 +23,10 @@ _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory ho
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a file from fit, batch or model.save")
-    add("data", type=Path, metavar="DATA", help="CSV, TSV (either may be gzipped) or Parquet")
-    add("--out", type=Path, metavar="FILE", help="may end in .tsv or .gz (default: standard output)")
+    add("data", type=Path, metavar="DATA", help=FORMATS)
+    add(
+        "--out", type=Path, metavar="FILE", help="may end in .tsv, .gz or .parquet (default: standard output)"
+    )
     add("--proba", action="store_true", help="add each class's probability")
     add(
         "--coverage",
@@ -45,37 +45,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    name = args.out.name.lower() if args.out else ""
     if args.out:
         check_output(args.out, [args.model, args.data])
-        if name.endswith((".parquet", ".pq")):
-            raise ValueError(f"Cannot write {args.out}: predictions are written as CSV or TSV.")
-    options = ReadOptions.from_args(args)
-
-    from tqdm import tqdm
+    options = read_options(args)
 
     from fastforest import load
-    from fastforest._files import atomic_write
-    from fastforest._workflow.sheets import write_csv
+    from fastforest._workflow.output import is_parquet, write_tables
 
-    model = load(args.model)
-    separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(atomic_write(args.out)) if args.out else sys.stdout.buffer
-        if name.endswith(".gz"):
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        is_quiet = stream.isatty() or not sys.stderr.isatty()
-        progress = stack.enter_context(tqdm(unit=" rows", unit_scale=True, leave=False, disable=is_quiet))
-        for number, table in enumerate(_tables(model, args, options)):
-            write_csv(table, stream, header=number == 0, separator=separator)
-            progress.update(len(table))
+    write_tables(_tables(load(args.model), args, options, is_typed=is_parquet(args.out)), args.out)
 
 
-def _tables(model: Any, args: argparse.Namespace, options: ReadOptions) -> Iterator[Any]:
+def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed: bool) -> Iterator[Any]:
     """The output, a bounded part at a time. There is at least one part, for the header."""
     import polars as pl
 
-    from fastforest._reader import read_chunks
+    from fastforest._reader.files import naming_file
+    from fastforest._reader.prediction import read_chunks
+    from fastforest._workflow.gaps import NO_GAPS, require_finite
     from fastforest._workflow.subject import Subject
 
     subject = Subject.of(model)
@@ -86,12 +72,15 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions) -> Itera
     step = max(1, _CELLS_AT_ONCE // (model.coef_.size if is_linear else subject.task.n_cells))
     warnings.filterwarnings("ignore", "X has feature names")  # The reader has matched them by position.
     is_empty = True
-    for X, carried in read_chunks(args.data, subject.schema, options, kept, allow_gaps=not is_linear):
+    for X, carried, places in read_chunks(args.data, subject.schema, options, kept):
         is_empty = False
+        if is_linear:
+            with naming_file(args.data):
+                require_finite(X, places, NO_GAPS)
         for start in range(0, len(X), step):
-            columns = _answers(subject, X.slice(start, step), args.proba, args.coverage)
+            columns = _answers(subject, X.slice(start, step), args.proba, args.coverage, is_typed)
             answers = [pl.Series(name, column) for name, column in zip(names, columns, strict=True)]
-            yield pl.DataFrame([*answers, *map(_writable, carried.slice(start, step).iter_columns())])
+            yield pl.DataFrame([*answers, *carried.slice(start, step)])
     if is_empty:
         yield pl.DataFrame(schema=names + kept)
 
@@ -117,7 +106,9 @@ def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list
     return names
 
 
-def _answers(subject: "Subject", X: Any, has_proba: bool, coverage: float | None) -> list[Any]:
+def _answers(
+    subject: "Subject", X: Any, has_proba: bool, coverage: float | None, is_typed: bool
+) -> list[Any]:
     model, classes = subject.estimator, subject.classes
     if not classes:
         columns = list(model.predict(X).reshape(len(X), -1).T)
@@ -126,26 +117,19 @@ def _answers(subject: "Subject", X: Any, has_proba: bool, coverage: float | None
     assert fitted is not None
     shares = fitted.predict_cells(fitted.read(X))
     parts = zip(classes, fitted.task.by_output(shares), strict=True)
-    columns = [_spelled(labels).gather(part.argmax(axis=1)) for labels, part in parts]
+    columns = [_spelled(labels, is_typed).gather(part.argmax(axis=1)) for labels, part in parts]
     if has_proba:
         columns += list(shares.T)
     return columns if coverage is None else [*columns, *model.predict_set(X, coverage).T]
 
 
-def _spelled(labels: Any) -> Any:
+def _spelled(labels: Any, is_typed: bool = False) -> Any:
+    """As text, but for numbers and booleans in a format that has types."""
     import polars as pl
 
+    if is_typed and labels.dtype.kind in "biuf":
+        return pl.Series(labels)
     return pl.Series([str(label) for label in labels], dtype=pl.String)
-
-
-def _writable(column: Any) -> Any:
-    import polars as pl
-
-    if column.dtype == pl.Duration:
-        return column.dt.to_string("iso")
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        raise ValueError(f"--keep {column.name!r} holds {column.dtype}, which CSV cannot.")
-    return column.replace("", None) if column.dtype == pl.String else column
 
 
 def _share(text: str) -> float:

@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 
 from fastforest._cli._common import check_output, printable
-from fastforest._reader import ReadOptions, add_reader_arguments
+from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._reader import ReadOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, [path for path in (args.model, args.data) if path])
-    options = ReadOptions.from_args(args)
+    options = read_options(args)
     if args.data is None and (args.target or args.weights or args.held_out or options != ReadOptions()):
         raise ValueError("--target, --weights, --held-out and the options for reading files need DATA.")
     os.environ["MPLBACKEND"] = "agg"  # No window is wanted.

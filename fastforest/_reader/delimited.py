@@ -5,172 +5,132 @@ in which every line is one whole row, and the standard library's stricter reader
 """
 
 import csv
-import gzip
-import zlib
-from collections import Counter
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import polars as pl
+from clevercsv import Sniffer
 
+from fastforest._warnings import warn
+
+from .cells import Places
+from .header import column_names, count_title_rows
 from .options import ReadOptions
 
-BLOCK_CHARACTERS = 2**22  # Bounds memory; much smaller, and the cost of each column's calls shows.
-SAMPLE_LINES = 30  # Read ahead, to tell a title or a wrong separator from a broken row.
-SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
+BLOCK_CHARACTERS = 2**22  # Bounds memory. A wide file gets more, or the cost of each column's calls shows.
+CHARACTERS_A_COLUMN = 2_000
+SAMPLE_LINES = 30
+SAMPLE_CHARACTERS = 2**15
+_CURE = "If quotes in this file are just text, use --no-quotes."
 
 
-def unnamed(position: int) -> str:
-    """The name given to a column whose header cell is empty."""
-    return f"unnamed_{position + 1}"
-
-
-def text_blocks(path: Path, options: ReadOptions) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
-    """At least one frame of strings, null where empty, each with its line numbers."""
-    name = path.name.lower()
-    separator = options.separator or ("\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ",")
-    opener = gzip.open if name.endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding=options.encoding) as stream:
-            yield from _blocks(stream, separator, options.skip_rows)
-    except UnicodeError as error:
-        raise ValueError(
-            f"it is not {options.encoding} text. If it is CSV or TSV, give its --encoding, "
-            "such as cp1252 or utf-16."
-        ) from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"it is not a whole gzip file: {error}.") from error
-
-
-def _blocks(stream: TextIO, separator: str, skip_rows: int) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+def text_blocks(stream: TextIO, options: ReadOptions) -> Iterator[tuple[pl.DataFrame, Places]]:
+    """At least one frame of strings, null where empty."""
+    csv.field_size_limit(2**31 - 1)
     source = chain([stream.readline().removeprefix("\ufeff")], stream)
-    filled = (
-        (number, line)
-        for number, line in enumerate(source, 1)
-        if number > skip_rows and line.replace(separator, "").strip()
-    )
-    first, line = next(filled, (0, ""))
+    numbered = islice(enumerate(source, 1), options.skip_rows, None)
+    first, line = next((pair for pair in numbered if pair[1].strip().strip(",;|")), (0, ""))
     if not line:
-        raise ValueError("it has no header and no rows" + " after --skip-rows" * bool(skip_rows) + ".")
+        raise ValueError(f"it has no header and no rows{' after --skip-rows' * bool(options.skip_rows)}.")
     if "\0" in line:
         raise UnicodeError
     lines = [line, *islice(stream, SAMPLE_LINES)]
-    _check_layout(lines, separator, first)
-    _, n_lines, header = next(_records(lines, separator, first))
-    names = _names(header)
-    first, lines = first + n_lines, lines[n_lines:] + stream.readlines(BLOCK_CHARACTERS)
+    separator = options.separator or _sniff(lines)
+    findings = set() if separator == "," else {f"Fields are separated by {separator!r}."}
+    rows = _Rows(separator, options.no_quotes)
+    sample = list(rows.parse(lines, first, strict=False))
+    if options.skip_rows is None and not options.no_header:
+        sample = sample[count_title_rows([row for _, _, row in sample]) :]
+    if sample[0][0] > first:
+        findings.add(f"The header is line {sample[0][0]}, below {line.strip()[:40]!r}.")
+    names = column_names([row for _, _, row in sample], options)
+    n_above = 0 if options.no_header else sample[0][1]
+    size = max(BLOCK_CHARACTERS, CHARACTERS_A_COLUMN * len(names))
+    first, lines = first + n_above, lines[n_above:] + stream.readlines(size)
     while True:
-        if _are_whole_rows(lines, separator, len(names)):
-            # The empty first row keeps Polars from taking the first cell for a byte-order mark or an archive.
-            text = separator * (len(names) - 1) + "\n" + "".join(lines)
-            schema = dict.fromkeys(names, pl.String)
-            cells = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)[1:]
-            n_lines, numbers = len(lines), pl.int_range(first, first + len(lines), eager=True)
-        else:
-            cells, numbers, n_lines = _read_carefully(lines, stream, separator, names, first)
-        yield cells, numbers
-        first, lines = first + n_lines, stream.readlines(BLOCK_CHARACTERS)
+        cells, numbers, n_lines = rows.read(lines, stream, names, first)
+        yield cells, Places("line", numbers, findings, separator)
+        first, lines = first + n_lines, stream.readlines(size)
         if not lines:
             return
 
 
-def _are_whole_rows(lines: list[str], separator: str, n_columns: int) -> bool:
-    if not lines or n_columns == 1:
-        return False
-    rows = pl.Series(lines)
-    if rows.str.contains('"', literal=True).any():
-        mark = f"\\x{ord(separator):02x}"
-        field = f'(?:[^"{mark}]*|"(?:[^"]|"")*")'
-        if not rows.str.contains(f"^{field}(?:{mark}{field})*\\n?$").all():
+def _sniff(lines: list[str]) -> str:
+    """The separator. CleverCSV raises at a NUL, and gives no answer if apostrophes might be quotes."""
+    widths = {len(row) for row in islice(filter(None, csv.reader(lines)), 2)}
+    is_csv = len(widths) == 1 and "," in lines[0]  # Lists in its cells must not outvote the header.
+    marks = [mark for mark in ",;\t|" if mark in lines[0] or not is_csv]
+    dialect = Sniffer().sniff(re.sub("['\0]", "", "".join(lines)[:SAMPLE_CHARACTERS]), delimiters=marks)
+    return (dialect and dialect.delimiter) or ","
+
+
+class _Rows:
+    def __init__(self, separator: str, no_quotes: bool) -> None:
+        self.separator, self.quote = separator, None if no_quotes else '"'
+
+    def read(
+        self, lines: list[str], rest: TextIO, names: list[str], first: int
+    ) -> tuple[pl.DataFrame, pl.Series, int]:
+        """The rows that start in `lines`, their line numbers, and how many lines they took."""
+        schema = dict.fromkeys(names, pl.String)
+        if self._are_whole(lines, len(names)):
+            # The empty first row keeps Polars from taking the first cell for a byte-order mark or an archive.
+            text = (self.separator * (len(names) - 1) + "\n" + "".join(lines)).encode()
+            cells = pl.read_csv(
+                text, has_header=False, separator=self.separator, quote_char=self.quote, schema=schema
+            )
+            return cells[1:], pl.int_range(first, first + len(lines), eager=True), len(lines)
+        rows, numbers, n_lines = [], [], 0
+        for number, n_lines, row in self.parse(lines, first, rest):
+            if len(row) == len(names) or "".join(row).strip() or len(names) == 1:
+                rows.append(self._checked(row or [""], len(names), number, first + n_lines - 1))
+                numbers.append(number)
+            if n_lines >= len(lines):
+                break
+        return pl.DataFrame(rows, schema=schema, orient="row"), pl.Series(numbers, dtype=pl.Int64), n_lines
+
+    def parse(
+        self, lines: list[str], first: int, rest: Iterable[str] = (), strict: bool = True
+    ) -> Iterator[tuple[int, int, list[str]]]:
+        """Each row's line number, the count of lines read so far, and its cells."""
+        outline = re.sub('"[^"]*"', '"', "".join(lines))  # Without the text between quotes.
+        pads_quotes = self.separator != " " and re.search(f'{re.escape(self.separator)} +"', outline)
+        dialect: dict[str, Any] = {"delimiter": self.separator, "quotechar": self.quote, "strict": strict}
+        reader = csv.reader(chain(lines, rest), skipinitialspace=bool(pads_quotes), **dialect)
+        number = first
+        try:
+            for row in reader:
+                yield number, reader.line_num, row
+                number = first + reader.line_num
+        except csv.Error as error:
+            raise ValueError(f"the row on line {number} has a stray or unclosed quote. {_CURE}") from error
+
+    def _are_whole(self, lines: list[str], width: int) -> bool:
+        if not lines or width == 1:
             return False
-        lines = rows.str.replace_all('"[^"]*"', "").to_list()
-    return all(line.count(separator) == n_columns - 1 for line in lines)
+        if self.quote and any('"' in line for line in lines):
+            mark, rows = f"\\x{ord(self.separator):02x}", pl.Series(lines)
+            field = f'(?:[^"{mark}]*|"(?:[^"]|"")*")'
+            if not rows.str.contains(f"^{field}(?:{mark}{field})*\\n?$").all():
+                return False
+            lines = rows.str.replace_all('"[^"]*"', "").to_list()
+        return all(line.count(self.separator) == width - 1 for line in lines)
 
-
-def _read_carefully(
-    lines: list[str], rest: TextIO, separator: str, names: list[str], first: int
-) -> tuple[pl.DataFrame, pl.Series, int]:
-    """The rows that start in `lines`, their line numbers, and how many lines they took."""
-    rows, numbers, n_lines = [], [], 0
-    for number, n_lines, row in _records(chain(lines, rest), separator, first):
-        is_blank = not "".join(row).strip()
-        if len(row) == len(names) or (len(names) == 1 and is_blank):
-            rows.append(row if len(row) == len(names) else [""])
-            numbers.append(number)
-        elif not is_blank:
-            hint = (
-                f"Put quotes around any cell that holds {separator!r}."
-                if len(row) > len(names)
-                else "Give it a field for each column, empty if missing, or remove it if it is a note."
-            )
+    def _checked(self, row: list[str], width: int, number: int, last: int) -> list[str]:
+        if len(row) != width:
+            hint = "Give it a field for each column, empty if missing, or remove it if it is a note."
+            if len(row) > width:
+                hint = f"Put quotes around any cell that holds {self.separator!r}, or name every column."
             raise ValueError(
-                f"line {number} has {len(row)} field(s), starting {row[0][:40]!r}, "
-                f"but the header has {len(names)}. {hint}"
+                f"line {number} has {len(row)} field(s), starting {row[0][:40]!r}, but the header has "
+                f"{width}. {hint} If the whole file is misread, give --separator or --skip-rows."
             )
-        if n_lines >= len(lines):
-            break
-    cells = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
-    return cells, pl.Series(numbers, dtype=pl.Int64), n_lines
-
-
-def _records(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, int, list[str]]]:
-    """Each row's line number, the count of lines read so far, and its cells."""
-    reader = csv.reader(lines, delimiter=separator, strict=True)
-    number = first
-    try:
-        for row in reader:
-            yield number, reader.line_num, row
-            number = first + reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"the row on line {number} has a stray or unclosed quote ({error}).") from error
-
-
-def _names(header: list[str]) -> list[str]:
-    names = [name.strip() or unnamed(i) for i, name in enumerate(header)]
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ValueError(
-            f"the header has {count} columns named {name!r}. Rename them, or if that line is not the header, "
-            "add one or use --skip-rows."
-        )
-    return names
-
-
-def _check_layout(lines: list[str], separator: str, first: int) -> None:
-    """Refuse a wrong separator, or a title where the header should be."""
-    rows = _sample(lines, separator)
-    header, width = rows[0][1], _usual_width(rows)
-    if len(header) == 1:
-        widths = {other: _usual_width(_sample(lines, other)) for other in SEPARATORS}
-        best = max(widths, key=widths.__getitem__)
-        if widths[best] > width and best != separator:
-            raise ValueError(
-                f"its fields are not separated by {separator!r}. Use --separator {SEPARATORS[best]}."
-            )
-    filled = [sum(bool(cell.strip()) for cell in row) for _, row in rows]
-    if filled[0] <= max(filled) / 2 and (filled[0] == 1 or len(header) != width or max(filled) > 4):
-        offset = next(offset for (offset, _), n in zip(rows, filled, strict=True) if n > max(filled) / 2)
-        if header[0].strip() or max(filled) > 2:  # Not a row index beside one named column.
-            raise ValueError(
-                f"line {first}, {lines[0].strip()[:40]!r}, looks like a title and not a header. "
-                f"If the header is line {first + offset}, use --skip-rows {first + offset - 1}."
-            )
-
-
-def _sample(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    """Rows that are not blank lines, each with its offset in lines. Lenient: only for diagnosis."""
-    reader = csv.reader(lines, delimiter=separator)
-    rows, offset = [], 0
-    with suppress(csv.Error):  # A field too long for it, as a whole line is with the wrong separator.
-        for row in reader:
-            if row:
-                rows.append((offset, row))
-            offset = reader.line_num
-    return rows or [(0, lines[:1])]
-
-
-def _usual_width(rows: list[tuple[int, list[str]]]) -> int:
-    return Counter(len(row) for _, row in reversed(rows)).most_common(1)[0][0]
+        lines = self.separator.join(row).split("\n") if last > number and width > 1 else []
+        if {line.count(self.separator) for line in lines} == {width - 1}:
+            message = f"quotes join lines {number} to {last}, though each is a whole row. {_CURE}"
+            if self.separator == "\t":  # Text may hold commas in just that pattern, but hardly tabs.
+                raise ValueError(message)
+            warn(message)
+        return row

@@ -1,48 +1,110 @@
 """Any supported file as blocks of rows, and errors that say where they arose."""
 
-from collections.abc import Generator, Iterable, Iterator
+import csv
+import gzip
+import io
+import json
+import os
+import unicodedata
+import zlib
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
+from fastforest._warnings import warn
+
+from .cells import Places
 from .delimited import text_blocks
 from .options import ReadOptions
 
 BLOCK_CELLS = 2**21  # For Parquet.
 NAMES_SHOWN = 12
-NO_GAPS = "A linear model needs a finite value in every cell: fill it in, or leave the row or column out."
+Blocks = Generator[tuple[pl.DataFrame, Places], None, None]
 
 
-class Places(NamedTuple):
-    """Where each row is in its file: by "line" in text, by "row" in Parquet."""
+def read_blocks(path: Path, options: ReadOptions, wanted: Mapping[str, str]) -> Blocks:
+    """The rows in order, in one block or more. `wanted` has each needed column, with its purpose."""
+    wanted = dict.fromkeys(options.categories, "to read as a category") | dict(wanted)
+    for number, (block, places) in enumerate(_blocks(path, options, wanted)):
+        if absent := wanted.keys() - set(block.columns):
+            spare = {_folded(name): name for name in block.columns if name not in wanted}
+            renamed = {spare[_folded(name)]: name for name in absent if _folded(name) in spare}
+            if renamed and number == 0:
+                warn(f"Read the column {_listed([*renamed])} as {_listed([*renamed.values()])}.")
+            block = block.rename(renamed)
+            require_columns(wanted, block.columns)
+        yield block, places
 
-    unit: str
-    numbers: pl.Series
 
-    def first(self, cells: pl.Series, where: pl.Series) -> str:
-        """The first of the marked cells, as the start of a message."""
-        row = where.arg_true()[0]
-        return f"column {cells.name!r} has {str(cells[row])[:60]!r} on {self.unit} {self.numbers[row]}"
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
-def read_blocks(path: Path, options: ReadOptions) -> Generator[tuple[pl.DataFrame, Places], None, None]:
-    """The file's rows in order, in one or more blocks of bounded size."""
-    if path.suffix.lower() not in (".parquet", ".pq"):
-        for cells, lines in text_blocks(path, options):
-            yield cells, Places("line", lines)
-        return
-    if options.separator or options.skip_rows or options.encoding != ReadOptions.encoding:
-        raise ValueError("--separator, --skip-rows and --encoding do not apply to Parquet.")
-    path.open("rb").close()  # Python's errors are the clearer, and Polars would read a whole folder.
+def _blocks(path: Path, options: ReadOptions, wanted: Collection[str]) -> Blocks:
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix == ".arff":
+        raise ValueError("it is in Weka's ARFF format. Convert it with scipy.io.arff.loadarff, or in Weka.")
+    if suffix in (".parquet", ".pq"):
+        if options.separator or options.skip_rows or options.no_header or options.encoding != "utf-8":
+            raise ValueError("--separator, --skip-rows, --no-header and --encoding do not apply to Parquet.")
+        yield from _parquet_blocks(path, wanted)
+    elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        if options.separator or options.no_quotes or options.encoding != "utf-8":
+            raise ValueError("--separator, --no-quotes and --encoding do not apply to a workbook.")
+        yield from _sheet_blocks(path, replace(options, separator=","))
+    else:
+        separator = options.separator or ("\t" if suffix in (".tsv", ".tab") else None)
+        try:
+            with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding=options.encoding) as text:
+                yield from text_blocks(text, replace(options, separator=separator))
+        except UnicodeError as error:
+            hint = "If it is CSV or TSV, give its --encoding, such as cp1252 or utf-16."
+            raise ValueError(f"it is not {options.encoding} text. {hint}") from error
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"it is not a whole gzip file: {error}.") from error
+
+
+def _parquet_blocks(path: Path, wanted: Collection[str]) -> Blocks:
+    os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"  # Or it panics at a zone such as +05:30.
+    with path.open("rb") as file:  # Python's errors are the clearer, and Polars would read a whole folder.
+        stored = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", [])
+    index = [name for name in stored if isinstance(name, str) and name not in wanted]
     table = pl.scan_parquet(path.resolve(), glob=False)
-    n_rows = table.select(pl.len()).collect().item()
-    step = max(1, BLOCK_CELLS // max(1, len(table.collect_schema())))
-    for start in range(0, max(n_rows, 1), step):
-        block = table.slice(start, step).collect()
-        yield block, Places("row", pl.int_range(start + 1, start + 1 + len(block), eager=True))
+    schema = {name: dtype for name, dtype in table.collect_schema().items() if name not in index}
+    long = [name for name, dtype in schema.items() if isinstance(dtype, pl.Decimal) and dtype.precision > 38]
+    beyond_polars = import_module("pyarrow.parquet").read_table(path, columns=long) if long else {}
+    table = table.drop(long).with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
+    findings = {f"{name!r} is pandas' index, and no column." for name in index}
+    step = max(1, BLOCK_CELLS // max(1, len(schema)))
+    for start in range(0, max(table.select(pl.len()).collect().item(), 1), step):
+        decimals = [pl.Series(name, beyond_polars[name].slice(start, step).cast("double")) for name in long]
+        block = table.slice(start, step).collect().hstack(decimals)[[*schema]]
+        yield block, Places("row", pl.int_range(start + 1, start + 1 + len(block), eager=True), findings)
+
+
+def _sheet_blocks(path: Path, options: ReadOptions) -> Blocks:
+    """The first sheet, read as the CSV that it would be saved as."""
+    try:
+        from python_calamine import CalamineError, load_workbook
+    except ImportError as error:
+        raise ImportError('Workbooks need an extra: in a clone, run pip install ".[xlsx]".') from error
+    try:
+        sheet = load_workbook(io.BytesIO(path.read_bytes())).get_sheet_by_index(0)
+    except CalamineError as error:
+        raise ValueError(f"it is not a whole workbook: {error}") from error
+    text = io.StringIO(newline=None)
+    for row in sheet.to_python(skip_empty_area=False):
+        csv.writer(text).writerow(repr(c).removesuffix(".0") if type(c) is float else c for c in row)
+    text.seek(0)
+    for block, places in text_blocks(text, options):
+        places.findings.add(f"The table is the first sheet, {sheet.name!r}.")
+        yield block, places
 
 
 @contextmanager
@@ -50,34 +112,29 @@ def naming_file(path: Path) -> Iterator[None]:
     """Put the file's name before any complaint about its contents."""
     try:
         yield
-    except (ValueError, pl.exceptions.PolarsError) as error:
-        first_line = str(error).partition("\n")[0]
-        raise ValueError(f"{path}: {first_line}") from error
+    except (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise ValueError(f"{path}: {error}".partition("\n")[0]) from error
 
 
-def require_columns(wanted: Iterable[str], present: list[str], purpose: str) -> None:
+def refuse(faults: dict[str, str]) -> None:
+    """Raise one error for all the columns at fault, if there are any."""
+    if len(faults) > 1:
+        told = [f"({number}) {fault}" for number, fault in enumerate([*faults.values()][:NAMES_SHOWN], 1)]
+        told += [f"The others are {[*faults][NAMES_SHOWN:]}."] * (len(faults) > NAMES_SHOWN)
+        raise ValueError(f"{len(faults)} columns are at fault. {' '.join(told)}")
+    if faults:
+        raise ValueError(*faults.values())
+
+
+def require_columns(wanted: Mapping[str, str], present: list[str]) -> None:
     """Refuse a file that lacks a wanted column, and suggest the nearest name."""
     known = set(present)
-    absent = [name for name in wanted if name not in known]
-    if not absent:
-        return
-    folded = {name.casefold(): name for name in present}
-    if close := get_close_matches(absent[0].casefold(), folded, n=1, cutoff=0.8):
-        hint = f"The nearest name is {folded[close[0]]!r}."
-    else:
-        hint = f"Its header has {_listed(present)}."
-    raise ValueError(f"it has no column {_listed(absent)} {purpose}. {hint}")
-
-
-def require_finite(table: pl.DataFrame, places: Places, remedy: str) -> None:
-    """Refuse a missing or infinite cell, by its place in the file."""
-    for column in table.iter_columns():
-        bad = ~column.is_finite().fill_null(False) if column.dtype.is_float() else column.is_null()
-        if bad.any():
-            row = bad.arg_true()[0]
-            found = "no value" if column[row] is None else column[row]
-            where = f"{places.unit} {places.numbers[row]}"
-            raise ValueError(f"column {column.name!r} has {found} on {where}. {remedy}")
+    if absent := [name for name in wanted if name not in known]:
+        hint = f"Its header has {_listed(present)}. If not, see --skip-rows, --no-header and --separator."
+        if close := get_close_matches(absent[0], present, n=1, cutoff=0.8):
+            hint = f"The nearest name is {close[0]!r}."
+        alike = [name for name in absent if wanted[name] == wanted[absent[0]]]
+        raise ValueError(f"it has no column {_listed(alike)} {wanted[absent[0]]}. {hint}")
 
 
 def _listed(names: list[str]) -> str:

@@ -1,15 +1,14 @@
 """What a training column of text holds. It is a category only if it resembles nothing else."""
 
 import shlex
-import unicodedata
 
 import polars as pl
 
 from fastforest._warnings import warn
 
-from .cells import MISSING_MARKERS, PARSERS, complaint, unread
-from .files import Places
+from .cells import PARSERS, Places, clean, is_marker, parse_dates, unread
 from .options import ReadOptions
+from .spellings import complaint, read_dates
 
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 # Wider than what the parsers read. Dates come first, as 01.02.2024 also resembles a number.
@@ -26,28 +25,39 @@ RESEMBLANCES = {
 SLIP_SHARE = 0.2
 SLIP_SPELLINGS = 5
 FREE_TEXT_LEVELS = 20  # Above this, a column of mostly distinct cells may well differ in case alone.
+DASHES = ["nil", "-", "--", "\u2014"]  # They may mean missing, or zero.
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def infer_column(text: pl.Series, places: Places, options: ReadOptions) -> pl.Series:
     """Cleaned text as values of one kind, or as levels."""
-    if text.null_count() == len(text):
-        return pl.Series(text.name, [None] * len(text), pl.Null)
-    distinct = text.drop_nulls().unique(maintain_order=True)
-    for parse in PARSERS.values():
-        if not any(parse(cells, options).has_nulls() for cells in (distinct[:1], distinct)):
-            return parse(text, options)
-    _refuse_near_miss(text, places, options)
-    markers = text.str.to_lowercase().is_in(MISSING_MARKERS)
+    markers = is_marker(text)
+    filled = text.set(markers, None)
+    head = filled.drop_nulls()[:1]
+    candidates = [parse(filled, options) for parse in PARSERS.values() if parse(head, options).count()]
+    if has_date_format(head, options) or head.str.contains(RESEMBLANCES["datetime"]).any():
+        candidates.insert(0, read_dates(filled, places, options)[0])
+    for values in candidates:
+        if values.count() == filled.count():
+            spellings = text.filter(markers).unique()
+            places.findings.update(f"{cell!r} in {text.name!r} is missing." for cell in spellings)
+            return values
+    markers |= text.str.to_lowercase().is_in(DASHES).fill_null(False)
+    _refuse_near_miss(filled, markers, places, options)
     if markers.any():
         flag = f"--missing={shlex.quote(text.filter(markers)[0])}"
-        warn(
-            f"{places.first(text, markers)}, read as a level. If it means missing, use {flag}.", stacklevel=2
-        )
+        warn(f"{places.first(text, markers)}, read as a level. If it means missing, use {flag}.")
     if (text[-1] or "").lower().rstrip(":") in TOTALS and (is_total := text == text[-1]).sum() == 1:
-        message = "read as data. If that row sums up the others, remove it."
-        warn(f"{places.first(text, is_total)}, {message}", stacklevel=2)
-    return settle_case(text, places, options)
+        warn(f"{places.first(text, is_total)}, read as data. If that row sums up the others, remove it.")
+    return settle_case(text.str.normalize("NFC"), places, options)
+
+
+def has_date_format(column: pl.Series, options: ReadOptions) -> bool:
+    """Whether its first cells fit --date-format, which then overrules their looking like numbers."""
+    if not options.date_format or not (column.dtype == pl.String or column.dtype.is_integer()):
+        return False
+    head = clean(column[:100], options).drop_nulls()
+    return 0 < len(head) == parse_dates(head, options).count()
 
 
 def fold(text: pl.Series) -> pl.Series:
@@ -65,30 +75,17 @@ def settle_case(text: pl.Series, places: Places, options: ReadOptions) -> pl.Ser
     if usual.equals(counts["level"]) or (is_free_text and not options.ignore_case):
         return text
     merged = text.replace(counts["level"], usual)
-    if options.ignore_case:
+    differs = merged.str.normalize("NFKC") != text.str.normalize("NFKC")
+    if options.ignore_case or not differs.any():
         return merged
-    differs = merged != text
-    odd, common = (cells.filter(differs)[0][:60] for cells in (text, merged))
-    looks_same = unicodedata.normalize("NFC", odd) == unicodedata.normalize("NFC", common)
-    other = f"the same in another Unicode form ({common!a})" if looks_same else repr(common)
     raise ValueError(
-        f"{places.first(text, differs)}, and {other} elsewhere. Use --ignore-case "
+        f"{places.first(text, differs)}, and {merged.filter(differs)[0][:60]!r} elsewhere. Use --ignore-case "
         f"if they are one level, or --category {shlex.quote(text.name)} if they are two."
     )
 
 
-def warn_of_thousands(text: pl.Series, places: Places, options: ReadOptions) -> None:
-    """Where semicolons separate fields, a column of 3.750 and 950 is more likely thousands than decimals."""
-    if options.separator != ";" or options.decimal != "." or options.thousands:
-        return
-    pointed = text.str.contains(".", literal=True)
-    if pointed.any() and text.filter(pointed).str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").all():
-        message = "read as a decimal. If the point marks thousands, use --decimal ',' --thousands '.'."
-        warn(f"{places.first(text, pointed)}, {message}", stacklevel=2)
-
-
-def _refuse_near_miss(text: pl.Series, places: Places, options: ReadOptions) -> None:
-    cells = text.filter(~text.str.to_lowercase().is_in(MISSING_MARKERS))
+def _refuse_near_miss(text: pl.Series, markers: pl.Series, places: Places, options: ReadOptions) -> None:
+    cells = text.filter(~markers).drop_nulls()
     for kind, pattern in RESEMBLANCES.items():
         alike = cells.str.contains(pattern)
         if kind == "number":
@@ -101,21 +98,17 @@ def _refuse_near_miss(text: pl.Series, places: Places, options: ReadOptions) -> 
         is_most = len(odd) <= len(cells) / 2
         has_few_spellings = odd.n_unique() <= SLIP_SPELLINGS
         is_varied = cells.filter(alike).n_unique() > SLIP_SPELLINGS
-        failed = unread(text, PARSERS[kind](text, options))
+        values = PARSERS[kind](text, options)
         if len(odd) <= SLIP_SHARE * len(cells) or (has_few_spellings and (is_most or is_varied)):
-            raise ValueError(
-                f"{places.first(text, failed)}, {complaint(kind, text.filter(failed)[0], options)} "
-                f"If the column is a category, use --category {shlex.quote(text.name)}."
-            )
+            hint = f"If the column is a category, use --category {shlex.quote(text.name)}."
+            raise ValueError(f"{complaint(kind, text, values, places)} {hint}")
         if is_most:
             message = f"so it is read as a category, though most of its cells look like a {kind}."
-            warn(f"{places.first(text, failed)}, {message}", stacklevel=2)
+            warn(f"{places.first(text, unread(text, values))}, {message}")
 
 
 def _share_a_unit(cells: pl.Series) -> pl.Series:
     """A mask of the cells such as "3750 g", if they vary and have the same unit."""
     units = cells.str.extract(r"^[-+]?\d[\d.,]*\s?([^\d\s.,]{1,8})$")
-    has_unit = units.is_not_null()
-    return has_unit & (
-        units.drop_nulls().n_unique() == 1 and cells.filter(has_unit).n_unique() > SLIP_SPELLINGS
-    )
+    is_varied = cells.filter(units.is_not_null()).n_unique() > SLIP_SPELLINGS
+    return units.is_not_null() & (units.drop_nulls().n_unique() == 1 and is_varied)

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from fastforest._intake import Schema, read_numbers, read_table, read_weights
-from fastforest._reader import ReadOptions, read_chunks
+from fastforest._reader import ReadOptions
 from fastforest._reader.cells import clean, parse_numbers
-from fastforest._reader.files import naming_file, read_blocks, require_columns
+from fastforest._reader.files import naming_file, read_blocks
+from fastforest._reader.prediction import read_chunks
 from fastforest._workflow.subject import Subject
 
 
@@ -38,11 +39,13 @@ def read_data(
     with naming_file(path):
         if path.exists() and not path.is_file():
             raise ValueError("a report reads its table twice, so it needs a file.")
-        with closing(read_blocks(path, options)) as blocks:
+        wanted = dict.fromkeys(filter(None, [*targets, weights]), "to be the target or the weights")
+        wanted |= dict.fromkeys(model.schema.names or (), "that the model needs")
+        with closing(read_blocks(path, options, wanted)) as blocks:
             head = next(blocks)[0]
         columns, targets = _assign_roles(head, model, list(targets), weights, options)
     schema = _with_extras(model, columns, targets, weights)
-    parts = [read_table(chunk.X, schema, owner="report") for chunk in read_chunks(path, schema, options)]
+    parts = [read_table(X, schema, owner="report") for X, _, _ in read_chunks(path, schema, options)]
     with naming_file(path):
         if not parts:
             raise ValueError("it has no rows.")
@@ -65,7 +68,6 @@ def _assign_roles(
     """The file's names for the model's columns, and for its targets."""
     schema, n_outputs = model.schema, model.task.n_outputs
     named = targets + ([weights] if weights else [])
-    require_columns(named, head.columns, "to be the target or the weights")
     others = [name for name in head.columns if name not in named]
     if schema.names is None and len(others) - schema.n_columns not in (0, 0 if targets else n_outputs):
         raise ValueError(
@@ -73,7 +75,6 @@ def _assign_roles(
             f"and then the target, but there are {head.width}."
         )
     columns = list(schema.names or others[: schema.n_columns])
-    require_columns(columns, head.columns, "that the model needs")
     if len({*columns, *named}) < len(columns) + len(named):
         raise ValueError("--target and --weights must name different columns, and none that the model uses.")
     if targets and len(targets) != n_outputs:

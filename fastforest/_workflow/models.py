@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from fastforest._catalogue import COMMAND_KINDS, KINDS
-from fastforest._reader.options import TASKS
+from fastforest._workflow.source import TASKS
 
 MODELS = tuple(COMMAND_KINDS)
 LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape == "linear")

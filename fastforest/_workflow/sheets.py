@@ -17,12 +17,19 @@ def write_csv(table: pl.DataFrame, stream: Any, *, header: bool = True, separato
         line = io.StringIO()
         names = _as_text(pl.Series(table.columns), is_terminal)
         csv.writer(line, delimiter=separator).writerow(names)
-        stream.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+        _write_all(stream, line.getvalue().removesuffix("\r\n").encode() + b"\n")
     columns = [
         _as_text(column, is_terminal) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
         for column in table.iter_columns()
     ]
-    stream.write(pl.DataFrame(columns).write_csv(include_header=False, separator=separator).encode())
+    _write_all(stream, pl.DataFrame(columns).write_csv(include_header=False, separator=separator).encode())
+
+
+def _write_all(stream: Any, data: bytes) -> None:
+    """An unbuffered stream may take only a part. Its next write then raises the cause."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) :]
 
 
 def _as_text(cells: pl.Series, is_terminal: bool) -> pl.Series:

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastforest._reader import ReadOptions
+from fastforest._reader.options import DROPPED
+
+TASKS = ("classification", "regression")
 
 
 @dataclass(frozen=True)
@@ -28,3 +31,9 @@ class Source:
     def roles(self) -> dict[str, str]:
         roles = {"target": self.target, "weights": self.weights, "groups": self.groups}
         return {role: name for role, name in roles.items() if name is not None}
+
+    @property
+    def wanted(self) -> dict[str, str]:
+        """The columns that the file must have, each with its purpose as a message gives it."""
+        purposes = {name: f"to be the {role}" for role, name in self.roles.items()}
+        return purposes | dict.fromkeys(self.drop, DROPPED)

@@ -9,9 +9,11 @@ import polars as pl
 from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
 from fastforest._fit.training import Training
 from fastforest._model.tasks import TASKS, Classification
-from fastforest._reader import read_training_table
-from fastforest._reader.files import NO_GAPS, naming_file, read_blocks, require_columns, require_finite
+from fastforest._reader.files import naming_file, read_blocks
+from fastforest._reader.training import read_file
+from fastforest._workflow.gaps import NO_GAPS, require_finite
 from fastforest._workflow.source import Source
+from fastforest._workflow.target import as_target, infer_task
 
 _LOSSES = {"error rate": "error rate", "absolute_error": "mean absolute error", "poisson": "Poisson loss"}
 
@@ -23,35 +25,31 @@ class Score(NamedTuple):
 
 def check_header(source: Source) -> None:
     """Refuse a file that lacks a named column, without reading all of it."""
-    with naming_file(source.path), closing(read_blocks(source.path, source.reading)) as blocks:
-        header = next(blocks)[0].columns
-        for role, name in source.roles.items():
-            require_columns([name], header, f"to be the {role}")
-        require_columns(source.drop, header, "to drop")
-        require_columns(source.reading.categories, header, "to read as a category")
+    with naming_file(source.path), closing(read_blocks(source.path, source.reading, source.wanted)) as blocks:
+        next(blocks)
 
 
 class Table:
     def __init__(self, source: Source) -> None:
-        table = read_training_table(source.path, source.target, source.reading, source.drop, source.task)
-        self.path, self.X, self.y, self.places = source.path, table.X, table.y, table.places
-        self.task, self.reason, self.n_left_out = table.task, table.reason, table.n_left_out
+        self.path = source.path
         self.training: Training | None = None
         self.extras: dict[str, pl.Series] = {}  # Further arguments of `fit`.
         with naming_file(self.path):
-            if self.y.dtype.is_numeric():
-                require_finite(self.y.to_frame(), self.places, "A target must be finite.")
+            self.X, self.places, self.n_left_out = read_file(
+                self.path, source.reading, source.wanted, source.target
+            )
+            y = self.X.drop_in_place(source.target)
+            require_finite(y.to_frame(), self.places, "A target must be finite.")
+            self.task, self.reason = (source.task, "it was asked for") if source.task else infer_task(y)
+            self.y = as_target(y, self.task)
             if source.weights is not None:
                 self.extras["sample_weight"] = self._checked_weights(self._take(source.weights, "weights"))
             if source.groups is not None:
                 self.extras["groups"] = self._take(source.groups, "groups")
             if not self.X.width:
                 raise ValueError("it has no columns left to learn from.")
-        if self.task == "classification" and self.y.dtype.is_float():
-            self.y = self.y.cast(pl.String)  # The estimators take fractions for a quantity.
 
     def _take(self, name: str, role: str) -> pl.Series:
-        require_columns([name], self.X.columns, f"to be the {role}")
         column = self.X.drop_in_place(name)
         require_finite(column.to_frame(), self.places, f"The {role} need a value in every row.")
         return column

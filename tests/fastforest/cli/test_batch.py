@@ -55,7 +55,7 @@ def test_each_model_is_the_one_that_python_fits(batch, shops):
 def test_a_table_is_read_and_ranked_once(batch, monkeypatch, flags):
     calls = []
     monkeypatch.setattr(workers, "SMALL_FILE_BYTES", 0)  # Threads, as for a large table.
-    for module, name in [(table_module, "read_training_table"), (training, "rank_table")]:
+    for module, name in [(table_module, "read_file"), (training, "rank_table")]:
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *args, real=real: calls.append(real) or real(*args))
     assert batch(JOBS + '[[models]]\nmodel = "pruned-tree"', flags).status == 0
@@ -82,11 +82,11 @@ def test_only_what_changed_is_done_again(batch, shops):
 
 def test_a_failed_job_is_reported_and_the_rest_go_on(batch, shops):
     shops.with_columns(shops["area"].scatter(5, None)).write_csv("shops_gap.csv")
-    Path("shops_bad.csv").write_text(Path("shops.csv").read_text() + "1,n/a,Ayr,1,big\n")
+    Path("shops_bad.csv").write_text(Path("shops.csv").read_text() + "1,lost,Ayr,1,big\n")
     ended = batch(JOBS.replace("shops.csv", "**/*.csv"))
     assert ended.status == 1 and "9 done, 6 failed" in ended.out
     failed = pl.read_csv("out/results.csv").filter(status="failed")
-    assert "--missing=n/a" in failed["message"][0] and "no value on line 7" in failed["message"][-1]
+    assert "--missing=lost" in failed["message"][0] and "no value on line 7" in failed["message"][-1]
     assert "3 table(s); 9 done before" in batch(JOBS.replace("shops.csv", "**/*.csv")).err
 
 

@@ -1,4 +1,6 @@
+import io
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -146,6 +148,25 @@ def test_a_cluster_fits_the_same_model(command, shops, cluster):
     assert Path("far.ff").read_bytes() == Path("m.ff").read_bytes()
 
 
-def test_levels_that_look_the_same_are_told_apart(command, shops):
-    shops.with_columns(town=pl.Series(["e\u0301"] + ["\xe9"] * 119)).write_csv("shops.csv")
-    assert r"another Unicode form ('\xe9')" in command(SALES).mistake
+def test_it_says_what_it_found(command, shops):
+    shops.write_csv("shops.csv", separator=";", decimal_comma=True)
+    assert command(SALES).out.splitlines()[3:5] == [
+        "Fields are separated by ';'.",
+        "The decimal mark is ','.",
+    ]
+
+
+def test_output_in_an_encoding_that_lacks_a_letter(command, shops, monkeypatch):
+    shops.rename({"area": "\u0394t"}).write_csv("shops.csv")
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    assert command(SALES).status == 0 and Path("m.ff").exists()
+    assert rb"\u0394t" in out.buffer.getvalue()
+
+
+def test_the_targets_can_be_left_out_of_the_model(command, shops):
+    told, targets = command(SALES).out, shops["sales"].to_numpy().tobytes()
+    answers = command("predict m.ff shops.csv")
+    assert targets in Path("m.ff").read_bytes()
+    assert command(f"{SALES} --no-targets").out == told
+    assert targets not in Path("m.ff").read_bytes()
+    assert command("predict m.ff shops.csv") == answers

@@ -1,4 +1,7 @@
 import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +36,7 @@ def test_intervals_are_the_same_in_any_chunks(command, shops, monkeypatch):
     expected = fastforest.load("m.ff").predict_interval(shops.drop("sales", "size"))
     np.testing.assert_array_equal(whole.table["lower", "upper"], expected)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(delimited, "CHARACTERS_A_COLUMN", 0)
     monkeypatch.setattr(predict, "_CELLS_AT_ONCE", 7)
     assert command("predict m.ff shops.csv --coverage 0.9 --keep town") == whole
 
@@ -43,6 +47,37 @@ def test_files_in_and_out(command, shops, name, separator):
     shops.write_parquet("shops.parquet")
     assert command(f"predict m.ff shops.parquet --keep town --out {name}") == (0, "", "")
     assert pl.read_csv(name, separator=separator).equals(command("predict m.ff shops.csv --keep town").table)
+
+
+def test_parquet_keeps_types_and_text_as_they_are(command, shops, monkeypatch):
+    shops = shops.with_columns(size=(pl.col("size") == "big").cast(int), id=pl.lit("=1"), ids=[1, 2])
+    shops.write_parquet("shops.parquet")
+    command("fit shops.parquet --target size --drop id --drop ids --out m.ff --top 0")
+    monkeypatch.setattr(predict, "_CELLS_AT_ONCE", 20)
+    assert command("predict m.ff shops.parquet --proba --keep id --keep ids --out p.parquet") == (0, "", "")
+    model, written = fastforest.load("m.ff"), pl.read_parquet("p.parquet")
+    X = shops.select(model.feature_names_in_)
+    assert written["prediction"].to_list() == model.predict(X).tolist()
+    np.testing.assert_array_equal(written[:, 1:3], model.predict_proba(X))
+    assert written["id", "ids"].equals(shops["id", "ids"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("unbuffered", ["1", ""])
+def test_output_that_cannot_grow_is_an_error(command, shops, pytestconfig, unbuffered):
+    command(f"{SALES} --model ridge")
+    code = (
+        "import resource, sys; from fastforest._cli import main;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)); sys.exit(main())"
+    )
+    with open("p.csv", "wb") as out:
+        ended = subprocess.run(
+            [sys.executable, "-B", "-c", code, "predict", "m.ff", "shops.csv"],
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered, "PYTHONPATH": str(pytestconfig.rootpath)},
+            stdout=out,
+            stderr=subprocess.PIPE,
+        )
+    assert ended.returncode == 2 and b"File too large" in ended.stderr
 
 
 def test_no_rows_give_only_the_header(command, shops):
@@ -57,6 +92,7 @@ def test_a_late_mistake_leaves_the_last_output(command, shops, monkeypatch):
     Path("p.csv").write_text("kept")
     Path("bad.csv").write_text(Path("shops.csv").read_text() + "1,wide,Ayr,1,big\n")
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(delimited, "CHARACTERS_A_COLUMN", 0)
     assert "'wide' on line 122" in command("predict m.ff bad.csv --out p.csv").mistake
     assert Path("p.csv").read_text() == "kept" and not list(Path().glob(".*"))
 
@@ -79,7 +115,6 @@ def test_a_model_from_python_with_two_targets_and_no_names(command, shops):
         ("m.ff shops.csv --coverage 90", "between 0 and 1"),
         ("m.ff shops.csv --keep id", "no column 'id'"),
         ("m.ff shops.csv --keep prediction", "two columns named 'prediction'"),
-        ("m.ff shops.csv --out p.parquet", "CSV or TSV"),
         ("shops.csv m.ff", "shops.csv"),
         ("m.ff absent.csv", "absent.csv: No such file"),
     ],

@@ -4,34 +4,49 @@ import datetime as dt
 import gzip
 import io
 import random
+import warnings
+from collections import namedtuple
 
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 from fastforest import _intake
-from fastforest._reader import (
-    ReadOptions,
-    add_reader_arguments,
-    delimited,
-    files,
-    read_chunks,
-    read_file,
-    read_training_table,
-)
+from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._reader import ReadOptions, delimited, files, prediction, training
+from fastforest._workflow.source import Source
+from fastforest._workflow.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+Chunk = namedtuple("Chunk", "X carried")
 CLEAN = "size,colour,day,y\n1234.5,red,2024-02-01,a\n,None,,b\n7,red,2024-12-31,a\n"
 DAYS = [dt.datetime(2024, 2, 1, tzinfo=dt.UTC), None, dt.datetime(2024, 12, 31, tzinfo=dt.UTC)]
 ROWS = list(zip([1234.5, None, 7], ["red", "None", "red"], DAYS, "aba", strict=True))
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
+def with_days(first, last):
+    return CLEAN.replace("2024-02-01", first).replace("2024-12-31", last)
+
+
 def flags(*words):
     parser = argparse.ArgumentParser()
     add_reader_arguments(parser)
-    return ReadOptions.from_args(parser.parse_args(words))
+    return read_options(parser.parse_args(words))
+
+
+def read_file(path, options=None):
+    with files.naming_file(path):
+        return training.read_file(path, options or ReadOptions(), {})[0]
+
+
+def read_training_table(path, target, **roles):
+    return Table(Source(path, target, **roles))
+
+
+def read_chunks(path, schema, carry=()):
+    return [Chunk(*chunk[:2]) for chunk in prediction.read_chunks(path, schema, ReadOptions(), carry)]
 
 
 def schema_of(X):
@@ -51,6 +66,7 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr(delimited, "CHARACTERS_A_COLUMN", 0)
     monkeypatch.setattr(files, "BLOCK_CELLS", 4)
 
 
@@ -67,6 +83,22 @@ def small_blocks(monkeypatch):
         ("t.csv", CLEAN.replace("\n", ",,\n")),
         ("t.csv", '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1]),
         ("t.csv", CLEAN.replace("2024-02-01", "2024-02-01T01:00:00+01:00").replace("-31", "-31T00:00:00Z")),
+        ("t.csv", SEMICOLONS),
+        ("t.txt", CLEAN.replace(",", "\t")),
+        ("t.csv", CLEAN.replace(",", "|")),
+        ("t.csv", "Report\nMade in May, by hand\n\n" + SEMICOLONS),
+        ("t.csv", "Report,,,\n" + CLEAN),
+        ("t.csv", "sep=;\n" + SEMICOLONS.replace("1234.5", "1234,5")),
+        ("t.csv", SEMICOLONS.replace("1234.5", "1.234,5")),
+        ("t.csv", CLEAN.replace("1234.5", '"1,234.5"')),
+        ("t.csv", CLEAN.replace("1234.5", "1\u00a0234.5")),
+        ("t.csv", CLEAN.replace("\n,None,,", "\nNA,None,?,")),
+        ("t.csv", CLEAN.replace(",red", ', "red"')),
+        ("t.csv", with_days("01/02/2024", "31/12/2024")),
+        ("t.csv", with_days("2/1/24 12:00 AM", "12/31/24 0:00")),
+        ("t.csv", with_days("1 Feb 2024", "31 December 2024")),
+        ("t.csv", with_days('"Feb 1, 2024"', '"Dec 31, 2024"')),
+        ("t.csv", with_days("2024/02/01", "2024/12/31")),
     ],
 )
 def test_spellings_that_need_no_flag(save, name, text):
@@ -76,29 +108,16 @@ def test_spellings_that_need_no_flag(save, name, text):
 @pytest.mark.parametrize(
     ("content", "message", "mend"),
     [
-        (SEMICOLONS, "--separator ';'", ["--separator", ";"]),
-        (CLEAN.replace(",", "\t"), "--separator tab", ["--separator", "tab"]),
-        ("Report\n\n" + CLEAN, "--skip-rows 2", ["--skip-rows", "2"]),
-        ("Report,,,\n" + CLEAN, "--skip-rows 1", ["--skip-rows", "1"]),
         (CLEAN.encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
         (CLEAN.encode("utf-16-le"), "--encoding", ["--encoding", "utf-16-le"]),
-        (
-            CLEAN.replace("1234.5", '"1234,5"'),
-            "'size' has '1234,5' on line 2.*--decimal ','",
-            ["--decimal", ","],
-        ),
-        (CLEAN.replace("1234.5", '"1,234.5"'), "--thousands ','", ["--thousands", ","]),
-        (CLEAN.replace("1234.5", "1\u00a0234.5"), "--thousands ' '", ["--thousands", " "]),
-        (
-            CLEAN.replace("1234.5", '"1.234,5"'),
-            "--decimal ',' --thousands '.'",
-            ["--decimal", ",", "--thousands", "."],
-        ),
-        (CLEAN.replace("\n,", "\nNA,"), "'size' has 'NA' on line 3.*--missing=NA", ["--missing=NA"]),
+        (CLEAN.replace("\n,", "\n-,"), "'size' has '-' on line 3.*--missing=-", ["--missing=-"]),
         (CLEAN.replace("\n,", "\nlost,"), "--missing=lost", ["--missing=lost"]),
-        (CLEAN.replace("2024-02-01", "01/02/2024"), "'day'.*--date-format", ["--date-format", "%d/%m/%Y"]),
-        (CLEAN.replace("2024-02-01", "01-02-24"), "'day'.*--date-format", ["--date-format", "%d-%m-%y"]),
-        (CLEAN.replace("2024-02-01", "1 Feb 2024"), "'day'.*--date-format", ["--date-format", "%d %b %Y"]),
+        (
+            CLEAN.replace("2024-02-01", "01/02/2024"),
+            "'day'.*--date-format '%d/%m/%Y' if it is 2024-02-01.*'%m/%d/%Y' if it is 2024-01-02",
+            ["--date-format", "%d/%m/%Y"],
+        ),
+        (with_days("01-02-24", "31-12-24"), "'day'.*--date-format", ["--date-format", "%d-%m-%y"]),
         (CLEAN.replace("7,red", "7,Red"), "'colour'.*--ignore-case", ["--ignore-case"]),
     ],
 )
@@ -115,8 +134,8 @@ def test_the_message_names_the_flag_that_mends_it(save, content, message, mend):
     [
         ("", "no header"),
         ("a,y\n", "no rows"),
-        ("y\n1\n", "no columns to learn from"),
-        ("a,Y\n1,2\n", "no column 'y'.*nearest name is 'Y'"),
+        ("y\n1\n", "no columns left to learn from"),
+        ("a,b\n1,2\n", "no column 'y'.*header has 'a', 'b'"),
         ("a,y\n1,\n", "no row has a value for 'y'"),
         ("a,a,y\n1,2,3\n", "2 columns named 'a'"),
         (",a,y\n0,1,2\n", "--drop unnamed_1"),
@@ -125,8 +144,13 @@ def test_the_message_names_the_flag_that_mends_it(save, content, message, mend):
         ('a,y\n1,2\n3,"4\n5,6\n', "line 3 has a stray or unclosed quote"),
         ("a,y\n$5,1\n$6,2\n", r"'\$5' on line 2"),
         ("a,y\n" + "".join(f"{i}kg,1\n" for i in range(9)), "'0kg' on line 2"),
-        ("a,y\n" + "NA,1\n" * 50 + "1.5,2\n", "--missing=NA"),
-        ("a,y\n1,0\n2,1\n3,NA\n", "'y' has 'NA' on line 4"),
+        ('a,y\n"1,234",0\n5,1\n', "--thousands ',' if it is 1234, or --decimal ',' if it is 1.234"),
+        ('a,b,y\n"1,5",2.5,0\n', "'a' has '1,5' on line 2"),
+        ("0.1,20.7,y\n0.3,21,n\n0.2,19,y\n", "looks like data. Use --no-header"),
+        ("a,y\n1,12000000000000000001\n2,12000000000000000002\n", "too many digits.*--category y"),
+        ('a\tb\ty\n1\t"cut\t0\n2\tx\t1\n3\tpipe 12"\t0\n', "join lines 2 to 4.*--no-quotes"),
+        ("+1 1:0.5 2:1\n-1 1:0.7\n", "LIBSVM.*load_svmlight_file"),
+        (",a,b,y\n0,$1,01/02/2024,1\n", "3 columns are at fault.*unnamed_1.*'a' has.*'b' has"),
     ],
 )
 def test_refusals(save, content, message):
@@ -139,7 +163,7 @@ def test_refusals(save, content, message):
     [
         ("a,y\nred,1\nNA,2\n", [], "--missing=NA"),
         ("a,y\nred,1\nblue,2\nTotal,3\n", [], "'Total' on line 4"),
-        ("a;y\n3.750;1\n950;2\n", ["--separator", ";"], "--thousands"),
+        ("a;y\n3.750;1\n950;2\n", [], "--thousands"),
     ],
 )
 def test_doubts_are_voiced(save, content, words, message):
@@ -196,6 +220,7 @@ def test_types_come_from_the_whole_file(save, small_blocks):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_carried_cells_match_the_standard_library(save, small_blocks, seed):
+    warnings.filterwarnings("ignore", "quotes join lines")
     rng = random.Random(seed)
     pieces = ["007", " ", "é", "=1", "\ufeff", "x^", ",", '"', "\n", ""][: 10 - seed // 2]
     ids = ["".join(rng.choices(pieces, k=2)) for _ in range(120)]
@@ -260,3 +285,95 @@ def test_public_tables_match_pandas(data_dir, read_table, name):
     theirs = _intake.learn_table(X, owner="Model")
     assert ours[0] == theirs[0]
     assert_array_equal(ours[1], theirs[1])
+
+
+def test_a_name_may_differ_in_case_and_unicode_form(save):
+    with pytest.warns(UserWarning, match="Read the column 'E\u0301' as '\xe9'"):
+        assert read_training_table(save("a,E\u0301\n1,2\n"), "\xe9").y.to_list() == [2]
+
+
+def test_what_was_found_is_told(save):
+    text = "Report\n" + with_days("1.2.2024", "31.12.2024").replace(",", ";").replace("1234.5", "1.234,5")
+    assert read_training_table(save(text.replace("\n;", "\nNA;")), "y").places.findings == {
+        "Fields are separated by ';'.",
+        "The header is line 2, below 'Report'.",
+        "The decimal mark is ',', and '.' marks thousands.",
+        "The dates in 'day' are %d.%m.%Y.",
+        "'NA' among numbers is missing.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "rows"),
+    [
+        ("1,y\n2,y\n", ["--no-header"], [(1, "y"), (2, "y")]),
+        ("2020,2021\n5,6\n", ["--skip-rows", "0"], [(5, 6)]),
+        ("0,1\n5,6\n", [], [(5, 6)]),
+        ("400.5,401,y\n5,6,7\n", [], [(5, 6, 7)]),
+        ("a;b\n1,5;2,5\n3,5;4,5\n", [], [(1.5, 2.5), (3.5, 4.5)]),
+        ("a;b\n1.001;2,5\n1.002;3\n", [], [(1001, 2.5), (1002, 3)]),
+        ("id,tags\n1,a;b;c\n2,d;e;f\n", [], [(1, "a;b;c"), (2, "d;e;f")]),
+        ("a,b\n" + '1;2;3,"x\ny"\n' * 9, [], [("1;2;3", "x\ny")] * 9),
+        ("Sales, May\na;b\n1;2\n3;4\n", [], [(1, 2), (3, 4)]),
+        ("a,b\nx\0,\uff11\uff12\nx\0,\u22123\n", [], [("x\0", 12), ("x\0", -3)]),
+        ("a,b\nx y,1\nx\xa0y,2\n", [], [("x y", 1), ("x y", 2)]),
+        ("a;b\nx;1\n", ["--separator", ","], [("x;1",)]),
+        ('a\tb\n"cut\t0\npipe 12"\t1\n', ["--no-quotes"], [('"cut', 0), ('pipe 12"', 1)]),
+        ('a, b, c\n0, "nuts", 0.5\n0, "nuts, salted", 1\n', [], [(0, "nuts", 0.5), (0, "nuts, salted", 1)]),
+        (f'a,b\n{"x" * 200_000},1\n"p\nq",2\n', [], [("x" * 200_000, 1), ("p\nq", 2)]),
+        ("a,b\ne\u0301,1\n\xe9,2\n", [], [("\xe9", 1), ("\xe9", 2)]),
+        ("a,b\n-200.0,-200\n1.5,2\n", ["--missing=-200"], [(None, None), (1.5, 2)]),
+        ("a,b\n01022024,1\n", ["--date-format", "%d%m%Y"], [(DAYS[0], 1)]),
+        ("a,b\nTRUE,1:30 PM\nNA,NA\n", [], [(True, dt.time(13, 30)), (None, None)]),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_hard_files(save, content, words, rows):
+    assert read_file(save(content), flags(*words)).rows() == rows
+
+
+@pytest.mark.parametrize("day", ["15/06/23", "06/15/2023"])
+def test_a_date_that_does_not_fit_the_flag_is_refused(save, day):
+    with pytest.raises(ValueError, match=f"'{day}' on line 2"):
+        read_file(save(f"day,y\n{day},1\n"), flags("--date-format", "%d/%m/%Y"))
+
+
+@pytest.mark.parametrize("labels", ["0 NA 1", "TRUE NA FALSE"])
+def test_a_target_marked_na_is_missing(save, labels):
+    table = read_training_table(save("a,y\n" + "".join(f"1,{label}\n" for label in labels.split())), "y")
+    assert (table.n_left_out, list(map(str, table.y))) == (1, labels.split()[::2])
+
+
+def test_a_layout_that_one_block_settles_holds_for_the_rest(save, small_blocks):
+    text = "day;x\n13/01/2024;1,5\n" + "01/02/2024;1,234\n" * 80
+    chunks = list(read_chunks(save(text), schema_of(pl.DataFrame({"day": DAYS, "x": 1.0}))))
+    assert len(chunks) > 5 and chunks[-1].X.row(-1) == (DAYS[0], 1.234)
+
+
+def test_parquet_from_pandas(tmp_path):
+    pd = pytest.importorskip("pandas")
+    at = pd.to_datetime(["2024-02-01 05:30+05:30"] * 3)
+    pd.DataFrame({"at": at, "x": [1, -999, 3]}, index=[7, 2, 5]).to_parquet(path := tmp_path / "t.parquet")
+    assert read_file(path, flags("--missing=-999")).rows() == [(DAYS[0], x) for x in (1, None, 3)]
+    ((X, _),) = read_chunks(path, schema_of(pl.DataFrame({"__index_level_0__": [1]})))  # A model may need it.
+    assert X.to_series().to_list() == [7, 2, 5]
+
+
+@pytest.mark.skipif(pl.__version__.startswith("1."), reason="Polars cannot open such a file")
+def test_parquet_with_decimals_of_256_bits(tmp_path, small_blocks):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    x = pa.array([10**45, None, 2], pa.decimal256(50, 2))
+    parquet.write_table(pa.table({"x": x, "y": [1, 2, 3]}), path := tmp_path / "t.parquet")
+    assert read_file(path).rows() == [(pytest.approx(1e45), 1), (None, 2), (2, 3)]
+
+
+def test_a_workbook(tmp_path, save):
+    pytest.importorskip("python_calamine")
+    with pytest.importorskip("xlsxwriter").Workbook(path := tmp_path / "t.xlsx") as book:
+        sheet, as_date = book.add_worksheet(), book.add_format({"num_format": "dd/mm/yy"})
+        for place, row in enumerate([["Report"], [], ["x", "n", "day"], [1.25e-12, 3], [0.1, "NA"]]):
+            sheet.write_row(place, 0, row)
+        sheet.write_datetime(3, 2, dt.date(2024, 2, 1), as_date)
+    assert read_file(path).rows() == [(1.25e-12, 3, DAYS[0]), (0.1, None, None)]
+    with pytest.raises(ValueError, match="not a whole workbook"):
+        read_file(save(path.read_bytes()[:-99], "cut.xlsx"))

@@ -1,0 +1,37 @@
+"""The flags for reading files, which every command that reads a table has."""
+
+import argparse
+from dataclasses import fields
+
+from fastforest._reader import ReadOptions
+
+FORMATS = "CSV, TSV (either may be gzipped), Parquet or an Excel workbook"
+
+
+def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `read_options` reads."""
+    add = parser.add_argument_group("reading files", "What is not ambiguous needs no flag.").add_argument
+    add("--separator", metavar="CHAR", help="between fields: one character, or 'tab'")
+    add("--decimal", metavar="CHAR", help="the decimal mark: '.' or ','")
+    add("--thousands", metavar="CHAR", help="the mark between groups of three digits")
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--missing", action="append", metavar="TEXT", help="a cell that means missing; may be repeated")
+    add("--skip-rows", type=int, metavar="N", help="the number of lines above the header")
+    add("--no-header", action="store_true", help="the first row is data; columns are column_1 and so on")
+    add("--no-quotes", action="store_true", help="a quotation mark is text like any other")
+    add("--date-format", metavar="FORMAT", help="for dates that are not ISO 8601, such as %%d/%%m/%%Y")
+    add(
+        "--category",
+        dest="categories",
+        action="append",
+        metavar="COL",
+        help="read this column as a category, whatever it looks like; may be repeated",
+    )
+    add("--ignore-case", action="store_true", help="merge levels that differ only in case or spacing")
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    values = {field.name: getattr(args, field.name) for field in fields(ReadOptions)}
+    values.update(missing=tuple(args.missing or ()), categories=tuple(args.categories or ()))
+    values.update(separator="\t" if args.separator in ("tab", "\\t") else args.separator)
+    return ReadOptions(**values)

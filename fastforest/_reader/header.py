@@ -1,0 +1,53 @@
+"""Which of a file's first rows is its header, and the names that it gives."""
+
+import re
+from collections import Counter
+
+from .options import ReadOptions
+
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
+
+
+def count_title_rows(rows: list[list[str]]) -> int:
+    """A title fills at most half as many cells as the fullest row."""
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
+    most = max(filled)
+    widths = Counter(len(row) for row in reversed(rows) if row)
+    is_narrow = len(rows[0]) < widths.most_common(1)[0][0]
+    is_beside_index = most == 2 and not rows[0][0].strip()
+    if is_narrow or (len(rows[0]) > 1 and not is_beside_index and (filled[0] == 1 or most > 4)):
+        return next((place for place, count in enumerate(filled) if count > most / 2), 0)
+    return 0
+
+
+def column_names(rows: list[list[str]], options: ReadOptions) -> list[str]:
+    if options.no_header:
+        return [f"column_{position + 1}" for position in range(len(rows[0]))]
+    if re.fullmatch(r"\S+(?: \d+:\S+)+ *", rows[0][0]) and len(rows[0]) == 1:
+        raise ValueError("it is in LIBSVM's format. Convert it with sklearn.datasets.load_svmlight_file.")
+    if options.skip_rows is None and _is_like_data(rows[0], [row for row in rows[1:] if row]):
+        raise ValueError(
+            f"the header, which starts {rows[0][:3]}, looks like data. Use --no-header if it is, which names "
+            "the columns column_1 and so on. If it is the header, say where with --skip-rows: 0 for line 1."
+        )
+    names = [name.strip() or f"unnamed_{position + 1}" for position, name in enumerate(rows[0])]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        hint = "Rename them, or if that line is not the header, use --no-header or --skip-rows."
+        raise ValueError(f"the header has {count} columns named {name!r}. {hint}")
+    return names
+
+
+def _is_like_data(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether it has a number above every column of numbers, and above any text, a cell that recurs."""
+    if header in ([str(start + i) for i in range(len(header))] for start in (0, 1)):  # As pandas names them.
+        return False
+    has_numbers, recurs = False, []
+    for name, *cells in zip(header, *(row for row in rows if len(row) == len(header)), strict=True):
+        if not any(map(_NUMBER.fullmatch, cells)):
+            recurs += [name in cells] * bool(name.strip())
+        elif _NUMBER.fullmatch(name):
+            has_numbers = True
+        elif name.strip() not in ("", "?", "NA"):
+            return False
+    return (any(recurs) or not recurs) if has_numbers else len(recurs) > 1 and all(recurs)

@@ -1,0 +1,64 @@
+"""Predictions, written a part at a time as the file's name asks."""
+
+import gzip
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from tqdm import tqdm
+
+from fastforest._files import atomic_write
+from fastforest._workflow.sheets import write_csv
+
+
+def is_parquet(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".parquet", ".pq")
+
+
+def write_tables(tables: Iterable[pl.DataFrame], path: Path | None) -> None:
+    """Write one table or more as one, to a file or to standard output."""
+    name = path.name.lower() if path else ""
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(atomic_write(path)) if path else sys.stdout.buffer
+        tables = _with_progress(tables, is_quiet=stream.isatty() or not sys.stderr.isatty())
+        if is_parquet(path):
+            _write_parquet(tables, stream)
+            return
+        if name.endswith(".gz"):
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
+        for number, table in enumerate(tables):
+            write_csv(pl.DataFrame([*map(_for_csv, table)]), stream, header=number == 0, separator=separator)
+
+
+def _with_progress(tables: Iterable[pl.DataFrame], is_quiet: bool) -> Iterator[pl.DataFrame]:
+    with tqdm(unit=" rows", unit_scale=True, leave=False, disable=is_quiet) as progress:
+        for table in tables:
+            yield table
+            progress.update(len(table))
+
+
+def _write_parquet(tables: Iterable[pl.DataFrame], stream: Any) -> None:
+    """Polars cannot add to a Parquet file, so the parts wait on disk."""
+    with tempfile.TemporaryDirectory(prefix="fastforest-") as folder:
+        parts = []
+        for number, table in enumerate(tables):
+            parts.append(Path(folder, f"{number}.parquet"))
+            with parts[-1].open("wb") as file:
+                table.write_parquet(file, compression="lz4")
+        try:
+            pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+        except pl.exceptions.PolarsError as error:  # As Polars reports a full disk.
+            raise OSError(f"Cannot write the Parquet file: {error}") from error
+
+
+def _for_csv(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise ValueError(f"--keep {column.name!r} holds {column.dtype}, which CSV cannot. Write Parquet.")
+    return column.replace("", None) if column.dtype == pl.String else column

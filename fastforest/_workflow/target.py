@@ -1,0 +1,28 @@
+"""The task that a target column stands for."""
+
+import polars as pl
+
+MAX_INFERRED_CLASSES = 20  # A target of more distinct whole numbers is taken for a quantity.
+
+
+def infer_task(y: pl.Series) -> tuple[str, str]:
+    """The task, and the reason for it."""
+    if y.dtype.is_temporal():
+        raise ValueError(f"the target {y.name!r} holds dates or times. Make it a number, or use --category.")
+    if not y.dtype.is_numeric():
+        return "classification", f"{y.name!r} has {y.n_unique():,} distinct labels"
+    if (y != y.floor()).any():
+        return "regression", f"{y.name!r} has numbers with fractions"
+    are_few = y.n_unique() <= max(2, min(MAX_INFERRED_CLASSES, len(y) / 2))
+    reason = f"{y.name!r} has {'only ' * are_few}{y.n_unique():,} distinct whole numbers"
+    return "classification" if are_few else "regression", reason
+
+
+def as_target(y: pl.Series, task: str) -> pl.Series:
+    """The column as the task's estimators take it."""
+    if task == "regression" and not (y.dtype.is_numeric() or y.dtype == pl.Boolean):
+        raise ValueError(f"regression needs numbers, but the target {y.name!r} holds {str(y[0])[:60]!r}.")
+    if task == "classification" and y.dtype.is_float():  # The estimators take fractions for a quantity.
+        whole = y.cast(pl.Int64, strict=False)
+        return whole if (whole == y).sum() == len(y) else y.cast(pl.String)
+    return y
