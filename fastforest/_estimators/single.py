@@ -110,8 +110,8 @@ class SingleTree(TreeModel):
         Parameters
         ----------
         max_depth : int, optional
-            Deeper nodes are left out, and "..." marks where. So are those of a tree too deep to indent,
-            at about 1,100 levels or more; the last line then says how many.
+            Deeper nodes are left out, and "..." marks where. The text of a tree that is thousands deep, and
+            so too large to indent, stops at depth 100; its last line then says what is left out.
         feature_names : list of str, optional
             By default those of the table, or x0, x1, ...
         digits : int, default=4

@@ -41,14 +41,6 @@ class Ensemble:
     def with_trees(self, trees: Iterable[Tree]) -> "Ensemble":
         return Ensemble(trees, self.task)
 
-    def leaf_values(self, tree: Tree) -> np.ndarray:
-        """What each of a tree's leaves predicts: leaves x cells."""
-        payloads = tree.payloads()
-        values, is_pure = np.zeros((len(payloads), self.n_cells)), payloads < self.n_pure
-        values[is_pure, payloads[is_pure]] = 1.0
-        values[~is_pure] = tree.values[payloads[~is_pure] - self.n_pure]
-        return values
-
     def mean(self, X: Matrix, is_hard: bool, n_jobs: int | None) -> np.ndarray:
         """The trees' mean prediction, or if `is_hard` the shares of their votes: rows x cells."""
         sums = np.zeros((X.shape[0], self.n_cells))
@@ -80,17 +72,18 @@ class Ensemble:
             def send(rows: tuple[int, int]) -> None:
                 traverse(self.table, bits, table, *rows, in_bag, output)
         else:
-            by_row, longest = X.tocsr(), 1 << 14
-            arrays = (
-                by_row.indptr.astype(np.int64),
-                by_row.indices.astype(np.int32),
-                by_row.data.astype(np.float64),
-            )
+            arrays, longest = csr_arrays(X), 1 << 14
 
             def send(rows: tuple[int, int]) -> None:
                 traverse_sparse(self.table, bits, arrays, np.zeros(n_columns), *rows, in_bag, output)
 
         in_threads(send, row_ranges(n_rows, n_threads, longest), n_threads)
+
+
+def csr_arrays(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A sparse table by row, in the types that the kernels take: (starts, columns, values)."""
+    by_row = X.tocsr()
+    return by_row.indptr.astype(np.int64), by_row.indices.astype(np.int32), by_row.data.astype(np.float64)
 
 
 def _locate(tree: Tree) -> tuple[int, ...]:

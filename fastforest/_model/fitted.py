@@ -21,6 +21,7 @@ from fastforest._model.structure import Structure
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 
+_CELLS_AT_ONCE = 1 << 22
 ATTRIBUTE = "_model"  # In which an estimator holds it.
 Fingerprint = dict[str, int]  # The number of "rows", and a checksum of each argument of `fit`.
 
@@ -117,7 +118,13 @@ class FittedModel:
         return self.ensemble.mean(X, self.votes_hard, self.n_jobs)
 
     def predict(self, X: Matrix) -> np.ndarray:
-        return self.task.answers(self.predict_cells(X))
+        """The answers. Cells that outnumber them are made for a few rows at a time."""
+        task, step = self.task, max(_CELLS_AT_ONCE // self.task.n_cells, 1)
+        if X.shape[0] <= step or task.n_cells == task.n_outputs:
+            return task.answers(self.predict_cells(X))
+        by_row = X if isinstance(X, np.ndarray) else X.tocsr()
+        parts = (self.predict_cells(by_row[first : first + step]) for first in range(0, X.shape[0], step))
+        return task.decode(np.concatenate(list(map(task.decide, parts))))
 
     def leaves(self, X: Matrix) -> np.ndarray:
         """Rows x trees: the node that each row ends in."""
@@ -135,10 +142,10 @@ class FittedModel:
     def structure(self, index: int = 0) -> Structure:
         """A tree as scikit-learn's arrays. A single tree's are kept; a forest's would take too much room."""
         if self.is_forest:
-            return Structure(self.trees[index], self.ensemble, self.schema.n_columns)
+            return Structure(self.trees[index], self.task, self.schema.n_columns)
         views = self.ensemble.views
         if "structure" not in views:
-            views["structure"] = Structure(self.trees[0], self.ensemble, self.schema.n_columns)
+            views["structure"] = Structure(self.trees[0], self.task, self.schema.n_columns)
         return views["structure"]
 
     def impurity_importances(self) -> np.ndarray:

@@ -8,7 +8,7 @@ _DOT_LEVELS = 12  # More would make a box wider than the rest of the graph.
 # Graphviz reads backslash sequences and HTML entities even in a plain label.
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 # Indentation grows with the square of a chain's depth. It may take so many steps, and so many for each line.
-_FREE_INDENTS, _INDENTS_A_LINE = 1_000_000, 100
+_FREE_INDENTS, _INDENTS_A_LINE = 10_000_000, 100
 
 
 def as_text(wording: Wording) -> str:
@@ -16,7 +16,7 @@ def as_text(wording: Wording) -> str:
     excess = (lines_by_depth * (np.arange(len(lines_by_depth)) - _INDENTS_A_LINE)).cumsum()
     if excess[-1] <= _FREE_INDENTS:
         return _indented(wording)
-    depth = int(np.argmax(excess > _FREE_INDENTS)) - 1
+    depth = _INDENTS_A_LINE
     n_left_out = int(np.count_nonzero(wording.tree.depth > depth))
     return _indented(wording.down_to(depth)) + (
         f"Left out, as too deep to indent: {counted(n_left_out, 'node')} at depths {depth + 1:,} to "

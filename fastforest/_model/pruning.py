@@ -1,15 +1,18 @@
 """A tree's nested sequence of cost-complexity subtrees: its alphas, any one of them, and all their errors."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from sklearn.utils import Bunch
 
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.pooling import Piece
 from fastforest._model.structure import Structure
 from fastforest._model.tasks import Classification, Task
 from fastforest._model.tree import Tree
 from fastforest.kernels.criteria import by_name, by_number
-from fastforest.kernels.criteria.base import Nodes
+from fastforest.kernels.criteria.base import Criterion
 from fastforest.kernels.trees import pruning as kernels
 
 _ROUNDING = 1e-13  # A gain below this share of its node's impurity is none.
@@ -24,36 +27,44 @@ class Subtrees:
     def __init__(self, ensemble: Ensemble, on_errors: bool = False) -> None:
         """Of the only tree of `ensemble`. `on_errors` puts the misclassification rate for its impurity."""
         self._ensemble, (self._tree,) = ensemble, ensemble.trees
-        self._nodes = nodes = Structure(self._tree, ensemble, n_features=0)
-        children = np.maximum(nodes.children_left, 0)
-        self._is_split, self._cells = children > 0, nodes._cells
-        if isinstance(ensemble.task, Classification):
-            self._restore_exact_shares()
-        criterion, impurities = by_number(self._tree.criterion), nodes.impurity
-        described = Nodes(
-            children, nodes.weighted_n_node_samples, nodes.value, self._tree.impurities, self._tree.inner
-        )
-        if on_errors:
-            criterion = by_name("misclassification")
-            impurities = criterion.node_impurities(described)
+        self._nodes = nodes = Structure(self._tree, ensemble.task, n_features=0)
+        children = nodes._pooled.children
+        self._is_split = children > 0
+        criterion = by_name("misclassification") if on_errors else by_number(self._tree.criterion)
+        impurities = nodes._pooled.impurities(criterion) if on_errors else nodes.impurity
         shares = nodes.weighted_n_node_samples / nodes.weighted_n_node_samples[0]
-        gains, self._alphas = np.zeros((2, len(children)))
-        if criterion.pools_children:
-            kernels.split_gains(criterion, children, shares, self._cells, ensemble.cell_starts, gains)
-        else:
-            costs, left = shares * impurities, children[self._is_split]
-            gains[self._is_split] = costs[self._is_split] - costs[left] - costs[left + 1]
+        gains, self._alphas = self._split_gains(criterion, shares, impurities), np.zeros(len(children))
         gains[gains < _ROUNDING * (shares * impurities)] = 0.0
         kernels.weakest_links(children, gains, np.empty(len(children), kernels.LINK), self._alphas)
         self._gains, self._full_impurity = gains, (shares * impurities)[~self._is_split].sum()
         self._order_splits()
 
-    def _restore_exact_shares(self) -> None:
+    def _split_gains(self, criterion: Criterion, shares: np.ndarray, impurities: np.ndarray) -> np.ndarray:
+        gains = np.zeros(len(shares))
+        if not criterion.pools_children:
+            costs, left = shares * impurities, self._nodes.children_left[self._is_split]
+            gains[self._is_split] = costs[self._is_split] - costs[left] - costs[left + 1]
+            return gains
+        for nodes, children, cells in self._pieces():
+            found = np.empty(len(nodes))
+            kernels.split_gains(criterion, children, shares[nodes], cells, self._ensemble.cell_starts, found)
+            gains[nodes] += found
+        return gains
+
+    def _pieces(self) -> Iterator[Piece]:
         """Pooling rounds, and must not decide between two classes of the same whole weight."""
-        weights = self._nodes.weighted_n_node_samples[self._is_split, None]
-        pooled = self._cells[self._is_split]
-        exact = np.rint(pooled * weights) / weights
-        self._cells[self._is_split] = np.where(abs(exact - pooled) <= 1e-13 * pooled, exact, pooled)
+        for piece in self._nodes._pooled.pieces():
+            if not isinstance(self._ensemble.task, Classification):
+                yield piece
+                continue
+            is_split, cells = self._is_split[piece.nodes], piece.cells.copy()
+            weights, pooled = (
+                self._nodes.weighted_n_node_samples[piece.nodes[is_split], None],
+                cells[is_split],
+            )
+            exact = np.rint(pooled * weights) / weights
+            cells[is_split] = np.where(abs(exact - pooled) <= 1e-13 * pooled, exact, pooled)
+            yield piece._replace(cells=cells)
 
     def _order_splits(self) -> None:
         """List the splits from the first pruned to the last, and give those that tie one alpha."""
@@ -73,7 +84,9 @@ class Subtrees:
 
     def losses(self, X: Matrix, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Row k has the mean loss and the mean squared loss on a table, once k splits are pruned."""
-        answers = self._ensemble.task.decide(self._cells).astype(np.float64, copy=False)
+        answers = np.empty((len(self._is_split), y.shape[1]))
+        for piece in self._pieces():
+            answers[piece.nodes] = self._ensemble.task.decide(piece.cells)
         leaves, sums = self._ensemble.leaves(X, n_jobs=1).ravel(), np.zeros((len(answers), 2))
         shares, criterion = weights / weights.sum(), by_number(self._tree.criterion)
         kernels.add_losses(
@@ -92,7 +105,7 @@ class Subtrees:
         splits[is_leaf] = 0
         splits = splits[is_kept]
         levels = _keep_levels(splits, tree.levels)
-        payloads, values = _payloads(self._cells[is_leaf], self._ensemble.n_pure)
+        payloads, values = self._leaf_predictions(is_leaf)
         return Tree.pack(
             splits,
             payloads,
@@ -106,6 +119,21 @@ class Subtrees:
             criterion=tree.criterion,
             seed=tree.seed,
         )
+
+    def _leaf_predictions(self, is_leaf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The payloads of the nodes that become leaves, and the rows of values that they need."""
+        n_pure = self._ensemble.n_pure
+        payloads, is_mixed = np.zeros(len(is_leaf), np.int32), is_leaf.copy()
+        if n_pure:
+            for nodes, _, cells in self._pieces():
+                payloads[nodes] = cells.argmax(axis=1)
+                is_mixed[nodes] &= np.count_nonzero(cells, axis=1) > 1
+        rows = np.cumsum(is_mixed) - 1
+        values = np.empty((rows[-1] + 1, self._ensemble.n_cells))
+        for nodes, _, cells in self._pieces():
+            values[rows[nodes[is_mixed[nodes]]]] = cells[is_mixed[nodes]]
+        payloads[is_mixed] = n_pure + rows[is_mixed]
+        return payloads[is_leaf], values
 
 
 def prune(tree: Tree, task: Task, alpha: float) -> Tree:
@@ -124,10 +152,3 @@ def _keep_levels(splits: np.ndarray, levels: np.ndarray) -> np.ndarray:
     kept = levels[np.arange(ends[-1]) + np.repeat(splits["end_level"] - ends, sizes)]
     splits["first_level"], splits["end_level"] = ends - sizes, ends
     return kept
-
-
-def _payloads(cells: np.ndarray, n_pure: int) -> tuple[np.ndarray, np.ndarray]:
-    """Leaves' payloads, and the rows of values that they need."""
-    is_mixed = np.count_nonzero(cells, axis=1) > 1 if n_pure else np.ones(len(cells), bool)
-    payloads = np.where(is_mixed, n_pure + np.cumsum(is_mixed) - 1, cells.argmax(axis=1))
-    return payloads.astype(np.int32), cells[is_mixed]

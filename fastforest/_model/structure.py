@@ -1,13 +1,16 @@
 """A tree as scikit-learn's arrays: `tree_`."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
-from fastforest._model.ensemble import Ensemble
+from fastforest._model.pooling import PooledNodes
+from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
+from fastforest._threads import read_only
 from fastforest.kernels.criteria import by_number
-from fastforest.kernels.criteria.base import Nodes
-from fastforest.kernels.trees.statistics import fill_ancestry, fill_inner_nodes, fill_paths
+from fastforest.kernels.trees.statistics import fill_ancestry, fill_paths
 
 _NO_CHILD, _UNDEFINED = -1, -2
 
@@ -24,16 +27,17 @@ class Structure:
     is_categorical : where true, the threshold is NaN and a row goes left if its level is in `left_levels`.
     missing_go_to_left
     value : of shape (nodes, outputs, classes): class shares, or one mean or median.
+    likeliest : the argmax and the max of `value` over the classes. With many classes it is far smaller.
     impurity, n_node_samples, weighted_n_node_samples, parent, depth
     node_count, n_leaves, max_depth, n_features, n_outputs, n_classes, max_n_classes
     """
 
-    def __init__(self, tree: Tree, ensemble: Ensemble, n_features: int) -> None:
+    def __init__(self, tree: Tree, task: Task, n_features: int) -> None:
         self._splits, self._levels = tree.splits(), tree.levels
         children = self._splits["child"].astype(np.intp)
         is_leaf = children == 0
         self.node_count, self.n_leaves, self.n_features = len(children), int(is_leaf.sum()), n_features
-        self.n_classes = np.diff(ensemble.cell_starts)
+        self.n_classes = np.diff(task.cell_starts)
         self.n_outputs, self.max_n_classes = len(self.n_classes), int(self.n_classes.max())
         self.children_left = np.where(is_leaf, _NO_CHILD, children)
         self.children_right = np.where(is_leaf, _NO_CHILD, children + 1)
@@ -44,26 +48,31 @@ class Structure:
         self.parent, self.depth = np.empty_like(children), np.empty_like(children)
         fill_ancestry(children, self.parent, self.depth)
         self.max_depth = int(self.depth.max())
-        self._add_statistics(tree, ensemble, children)
-        for name, array in vars(self).items():
+        self._pooled = PooledNodes(tree, task, children)
+        self.n_node_samples, self.weighted_n_node_samples = self._pooled.rows, self._pooled.weights
+        for name, array in list(vars(self).items()):
             if isinstance(array, np.ndarray) and not name.startswith("_"):
-                array.setflags(write=False)
+                setattr(self, name, read_only(array))
 
-    def _add_statistics(self, tree: Tree, ensemble: Ensemble, children: np.ndarray) -> None:
-        is_leaf = children == 0
-        rows, weights = np.zeros_like(children), np.zeros(len(children))
-        cells = np.zeros((len(children), ensemble.n_cells))
-        rows[is_leaf], weights[is_leaf], cells[is_leaf] = tree.rows, tree.weights, ensemble.leaf_values(tree)
-        fill_inner_nodes(children, rows, weights, cells)
-        if len(tree.inner):
-            cells[~is_leaf] = tree.inner[:, :-1]
-        self.value = np.zeros((len(children), self.n_outputs, self.max_n_classes))
-        for output, part in enumerate(ensemble.task.by_output(cells)):
-            self.value[:, output, : part.shape[1]] = part
-        nodes = Nodes(children, weights, self.value, tree.impurities, tree.inner)
-        self.impurity = by_number(tree.criterion).node_impurities(nodes)
-        self.n_node_samples, self.weighted_n_node_samples = rows, weights
-        self._cells = cells
+    @cached_property
+    def value(self) -> np.ndarray:
+        value = np.empty((self.node_count, self.n_outputs, self.max_n_classes))
+        for piece in self._pooled.pieces():
+            value[piece.nodes] = self._pooled.padded(piece.cells)
+        return read_only(value)
+
+    @cached_property
+    def likeliest(self) -> tuple[np.ndarray, np.ndarray]:
+        shape = self.node_count, self.n_outputs
+        places, tops = np.empty(shape, np.intp), np.empty(shape)
+        for piece in self._pooled.pieces():
+            values = self._pooled.padded(piece.cells)
+            places[piece.nodes], tops[piece.nodes] = values.argmax(axis=2), values.max(axis=2)
+        return read_only(places), read_only(tops)
+
+    @cached_property
+    def impurity(self) -> np.ndarray:
+        return read_only(self._pooled.impurities(by_number(self._pooled.tree.criterion)))
 
     def left_levels(self, node: int) -> np.ndarray:
         """The codes of the levels that go left at a node: places in the estimator's `categories_`."""

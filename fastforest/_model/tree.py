@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT, pack_nodes
+from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, pack_nodes, unpack_nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +38,7 @@ class Tree:
 
     def splits(self) -> np.ndarray:
         """The nodes in plain form."""
-        packed = self.nodes.view(PACKED)
-        links, splits = packed["link"].astype(np.int64), np.zeros(len(packed), SPLIT)
-        inner = np.flatnonzero(links & 1)
-        splits["threshold"][inner] = packed["threshold"][inner]
-        splits["column"] = links >> 2 & (1 << self.column_bits) - 1
-        splits["child"][inner] = inner + (links[inner] >> self.column_bits + 2)
-        splits["missing_right"] = links >> 1 & 1
-        splits[links == SPECIAL] = self.specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
-        return splits
+        return unpack_nodes(self.nodes, self.column_bits, self.specials)
 
     def is_leaf(self) -> np.ndarray:
         return self.nodes.view(PACKED)["link"] == LEAF

@@ -115,12 +115,12 @@ class Wording:
         return Split(name, (f"<= {limit}", f"> {limit}"), missing_side)
 
     def prediction(self, node: int) -> str:
-        values = self.tree.value[node]
         if not isinstance(self._task, Classification):
-            return "; ".join(rounded(value, self._digits) for value in values[:, 0])
+            return "; ".join(rounded(value, self._digits) for value in self.tree.value[node, :, 0])
+        codes, shares = self.tree.likeliest
         return "; ".join(
-            f"{printable(labels[shares.argmax()])}, {rounded(100 * shares.max(), self._digits)}%"
-            for labels, shares in zip(self._task.classes, values, strict=True)
+            f"{printable(labels[code])}, {rounded(100 * share, self._digits)}%"
+            for labels, code, share in zip(self._task.classes, codes[node], shares[node], strict=True)
         )
 
     def size(self, node: int) -> str:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
-from fastforest._model.ensemble import Ensemble
+from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
@@ -25,14 +25,17 @@ from fastforest.inspection._arguments import (
 from fastforest.kernels.explain.losses import SQUARED
 from fastforest.kernels.explain.permutation import (
     BLOCK,
+    ColumnGroups,
     Scoring,
     Shuffle,
     add_rises,
     add_sparse_rises,
+    add_wide_rises,
     draw_donors,
 )
 
 _BLOCK_VALUES = 1 << 17  # Of a wide table, fewer rows are taken at once.
+_FEWEST_ROWS = 64  # A block takes a step for every column. Fewer rows than this cannot share its cost.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,25 +129,23 @@ def measure_importances(
 
 def _rise_adder(X: Matrix, members: Any, ensemble: Ensemble) -> Callable[..., None]:
     """The kernel for this kind of table, as a function of a tree's index, shuffle, scoring and rises."""
-    bits, n_columns = ensemble.trees[0].column_bits, X.shape[1]
-    if isinstance(X, np.ndarray):
-        table, shape = read_only(X), (min(max(_BLOCK_VALUES // n_columns, 1), BLOCK), n_columns)
+    bits, n_columns, by_column = ensemble.trees[0].column_bits, X.shape[1], members.tocsc()
+    listed = by_column.indptr.astype(np.int64), by_column.indices.astype(np.int64)
+    block_shape = min(_BLOCK_VALUES // n_columns, BLOCK), n_columns
+    table = read_only(X) if isinstance(X, np.ndarray) else csr_arrays(X)
 
-        def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
-            room = np.empty(shape, table.dtype), np.empty(shape, np.int64)
-            add_rises(ensemble.table[index : index + 1], bits, table, shuffle, scoring, *room, rises)
-    else:
-        by_row, by_column = X.tocsr(), members.tocsc()
-        arrays = (
-            by_row.indptr.astype(np.int64),
-            by_row.indices.astype(np.int32),
-            by_row.data.astype(np.float64),
+    def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
+        tree, groups = (
+            ensemble.table[index : index + 1],
+            ColumnGroups(*listed, np.full(len(rises), -1), rises),
         )
-        owners = by_column.indptr.astype(np.int64), by_column.indices.astype(np.int64)
-
-        def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
-            tree, zeros = ensemble.table[index : index + 1], np.zeros((3, n_columns))
-            add_sparse_rises(tree, bits, arrays, shuffle, scoring, owners, zeros, rises)
+        if not isinstance(table, np.ndarray):
+            add_sparse_rises(tree, bits, table, shuffle, scoring, groups, np.zeros((2, n_columns)))
+        elif block_shape[0] < _FEWEST_ROWS:
+            add_wide_rises(tree, bits, table, shuffle, scoring, groups)
+        else:
+            room = np.empty(block_shape, table.dtype), np.empty(block_shape, np.int64)
+            add_rises(tree, bits, table, shuffle, scoring, *room, rises)
 
     return add
 

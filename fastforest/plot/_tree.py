@@ -139,14 +139,11 @@ def _lay_out(
 
 def _colours(model: FittedModel, nodes: list[int]) -> np.ndarray:
     """White for a test. An end is deeper for a purer class, or for a higher number."""
-    values = model.structure().value[nodes, 0]
+    codes, tops = (array[nodes, 0] for array in model.structure().likeliest)
     if isinstance(model.task, Classification):
-        hues, strengths = class_colours(values.argmax(axis=1)), values.max(axis=1) ** 2
+        hues, strengths = class_colours(codes), tops**2
     else:
-        hues, strengths = (
-            class_colours([0]),
-            0.15 + 0.85 * (values[:, 0] - values.min()) / (np.ptp(values) or 1),
-        )
+        hues, strengths = (class_colours([0]), 0.15 + 0.85 * (tops - tops.min()) / (np.ptp(tops) or 1))
     is_end = ~np.isin(nodes, model.structure().parent[nodes])
     return 1 - 0.55 * (strengths * is_end)[:, None] * (1 - hues)
 

@@ -14,7 +14,17 @@ from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.jit.vectors import lower, where
 from fastforest.kernels.random import uniform
-from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
+from fastforest.kernels.trees.nodes import (
+    LEAF,
+    PACKED,
+    PAYLOAD_BASE,
+    SPECIAL,
+    SPLIT,
+    column_of,
+    distance_of,
+    is_plain,
+    missing_goes_right,
+)
 from fastforest.kernels.trees.traversal import (
     BLOCK,
     descend,
@@ -43,6 +53,15 @@ class Scoring(NamedTuple):
     weights: Any
     n_outputs: int
     loss_kind: int
+
+
+class ColumnGroups(NamedTuple):
+    """The groups by column: column c is in numbers[starts[c] : starts[c + 1]]."""
+
+    starts: Any
+    numbers: Any
+    last_rows: Any  # Of each group: the last row that took a detour for it. It starts as -1.
+    rises: Any
 
 
 class _Lanes(NamedTuple):
@@ -84,38 +103,41 @@ def _fork(tree: Record, bits: int, place: int, row: Pointer, donor: Pointer) -> 
         own = split_sends_right(split, levels, row[column])
         other = split_sends_right(split, levels, donor[column])
     else:
-        column, left = link >> 2 & (1 << bits) - 1, place + 8 * (link >> bits + 2)
-        own = goes_right(row[column], node.threshold, link >> 1 & 1)
-        other = goes_right(donor[column], node.threshold, link >> 1 & 1)
+        column, left = column_of(link, bits), place + 8 * distance_of(link, bits)
+        own = goes_right(row[column], node.threshold, missing_goes_right(link))
+        other = goes_right(donor[column], node.threshold, missing_goes_right(link))
     return column, left + 8 * own, left + 8 * other
 
 
 @helper
 def _find_detours(
-    tree: Record, bits: int, size: int, cells: Pointer, X: Pointer, lanes: _Lanes, detours: Pointer
+    tree: Record, bits: int, size: int, copies: Pointer, X: Pointer, lanes: _Lanes, detours: Pointer
 ) -> None:
     """Move each lane's place from the root to its leaf, and lower `detours`, columns x lanes, on the way."""
     starts, donor_starts, places, live = lanes
-    mask, shift, n_live = (1 << bits) - 1, bits + 2 & 31, size
+    n_live = size
     while n_live:
         for _ in range(_STEPS):
             for i in range(n_live):
                 lane = live[i]
                 node = pointer_at(places[lane], 1, PACKED)[0]
                 link = node.link + 0
-                column, left = link >> 2 & mask, places[lane] + 8 * (link >> shift)
-                own = goes_right(cells[starts[lane] + column], node.threshold, link >> 1) & link
-                other = goes_right(X[donor_starts[lane] + column], node.threshold, link >> 1) & link
+                column, left = column_of(link, bits), places[lane] + 8 * distance_of(link, bits)
+                missing_right, moves = missing_goes_right(link), is_plain(link)
+                own = goes_right(copies[starts[lane] + column], node.threshold, missing_right) & moves
+                other = goes_right(X[donor_starts[lane] + column], node.threshold, missing_right) & moves
                 places[lane], detour = left + 8 * own, detours + (column * size + lane)
                 detour[0] = lower(detour[0], where(own != other, left + 8 * other, _NO_DETOUR))
         kept = 0
         for i in range(n_live):
             live[kept] = live[i]
-            kept += pointer_at(places[live[i]], 1, PACKED)[0].link & 1
+            kept += is_plain(pointer_at(places[live[i]], 1, PACKED)[0].link)
         n_live = kept
     for lane in range(size):  # Those that stopped at a special node go on alone.
         while pointer_at(places[lane], 1, PACKED)[0].link != LEAF:
-            column, own, other = _fork(tree, bits, places[lane], cells + starts[lane], X + donor_starts[lane])
+            column, own, other = _fork(
+                tree, bits, places[lane], copies + starts[lane], X + donor_starts[lane]
+            )
             places[lane], detour = own, detours + (column * size + lane)
             detour[0] = lower(detour[0], where(own != other, other, _NO_DETOUR))
 
@@ -152,7 +174,7 @@ def add_rises(
 
     `block` is room for up to BLOCK rows of X, and `notes` for as many int64.
     """
-    tree, table, cells, detours = pointers(forest)[0], pointers(X), pointers(block), pointers(notes)
+    tree, table, copies, detours = pointers(forest)[0], pointers(X), pointers(block), pointers(notes)
     shuffle, scoring, n_columns = pointers(shuffled), pointers(scored), X.shape[1]
     starts = stack_buffer(_LANE_WORDS)
     donor_starts, places, live, moved = (
@@ -168,67 +190,87 @@ def add_rises(
         for lane in range(size):
             starts[lane], donor_starts[lane] = lane * n_columns, shuffle.donors[first + lane] * n_columns
             places[lane], live[lane] = tree.nodes, lane
-            source, target = table + rows[lane] * n_columns, cells + starts[lane]
+            source, target = table + rows[lane] * n_columns, copies + starts[lane]
             for column in range(n_columns):
                 target[column] = source[column]
-        for cell in range(size * n_columns):
-            detours[cell] = _NO_DETOUR
-        _find_detours(tree, bits, size, cells, table, _Lanes(starts, donor_starts, places, live), detours)
+        for note in range(size * n_columns):
+            detours[note] = _NO_DETOUR
+        _find_detours(tree, bits, size, copies, table, _Lanes(starts, donor_starts, places, live), detours)
         for lane in range(size):
             losses[lane] = _loss(scoring, places[lane], rows[lane])
         for group in range(len(rises)):
             n_moved, rise = _list_detours(shuffle, group, size, detours, places, moved), 0.0
             for i in range(n_moved):
                 live[i] = moved[i]
-                _copy_group(shuffle, group, table + donor_starts[moved[i]], cells + starts[moved[i]])
-            descend(cells, bits, n_moved, starts, places, live)
+                _copy_group(shuffle, group, table + donor_starts[moved[i]], copies + starts[moved[i]])
+            descend(copies, bits, n_moved, starts, places, live)
             for i in range(n_moved):
                 lane = moved[i]
                 place, row = places[lane], rows[lane]
                 if pointer_at(place, 1, PACKED)[0].link == SPECIAL:
-                    place = tree.nodes + 8 * walk(tree, bits, cells + starts[lane], (place - tree.nodes) >> 3)
+                    place = tree.nodes + 8 * walk(
+                        tree, bits, copies + starts[lane], (place - tree.nodes) >> 3
+                    )
                 rise += scoring.weights[row] * (_loss(scoring, place, row) - losses[lane])
-                _copy_group(shuffle, group, table + row * n_columns, cells + starts[lane])
+                _copy_group(shuffle, group, table + row * n_columns, copies + starts[lane])
             pointers(rises)[group] += rise
 
 
 @inline
-def _lay_out(X: Any, row: int, cells: Pointer, is_wiped: bool) -> None:
+def _is_member(groups: ColumnGroups, column: int, group: int) -> bool:
+    is_member = False
+    for listed in range(groups.starts[column], groups.starts[column + 1]):
+        is_member |= groups.numbers[listed] == group
+    return is_member
+
+
+@helper
+def _add_row_rises(
+    tree: Record, bits: int, scoring: Scoring, groups: ColumnGroups, row: int, own: Pointer, donor: Pointer
+) -> None:
+    """Add one row's rises, with no step for the columns off its path."""
+    loss, place = _loss(scoring, tree.nodes + 8 * walk(tree, bits, own, 0), row), tree.nodes + 0
+    while pointer_at(place, 1, PACKED)[0].link != LEAF:
+        column, place, detour = _fork(tree, bits, place, own, donor)
+        for listed in range(groups.starts[column], groups.starts[column + 1]):
+            group = groups.numbers[listed]
+            if detour == place or groups.last_rows[group] == row:
+                continue
+            groups.last_rows[group], end = row, detour
+            while pointer_at(end, 1, PACKED)[0].link != LEAF:
+                later_column, by_own, by_donor = _fork(tree, bits, end, own, donor)
+                end = by_donor if _is_member(groups, later_column, group) else by_own
+            groups.rises[group] += scoring.weights[row] * (_loss(scoring, end, row) - loss)
+
+
+@kernel
+def add_wide_rises(
+    forest: Any, bits: int, X: Any, shuffled: Shuffle, scored: Scoring, grouped: ColumnGroups
+) -> None:
+    """`add_rises` a row at a time, for a table with far more columns than a path has nodes."""
+    tree, shuffle, table, n_columns = pointers(forest)[0], pointers(shuffled), pointers(X), X.shape[1]
+    for i in range(len(shuffled.rows)):
+        own, donor = table + shuffle.rows[i] * n_columns, table + shuffle.donors[i] * n_columns
+        _add_row_rises(tree, bits, pointers(scored), pointers(grouped), shuffle.rows[i], own, donor)
+
+
+@inline
+def _lay_out(X: Any, row: int, dense: Pointer, is_wiped: bool) -> None:
     starts, columns, values = pointers(X[0]), pointers(X[1]), pointers(X[2])
     for stored in range(starts[row], starts[row + 1]):
-        cells[columns[stored]] = 0.0 if is_wiped else values[stored]
+        dense[columns[stored]] = 0.0 if is_wiped else values[stored]
 
 
 @kernel
 def add_sparse_rises(
-    forest: Any, bits: int, X: Any, shuffled: Shuffle, scored: Scoring, owners: Any, zeros: Any, rises: Any
+    forest: Any, bits: int, X: Any, shuffled: Shuffle, scored: Scoring, grouped: ColumnGroups, zeros: Any
 ) -> None:
-    """`add_rises` for the CSR arrays X, a row at a time, with no step for the columns off its path.
-
-    `owners` is (starts, groups): the groups of each column. Rows are laid out in `zeros`, 3 x columns.
-    """
-    tree, shuffle, scoring = pointers(forest)[0], pointers(shuffled), pointers(scored)
-    owner_starts, groups = pointers(owners[0]), pointers(owners[1])
-    own, donor, mixed = (
-        pointers(zeros),
-        pointers(zeros) + zeros.shape[1],
-        pointers(zeros) + 2 * zeros.shape[1],
-    )
-    last_rows = np.full(len(rises), -1)
+    """`add_wide_rises` for the CSR arrays X. A row and its donor are laid out in `zeros`, 2 x columns."""
+    tree, shuffle = pointers(forest)[0], pointers(shuffled)
+    own, donor = pointers(zeros), pointers(zeros) + zeros.shape[1]
     for i in range(len(shuffled.rows)):
-        row, place = shuffle.rows[i], tree.nodes + 0
-        for cells, source in ((own, row), (mixed, row), (donor, shuffle.donors[i])):
-            _lay_out(X, source, cells, False)
-        loss = _loss(scoring, tree.nodes + 8 * walk(tree, bits, own, 0), row)
-        while pointer_at(place, 1, PACKED)[0].link != LEAF:
-            column, place, detour = _fork(tree, bits, place, own, donor)
-            for owner in range(owner_starts[column], owner_starts[column + 1]):
-                group = groups[owner]
-                if detour != place and last_rows[group] != row:
-                    last_rows[group] = row
-                    _copy_group(shuffle, group, donor, mixed)
-                    leaf = tree.nodes + 8 * walk(tree, bits, mixed, (detour - tree.nodes) >> 3)
-                    pointers(rises)[group] += scoring.weights[row] * (_loss(scoring, leaf, row) - loss)
-                    _copy_group(shuffle, group, own, mixed)
-        for cells, source in ((own, row), (mixed, row), (donor, shuffle.donors[i])):
-            _lay_out(X, source, cells, True)
+        _lay_out(X, shuffle.rows[i], own, False)
+        _lay_out(X, shuffle.donors[i], donor, False)
+        _add_row_rises(tree, bits, pointers(scored), pointers(grouped), shuffle.rows[i], own, donor)
+        _lay_out(X, shuffle.rows[i], own, True)
+        _lay_out(X, shuffle.donors[i], donor, True)

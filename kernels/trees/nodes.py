@@ -12,13 +12,15 @@ A packed node is 8 bytes. Its first half is a float32 threshold and its second t
 Any other node has a link of LEAF or SPECIAL, and PAYLOAD_BASE + a number as its first half. A leaf's number
 says what it predicts. A special node's is its place among the tree's few plain nodes: splits on a category,
 on a threshold that float32 cannot hold, or with a distance or column too large for the link.
+
+Only this module knows the bits. Its functions of a link take one link, or a vector of them.
 """
 
 from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import kernel
+from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import pointer_at, pointers
 
 # A row goes left if its value is at most the threshold. If that is NaN, the column is a category, and a
@@ -45,6 +47,36 @@ def column_bits(n_columns: int) -> int:
     return min((n_columns - 1).bit_length(), 20)
 
 
+@inline
+def is_plain(link: Any) -> Any:
+    """1 for a split that the link describes; 0 for a leaf or a special node."""
+    return link & 1
+
+
+@inline
+def missing_goes_right(link: Any) -> Any:
+    """1 or 0. For a special node it is 1, and means nothing."""
+    return link >> 1 & 1
+
+
+@inline
+def column_of(link: Any, bits: int) -> Any:
+    """0 for a leaf or a special node."""
+    return link >> 2 & (1 << bits) - 1
+
+
+@inline
+def distance_of(link: Any, bits: int) -> Any:
+    """To the left child. 0 for a leaf or a special node."""
+    return link >> (bits + 2 & 31)  # The mask changes nothing, but lets the compiler shift 32 bits.
+
+
+@inline
+def column_mask(bits: int) -> int:
+    """`link & mask` is four times the column: its place in a row of float32, in bytes."""
+    return ((1 << bits) - 1) << 2
+
+
 @kernel
 def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes: Any) -> int:
     """Pack a tree, given each leaf's payload. Lists the special nodes and returns their number."""
@@ -68,3 +100,16 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
             pointers(special_nodes)[n_special] = number
             n_special += 1
     return n_special
+
+
+def unpack_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray) -> np.ndarray:
+    """The plain form of packed nodes. It is NumPy, so that reading a tree compiles nothing."""
+    packed = nodes.view(PACKED)
+    links, splits = packed["link"].astype(np.int64), np.zeros(len(packed), SPLIT)
+    plain = np.flatnonzero(is_plain.py_func(links))
+    splits["threshold"][plain] = packed["threshold"][plain]
+    splits["column"] = column_of.py_func(links, bits)
+    splits["child"][plain] = plain + distance_of.py_func(links[plain], bits)
+    splits["missing_right"] = missing_goes_right.py_func(links)
+    splits[links == SPECIAL] = specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
+    return splits

@@ -21,6 +21,25 @@ def fill_inner_nodes(children: Any, rows: Any, weights: Any, values: Any) -> Non
 
 
 @kernel
+def fill_pooling_order(children: Any, sizes: Any, places: Any) -> None:
+    """Give each split a place after those of all the splits below it. `sizes` is scratch.
+
+    The larger subtree of two comes first, so at most log2(n) finished subtrees ever wait for their parents.
+    """
+    for node in range(len(children) - 1, -1, -1):
+        left = children[node]
+        sizes[node] = 1 + sizes[left] + sizes[left + 1] if left else 0
+    places[0] = sizes[0] - 1
+    for node in range(len(children)):
+        left = children[node]
+        if left:
+            smaller = left + (sizes[left + 1] < sizes[left])
+            larger = 2 * left + 1 - smaller
+            places[smaller] = places[node] - 1
+            places[larger] = places[smaller] - sizes[smaller]
+
+
+@kernel
 def pool_impurities(criterion: Any, children: Any, weights: Any, means: Any, impurities: Any) -> None:
     """For a `MeanCriterion`: a node's impurity is that within its children and that between them."""
     n_outputs = means.shape[1]

@@ -12,7 +12,18 @@ from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.node_reads import gather_nodes, touch
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, total, where, widen
-from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
+from fastforest.kernels.trees.nodes import (
+    LEAF,
+    PACKED,
+    PAYLOAD_BASE,
+    SPECIAL,
+    SPLIT,
+    column_mask,
+    column_of,
+    distance_of,
+    is_plain,
+    missing_goes_right,
+)
 
 # Where a tree's arrays lie, and how many elements each has.
 TREE = np.dtype(
@@ -79,27 +90,30 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
             levels = pointer_at(tree.levels, tree.levels_size, _INT32)
             number = split.child + split_sends_right(split, levels, row[split.column])
         else:
-            value = row[link >> 2 & (1 << bits) - 1]
-            number += (link >> bits + 2) + goes_right(value, nodes[number].threshold, link >> 1 & 1)
+            value = row[column_of(link, bits)]
+            side = goes_right(value, nodes[number].threshold, missing_goes_right(link))
+            number += distance_of(link, bits) + side
     return number
 
 
 @inline
-def _step(cells: Pointer, bits: int, size: int, offsets: Pointer, places: Pointer) -> int:
+def _step(table: Pointer, bits: int, size: int, offsets: Pointer, places: Pointer) -> int:
     """Move the lanes one node down. Returns how many could not, being at a leaf or a special node."""
-    mask, moved = ((1 << bits) - 1) << 2, splat(np.int32(0))
+    mask, moved = column_mask(bits), splat(np.int32(0))
     for i in range(0, size, LANES):
-        values, thresholds, links = gather_nodes(cells, offsets, places, i, mask)
-        is_plain = links & 1
-        right = where(values > thresholds, is_plain, where(values == values, 0, links >> 1 & is_plain))
-        store(places, i, load(places, i) + (widen((links >> bits + 2) + right) << 3))
-        moved = moved + is_plain
+        values, thresholds, links = gather_nodes(table, offsets, places, i, mask)
+        moves = is_plain(links)
+        right = where(
+            values > thresholds, moves, where(values == values, 0, missing_goes_right(links) & moves)
+        )
+        store(places, i, load(places, i) + (widen(distance_of(links, bits) + right) << 3))
+        moved = moved + moves
     return size - total(moved)
 
 
 @helper
-def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
-    """Move each live lane, a row's start in `cells` and a node's address, on to a leaf or a special node."""
+def descend(table: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
+    """Move each live lane, a row's start in `table` and a node's address, on to a leaf or a special node."""
     live_offsets, live_places = stack_buffer(_PADDED_BLOCK), stack_buffer(_PADDED_BLOCK)
     for i in range(n_lanes):
         live_offsets[i], live_places[i] = 4 * starts[live[i]], places[live[i]]
@@ -108,7 +122,7 @@ def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Po
         store(live_places, n_lanes, splat(live_places[n_lanes - 1]))
         size, idle_steps, kept = (n_lanes + LANES - 1) & -LANES, 0, 0
         while idle_steps < size:  # Dropping the finished lanes costs about as much as one step of all.
-            idle_steps += _step(cells, bits, size, live_offsets, live_places)
+            idle_steps += _step(table, bits, size, live_offsets, live_places)
         for i in range(n_lanes):
             lane, place = live[i], live_places[i]
             places[lane], live[kept], live_places[kept], live_offsets[kept] = (
@@ -117,13 +131,13 @@ def descend(cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Po
                 place,
                 live_offsets[i],
             )
-            kept += pointer_at(place, 1, PACKED)[0].link & 1
+            kept += is_plain(pointer_at(place, 1, PACKED)[0].link)
         n_lanes = kept
 
 
 @helper
 def _pass_specials(
-    tree: Record, cells: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
+    tree: Record, table: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
 ) -> None:
     """Take one tree's lanes on to their leaves: all past a special node, then down plain ones, in turn."""
     specials, levels = (
@@ -141,10 +155,10 @@ def _pass_specials(
         for i in range(kept):
             lane = waiting[i]
             split = specials[pointer_at(places[lane], 1, PACKED)[0].payload - PAYLOAD_BASE]
-            child = split.child + split_sends_right(split, levels, cells[starts[lane] + split.column])
+            child = split.child + split_sends_right(split, levels, table[starts[lane] + split.column])
             places[lane], live[n_live] = tree.nodes + 8 * child, lane
-            n_live += pointer_at(places[lane], 1, PACKED)[0].link & 1
-        descend(cells, bits, n_live, starts, places, live)
+            n_live += is_plain(pointer_at(places[lane], 1, PACKED)[0].link)
+        descend(table, bits, n_live, starts, places, live)
         n_lanes = kept
 
 
@@ -224,7 +238,7 @@ def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int,
 @kernel
 def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
     """Send rows first..end down each tree, except where `in_bag`, trees x bits, has them. It may be empty."""
-    trees, n_trees, cells, out, width = (
+    trees, n_trees, table, out, width = (
         pointers(forest),
         len(forest),
         pointers(X),
@@ -252,15 +266,15 @@ def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, 
                     )
                     n_lanes += is_out(bags, bag_bytes, tree, row)
                 ends[tree - first_tree] = n_lanes
-            descend(cells, bits, n_lanes, starts, places, live)
+            descend(table, bits, n_lanes, starts, places, live)
             if together == 1 and trees[first_tree].specials_size:
-                _pass_specials(trees[first_tree], cells, bits, n_lanes, starts, places, live)
+                _pass_specials(trees[first_tree], table, bits, n_lanes, starts, places, live)
             first_lane = 0
             for tree in range(first_tree, end_tree):
                 for lane in range(first_lane, ends[tree - first_tree]):
                     leaf = (places[lane] - trees[tree].nodes) >> 3
                     if pointer_at(places[lane], 1, PACKED)[0].link == SPECIAL:
-                        leaf = walk(trees[tree], bits, cells + starts[lane], leaf)
+                        leaf = walk(trees[tree], bits, table + starts[lane], leaf)
                     _finish(out, width, trees, n_trees, tree, leaf, rows[lane])
                 first_lane = ends[tree - first_tree]
 
@@ -271,12 +285,12 @@ def traverse_sparse(
 ) -> None:
     """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros`."""
     trees, n_trees, out, width = pointers(forest), len(forest), pointers(output), output.sums.shape[1]
-    starts, columns, values, cells = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)
+    starts, columns, values, dense = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)
     for row in range(first, end):
         for stored in range(starts[row], starts[row + 1]):
-            cells[columns[stored]] = values[stored]
+            dense[columns[stored]] = values[stored]
         for tree in range(n_trees):
             if is_out(pointers(in_bag), in_bag.shape[1], tree, row):
-                _finish(out, width, trees, n_trees, tree, walk(trees[tree], bits, cells, 0), row)
+                _finish(out, width, trees, n_trees, tree, walk(trees[tree], bits, dense, 0), row)
         for stored in range(starts[row], starts[row + 1]):
-            cells[columns[stored]] = 0.0
+            dense[columns[stored]] = 0.0

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastforest.kernels.jit.compile import helper, kernel
-from fastforest.kernels.trees.nodes import LEAF, PAYLOAD_BASE, SPECIAL
+from fastforest.kernels.trees.nodes import LEAF, PAYLOAD_BASE, SPECIAL, column_of, distance_of, is_plain
 
 SOUND, BAD_LINK, BAD_CHILD, BAD_COLUMN, BAD_THRESHOLD, BAD_LEVELS, BAD_PAYLOAD, BAD_SPECIALS = range(8)
 _INFINITY = 0x7F800000  # As a float32. Any greater magnitude is NaN.
@@ -55,8 +55,8 @@ def find_fault(
             elif not 0 <= payload < n_pure:
                 return BAD_PAYLOAD
             continue
-        if link & 1:
-            child, column = number + (link >> bits + 2), link >> 2 & (1 << bits) - 1
+        if is_plain(link):
+            child, column = number + distance_of(link, bits), column_of(link, bits)
             if column >= len(n_levels):
                 return BAD_COLUMN
             if first_half & 0x7FFFFFFF > _INFINITY or (n_levels[column] >= 0 and first_half != _INFINITY):

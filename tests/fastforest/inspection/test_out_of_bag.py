@@ -35,7 +35,23 @@ def brute_force_importances(case, column_groups):
     return np.reshape(rises, (len(forest), -1)).T
 
 
-def test_importances_equal_shuffling_and_predicting(case):
+@pytest.fixture(params=["in blocks", "row by row"])
+def walk(request, monkeypatch):
+    if request.param == "row by row":  # As for a wide table.
+        monkeypatch.setattr("fastforest.inspection._importance._BLOCK_VALUES", 100)
+
+
+def test_a_very_wide_table_takes_no_step_for_each_row_and_column(monkeypatch):
+    X = np.zeros((200, 100_000), np.float32)
+    X[:, [7, -1]] = np.random.default_rng(0).normal(size=(200, 2))
+    y = X[:, -1] > 0
+    forest = ff.RandomForestClassifier(3, random_state=0).fit(X, y)
+    monkeypatch.setattr("fastforest.inspection._importance.add_rises", None)
+    rises = oob_importance(forest, X, y).importances_mean
+    assert np.flatnonzero(rises).tolist() == [99_999] and 0.4 < rises[-1] < 0.6
+
+
+def test_importances_equal_shuffling_and_predicting(case, walk):
     result = oob_importance(case.forest, case.X, case.y, **case.extras)
     expected = brute_force_importances(case, [[column] for column in range(5)])
     np.testing.assert_allclose(result.importances, expected, atol=1e-12)
@@ -45,7 +61,7 @@ def test_importances_equal_shuffling_and_predicting(case):
     assert result.feature_names == ["x0", "x1", "x2", "x3", "x4"]
 
 
-def test_groups_of_columns_move_together_and_may_overlap(case):
+def test_groups_of_columns_move_together_and_may_overlap(case, walk):
     named = {"pair": [1, "x2"], "all": range(5), "one": "x1", "twice": [0, 0]}
     result = oob_importance(case.forest, case.X, case.y, named, **case.extras)
     expected = brute_force_importances(case, [[1, 2], list(range(5)), [1], [0]])

@@ -9,10 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastforest as ff
 from fastforest import plot
 
-rng = np.random.default_rng(0)
 NAMES, LEVELS = [r"from $\broken to $", "kind"], np.array(["$_$", "b", "c", "d", "e"])
-X = pd.DataFrame({NAMES[0]: rng.normal(size=200), NAMES[1]: rng.choice(LEVELS, 200)})
-y = X[NAMES[0]] + 2 * X["kind"].isin(["b", "d"]) + rng.normal(size=200)
+X = pd.DataFrame(
+    {
+        NAMES[0]: np.random.default_rng(0).normal(size=200),
+        NAMES[1]: np.random.default_rng(1).choice(LEVELS, 200),
+    }
+)
+y = X[NAMES[0]] + 2 * X["kind"].isin(["b", "d"]) + np.random.default_rng(2).normal(size=200)
 LABELS = np.where(y > 1, "$^$", "_low")
 
 
@@ -69,6 +73,6 @@ def test_mistakes_are_named(ax):
     with pytest.raises(TypeError, match="PrunedTree"):
         plot.pruning(ff.DecisionTreeRegressor(), ax=ax)
     with pytest.raises(ValueError, match="two columns"):
-        plot.partition(ff.DecisionTreeRegressor().fit(rng.random((200, 3)), y), ax=ax)
+        plot.partition(ff.DecisionTreeRegressor().fit(np.random.default_rng(3).random((200, 3)), y), ax=ax)
     with pytest.raises(ValueError, match="not a class"):
         plot.partition(ff.DecisionTreeClassifier().fit(X, LABELS), X, y, ax=ax)

@@ -91,10 +91,10 @@ def test_an_unfitted_tree():
 
 
 def test_the_text_of_a_chain_is_bounded_and_says_what_it_lacks():
-    row = np.arange(3000.0)
+    row = np.arange(4000.0)
     chain = ff.DecisionTreeClassifier().fit(row[:, None], row % 2)
     *shown, last = chain.to_text().splitlines()
-    assert sum(map(len, shown)) < 5e6 and any(line.endswith("...") for line in shown)
+    assert sum(map(len, shown)) < 1e5 and any(line.endswith("...") for line in shown)
     assert f"{chain.tree_.node_count - len(shown):,} nodes" in last and f"to {chain.get_depth():,}." in last
-    assert chain.to_text(max_depth=3000) == chain.to_text()
+    assert chain.to_text(max_depth=4000) == chain.to_text()
     assert "Left out" not in chain.to_text(max_depth=1000)

@@ -11,6 +11,7 @@ X = random.normal(size=(400, 5))
 NUMBERS = X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * random.normal(size=400)
 LABELS = np.array(["low", "middle", "top"])[np.digitize(NUMBERS, [-0.5, 1.0])]
 WEIGHTS = random.uniform(0.5, 2, 400) * (np.arange(400) % 10 > 0)
+del random  # A test that drew from it would depend on the tests before it.
 
 
 def bag_counts(forest):
@@ -31,7 +32,7 @@ def test_prediction_equals_a_plain_walk_of_the_arrays(n_rows, dtype):
     close = X.copy()
     close[:, 0] = 1 + 1e-9 * close[:, 0]  # Thresholds that float32 cannot hold.
     forest = ff.RandomForestRegressor(9, random_state=0).fit(close, NUMBERS)
-    rows = np.where(random.random(X.shape) < 0.1, np.nan, close)[:n_rows].astype(dtype)
+    rows = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, close)[:n_rows].astype(dtype)
     leaves = np.zeros((n_rows, 9), int)
     for (row, index), node in np.ndenumerate(leaves):
         nodes = forest[index].tree_
@@ -97,7 +98,7 @@ def test_voting_is_checked_when_it_is_used():
 
 def test_whole_groups_are_in_or_out():
     groups = np.arange(400) // 4
-    twins, y = X[groups], random.normal(size=100)[groups]
+    twins, y = X[groups], np.random.default_rng(2).normal(size=100)[groups]
     forest = ff.RandomForestRegressor(oob_score=True, random_state=0)
     assert forest.fit(twins, y).oob_score_ > 0.5
     assert forest.fit(twins, y, groups=groups.astype(str)).oob_score_ < 0.1

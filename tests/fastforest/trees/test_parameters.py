@@ -14,6 +14,7 @@ X = random.normal(size=(300, 5)).astype(np.float32)
 NUMBERS = X[:, 0] + np.sin(3 * X[:, 1]) + X[:, 2] * X[:, 3] + 0.3 * random.normal(size=300)
 CLASSES = np.digitize(NUMBERS, [-0.5, 1.0])
 WEIGHTS = random.uniform(0.5, 2, 300)
+del random  # A test that drew from it would depend on the tests before it.
 
 
 def assert_same_tree(ours, theirs):
@@ -94,7 +95,7 @@ def test_several_outputs_equal_scikit_learns(name, y):
 @pytest.mark.parametrize("options", [{}, {"max_features": 6}, {"splitter": "random"}], ids=str)
 def test_weights_equal_repeated_rows(family, y, options):
     wide = np.hstack([X, X[::-1], X * X[::-1]])
-    counts, tied = random.integers(0, 4, 300), np.round(wide)
+    counts, tied = np.random.default_rng(1).integers(0, 4, 300), np.round(wide)
     weighted = family(random_state=0, **options).fit(tied, y, counts)
     repeated = family(random_state=0, **options).fit(tied.repeat(counts, axis=0), y.repeat(counts))
     assert_allclose(weighted.predict(wide), repeated.predict(wide))
