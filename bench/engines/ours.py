@@ -26,10 +26,9 @@ def estimator(task: Task, seed: int = 0) -> Any:
 
 def compiling(function: Callable[..., Result], *args: Any) -> tuple[float, Result]:
     """The seconds that Numba spent compiling during `function(*args)`, and its result."""
-    from numba.core import event
+    from fastforest.kernels.jit.timing import compile_times
 
-    spans: list[float] = []
-    with event.install_timer("numba:compile", spans.append):
+    with compile_times() as spans:
         result = function(*args)
     return sum(spans), result
 

@@ -16,6 +16,7 @@ on a threshold that float32 cannot hold, or with a distance or column too large 
 Only this module knows the bits. Its functions of a link take one link, or a vector of them.
 """
 
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -103,13 +104,13 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
 
 
 def unpack_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray) -> np.ndarray:
-    """The plain form of packed nodes. It is NumPy, so that reading a tree compiles nothing."""
+    """The plain form of packed nodes. The functions above run unwrapped, as NumPy, so nothing compiles."""
     packed = nodes.view(PACKED)
     links, splits = packed["link"].astype(np.int64), np.zeros(len(packed), SPLIT)
-    plain = np.flatnonzero(is_plain.py_func(links))
+    plain = np.flatnonzero(unwrap(is_plain)(links))
     splits["threshold"][plain] = packed["threshold"][plain]
-    splits["column"] = column_of.py_func(links, bits)
-    splits["child"][plain] = plain + distance_of.py_func(links[plain], bits)
-    splits["missing_right"] = missing_goes_right.py_func(links)
+    splits["column"] = unwrap(column_of)(links, bits)
+    splits["child"][plain] = plain + unwrap(distance_of)(links[plain], bits)
+    splits["missing_right"] = unwrap(missing_goes_right)(links)
     splits[links == SPECIAL] = specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
     return splits

@@ -320,7 +320,8 @@ def test_the_rule_integrates_powers_to_12_digits(n_points):
 
 
 def test_agrees_with_the_shap_package_on_a_larger_tree():
-    shap = pytest.importorskip("shap")
+    import shap
+
     X, y = table(2000, 30)
     X = X.astype(np.float32)
     model = ff.ExtraTreesClassifier(1, random_state=0).fit(X, classes(y, 6))
@@ -340,7 +341,7 @@ def test_agrees_with_the_shap_package_on_a_larger_tree():
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_the_shap_package_plots_it():
-    shap = pytest.importorskip("shap")
+    import shap
     from matplotlib import pyplot as plt
 
     frame, y, rows = mixed_frame()
