@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import warnings
 from pathlib import Path
 
@@ -37,6 +38,16 @@ def test_a_clone_without_symbolic_links_imports(tmp_path):
     assert [Path(path).resolve() for path in found] == [
         (tmp_path / name).resolve() for name in ("kernels", "bench")
     ]
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    found = {
+        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
+        for folder, package in FOLDERS.items()
+        for path in (ROOT / folder).rglob("__init__.py")
+    }
+    assert found == set(listed)
 
 
 def test_a_disabled_compiler_is_named():
