@@ -31,7 +31,7 @@ SUITES = {
     ),
     "scale": Suite("suites.scale:run", _ALWAYS | _FOREST | {"rows"}),
     "cores": Suite("suites.cores:run", _ON_TABLES | _FOREST, {"jobs": 2}),
-    "startup": Suite("suites.startup:run", _REPEATED | {"trees"}, {"repeats": 5}),
+    "startup": Suite("suites.startup:run", _REPEATED | {"trees", "against"}, {"repeats": 5, "budget": 40.0}),
     "commands": Suite("suites.commands:run", _REPEATED | {"rows", "trees"}, {"jobs": 2, "budget": 90.0}),
     "explain": Suite("suites.explain:run", _ON_TABLES | {"trees", "peers"}),
     "linear": Suite("linear:run", _ON_TABLES | {"peers"}),

@@ -25,6 +25,7 @@ class Settings:
     seeds: tuple[int, ...] = (0, 1, 2)
     budget: float = 20.0  # Seconds after which a measurement is not repeated again.
     jobs: int = field(default_factory=cpu_count)
+    against: Sequence[Path] = ()  # Other versions of fastforest: clones or wheels.
     files: tuple[Path, ...] = ()  # The user's own tables, and how to read them.
     target: str | None = None
     task: str | None = None

@@ -1,7 +1,6 @@
-"""Tiny fits that between them call each compiled form of each kernel.
+"""Tiny fits that between them call each compiled form of each kernel. `warmup` and the wheel run them.
 
-The grower is compiled once for each mix of: numbers or two classes, more classes, or the general search;
-dense or sparse; categories and gaps or none; random cuts or the best; and a limit on leaves or none.
+A fit whose kernels are compiled takes milliseconds, so each step tries every mix of its options.
 """
 
 import pickle
@@ -16,19 +15,28 @@ from scipy import sparse
 
 import fastforest
 from fastforest import inspection, linear
+from fastforest.kernels import criteria
 
 _ROWS = 60
+_LONG_ROWS = 70_000  # Enough distinct values for the widest ranks.
+
+
+def _levels(count: int) -> pl.Series:
+    return pl.Series(np.arange(_ROWS) % count).cast(pl.String)
+
+
 _X = np.random.default_rng(0).normal(size=(_ROWS, 4))
 _WIDE = np.random.default_rng(0).normal(size=(_ROWS, 2 * _ROWS))
 _GAPPY = np.where(_X > 1.5, np.nan, _X)
-_NUMBERS = _X[:, 0] + _X[:, 1] ** 2
+_NUMBERS = np.exp(_X[:, 0]) + _X[:, 1] ** 2
 _TARGETS = (_NUMBERS, np.arange(_ROWS) % 2, np.arange(_ROWS) % 3)
 _PLAIN = (_X, _X.astype(np.float32))
 _MIXED = tuple(
-    pl.DataFrame(_GAPPY.astype(dtype)).with_columns(level=pl.Series(list("abcd") * (_ROWS // 4)))
+    pl.DataFrame(_GAPPY.astype(dtype)).with_columns(few=_levels(4), many=_levels(12))
     for dtype in (np.float64, np.float32)
 )
 _SPARSE = (sparse.csr_array(_X), sparse.csr_array(_GAPPY))
+_EVERY_TABLE = _PLAIN + _MIXED + _SPARSE
 _FAMILIES = ("RandomForest", "ExtraTrees")
 
 
@@ -41,8 +49,8 @@ def _forest(family: str, X: Any, y: np.ndarray, **parameters: Any) -> Any:
     return _model(family, y, n_estimators=20, bootstrap=True, oob_score=True, **parameters).fit(X, y)
 
 
-def _forests(family: str, tables: tuple[Any, ...]) -> None:
-    for X, y, leaf in product(tables, _TARGETS, (1, 5)):
+def _forests(family: str, tables: tuple[Any, ...], targets: tuple[np.ndarray, ...] = _TARGETS) -> None:
+    for X, y, leaf in product(tables, targets, (1, 5)):
         forest = _forest(family, X, y, min_samples_leaf=leaf)
         inspection.oob_importance(forest, X, y)
         for model in (forest, pickle.loads(pickle.dumps(forest))):
@@ -51,8 +59,20 @@ def _forests(family: str, tables: tuple[Any, ...]) -> None:
 
 
 def _pruned_trees() -> None:
-    for X, y in product(_PLAIN, _TARGETS):
+    for X, y in product(_PLAIN + _MIXED, _TARGETS):
         _model("PrunedTree", y, cv=2).fit(X, y).decision_path(X)
+        _model("DecisionTree", y, ccp_alpha=0.01).fit(X, y).to_text()
+
+
+def _layouts() -> None:
+    """Columns are ranked by their type and by how many values they have."""
+    numbers = np.random.default_rng(0).normal(size=_LONG_ROWS)
+    long = np.column_stack(
+        [numbers, numbers.round(1), numbers.round(3), *np.round([numbers, 1000 * numbers])]
+    )
+    for dtype, order, rows in product((np.float64, np.float32), "CF", (_ROWS, _LONG_ROWS)):
+        X = np.asarray(long[:rows], dtype, order=order)
+        _model("RandomForest", numbers, n_estimators=1, max_depth=1).fit(X, numbers[:rows]).predict(X)
 
 
 def _linear_models(tables: tuple[Any, ...]) -> None:
@@ -63,25 +83,29 @@ def _linear_models(tables: tuple[Any, ...]) -> None:
             model.fit(X, _NUMBERS).predict(X)
 
 
-def _other_criteria() -> None:
-    cases = [(_NUMBERS, "absolute_error"), (_TARGETS[2], "entropy"), (_X[:, :2], "squared_error")]
-    for family, X, (y, criterion), limit in product(_FAMILIES, _PLAIN + _MIXED, cases, (None, 4)):
-        _forest(family, X, y, criterion=criterion, max_leaf_nodes=limit).predict(X)
+def _fit_every_way(targets: tuple[np.ndarray, ...], is_monotonic: bool = False, **parameters: Any) -> None:
+    weights = (None, np.linspace(0.5, 2, _ROWS), np.geomspace(1e-9, 1e9, _ROWS))
+    for family, X, y, weight, leaf in product(_FAMILIES, _EVERY_TABLE, targets, weights, (1, 5)):
+        forest = _model(family, y, n_estimators=4, bootstrap=True, oob_score=True, min_samples_leaf=leaf)
+        directions = [1] + [0] * (X.shape[1] - 1) if is_monotonic else None
+        forest.set_params(monotonic_cst=directions, **parameters).fit(X, y, sample_weight=weight)
+        _ = forest.predict(X), forest.feature_importances_
 
 
-def _limited_leaves() -> None:
-    for family, X, y in product(_FAMILIES, (_X, _GAPPY), _TARGETS):
-        _forest(family, X, y, max_leaf_nodes=4)
+def _criterion(name: str, targets: tuple[np.ndarray, ...]) -> None:
+    several = np.column_stack([targets[-1], targets[-1][::-1]])
+    _fit_every_way((*targets, several), criterion=name)
+    _fit_every_way(targets[:1], criterion=name, is_monotonic=True)
+    _fit_every_way(targets[:1], criterion=name, max_leaf_nodes=4, ccp_alpha=0.01)
 
 
 def _sparse_tables() -> None:
-    for family, X, y, limit in product(_FAMILIES, _SPARSE, _TARGETS, (None, 4)):
-        _forest(family, X, y, max_leaf_nodes=limit).predict(X)
+    _forests("RandomForest", _SPARSE)
     _linear_models(_SPARSE[:1])
 
 
 def _inspection() -> None:
-    for X, y in product(_PLAIN + _MIXED, _TARGETS):
+    for X, y in product(_EVERY_TABLE, _TARGETS):
         forest = _forest("RandomForest", X, y)
         inspection.oob_curve(forest, X, y)
         inspection.shap_values(forest, X)
@@ -92,17 +116,23 @@ def _inspection() -> None:
             neighbours.quantiles(X, [0.5])
 
 
+# Neighbours share few kernels, since they may compile at the same time.
 COMMON: dict[str, Callable[[], None]] = {
-    "forests and trees": partial(_forests, "RandomForest", _PLAIN),
-    "with categories and gaps": partial(_forests, "RandomForest", _MIXED),
+    "regression forests": partial(_forests, "RandomForest", _PLAIN + _MIXED, _TARGETS[:1]),
+    "linear models": partial(_linear_models, (*_PLAIN, _WIDE)),
+    "forests of three or more classes": partial(_forests, "RandomForest", _PLAIN + _MIXED, _TARGETS[2:]),
+    "long tables": _layouts,
+    "forests of two classes": partial(_forests, "RandomForest", _PLAIN + _MIXED, _TARGETS[1:2]),
     "extra trees": partial(_forests, "ExtraTrees", _PLAIN + _MIXED),
     "pruned trees": _pruned_trees,
-    "linear models": partial(_linear_models, (*_PLAIN, _WIDE)),
 }
 RARE: dict[str, Callable[[], None]] = {
-    "other criteria, and several outputs": _other_criteria,
-    "max_leaf_nodes": _limited_leaves,
     "sparse tables": _sparse_tables,
     "inspection": _inspection,
+    **{
+        f"{criterion.names[0]}, with every option": partial(_criterion, criterion.names[0], targets)
+        for task, targets in (("regression", _TARGETS[:1]), ("classification", _TARGETS[1:]))
+        for criterion in criteria.for_task(task)
+    },
 }
 EVERY = COMMON | RARE

@@ -40,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--budget", type=_seconds, metavar="S", help="start no repeat after S seconds (default: 20; quick: 4)"
     )
     add("--jobs", type=count, metavar="N", help="cores for each engine (default: all)")
+    add(
+        "--against",
+        action="append",
+        type=Path,
+        metavar="PATH",
+        help="for startup: another clone or a wheel; may be repeated",
+    )
     add("--json", type=Path, metavar="OUT", help="write every figure to this file")
     add("--plot", type=Path, metavar="OUT", help="draw a chart, as PNG, SVG or PDF (needs Matplotlib)")
     add_reader_arguments(parser)

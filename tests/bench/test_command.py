@@ -2,6 +2,7 @@
 
 import json
 import sys
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -71,21 +72,33 @@ def test_amdahls_law(speedup, jobs, share):
     assert serial_share(speedup, jobs) == pytest.approx(share)
 
 
-def test_startup_suite_begins_with_an_empty_cache_and_then_keeps_it(monkeypatch):
-    # In place of a real fit, which would compile every kernel again.
-    script = (
-        "import os; cache = os.environ['NUMBA_CACHE_DIR']; found = len(os.listdir(cache));"
-        "open(os.path.join(cache, str(found)), 'w'); print('{module}', found, file=open('log', 'a'))"
-    )
-    monkeypatch.setattr(startup, "_SMALL_FIT", script)
-    _, _, later, baseline = bench("--suite startup --repeats 1")[0]["rows"]
-    assert later["ratio"] == later["seconds"] / baseline["seconds"]
-    with open("log") as log:
-        assert log.read().splitlines() == ["fastforest 0", "fastforest 1", "sklearn.ensemble 2"]
+# In place of the real calls, which would compile every kernel again.
+AFTERNOON = """
+import json, os, fastforest
+assert not os.path.exists(os.environ["NUMBA_CACHE_DIR"])
+os.mkdir(os.environ["NUMBA_CACHE_DIR"])
+slow = getattr(fastforest, "SLOW", 1)
+print(json.dumps({"a": {"seconds": slow, "digest": 0}, "b": {"seconds": 3, "digest": slow}}))
+"""
 
 
-def test_our_own_failure_is_reported_in_the_exit_status(monkeypatch, capsys):
-    monkeypatch.setattr(startup, "_SMALL_FIT", "raise SystemExit('broken')")
+def test_startup_suite_gives_each_version_an_empty_cache_and_then_keeps_it(monkeypatch, tmp_path):
+    (tmp_path / "calls.py").write_text(AFTERNOON)
+    with zipfile.ZipFile("other.whl", "w") as wheel:
+        wheel.writestr("fastforest/__init__.py", "SLOW = 5")
+    monkeypatch.setattr(startup, "_AFTERNOON", tmp_path / "calls.py")
+    monkeypatch.setattr(startup, "_SMALL_FIT", "import os; os.listdir(os.environ['NUMBA_CACHE_DIR'])")
+    later, totals, calls = bench("--suite startup --repeats 1 --against other.whl")
+    ours, _, baseline = later["rows"]
+    assert ours["ratio"] == ours["seconds"] / baseline["seconds"]
+    other = totals["rows"][1]
+    assert (other["total_ratio"], other["longest_ratio"], other["results"][:6]) == (4 / 8, 3 / 5, "1 of 2")
+    assert calls["rows"][0] == {"call": "a", "this install": 1, "other.whl": 5}
+
+
+def test_our_own_failure_is_reported_in_the_exit_status(monkeypatch, capsys, tmp_path):
+    (tmp_path / "calls.py").write_text("raise SystemExit('broken')")
+    monkeypatch.setattr(startup, "_AFTERNOON", tmp_path / "calls.py")
     assert main(["bench", "--suite", "startup"]) == 1
     assert "failed: exit status 1. broken" in capsys.readouterr().out
 
@@ -116,6 +129,7 @@ def test_explain_suite_times_importance_and_shapley_values():
         ("--target y", "--target does not apply"),
         ("--separator ;", "reading files does not apply"),
         ("--suite scale --plot a.png", "--plot does not apply"),
+        ("--suite startup --against own.csv", "neither a clone"),
         ("--suite cores --jobs 1", "2 or more jobs"),
         ("--model tree --trees 3", "--trees does not apply"),
         ("--repeats 0", "at least 1"),
