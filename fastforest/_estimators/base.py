@@ -34,8 +34,10 @@ SHARED_PARAMETERS = """\
         Cost-complexity pruning: the impurity that each further leaf must remove.
     monotonic_cst : array of -1, 0 and 1, dict by column name, or None
         The way in which the prediction, or the second class's probability, must move with each column.
+        A category takes a constraint only if it is ordered.
     categorical_features : "auto", names, indices or a mask
-        "auto" takes the string and category columns of a data frame.
+        "auto" takes the string and category columns of a data frame. An ordered category splits in its
+        declared order, and any other into two sets of levels.
     class_weight : dict, list of dicts, "balanced" or None
         For classifiers. Forests also take "balanced_subsample", which balances each bag.
     random_state : int, RandomState or None
@@ -152,7 +154,13 @@ def _as_probabilities(model: FittedModel, cells: np.ndarray) -> Any:
 
 
 def read_training(
-    estimator: TreeModel, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    estimator: TreeModel,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    keep_order: bool = True,
 ) -> Training:
     """The first half of `fit`: check the parameters and the arguments."""
     estimator._check_parameters()
@@ -164,6 +172,8 @@ def read_training(
         categorical_features=estimator.categorical_features,
         task=estimator._task,
         owner=type(estimator).__name__,
+        keep_order=keep_order,
+        n_jobs=getattr(estimator, "n_jobs", 1),
     )
 
 

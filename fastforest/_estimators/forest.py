@@ -43,11 +43,17 @@ class Forest(TreeModel):
         groups : of shape (rows,), optional
             Whole groups are in or out of each bag.
         """
-        return fit_training(self, read_training(self, X, y, sample_weight, groups))
+        # Trees that split every category into sets, as those of release 0.1 do, are joined by their like.
+        earlier = self._earlier()
+        keep_order = earlier is None or bool(earlier.schema.ordered)
+        return fit_training(self, read_training(self, X, y, sample_weight, groups, keep_order=keep_order))
+
+    def _earlier(self) -> FittedModel | None:
+        """The model that a warm start adds to."""
+        return fitted_model(self) if self.warm_start and has_model(self) else None
 
     def _learn(self, training: Training) -> FittedModel:
-        earlier = fitted_model(self) if self.warm_start and has_model(self) else None
-        return fit_forest(self, training, earlier)
+        return fit_forest(self, training, self._earlier())
 
     @property
     def estimators_(self) -> tuple[SingleTree, ...]:

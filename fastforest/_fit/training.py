@@ -39,8 +39,12 @@ class Training:
         categorical_features: Any,
         task: type[Task],
         owner: str,
+        keep_order: bool = True,
+        n_jobs: int | None = 1,
     ) -> "Training":
-        schema, matrix = learn_table(X, categorical_features, owner=owner)
+        schema, matrix = learn_table(
+            X, categorical_features, owner=owner, keep_order=keep_order, n_jobs=n_jobs
+        )
         return cls.of_matrix(schema, matrix, y, sample_weight, groups, task=task, owner=owner)
 
     @classmethod

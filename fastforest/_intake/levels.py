@@ -22,15 +22,27 @@ class LevelCodes(dict[Any, float]):
         self._unseen = np.nan if is_ordered else float(UNSEEN)
 
     def __missing__(self, level: Any) -> float:
-        interval = as_interval(level)
+        interval = _as_interval(level)
         return self._unseen if interval is None else self._intervals.get(interval, self._unseen)
 
     @cached_property
     def _intervals(self) -> dict[Any, float]:
-        return {as_interval(level): code for level, code in reversed(self.items())}
+        return {_as_interval(level): code for level, code in reversed(self.items())}
 
 
-def as_interval(level: Any) -> tuple[Any, ...] | None:
+def spelled_alike(level_sets: list[np.ndarray]) -> list[np.ndarray]:
+    """With each interval spelled as where it first appears, unless that would join two levels of one set."""
+    spellings: dict[Any, Any] = {}
+    respelled = []
+    for levels in level_sets:
+        if levels.dtype == object:
+            own = [spellings.setdefault(key, x) if (key := _as_interval(x)) else x for x in levels]
+            levels = np.array(own, object) if len(set(own)) == len(own) else levels
+        respelled.append(levels)
+    return respelled
+
+
+def _as_interval(level: Any) -> tuple[Any, ...] | None:
     """The brackets and ends of text such as "(0, 18]", so that it equals "(0.0, 18.0]"."""
     if not isinstance(level, str) or not (match := _INTERVAL.fullmatch(level)):
         return None

@@ -111,7 +111,7 @@ class FittedModel:
 
     def read(self, X: Any) -> Matrix:
         """A user's table, checked against the columns of training."""
-        return read_table(X, self.schema, owner=self.usage.owner)
+        return read_table(X, self.schema, owner=self.usage.owner, n_jobs=self.n_jobs)
 
     def predict_cells(self, X: Matrix) -> np.ndarray:
         """Rows x cells: each output's mean, or its classes' shares."""

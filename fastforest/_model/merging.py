@@ -6,6 +6,7 @@ import numpy as np
 
 from fastforest._intake import Schema, limits
 from fastforest._intake.columns import from_numpy
+from fastforest._intake.levels import spelled_alike
 from fastforest._intake.table import KIND_WORDS
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
@@ -63,18 +64,36 @@ def _merge_schemas(forests: list[FittedModel]) -> tuple[Schema, list[Recoding]]:
     schemas = [forest.schema for forest in forests]
     merged = Schema(schemas[0].n_columns, schemas[0].names)
     recodings: list[Recoding] = [{} for _ in forests]
+    ordered = set()
     for column in sorted({column for schema in schemas for column in (*schema.kinds, *schema.levels)}):
         owners = _agreeing_forests(forests, column)
         kinds = {schemas[index].kind(column) for index in owners}
         if len(kinds) == 1 and kinds != {"number"}:
             merged.kinds[column] = kinds.pop()
-        if column in schemas[owners[0]].levels:
-            known = [schemas[index].levels[column] for index in owners]
+        if column not in schemas[owners[0]].levels:
+            continue
+        known = spelled_alike([schemas[index].levels[column] for index in owners])
+        if column in schemas[owners[0]].ordered:
+            _check_one_order(dict(zip(owners, known, strict=True)), merged.label(column))
+            merged.levels[column] = known[0]
+            ordered.add(column)
+        else:
             merged.levels[column], codes = _unite(known, merged.label(column))
             for index, own in zip(owners, codes, strict=True):
                 if not np.array_equal(own, np.arange(len(own))):
                     recodings[index][column] = own
-    return merged, recodings
+    return replace(merged, ordered=frozenset(ordered)), recodings
+
+
+def _check_one_order(known: dict[int, np.ndarray], name: str) -> None:
+    """A tree reads an undeclared level as missing, which no threshold on a longer order could say."""
+    first, *others = known
+    for index in others:
+        if known[index].tolist() != known[first].tolist():
+            raise ValueError(
+                f"Column {name!r} declares different levels, or a different order, in forests {first} and "
+                f"{index}, so they cannot be merged. Fit both with one ordered type."
+            )
 
 
 def _agreeing_forests(forests: list[FittedModel], column: int) -> list[int]:
@@ -100,6 +119,8 @@ def _agreeing_forests(forests: list[FittedModel], column: int) -> list[int]:
 def _contents(schema: Schema, column: int) -> str:
     kind = schema.kind(column)
     words = KIND_WORDS["number" if kind in ("boolean", "empty") else kind]
+    if column in schema.ordered:
+        return f"ordered categories of {words}"
     return f"categories of {words}" if column in schema.levels else words
 
 
@@ -121,7 +142,7 @@ def _unite(known: list[np.ndarray], name: str) -> tuple[np.ndarray, list[np.ndar
 
 
 def _recode(tree: Tree, recoding: Recoding) -> Tree:
-    """Codes keep their order, so each set stays ascending. A new level is in none, as an unseen one is."""
+    """A new level is in no set, as an unseen one is."""
     if not recoding:
         return tree
     sizes = tree.specials["end_level"] - tree.specials["first_level"]
@@ -130,6 +151,8 @@ def _recode(tree: Tree, recoding: Recoding) -> Tree:
     for column in recoding.keys() & set(tree.specials["column"].tolist()):
         own = places[columns == column]
         levels[own] = recoding[column][tree.levels[own]]
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    levels[places] = levels[places][np.lexsort((levels[places], owners))]  # Each set must ascend.
     return replace(tree, levels=levels)
 
 

@@ -47,6 +47,10 @@ def spelled(value: Any, kind: Kind) -> str:
     return exact(value) if isinstance(value, float) else str(value)
 
 
+def _quoted(level: Any, kind: Kind) -> str:
+    return repr(str(level)) if kind == "text" else spelled(level, kind)
+
+
 class Split(NamedTuple):
     column: str
     tests: tuple[str, str]  # What sends a row left, and right.
@@ -100,13 +104,14 @@ class Wording:
             levels = self._schema.levels[column][self.tree.left_levels(node)]
             if not len(levels):
                 return Split(name, ("is missing", "is present"), None)
-            words = [
-                repr(str(x)) if kind == "text" else spelled(x, kind) for x in levels[:most_levels].tolist()
-            ]
+            words = [_quoted(level, kind) for level in levels[:most_levels].tolist()]
             if len(words) < len(levels):
                 words.append(f"and {len(levels) - len(words):,} more")
             listed = "{" + ", ".join(words) + "}"
             return Split(name, (f"in {listed}", f"not in {listed}"), missing_side)
+        if column in self._schema.ordered and 0 <= threshold < len(self._schema.levels[column]):
+            last = _quoted(self._schema.levels[column].item(int(threshold)), kind)
+            return Split(name, (f"up to {last}", f"after {last}"), missing_side)
         if kind == "boolean":
             return Split(name, ("is False", "is True"), missing_side)
         limit = exact(threshold)

@@ -26,14 +26,16 @@ def add_inputs(graph: Graph, schema: Schema, missing_text: str) -> tuple[str, np
     for place, (column, levels) in enumerate(sorted(schema.levels.items()), len(inputs.get("X", ()))):
         subject, is_text = f"Column {schema.label(column)!r}", schema.kind(column) == "text"
         keys = _text_keys(levels, missing_text, subject) if is_text else _number_keys(levels, subject)
+        # An ordered column is compared with thresholds on its own codes, and an undeclared level is missing.
+        first, unseen = (0, np.nan) if column in schema.ordered else (FIRST_CODE, FIRST_CODE - 1.0)
         parts.append(
             graph.apply(
                 "LabelEncoder",
                 graph.columns("text" if is_text else "X", [places[column]]),
                 domain=ML,
                 keys_tensor=keys,
-                values_tensor=np.append(FIRST_CODE + np.arange(len(levels)), np.nan),
-                default_tensor=np.array([FIRST_CODE - 1.0]),
+                values_tensor=np.append(first + np.arange(len(levels)), np.nan),
+                default_tensor=np.array([unseen]),
             )
         )
         places[column] = place

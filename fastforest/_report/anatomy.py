@@ -60,7 +60,8 @@ def _kind(schema: Any, column: int) -> str:
     if (levels := schema.levels.get(column)) is None:
         return schema.kind(column)
     names = [shortened(spelled(level, schema.kind(column)), 40) for level in levels[:_LEVELS]]
-    return f"{counted(len(levels), 'level')}: {', '.join(names)}" + ", …" * (len(levels) > _LEVELS)
+    noun = "ordered level" if column in schema.ordered else "level"
+    return f"{counted(len(levels), noun)}: {', '.join(names)}" + ", …" * (len(levels) > _LEVELS)
 
 
 def describe_tree(model: Subject) -> Html:

@@ -1,5 +1,6 @@
 """The state of a model's columns and classes."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, get_args
 
@@ -17,6 +18,7 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
         "names": None if schema.names is None else list(schema.names),
         "typed": [
             {"column": int(column), "kind": schema.kind(column), "levels": schema.levels.get(column)}
+            | ({"ordered": True} if column in schema.ordered else {})
             for column in sorted({*schema.kinds, *schema.levels})
         ],
     }
@@ -28,6 +30,7 @@ def restore_columns(section: Any) -> Schema:
         require(all(isinstance(name, str) for name in names), "a column's name is not text")
         require(len(set(names)) == len(names) == n_columns, "the columns do not have one name each")
     schema, column = Schema(n_columns, None if names is None else tuple(names)), -1
+    ordered = set()
     for typed in entry(section, "typed", list):
         column = integer(typed, "column", column + 1, n_columns - 1)
         kind, levels = entry(typed, "kind", str), entry(typed, "levels", np.ndarray | None)
@@ -35,20 +38,25 @@ def restore_columns(section: Any) -> Schema:
         require(kind != "text" or levels is not None, f"column {column} is text, but has no levels")
         if kind != "number":
             schema.kinds[column] = kind
+        if "ordered" in typed and entry(typed, "ordered", bool):
+            require(levels is not None, f"column {column} is ordered, but has no levels")
+            ordered.add(column)
         if levels is not None:
-            _check_levels(levels, kind, f"the levels of column {column}")
+            _check_levels(levels, kind, column in ordered, f"the levels of column {column}")
             schema.levels[column] = levels
-    return schema
+    return replace(schema, ordered=frozenset(ordered))
 
 
-def _check_levels(levels: np.ndarray, kind: str, subject: str) -> None:
+def _check_levels(levels: np.ndarray, kind: str, is_ordered: bool, subject: str) -> None:
     if levels.dtype == object:
         level_type = str if kind == "text" else Real
         is_of_kind = all(issubclass(found, level_type) for found in set(map(type, levels.ravel())))
     else:
         is_of_kind = kind != "text" and levels.dtype.kind in "biuf"
     require(is_of_kind, f"{subject} are not of its kind")
-    _check_ascending(levels, 0, limits.MAX_LEVELS, subject)
+    _check_ascending(
+        np.sort(levels) if is_ordered and levels.ndim == 1 else levels, 0, limits.MAX_LEVELS, subject
+    )
 
 
 def restore_classes(classes: list[Any]) -> list[np.ndarray]:

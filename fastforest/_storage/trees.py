@@ -109,7 +109,8 @@ def _split_arrays(
 
 def _check_nodes(ensemble: Ensemble, schema: Schema) -> None:
     n_levels = np.full(schema.n_columns, -1, np.int32)
-    n_levels[list(schema.levels)] = [len(levels) for levels in schema.levels.values()]
+    for column, levels in schema.unordered.items():
+        n_levels[column] = len(levels)
     for index, tree in enumerate(ensemble.trees):
         fault = validation.find_fault(
             read_only(tree.nodes),

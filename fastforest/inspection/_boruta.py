@@ -104,12 +104,13 @@ def _with_shadows(training: Training, n_parts: int, random: np.random.Generator)
     X, n_columns = training.matrix, training.schema.n_columns
     parts = [X, *(X[_donors(training, random)] for _ in range(n_parts - 1))]
     matrix = np.hstack(parts) if isinstance(X, np.ndarray) else sparse.hstack(parts, "csc")
-    levels = {
-        part * n_columns + column: known
-        for part in range(n_parts)
-        for column, known in training.schema.levels.items()
-    }
-    return replace(training, schema=Schema(n_parts * n_columns, levels=levels), matrix=matrix, derived={})
+    starts, own = range(0, n_parts * n_columns, n_columns), training.schema
+    schema = Schema(
+        n_parts * n_columns,
+        levels={start + column: known for start in starts for column, known in own.levels.items()},
+        ordered=frozenset(start + column for start in starts for column in own.ordered),
+    )
+    return replace(training, schema=schema, matrix=matrix, derived={})
 
 
 def _donors(training: Training, random: np.random.Generator) -> np.ndarray:
