@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         ExtraTreeClassifier,
         ExtraTreeRegressor,
     )
+    from fastforest._estimators.survival import ExtraSurvivalTrees, RandomSurvivalForest, SurvivalTree
     from fastforest._storage.model_file import load
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "BaggedTreesRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraSurvivalTrees",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
@@ -39,6 +41,8 @@ __all__ = [
     "PrunedTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
+    "SurvivalTree",
     "load",
     "merge",
 ]

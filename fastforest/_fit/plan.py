@@ -49,7 +49,9 @@ class Plan:
         criterion, is_dense = settings.criterion, isinstance(training.matrix, np.ndarray)
         return cls(
             settings=settings,
-            criterion=criterion.for_weights(None if settings.balances_bags else weights, training.n_rows),
+            criterion=criterion.for_weights(
+                None if settings.balances_bags else weights, unit, training.n_rows
+            ),
             task=training.task.unlabelled(),
             bags=bags,
             ranks=training.ranks(n_jobs),

@@ -1,5 +1,6 @@
 """The one way in for users' tables, targets, weights and groups: checked, then plain arrays."""
 
+from .lifetimes import read_lifetimes
 from .schema import Kind, Schema, record_schema
 from .table import Matrix, learn_table, read_table
 from .targets import read_groups, read_labels, read_numbers, read_weights
@@ -11,6 +12,7 @@ __all__ = [
     "learn_table",
     "read_groups",
     "read_labels",
+    "read_lifetimes",
     "read_numbers",
     "read_table",
     "read_weights",

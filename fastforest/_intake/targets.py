@@ -23,8 +23,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    (column,) = _columns(sample_weight, "sample_weight", n_rows, max_dimensions=1)
-    weights = _floats(column, "sample_weight").astype(np.float64)
+    column = read_column(sample_weight, "sample_weight", n_rows)
+    weights = to_floats(column, "sample_weight").astype(np.float64)
     bad = ~((weights >= 0) & (weights < np.inf))
     if bad.any():
         row = bad.argmax()
@@ -39,7 +39,7 @@ def read_numbers(y: Any, n_rows: int, *, owner: str) -> np.ndarray:
     columns = _target_columns(y, n_rows, owner)
     numbers = np.empty((n_rows, len(columns)))
     for output, column in enumerate(columns):
-        numbers[:, output] = _floats(column, "y")
+        numbers[:, output] = to_floats(column, "y")
     if not (numbers.min() >= -limits.MAX_TARGET and numbers.max() <= limits.MAX_TARGET):
         row, output = np.argwhere(~(np.abs(numbers) <= limits.MAX_TARGET))[0]
         value = numbers[row, output]
@@ -76,11 +76,15 @@ def code_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], n
 
 def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, int]:
     """Each row's group as an int32 code, and the number of groups."""
-    (column,) = _columns(groups, "groups", n_rows, max_dimensions=1)
+    column = read_column(groups, "groups", n_rows)
     if (absent := column.absent()).any():
         raise ValueError(f"groups has a missing value in row {absent.argmax()}.")
     names, codes = _distinct(column, "groups")
     return codes, len(names)
+
+
+def read_column(data: Any, argument: str, n_rows: int) -> Column:
+    return _columns(data, argument, n_rows, max_dimensions=1)[0]
 
 
 def _target_columns(y: Any, n_rows: int, owner: str) -> list[Column]:
@@ -106,7 +110,7 @@ def _columns(data: Any, argument: str, n_rows: int, *, max_dimensions: int) -> l
     return columns
 
 
-def _floats(column: Column, argument: str) -> np.ndarray:
+def to_floats(column: Column, argument: str) -> np.ndarray:
     if column.kind in ("number", "boolean", "empty"):
         return column.floats(argument)
     cells = (

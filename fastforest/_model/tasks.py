@@ -1,4 +1,4 @@
-"""What a model predicts: classes or numbers. A task says what targets, leaves, answers and scores are.
+"""What a model predicts: classes, numbers or survival. A task says what targets, answers and scores are.
 
 Three forms of a target recur, and a task converts between them.
 
@@ -13,20 +13,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastforest._intake import read_labels, read_numbers
+from fastforest._intake import read_labels, read_lifetimes, read_numbers
 from fastforest.kernels.explain import losses
+from fastforest.kernels.explain.concordance import count_pairs
 
 
 class Task(ABC):
     """The task of one training set. Its class stands for the kind of task."""
 
     name: ClassVar[str]
-    loss: ClassVar[int]  # `row_losses`, as the kernels know it.
+    loss: ClassVar[int | None]  # `row_losses`, as the kernels know it. None if one row has no loss.
     loss_name: ClassVar[str]
     cell_range: ClassVar[tuple[float, float]]  # Of a leaf's cells, with room for rounding.
     stores_impurities: ClassVar[bool]  # Otherwise a leaf's cells give its impurity.
     has_spreads: ClassVar[bool]  # Whether out-of-bag results hold the trees' variance.
     stratifies_folds: ClassVar[bool]
+    n_places = 0  # That the lists of its leaves can name. 0 if they have none.
 
     def __init__(self, widths: Sequence[int], n_pure: int = 0) -> None:
         # Where each output's cells begin, and where the last one's end.
@@ -71,6 +73,10 @@ class Task(ABC):
     @abstractmethod
     def out_of_bag_attributes(self, cells: np.ndarray) -> dict[str, np.ndarray]:
         """The public attribute in which a forest shows its out-of-bag predictions."""
+
+    def mean_loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+        """How wrong some predictions are together."""
+        return float(np.average(self.row_losses(cells, y), weights=weights))
 
     def attributes(self) -> dict[str, Any]:
         """The public attributes in which an estimator shows its task."""
@@ -229,4 +235,78 @@ class Regression(Task):
         return {"oob_prediction_": self.decode(cells)}
 
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
+class Survival(Task):
+    """y is a row's time, with its sign bit set if it is censored. The cell is a risk: higher is sooner."""
+
+    name = "survival"
+    loss = None
+    loss_name = "discordance (1 - C)"
+    cell_range = (0, 1e300)
+    stores_impurities = False
+    has_spreads = False
+    stratifies_folds = False
+
+    def __init__(self, times: np.ndarray, is_event_time: np.ndarray) -> None:
+        """`times` are the distinct ones, ascending."""
+        super().__init__([1])
+        self.times, self.is_event_time, self.event_times = times, is_event_time, times[is_event_time]
+        self.n_places = len(self.event_times)
+
+    @classmethod
+    def read(cls, targets: Any, n_rows: int, owner: str) -> tuple[Self, np.ndarray]:
+        is_event, times = read_lifetimes(targets, n_rows, owner=owner)
+        distinct, places = np.unique(np.abs(times), return_inverse=True)
+        task = cls(distinct, np.bincount(places, is_event) > 0)
+        return task, np.copysign(times, is_event - 0.5)[:, None]
+
+    def decide(self, cells: np.ndarray) -> np.ndarray:
+        return cells
+
+    def decode(self, y: np.ndarray) -> np.ndarray:
+        """As scikit-survival's structured array."""
+        targets = np.empty(len(y), [("event", bool), ("time", np.float64)])
+        targets["event"], targets["time"] = ~np.signbit(y[:, 0]), np.abs(y[:, 0])
+        return targets
+
+    def answers(self, cells: np.ndarray) -> np.ndarray:
+        return cells[:, 0]
+
+    def row_losses(self, cells: np.ndarray, y: np.ndarray) -> np.ndarray:
+        raise TypeError("A risk is right or wrong only beside another row's, so one row has no loss.")
+
+    def mean_loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+        return 1 - self.score(cells, y, weights)
+
+    def residuals(self, cells: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """No risk is perfect, so each is set against the mean risk."""
+        return cells - cells.mean()
+
+    def cell_unit(self, y: np.ndarray) -> float:
+        return 1.0
+
+    def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+        """Harrell's C. A pair weighs the product of its rows' weights. NaN if no pair is comparable."""
+        times, is_censored = np.abs(y[:, 0]), np.signbit(y[:, 0])
+        order = np.lexsort((is_censored, times))
+        risks, ranks = np.unique(cells[order, 0], return_inverse=True)
+        shares = np.ones(len(y)) if weights is None else weights[order] / weights.max()
+        concordant, comparable = count_pairs(
+            times[order], ~is_censored[order], ranks, shares, np.zeros(len(risks) + 1)
+        )
+        return concordant / comparable if comparable else np.nan
+
+    def cell_names(self) -> None:
+        return None
+
+    def out_of_bag_attributes(self, cells: np.ndarray) -> dict[str, np.ndarray]:
+        return {"oob_prediction_": self.answers(cells)}
+
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | {"unique_times_": self.times, "is_event_time_": self.is_event_time}
+
+    def traits(self) -> dict[str, object]:
+        """A risk is a sum over the event times, so those of two tables are on different scales."""
+        return super().traits() | {"their event times": self.event_times.tolist()}
+
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression, Survival)}

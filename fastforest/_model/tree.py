@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastforest.kernels.criteria.leaves import LeafLists
 from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, pack_nodes, unpack_nodes
 
 
@@ -20,13 +21,14 @@ class Tree:
     column_bits: int
     specials: np.ndarray  # SPLIT.
     levels: np.ndarray  # int32.
-    values: np.ndarray  # float64, a column for each cell: means, medians or class shares.
+    values: np.ndarray  # float64, a column for each cell: means, medians, risks or class shares.
     rows: np.ndarray  # Of each leaf. This and the next two have the narrowest type that loses nothing.
     weights: np.ndarray
-    impurities: np.ndarray  # Empty for classes, whose shares give it.
+    impurities: np.ndarray  # Empty where the leaves' values give it.
     inner: np.ndarray  # Only for absolute error: each inner node's medians, then its impurity.
     criterion: int
     seed: int
+    lists: LeafLists | None = None  # Only if the task has `n_places`.
 
     @classmethod
     def pack(cls, splits: np.ndarray, payloads: np.ndarray, *, column_bits: int, **fields: Any) -> "Tree":

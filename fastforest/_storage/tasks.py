@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastforest._model.tasks import Classification, Regression, Task
+import numpy as np
+
+from fastforest._model.tasks import Classification, Regression, Survival, Task
 from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.columns import restore_classes
 
@@ -34,7 +36,22 @@ def _restore_regression(fitted: dict[str, Any]) -> Task:
     return Regression(integer(fitted, "outputs", max(n_cells, 1), n_cells))
 
 
+def _describe_survival(task: Survival) -> dict[str, Any]:
+    return {"times": task.times, "is_event_time": task.is_event_time}
+
+
+def _restore_survival(fitted: dict[str, Any]) -> Task:
+    times = array(fitted, "times", "f8", (None,))
+    is_event_time = array(fitted, "is_event_time", "?", times.shape) != 0
+    require(is_event_time.any(), "it has no event time")
+    require(times[0] >= 0 and np.isfinite(times).all(), "'times' is out of range")
+    require((np.diff(times) > 0).all(), "'times' does not ascend")
+    integer(fitted, "outputs", 1, 1)
+    return Survival(times, is_event_time)
+
+
 _CODECS = {
     Classification.name: _Codec(lambda task: {"classes": list(task.classes)}, _restore_classification),
     Regression.name: _Codec(lambda task: {"classes": None}, _restore_regression),
+    Survival.name: _Codec(_describe_survival, _restore_survival),
 }

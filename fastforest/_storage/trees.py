@@ -8,8 +8,9 @@ from fastforest._intake import Schema
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
-from fastforest._storage.checks import array, integer, require
+from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.container import Pieces
+from fastforest._storage.leaf_lists import describe_lists, restore_lists
 from fastforest._threads import read_only
 from fastforest.kernels.criteria import by_number, for_task
 from fastforest.kernels.trees import validation
@@ -31,7 +32,7 @@ _FAULTS = {
 
 def describe_trees(ensemble: Ensemble) -> dict[str, Any]:
     trees = ensemble.trees
-    return {
+    section = {
         "column_bits": trees[0].column_bits,
         "sizes": np.array([[len(getattr(tree, name)) for name in _COUNTED] for tree in trees], np.int64),
         "seeds": np.array([tree.seed for tree in trees], np.int64),
@@ -45,6 +46,9 @@ def describe_trees(ensemble: Ensemble) -> dict[str, Any]:
         "impurities": Pieces([tree.impurities for tree in trees]),
         "inner": Pieces([tree.inner.reshape(-1, ensemble.n_cells + 1) for tree in trees]),
     }
+    if ensemble.task.n_places:
+        section["lists"] = describe_lists([tree.lists for tree in trees])
+    return section
 
 
 def restore_trees(section: Any, schema: Schema, task: Task) -> Ensemble:
@@ -75,9 +79,7 @@ def restore_trees(section: Any, schema: Schema, task: Task) -> Ensemble:
     return ensemble
 
 
-def _split_arrays(
-    section: Any, sizes: np.ndarray, criteria: np.ndarray, task: Task
-) -> dict[str, list[np.ndarray]]:
+def _split_arrays(section: Any, sizes: np.ndarray, criteria: np.ndarray, task: Task) -> dict[str, list[Any]]:
     n_nodes, n_specials, n_levels, n_values = sizes.T
     n_leaves = n_nodes // 2 + 1
     has_inner = np.array([not by_number(number).pools_children for number in criteria.tolist()])
@@ -92,7 +94,7 @@ def _split_arrays(
         "impurities": (_NARROW, n_leaves * task.stores_impurities, (), (0, np.inf)),
         "inner": ("f8", (n_leaves - 1) * has_inner, (task.n_cells + 1,), (-1e300, 1e300)),
     }
-    parts = {}
+    parts: dict[str, list[Any]] = {}
     for name, (types, lengths, width, bounds) in layouts.items():
         ends = np.cumsum(lengths).tolist()
         whole = array(section, name, types, (ends[-1], *width))
@@ -104,6 +106,8 @@ def _split_arrays(
         if name == "specials":
             whole = whole.reshape(-1).view(SPLIT)
         parts[name] = [whole[start:end] for start, end in zip([0, *ends[:-1]], ends, strict=True)]
+    if task.n_places:
+        parts["lists"] = restore_lists(entry(section, "lists", dict), n_leaves, task.n_places)
     return parts
 
 

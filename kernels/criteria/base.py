@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fastforest.kernels.criteria.leaves import Leaves
+from fastforest.kernels.criteria.leaves import LeafLists, Leaves
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.search.level_sets import LevelSets, SquaresLevelSets
 from fastforest.kernels.search.sides import Side, Sums
@@ -22,6 +22,7 @@ class LeafSummary(NamedTuple):
     weights: np.ndarray
     impurities: np.ndarray = np.empty(0)
     inner: np.ndarray = np.empty((0, 0))
+    lists: LeafLists | None = None
 
 
 class Nodes(NamedTuple):
@@ -62,8 +63,11 @@ class Criterion(Struct):
     def check_targets(self, y: np.ndarray) -> None:
         """Refuse targets that it cannot score."""
 
-    def for_weights(self, weights: np.ndarray | None, n_rows: int) -> Self:
-        """Itself, readied for one fit. The weights are empty if all are 1, and None if they vary by bag."""
+    def for_weights(self, weights: np.ndarray | None, unit: float, n_rows: int) -> Self:
+        """Itself, readied for one fit.
+
+        The weights are the user's over `unit`. They are empty if all are 1, and None if they vary by bag.
+        """
         return self
 
     def search(self, shared: Shared, with_levels: bool) -> Search:

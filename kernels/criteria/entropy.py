@@ -23,7 +23,7 @@ class Entropy(ClassCriterion):
     names = ("entropy", "log_loss")
     number = 4
 
-    def for_weights(self, weights: np.ndarray | None, n_rows: int) -> Self:
+    def for_weights(self, weights: np.ndarray | None, unit: float, n_rows: int) -> Self:
         if weights is None or (weights % 1).any():
             return self
         integers = np.arange(min(_LONGEST_TABLE, 2 * max(int(weights.sum()), n_rows)), dtype=np.float64)

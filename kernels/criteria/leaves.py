@@ -9,6 +9,14 @@ from fastforest.kernels.jit.pointers import pointers
 from fastforest.kernels.search.state import Bag, Targets
 
 
+class LeafLists(NamedTuple):
+    """A sparse row for each leaf, end to end. The task says what it means, such as a hazard at each time."""
+
+    sizes: np.ndarray  # Of each leaf's list. This and the next are unsigned.
+    places: np.ndarray  # Below the task's `n_places`, and ascending in each list.
+    amounts: np.ndarray  # float64 shares: above 0 and at most 1.
+
+
 class Leaves(NamedTuple):
     nodes: np.ndarray  # GROWN.
     numbers: np.ndarray  # Of the leaves among them.

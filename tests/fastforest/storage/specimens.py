@@ -50,6 +50,7 @@ def _recipes():
     weights, groups = {"sample_weight": np.arange(40) % 4 / 2}, {"groups": np.arange(40) // 2}
     tree = {"random_state": 0, "max_depth": 4}
     forest = tree | {"n_estimators": 16, "max_depth": 2, "bootstrap": True, "oob_score": True, "n_jobs": 1}
+    lifetimes = {"event": np.arange(40) % 4 != 2, "time": y}
     folds = {"cv": 3, "n_jobs": 1}
     recipes = [
         (ff.DecisionTreeClassifier(class_weight={0: 1, 1: 2.5}, **tree), (y > 3).astype(int), {}),
@@ -64,6 +65,9 @@ def _recipes():
         (ff.RandomForestRegressor(**forest), y, weights),
         (ff.ExtraTreesClassifier(**forest), np.column_stack([y > 3, y // 2]), {}),
         (ff.ExtraTreesRegressor(3, **tree), y, {}),
+        (ff.SurvivalTree(**tree), lifetimes, weights),
+        (ff.RandomSurvivalForest(min_samples_leaf=2, **forest), lifetimes, groups),
+        (ff.ExtraSurvivalTrees(3, **tree), lifetimes, {}),
         (linear.LinearRegression(), both, weights),
         (linear.Ridge(budget=2.0), y, {}),
         (linear.RidgeCV(alphas=(0.1, 1.0)), both, {}),
@@ -79,6 +83,7 @@ def _recipes():
 
 
 NAMES = list(_recipes())
+VERSION_1_NAMES = sorted(path.stem for path in (HERE / "version1").glob("*.ff"))
 
 
 def is_linear(model):
@@ -107,10 +112,13 @@ def answers(model):
         found["std"] = model.predict(X, return_std=True)[1]
     if not is_linear(model):
         found |= {"apply": model.apply(X), "importances": model.feature_importances_}
+    if hasattr(model, "unique_times_"):
+        found["survival"] = model.predict_survival_function(X)
     if hasattr(model, "estimators_samples_"):
         found["last_bag"] = model.estimators_samples_[-1]
     if hasattr(model, "oob_score_"):
         found["oob_score"] = np.array(model.oob_score_)
+    if hasattr(model, "oob_score_") and not hasattr(model, "unique_times_"):
         with warnings.catch_warnings(action="ignore"):  # About sets that hold every class.
             region = (model.predict_set if hasattr(model, "classes_") else model.predict_interval)(X, 0.6)
         found["region"] = np.hstack(region) if isinstance(region, list) else region

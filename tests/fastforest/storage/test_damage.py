@@ -23,8 +23,8 @@ ODD_NUMBERS = [0, 1, -1, 2, 3, 7, 255, 2**30, 2**31 - 1, -(2**31), 2**32, 2**63 
 ODD_JSON = [*ODD_NUMBERS, 10**30, 0.5, None, True, "", "text", [], [[]], {}, {"$float": "nan"}, {"$x": 1}]
 
 
-def unpack(name):
-    with np.load(FOLDER / f"{name}.ff") as members:
+def unpack(name, folder=FOLDER):
+    with np.load(folder / f"{name}.ff") as members:
         arrays = {f"{key}.npy": members[key] for key in members if key != "model.json"}
         return json.loads(members["model.json"]), arrays
 
@@ -71,7 +71,9 @@ def assert_valid(model):
         assert len(model.predict(rows)) == len(rows)
         if not is_linear:
             assert model.decision_path(rows) is not None and len(model.feature_importances_) == rows.shape[1]
-        if hasattr(model, "oob_score_"):
+        if hasattr(model, "unique_times_"):
+            assert (np.diff(model.predict_survival_function(rows), prepend=1) <= 0).all()
+        elif hasattr(model, "oob_score_"):
             assert (
                 len(model.estimators_samples_) == len(model)
                 if fitted_model(model).bags.n_draws < 1000
@@ -137,8 +139,11 @@ def damage_json(document, rng):
 
 
 @pytest.mark.parametrize("name", specimens.NAMES)
-def test_altered_contents_are_refused_or_valid(name, load, n_trials=70, seed=0):
-    rng, (whole, originals), n_refused = np.random.default_rng(seed), unpack(name), 0
+def test_altered_contents_are_refused_or_valid(name, load, tmp_path, n_trials=70, seed=0):
+    folder = FOLDER if name in specimens.VERSION_1_NAMES else tmp_path
+    if folder == tmp_path:
+        specimens.fitted(name).save(folder / f"{name}.ff")
+    rng, (whole, originals), n_refused = np.random.default_rng(seed), unpack(name, folder), 0
     shapers = [key for key in originals if key.endswith(("nodes.npy", "specials.npy", "sizes.npy"))]
     for trial in range(n_trials):
         document, arrays = json.loads(json.dumps(whole)), dict(originals)
@@ -235,7 +240,7 @@ def test_files_that_are_not_ours(load, tmp_path):
         (packed(document | {"estimator": "load"}, arrays), "unknown estimator 'load'"),
         (packed(document | {"parameters": {"speed": 1}}, arrays), "no parameter 'speed'"),
         (packed(document | {"format": "other"}, arrays), "another format"),
-        (packed({"format": "fastforest", "version": 2, "written_by": "9.0"}, {}), "version 2.*9.0.*upgrade"),
+        (packed({"format": "fastforest", "version": 9, "written_by": "9.0"}, {}), "version 9.*9.0.*upgrade"),
         (packed(document, {}), "missing"),
         (packed("[" * 10**5, {}), "recursion|Expecting"),
     ]:

@@ -86,7 +86,7 @@ def test_every_attribute_and_answer_is_kept(name, reloaded, tmp_path):
     assert model.__getstate__()["others"].keys() == model.get_params().keys()
 
 
-@pytest.mark.parametrize("name", specimens.NAMES)
+@pytest.mark.parametrize("name", specimens.VERSION_1_NAMES)
 def test_version_1_files_still_open(name):
     folder = specimens.HERE / "version1"
     model, expected = ff.load(folder / f"{name}.ff"), json.loads((folder / f"{name}.json").read_text())
@@ -306,8 +306,8 @@ def test_a_pickle_gains_parameters_that_are_newer():
     model = object.__new__(linear.Ridge)
     model.__setstate__(old)
     assert model.standardize is False
-    with pytest.raises(ValueError, match="version 2"):
-        model.__setstate__(old | {"version": 2})
+    with pytest.raises(ValueError, match="version 99"):
+        model.__setstate__(old | {"version": 99})
 
 
 def test_a_forest_is_a_few_arrays_and_no_larger_than_in_memory(tmp_path):

@@ -10,7 +10,12 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
-from fastforest import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from fastforest import (
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    RandomSurvivalForest,
+)
 from fastforest._fit import dispatch
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._model.fitted import fitted_model
@@ -89,6 +94,13 @@ def test_a_cluster_grows_the_same_forest(client, n_estimators):
     with joblib.parallel_config(backend="dask"):
         remote = clone(forest).fit(X, Y > 3)
     assert_same_forest(remote, forest.fit(X, Y > 3))
+
+
+def test_a_cluster_grows_the_same_survival_forest(client):
+    forest, y = RandomSurvivalForest(6, random_state=0), {"event": Y % 1 < 0.7, "time": Y}
+    with joblib.parallel_config(backend="dask"):
+        remote = clone(forest).fit(X, y, Y + 2)
+    assert_same_forest(remote, forest.fit(X, y, Y + 2))
 
 
 def test_the_table_goes_to_each_worker_once(client, monkeypatch):
