@@ -1,18 +1,21 @@
-"""The linear suite: lasso paths compared at the duality gap reached, and ridge by leave-one-out."""
+"""The linear suite: lasso and logistic paths compared at the gap reached, and ridge by leave-one-out."""
 
 import math
 import tempfile
 import time
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from fastforest.bench import machine
+from fastforest.bench import linear_logistic, machine
 from fastforest.bench.isolate import Failed
-from fastforest.bench.linear_engines import PATHS, RIDGES, Case, measure, measure_glmnet
+from fastforest.bench.linear_engines import PATHS, RIDGES, Case, Entry, Solver, measure, measure_glmnet
 from fastforest.bench.measure import ratio
 from fastforest.bench.report import Column, Row, Section, figure, progress, times
 from fastforest.bench.settings import Settings
@@ -28,6 +31,7 @@ FIRST_TOL = {
 }
 PUBLIC_TABLE = "kdd04_protein"
 N_ALPHAS = 100
+LOGISTIC = "logistic-"  # Before a table's name, it asks for the logistic path.
 
 
 def _with_path(X: np.ndarray, y: np.ndarray, depth: float) -> Case:
@@ -51,6 +55,14 @@ def _correlated(rows: int, columns: int, used: int, depth: float) -> Case:
     return _with_target(X.T, used, depth, rng)
 
 
+def _read(name: str, settings: Settings) -> pl.DataFrame:
+    path = settings.data_file(name)
+    frame = (
+        pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema_length=None)
+    )
+    return frame[: settings.rows]
+
+
 def _load(name: str, settings: Settings) -> Case:
     def capped(rows: int) -> int:
         return min(rows, settings.rows or rows)
@@ -63,11 +75,7 @@ def _load(name: str, settings: Settings) -> Case:
         rng, rows = np.random.default_rng(0), capped(10_000)
         X = sparse.random(rows, 5 * rows, min(10 / rows, 1), "csc", None, rng, data_rvs=rng.standard_normal)
         return _with_target(X, max(rows // 20, 1), 1e-2, rng)
-    path = settings.data_file(name)
-    frame = (
-        pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema_length=None)
-    )
-    table = frame.to_numpy()[: settings.rows].astype(np.float64)
+    table = _read(name, settings).to_numpy().astype(np.float64)
     table -= table.mean(axis=0)
     return _with_path(table[:, :-1] / table[:, :-1].std(axis=0), table[:, -1], 1e-3)
 
@@ -82,40 +90,67 @@ def worst_gap(case: Case, coefs: np.ndarray) -> float:
     return float((primal - dual).max() / (case.y @ case.y / 2))
 
 
-def _path_row(engine: str, case: Case, folder: Path, settings: Settings) -> Row:
+class Race(NamedTuple):
+    """A kind of path. glmnet knows it by its `family`."""
+
+    family: str
+    solvers: dict[str, Solver]
+    row_major: Collection[str]
+    first_tol: dict[str, float]
+    worst_gap: Callable[[Case, np.ndarray], float]
+
+
+LASSO_RACE = Race("gaussian", PATHS, ("fastforest",), FIRST_TOL, worst_gap)
+LOGISTIC_RACE = Race(
+    "binomial",
+    linear_logistic.PATHS,
+    linear_logistic.ROW_MAJOR,
+    linear_logistic.FIRST_TOL,
+    linear_logistic.worst_gap,
+)
+
+
+def _path_row(race: Race, engine: str, case: Case, folder: Path, settings: Settings) -> Row:
     """Tighten the engine's tolerance until it reaches the gap or uses up the budget."""
-    tol, start = FIRST_TOL[engine], time.perf_counter()
+    tol, start = race.first_tol[engine], time.perf_counter()
     brief = replace(settings, budget=settings.budget / 5)  # There may be several tolerances to try.
     while True:
         if engine == "glmnet":
-            seconds, coefs = measure_glmnet(folder, tol, brief)
+            seconds, coefs = measure_glmnet(race.family, folder, tol, brief)
         else:
-            seconds, coefs = measure(PATHS[engine], folder, tol, brief)
-        gap = worst_gap(case, coefs)
+            entry = Entry(race.solvers[engine], engine in race.row_major, settings.budget)
+            seconds, coefs = measure(entry, folder, tol, brief)
+        gap = race.worst_gap(case, coefs)
         if not gap > TARGET_GAP or tol < 1e-18 or time.perf_counter() - start + 2 * seconds > settings.budget:
-            note = "" if gap <= TARGET_GAP else "short of the gap"
-            return {"seconds": seconds, "gap": gap, "tol": tol, "note": note}
+            notes = [f"stopped after {coefs.shape[1]} alphas"] * (coefs.shape[1] < len(case.alphas))
+            notes += ["short of the gap"] * (not gap <= TARGET_GAP)
+            return {"seconds": seconds, "gap": gap, "tol": tol, "note": ", ".join(notes)}
         tol /= 10 ** max(1, math.floor((2 if engine == "glmnet" else 1) * math.log10(gap / TARGET_GAP)))
 
 
 def _ridge_row(engine: str, case: Case, folder: Path, settings: Settings) -> Row:
     seconds, (alpha, error) = measure(
-        RIDGES[engine], folder, 0.0, replace(settings, budget=settings.budget / 2)
+        Entry(RIDGES[engine], row_major=True), folder, 0.0, replace(settings, budget=settings.budget / 2)
     )
     return {"seconds": seconds, "alpha": alpha, "error": error}
 
 
 def _compare(
-    section: Section, name: str, case: Case, engines: list[str], settings: Settings, ridge: bool
+    section: Section,
+    name: str,
+    case: Case,
+    engines: list[str],
+    settings: Settings,
+    row_of: Callable[..., Row],
 ) -> None:
     rows: list[Row] = []
     with tempfile.TemporaryDirectory(prefix="fastforest-bench-") as folder:
         case.store(Path(folder))
         for engine in engines:
-            progress(f"{'RidgeCV' if ridge else 'Lasso path'}, {name}: {engine}")
+            progress(f"{section.title.split(',')[0]}, {name}: {engine}")
             row: Row = {"table": name, "shape": "{:,} x {:,}".format(*case.X.shape), "engine": engine}
             try:
-                row |= (_ridge_row if ridge else _path_row)(engine, case, Path(folder), settings)
+                row |= row_of(engine, case, Path(folder), settings)
             except Failed as error:
                 row["note"] = f"failed: {error}"
             rows.append(row)
@@ -124,7 +159,7 @@ def _compare(
     section.rows += rows
 
 
-def _sections() -> tuple[Section, Section]:
+def _sections() -> tuple[Section, Section, Section]:
     shared = [Column("table", "Table"), Column("shape", "Shape"), Column("engine", "Engine")]
     shared += [Column("seconds", "Seconds", figure), Column("speedup", "Ours is faster by", times)]
     gaps = [Column("gap", "Gap", "{:.1e}".format), Column("tol", "Its tolerance", "{:.0e}".format)]
@@ -134,29 +169,43 @@ def _sections() -> tuple[Section, Section]:
     )
     return (
         Section(f"Lasso path, {N_ALPHAS} alphas", [*shared, *gaps, Column("note", "")], notes=[note]),
+        Section(
+            f"Logistic lasso path, {N_ALPHAS} alphas", [*shared, *gaps, Column("note", "")], notes=[note]
+        ),
         Section(f"RidgeCV, leave-one-out, {N_ALPHAS} alphas", [*shared, *choice, Column("note", "")]),
     )
 
 
-def run(settings: Settings) -> list[Section]:
-    tables = settings.chosen_tables(["wide", "tall", "sparse", PUBLIC_TABLE])
-    peers = settings.chosen_peers(["scikit-learn", "celer", "glmnet"])
-    lasso, ridge = _sections()
-    if settings.tables is None and settings.data_dir is None:
-        tables.remove(PUBLIC_TABLE)
-        lasso.notes.append(f"{PUBLIC_TABLE} needs --data-dir.")
-    elif PUBLIC_TABLE in tables:
-        settings.data_file(PUBLIC_TABLE)  # A missing file stops the run before it starts.
-    found = machine.versions(["celer"]) | {
+def _engines(section: Section, race: Race, peers: list[str]) -> list[str]:
+    """Ours, and the race's chosen peers that are installed."""
+    peers = [peer for peer in peers if peer in race.first_tol]
+    found = machine.versions(["celer", "skglm"]) | {
         "glmnet": "glmnet" in peers and machine.r_package_version("glmnet")
     }
-    lasso.versions = {peer: str(found[peer]) for peer in peers if found.get(peer)}
-    lasso.notes += [f"{peer} is not installed." for peer in peers if peer not in lasso.versions]
-    engines = ["fastforest", *lasso.versions]
-    for name in tables:
+    section.versions = {peer: str(found[peer]) for peer in peers if found.get(peer)}
+    section.notes += [f"{peer} is not installed." for peer in peers if peer not in section.versions]
+    return ["fastforest", *section.versions]
+
+
+def run(settings: Settings) -> list[Section]:
+    public = [PUBLIC_TABLE, *(LOGISTIC + name for name in linear_logistic.TABLES)]
+    tables = settings.chosen_tables(["wide", "tall", "sparse", *public])
+    peers = settings.chosen_peers(["scikit-learn", "celer", "skglm", "glmnet"])
+    lasso, logistic, ridge = _sections()
+    if settings.tables is None and settings.data_dir is None:
+        tables = [name for name in tables if name not in public]
+        lasso.notes.append(f"{PUBLIC_TABLE} and the logistic paths need --data-dir.")
+    for name in set(tables) & set(public):
+        settings.data_file(name.removeprefix(LOGISTIC))  # A missing file stops the run before it starts.
+    engines = _engines(lasso, LASSO_RACE, peers)
+    for name in [name for name in tables if not name.startswith(LOGISTIC)]:
         case = _load(name, settings)
-        _compare(lasso, name, case, engines, settings, ridge=False)
+        _compare(lasso, name, case, engines, settings, partial(_path_row, LASSO_RACE))
         if name == (PUBLIC_TABLE if PUBLIC_TABLE in tables else "tall"):
             case = case._replace(alphas=np.geomspace(1e6, 1e-3, N_ALPHAS))
-            _compare(ridge, name, case, [each for each in engines if each in RIDGES], settings, ridge=True)
-    return [section for section in (lasso, ridge) if section.rows]
+            _compare(ridge, name, case, [each for each in engines if each in RIDGES], settings, _ridge_row)
+    engines = _engines(logistic, LOGISTIC_RACE, peers)
+    for name in [name.removeprefix(LOGISTIC) for name in tables if name.startswith(LOGISTIC)]:
+        case = linear_logistic.make_case(_read(name, settings), N_ALPHAS)
+        _compare(logistic, name, case, engines, settings, partial(_path_row, LOGISTIC_RACE))
+    return [section for section in (lasso, logistic, ridge) if section.rows]

@@ -20,6 +20,7 @@ class Case(NamedTuple):
     X: Any
     y: np.ndarray
     alphas: np.ndarray
+    time_limit: float = np.inf  # Seconds, for an engine that can be stopped between alphas.
 
     def store(self, folder: Path) -> None:
         """As flat float64 files, which R reads as easily as Python."""
@@ -45,7 +46,7 @@ class Case(NamedTuple):
 def _our_path(case: Case, tol: float) -> np.ndarray:
     from fastforest.linear import lasso_path
 
-    return lasso_path(*case, tol=tol, fit_intercept=False).coefs
+    return lasso_path(case.X, case.y, case.alphas, tol=tol, fit_intercept=False).coefs
 
 
 def _scikit_learn_path(case: Case, tol: float) -> np.ndarray:
@@ -77,27 +78,38 @@ def _scikit_learn_ridge(case: Case, tol: float) -> np.ndarray:
 Solver = Callable[[Case, float], np.ndarray]
 PATHS: dict[str, Solver] = {"fastforest": _our_path, "scikit-learn": _scikit_learn_path, "celer": _celer_path}
 RIDGES: dict[str, Solver] = {"fastforest": _our_ridge, "scikit-learn": _scikit_learn_ridge}
-ROW_MAJOR = (_our_path, _our_ridge, _scikit_learn_ridge)  # The others would copy a table to column order.
 
 
-def _measure(solve: Solver, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+class Entry(NamedTuple):
+    """An engine in one comparison."""
+
+    solve: Solver
+    row_major: bool  # Otherwise it would copy the table to column order.
+    time_limit: float = np.inf
+
+
+def _measure(entry: Entry, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
     warnings.simplefilter("ignore")  # The gap is measured, whatever an engine says of it.
-    case = Case.load(folder)
-    if solve in ROW_MAJOR and not sparse.issparse(case.X):
+    solve, case = entry.solve, Case.load(folder)._replace(time_limit=entry.time_limit)
+    if entry.row_major and not sparse.issparse(case.X):
         case = case._replace(X=np.ascontiguousarray(case.X))
-    corner = case.X[:WARM_UP_ROWS, :WARM_UP_COLUMNS].copy()
-    solve(Case(corner, case.y[:WARM_UP_ROWS], case.alphas[0] * np.array([1, 0.1, 0.01])), 1e-3)
+    # Rows from both ends of y, so that there are two classes.
+    rows = np.unique(np.argsort(case.y)[np.linspace(0, len(case.y) - 1, WARM_UP_ROWS).astype(int)])
+    corner = case.X[rows][:, :WARM_UP_COLUMNS]
+    if not sparse.issparse(corner):
+        corner = np.array(corner, order="C" if entry.row_major else "F")
+    solve(Case(corner, case.y[rows], case.alphas[0] * np.array([1, 0.1, 0.01])), 1e-3)
     runs = [timed(solve, case, tol) for _ in within_budget(settings.repeats, settings.budget)]
     return statistics.median(seconds for seconds, _ in runs), runs[0][1]
 
 
-def measure(solve: Solver, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+def measure(entry: Entry, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
     """Median seconds after a warm-up, in a process of its own, and the result."""
-    return run_isolated(_measure, solve, folder, tol, settings, jobs=settings.jobs)
+    return run_isolated(_measure, entry, folder, tol, settings, jobs=settings.jobs)
 
 
-def measure_glmnet(folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+def measure_glmnet(family: str, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
     script = Path(__file__).with_name("linear_glmnet.R")
-    arguments = [str(value) for value in (tol, settings.repeats, settings.budget)]
+    arguments = [str(value) for value in (tol, settings.repeats, settings.budget, family)]
     seconds = run_command(["Rscript", script, folder, *arguments], jobs=settings.jobs).split()[-1]
     return float(seconds), np.fromfile(folder / "coefs").reshape(np.fromfile(folder / "alphas").size, -1).T

@@ -1,10 +1,13 @@
-# Times glmnet's lasso path on a stored case. Arguments: its folder, the threshold, repeats, budget.
-# Writes the coefficients into the folder and prints the median seconds.
+# Times glmnet's lasso path on a stored case. Arguments: its folder, the threshold, repeats, budget, family.
+# Writes the coefficients into the folder and prints the median seconds. A binomial path has an intercept,
+# which follows the coefficients.
 
 suppressMessages(library(glmnet))
 arguments <- commandArgs(trailingOnly = TRUE)
 folder <- arguments[1]
 threshold <- as.numeric(arguments[2])
+family <- arguments[5]
+has_intercept <- family == "binomial"
 
 read_part <- function(name) {
   path <- file.path(folder, name)
@@ -24,16 +27,18 @@ alphas <- read_part("alphas")
 limits <- list(thresh = threshold, maxit = 1e7)
 if ("control" %in% names(formals(glmnet))) limits <- list(control = limits)
 solve_path <- function(lambda) {
-  do.call(glmnet, c(list(quote(x), quote(y), lambda = lambda, standardize = FALSE, intercept = FALSE), limits))
+  do.call(glmnet, c(list(quote(x), quote(y), family, lambda = lambda, standardize = FALSE, intercept = has_intercept), limits))
 }
 
 invisible(solve_path(alphas[1:2]))
 seconds <- c()
 while (length(seconds) == 0 || (length(seconds) < as.numeric(arguments[3]) && sum(seconds) < as.numeric(arguments[4]))) {
-  seconds <- c(seconds, system.time(fit <- solve_path(alphas))[["elapsed"]])
+  start <- Sys.time()  # system.time counts whole milliseconds.
+  fit <- solve_path(alphas)
+  seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))
 }
 
 # A path that stopped early keeps its last solution, and the gap then shows it.
-coefs <- as.matrix(fit$beta)[, pmin(seq_along(alphas), ncol(fit$beta))]
+coefs <- rbind(as.matrix(fit$beta), if (has_intercept) fit$a0)[, pmin(seq_along(alphas), ncol(fit$beta))]
 writeBin(as.vector(coefs), file.path(folder, "coefs"))
 cat(median(seconds), "\n")

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from fastforest._catalogue import KINDS
 from fastforest._intake import Schema, record_schema
 from fastforest._storage.checks import (
     Field,
@@ -12,13 +15,25 @@ from fastforest._storage.checks import (
     require,
     restore_fields,
 )
-from fastforest._storage.columns import SCHEMA_ATTRIBUTES, describe_columns, restore_columns
+from fastforest._storage.columns import SCHEMA_ATTRIBUTES, describe_columns, restore_classes, restore_columns
 
-# The axes: "targets" is absent if y was a vector. "design" has one place for each number column and each
-# level, and "terms" one for each coefficient. Only basis models have other terms than the design's.
-_COEFFICIENTS = {"intercept": Field("intercept_", "*targets"), "coef": Field("coef_", "*targets terms")}
+# The axes: "targets" is absent if y was a vector. "design" has one place for each number column, level
+# and marked column, and "terms" one for each coefficient. Only basis models have other terms than the
+# design's. Fields that are new in version 2 may be absent.
+_GAPS = {
+    "fills": Field("_fills", "columns", may_be_absent=True),
+    "marked": Field("_marked", "marked", "i", may_be_absent=True),
+}
+_COEFFICIENTS = _GAPS | {
+    "intercept": Field("intercept_", "*targets"),
+    "coef": Field("coef_", "*targets terms"),
+}
 _ALPHA = {"alpha": Field("alpha_", kinds="fi")}
 _RIDGE = _COEFFICIENTS | _ALPHA | {"degrees_of_freedom": Field("degrees_of_freedom_", may_be_none=True)}
+_RIDGE_BY_TARGET = _COEFFICIENTS | {
+    "alpha": Field("alpha_", "*penalties", "fi"),
+    "degrees_of_freedom": Field("degrees_of_freedom_", "*penalties", may_be_none=True),
+}
 _DESCENT = _COEFFICIENTS | _ALPHA
 _DESCENT |= {"dual_gap": Field("dual_gap_", "*targets"), "n_iter": Field("n_iter_", "*targets", "i")}
 _ERRORS = {
@@ -27,6 +42,14 @@ _ERRORS = {
     "train_mean": Field("train_mean_", "*candidates"),
 }
 _SEARCH = _ERRORS | {"alphas": Field("alphas_", "*candidates")}
+_DESCENT_CV = _DESCENT | _SEARCH | {"mse_path": Field("mse_path_", "*candidates folds", may_be_absent=True)}
+_LIKELIHOOD = _COEFFICIENTS | _ALPHA | {"dual_gap": Field("dual_gap_"), "n_iter": Field("n_iter_", kinds="i")}
+_LIKELIHOOD_CV = _LIKELIHOOD | _SEARCH
+_LIKELIHOOD_CV |= {
+    "l1_ratio": Field("l1_ratio_"),
+    "loss_path": Field("loss_path_", "*candidates folds"),
+    "best_score": Field("best_score_"),
+}
 _BASIS = _RIDGE | {key: field._replace(may_be_absent=True) for key, field in _ERRORS.items()}
 _BASIS |= {
     "alphas": Field("alphas_", "alphas", may_be_absent=True),
@@ -37,20 +60,32 @@ FIELDS: dict[str, Fields] = {
     "LinearRegression": _COEFFICIENTS
     | {
         "rank": Field("rank_", kinds="i", may_be_none=True),
+        "singular": Field("singular_", "singular", may_be_none=True, may_be_absent=True),
         "coef_stderr": Field("coef_stderr_", "*targets terms", may_be_none=True),
         "intercept_stderr": Field("intercept_stderr_", "*targets", may_be_none=True),
     },
-    "Ridge": _RIDGE,
-    "RidgeCV": _RIDGE | _SEARCH,
+    "Ridge": _RIDGE_BY_TARGET | {"n_iter": Field("n_iter_", "solves", "i", may_be_absent=True)},
+    "RidgeCV": _RIDGE_BY_TARGET
+    | _SEARCH
+    | {
+        "best_score": Field("best_score_", "*penalties", may_be_absent=True),
+        "cv_results": Field("cv_results_", "rows *targets *candidates", may_be_absent=True),
+    },
     "Lasso": _DESCENT,
     "ElasticNet": _DESCENT,
-    "LassoCV": _DESCENT | _SEARCH,
-    "ElasticNetCV": _DESCENT | _SEARCH | {"l1_ratio": Field("l1_ratio_")},
+    "LassoCV": _DESCENT_CV,
+    "ElasticNetCV": _DESCENT_CV | {"l1_ratio": Field("l1_ratio_")},
+    "LogisticElasticNet": _LIKELIHOOD,
+    "LogisticElasticNetCV": _LIKELIHOOD_CV,
+    "PoissonElasticNet": _LIKELIHOOD,
+    "PoissonElasticNetCV": _LIKELIHOOD_CV,
     "BayesianRidge": _RIDGE
     | {
         "noise_variance": Field("noise_variance_"),
         "prior_variance": Field("prior_variance_"),
         "log_evidence": Field("log_evidence_"),
+        "n_iter": Field("n_iter_", kinds="i", may_be_absent=True),
+        "scores": Field("scores_", "steps", may_be_absent=True),
         "means": Field("_means", "design"),
         "units": Field("_units", "design"),
         "axes": Field("_axes", "design rank"),
@@ -77,11 +112,23 @@ FIELDS: dict[str, Fields] = {
 
 def attributes(estimator: Any, kind: str) -> set[str]:
     """Those of an estimator that its fitted state stands for."""
-    return {*SCHEMA_ATTRIBUTES, "_flat_target", *(field.attribute for field in FIELDS[kind].values())}
+    derived = "_factors", "_terms"  # From a polynomial's powers.
+    return {
+        *SCHEMA_ATTRIBUTES,
+        "_flat_target",
+        "classes_",
+        *derived,
+        *(field.attribute for field in FIELDS[kind].values()),
+    }
+
+
+def _has_classes(kind: str) -> bool:
+    return KINDS[kind].task == "classification"
 
 
 def describe(estimator: Any, kind: str) -> dict[str, Any]:
-    return {
+    classes = {"classes": [estimator.classes_]} if _has_classes(kind) else {}
+    return classes | {
         "columns": describe_columns(estimator._schema),
         "flat_target": bool(estimator._flat_target),
         "attributes": describe_fields(estimator, FIELDS[kind]),
@@ -91,16 +138,31 @@ def describe(estimator: Any, kind: str) -> dict[str, Any]:
 def check(estimator: Any, kind: str) -> None:
     """What a file must pass. No kernel sees these arrays, so a pickle keeps any that a user has set."""
     section, schema = describe_fields(estimator, FIELDS[kind]), estimator._schema
-    axes: dict[str, tuple[int, ...]] = {"design": (_design_width(schema),)}
+    axes: dict[str, tuple[int, ...]] = {"columns": (schema.n_columns,)}
+    axes["design"] = (_design_width(schema) + np.size(section.get("marked", ())),)
     if "basis_coef" not in FIELDS[kind]:
         axes["terms"] = axes["design"]
     check_fields(section, FIELDS[kind], axes)
-    n_axes = 0 if estimator._flat_target else 1
-    require(len(axes["*targets"]) == n_axes and 0 not in axes["*targets"], "'intercept' has the wrong shape")
+    targets = axes["*targets"]
+    if _has_classes(kind):
+        n_classes = len(estimator.classes_)
+        fits = n_classes > 1 and targets == (1 if n_classes == 2 else n_classes,)
+    else:
+        fits = len(targets) == (0 if estimator._flat_target else 1) and 0 not in targets
+    require(fits, "'intercept' has the wrong shape")
+    require(axes.get("*penalties", ()) in ((), targets), "'alpha' has the wrong shape")
+    require(("fills" in section) == ("marked" in section), "'fills' and 'marked' do not come together")
+    if "fills" in section:
+        _check_gaps(section["fills"], section["marked"], schema)
     require(estimator._flat_target or estimator._takes_several_targets, f"{kind} has only one target")
     if "powers" in section:
         powers = section["powers"]
         require(((powers >= 0) & (powers <= section["degree"])).all(), "'powers' is out of range")
+
+
+def _check_gaps(fills: np.ndarray, marked: np.ndarray, schema: Schema) -> None:
+    require(np.isfinite(fills).all() and (fills[list(schema.levels)] == -1).all(), "'fills' is out of range")
+    require(((marked >= 0) & (marked < schema.n_columns)).all(), "'marked' is out of range")
 
 
 def _design_width(schema: Schema) -> int:
@@ -110,4 +172,8 @@ def _design_width(schema: Schema) -> int:
 def restore(estimator: Any, kind: str, fitted: dict[str, Any]) -> None:
     record_schema(estimator, restore_columns(entry(fitted, "columns", dict)))
     estimator._flat_target = entry(fitted, "flat_target", bool)
+    if _has_classes(kind):
+        classes = restore_classes(entry(fitted, "classes", list))
+        require(len(classes) == 1, f"{kind} has only one target")
+        estimator.classes_ = classes[0]
     restore_fields(estimator, entry(fitted, "attributes", dict), FIELDS[kind])

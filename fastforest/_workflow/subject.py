@@ -23,6 +23,8 @@ class Subject(NamedTuple):
         if has_model(estimator):
             fitted = fitted_model(estimator)
             return cls(estimator, fitted.schema, fitted.task, fitted)
+        if hasattr(estimator, "classes_"):
+            return cls(estimator, estimator._schema, Classification([estimator.classes_]), None)
         return cls(estimator, estimator._schema, Regression(len(np.atleast_2d(estimator.coef_))), None)
 
     @property
@@ -36,14 +38,13 @@ class Subject(NamedTuple):
 
     def design(self, matrix: np.ndarray) -> Any:
         """Of a linear model."""
-        from fastforest.linear._design import design_matrix
-
-        return design_matrix(matrix, self.schema, self.name, self.estimator._takes_sparse)
+        return self.estimator._encoding.design(matrix)
 
     def predict_cells(self, matrix: np.ndarray) -> np.ndarray:
         """Rows x cells: each output's number, or its classes' shares."""
         if self.fitted is not None:
             return self.fitted.predict_cells(matrix)
         design, twin = self.design(matrix), copy.copy(self.estimator)
-        twin._schema = Schema(design.shape[1])  # So that it takes the indicator columns as they are.
-        return twin.predict(design).reshape(len(matrix), -1)
+        # So that it takes the indicator columns as they are.
+        twin._schema, twin._fills, twin._marked = Schema(design.shape[1]), None, ()
+        return (twin.predict_proba if self.classes else twin.predict)(design).reshape(len(matrix), -1)

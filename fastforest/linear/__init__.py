@@ -1,9 +1,11 @@
-"""Least squares, ridge, lasso and basis regression, as scikit-learn estimators."""
+"""Least squares, ridge, lasso, logistic, Poisson and basis regression, as scikit-learn estimators."""
 
 from fastforest.linear._bayesian import BayesianRidge
 from fastforest.linear._lasso import ElasticNet, Lasso
 from fastforest.linear._lasso_cv import ElasticNetCV, LassoCV
-from fastforest.linear._paths import CoefficientPath, lasso_path, ridge_path
+from fastforest.linear._logistic import LogisticElasticNet, LogisticElasticNetCV  # noqa: F401
+from fastforest.linear._paths import CoefficientPath, lasso_path, logistic_path, poisson_path, ridge_path
+from fastforest.linear._poisson import PoissonElasticNet, PoissonElasticNetCV  # noqa: F401
 from fastforest.linear._polynomial import PolynomialRegression
 from fastforest.linear._rbf import RBFRegression
 from fastforest.linear._ridge import LinearRegression, Ridge, RidgeCV
@@ -21,5 +23,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "lasso_path",
+    "logistic_path",
+    "poisson_path",
     "ridge_path",
 ]

@@ -1,6 +1,6 @@
 """What all linear estimators share: reading data, keeping coefficients, predicting."""
 
-import warnings
+import sys
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,35 +10,101 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import Schema, learn_table, read_numbers, read_table, read_weights, record_schema
 from fastforest._storage import Saveable
-from fastforest.linear._design import Rows, design_matrix, design_names
-from fastforest.linear._parameters import check_flag
-from fastforest.linear._problem import Problem
-from fastforest.linear._spectrum import Spectrum
+from fastforest._warnings import warn
+from fastforest.linear._input.checks import check_flag, one_of
+from fastforest.linear._input.design import Encoding
+from fastforest.linear._input.gaps import columns_with_gaps, learn_fills
+from fastforest.linear._input.parameters import check_parameters, parameter, with_parameters
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._least_squares.problem import Problem
+from fastforest.linear._least_squares.spectrum import Spectrum
+from fastforest.linear._validation.scoring import PassedPredictions
 
 
-class LinearModel(Saveable, RegressorMixin, BaseEstimator):
-    """A subclass implements `_fit(rows, ...)`, and `_features` if it does not use the columns as they are."""
+class _Fitted(Saveable, BaseEstimator):
+    """The fitted state. It stands apart because each annotation of the classes below is a parameter."""
 
     _takes_sparse: ClassVar[bool] = True
     _takes_several_targets: ClassVar[bool] = True
+    _loss_name: ClassVar[str] = "mean squared error"
 
-    fit_intercept: bool
-    standardize: bool
-    categorical_features: Any
-    coef_: np.ndarray
     intercept_: Any
-    alpha_: float
-    degrees_of_freedom_: float | None
+    alpha_: Any
+    degrees_of_freedom_: Any
     _schema: Schema
+    _flat_target: bool
+    _fills: np.ndarray | None = None  # These two are as in `Encoding`.
+    _marked: Any = ()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        if "coef_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'coef_'")
+        # scikit-learn's selectors take coef_ to have an entry for each column, and cannot be told otherwise.
+        if sys._getframe(1).f_code.co_name == "_get_feature_importances" and "_schema" in vars(self):
+            return self._by_column(vars(self)["coef_"])
+        return vars(self)["coef_"]
+
+    @coef_.setter
+    def coef_(self, coef: np.ndarray) -> None:
+        vars(self)["coef_"] = coef
+
+    @coef_.deleter
+    def coef_(self) -> None:
+        del vars(self)["coef_"]
+
+    def _by_column(self, coef: np.ndarray) -> np.ndarray:
+        """For each column of X, the largest size among its coefficients."""
+        sizes = np.zeros((*coef.shape[:-1], self._schema.n_columns))
+        np.maximum.at(sizes.T, self._encoding.sources, np.abs(coef).T)
+        return sizes
+
+    @property
+    def _encoding(self) -> Encoding:
+        return Encoding(self._schema, type(self).__name__, self._takes_sparse, self._fills, self._marked)
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """What each coefficient multiplies. An indicator is named "column=level" or "column is missing"."""
+        check_is_fitted(self)
+        return self._encoding.names
+
+
+@with_parameters
+class LinearModel(_Fitted):
+    """A subclass implements `_fit(rows, ...)`."""
+
+    fit_intercept: bool = parameter(
+        "bool", "Fit an intercept, which is never penalised or bounded.", check_flag, default=True
+    )
+    standardize: bool = parameter(
+        "bool",
+        "Measure the size of coefficients on columns of unit variance. `coef_` stays in your units.",
+        check_flag,
+        default=False,
+    )
+    missing: str = parameter(
+        '{"error", "indicator"}',
+        '"indicator" fills a gap with the training mean, and adds a column that marks it. A missing category '
+        "is a level of its own.",
+        one_of("error", "indicator"),
+        default="error",
+    )
+    categorical_features: Any = parameter(
+        '"auto", None, or names, indices or a mask',
+        "Columns that become one indicator for each level.",
+        default="auto",
+    )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self._takes_sparse
+        tags.input_tags.allow_nan = self.missing == "indicator"
         tags.target_tags.multi_output = self._takes_several_targets
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "coef_" in vars(self)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Fit the model.
@@ -59,8 +125,11 @@ class LinearModel(Saveable, RegressorMixin, BaseEstimator):
     def _fit_table(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
         """Fit a copy and take over its state, so that a failed fit leaves the earlier model whole."""
         fresh = type(self)(**self.get_params(deep=False))
-        fresh._fit(fresh._learn(X, y, sample_weight), **options)
-        for name in [name for name in vars(self) if name.endswith("_")]:
+        rows = fresh._learn(X, y, sample_weight)
+        if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
+            options["earlier"] = self
+        fresh._fit(rows, **options)
+        for name in [name for name in vars(self) if name.endswith("_") or name in ("_fills", "_marked")]:
             delattr(self, name)
         self.__dict__.update(vars(fresh))
         return self
@@ -70,36 +139,48 @@ class LinearModel(Saveable, RegressorMixin, BaseEstimator):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, owner: str | None = None, scan: bool = True) -> Rows:
         owner = owner or type(self).__name__
-        check_flag(self.fit_intercept, "fit_intercept")
-        check_flag(self.standardize, "standardize")
+        check_parameters(self)
         schema, matrix = learn_table(X, self.categorical_features, owner=owner)
-        design = design_matrix(matrix, schema, owner, self._takes_sparse, scan)
-        rows = self._rows(design, y, sample_weight, owner)
+        record_schema(self, schema)
+        rows = self._rows(matrix, y, sample_weight, owner)
+        self._learn_shape(rows, y, owner)
+        if self.missing == "indicator":
+            self._fills = learn_fills(matrix, rows.weights, schema)
+            self._marked = columns_with_gaps(matrix, rows.weights)
+        encoding = self._encoding._replace(owner=owner)
+        unfilled = (encoding, matrix) if len(self._marked) else None
+        return rows._replace(X=encoding.design(matrix, scan), unfilled=unfilled)
+
+    def _learn_shape(self, rows: Rows, y: Any, owner: str) -> None:
         self._flat_target = rows.y.shape[1] == 1 and np.asarray(y).ndim == 1
         if not (self._takes_several_targets or self._flat_target):
             if rows.y.shape[1] > 1:
                 raise ValueError(f"{owner} takes one target, but y has {rows.y.shape[1]} columns.")
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            warn(message, DataConversionWarning)
             self._flat_target = True
-        record_schema(self, schema)
-        return rows
 
-    @staticmethod
-    def _rows(design: Any, y: Any, sample_weight: Any, owner: str) -> Rows:
-        n_rows = design.shape[0]
-        targets, weights = read_numbers(y, n_rows, owner=owner), read_weights(sample_weight, n_rows)
-        return Rows(design, targets, np.ones(n_rows) if weights is None else weights)
+    def _rows(self, table: Any, y: Any, sample_weight: Any, owner: str) -> Rows:
+        n_rows = table.shape[0]
+        targets, weights = self._read_target(y, n_rows, owner), read_weights(sample_weight, n_rows)
+        return Rows(table, targets, np.ones(n_rows) if weights is None else weights)
+
+    def _read_target(self, y: Any, n_rows: int, owner: str) -> np.ndarray:
+        return read_numbers(y, n_rows, owner=owner)
 
     def _design(self, X: Any) -> Any:
         check_is_fitted(self)
-        owner = type(self).__name__
-        return design_matrix(
-            read_table(X, self._schema, owner=owner), self._schema, owner, self._takes_sparse
-        )
+        return self._encoding.design(read_table(X, self._schema, owner=type(self).__name__))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return self._design(X) @ self.coef_.T + self.intercept_
+
+
+class LeastSquaresModel(RegressorMixin, LinearModel):
+    """A subclass implements `_features` if it does not use the columns as they are."""
 
     def _problem(self, rows: Rows) -> Problem:
-        return Problem(*rows.weighted(), bool(self.fit_intercept), bool(self.standardize))
+        return Problem(*rows.weighted()[:3], bool(self.fit_intercept), bool(self.standardize))
 
     def _by_target(self, values: np.ndarray) -> Any:
         """(..., targets) values in scikit-learn's shape: targets first, or no such axis if y was flat."""
@@ -113,22 +194,27 @@ class LinearModel(Saveable, RegressorMixin, BaseEstimator):
     def _features(self, design: Any) -> Any:
         return design
 
-    @property
-    def coef_names_(self) -> list[str]:
-        """What each coefficient multiplies. An indicator is named "column=level"."""
-        check_is_fitted(self)
-        return design_names(self._schema)
-
     def predict(self, X: Any) -> np.ndarray:
         """Predictions of shape (rows,), or (rows, targets) if y had columns."""
-        return self._design(X) @ self.coef_.T + self.intercept_
+        return self._scores(X)
+
+    def _errors(self, predictions: np.ndarray, rows: Rows) -> np.ndarray:
+        """The (rows, candidates) validation errors of (rows, candidates, targets) predictions."""
+        return ((predictions - rows.y[:, None]) ** 2).mean(axis=2)
+
+    def _scored(self, predictions: np.ndarray, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
+        """A scorer's estimator, X and y for one candidate's (rows, targets) predictions."""
+        flat = np.s_[:, 0] if self._flat_target else np.s_[:]
+        return PassedPredictions(), predictions[flat], rows.y[flat]
 
     def _predictive_std(self, X: Any, y: Any, sample_weight: Any, at: Any) -> np.ndarray | None:
         """The spread of a new observation at the rows of `at`, given the training data and one target.
 
         The penalty is read as a Gaussian prior, and the noise is estimated from the residuals.
-        None where no degrees of freedom are left to estimate it.
+        None where no degrees of freedom are left to estimate it, or the coefficients have bounds.
         """
+        if getattr(self, "positive", False) or getattr(self, "bounds", None) is not None:
+            return None
         rows = self._rows(self._features(self._design(X)), y, sample_weight, type(self).__name__)
         problem, alpha = self._problem(rows), np.array([getattr(self, "alpha_", 0.0)])
         spectrum = Spectrum(problem)

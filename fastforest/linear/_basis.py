@@ -1,6 +1,7 @@
 """Ridge on features made from the columns, with the features' shape and alpha chosen together."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,17 +10,21 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from fastforest._checks import require_memory
-from fastforest.linear._design import Rows
-from fastforest.linear._leave_one_out import leave_one_out
-from fastforest.linear._parameters import check_numbers, is_list
-from fastforest.linear._problem import BLOCK_CELLS
+from fastforest.linear._base import LeastSquaresModel
+from fastforest.linear._input.checks import check_numbers, is_list
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._least_squares.problem import BLOCK_CELLS, Problem
+from fastforest.linear._least_squares.ridge import dense_solver
+from fastforest.linear._least_squares.spectrum import Spectrum
 from fastforest.linear._ridge import keep_ridge
-from fastforest.linear._scores import Scores
-from fastforest.linear._spectrum import Spectrum
-from fastforest.linear._validation import ValidatedModel, predict_all
+from fastforest.linear._validation.folds import ValidatedModel, predict_all
+from fastforest.linear._validation.leave_one_out import leave_one_out
+from fastforest.linear._validation.scores import Scores
+
+Solve = Callable[[Problem], Any]  # Gives a `Spectrum`, or any solver of ridge where alpha is positive.
 
 
-class BasisModel(ValidatedModel):
+class BasisModel(ValidatedModel, LeastSquaresModel):
     """A subclass names its shape parameter, and implements `_prepare` and `_features`."""
 
     _takes_sparse = False
@@ -31,8 +36,8 @@ class BasisModel(ValidatedModel):
         """The checked candidates for the shape parameter. Smaller is simpler."""
         raise NotImplementedError
 
-    def _prepare(self, rows: Rows, shape: Any, penalised: bool) -> Spectrum:
-        """Learn from the rows whatever `_features` needs, and decompose their features."""
+    def _prepare(self, rows: Rows, shape: Any, penalised: bool, solve: Solve) -> Any:
+        """Learn from the rows whatever `_features` needs, and give the solver of their features."""
         raise NotImplementedError
 
     def _has_closed_form(self, penalised: bool) -> bool:
@@ -52,8 +57,19 @@ class BasisModel(ValidatedModel):
             at_once = min(effective_n_jobs(self.n_jobs), int(self.cv))
             require_memory(at_once * cells, f"{what}, {at_once} folds at once,", f"Lower n_jobs. {advice}")
 
-    def _decompose(self, rows: Rows) -> Spectrum:
-        return Spectrum(self._problem(rows._replace(X=self._features(rows.X))))
+    def _feature_problem(self, rows: Rows) -> Problem:
+        return self._problem(rows._replace(X=self._features(rows.X)))
+
+    def _solver(self, rows: Rows, shape: Any, least_alpha: float) -> Any:
+        return self._prepare(rows, shape, least_alpha > 0, partial(dense_solver, least_alpha=least_alpha))
+
+    def _by_column(self, coef: np.ndarray) -> np.ndarray:
+        if coef.shape[-1] == self._schema.n_columns and self.coef_names_ == list(self._schema.labels):
+            return coef
+        raise ValueError(
+            f"The coefficients of {type(self).__name__} belong to its features, not to the columns of X, "
+            "so they cannot select columns."
+        )
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
         weighted = rows.weighted()
@@ -73,18 +89,18 @@ class BasisModel(ValidatedModel):
                     setattr(self, f"{name}s_", candidates)
         elif groups is not None:
             raise ValueError(f"groups guide cross-validation, so {self._shape_name} or alpha must be a list.")
-        keep_ridge(self, self._prepare(weighted, shape, alpha > 0), alpha)
+        keep_ridge(self, self._solver(weighted, shape, alpha), alpha)
         self._feature_coef, self._feature_intercept = self.coef_, self.intercept_
 
     def _score(self, rows: Rows, groups: Any, shapes: np.ndarray, alphas: np.ndarray) -> Scores:
         """Errors of all (shape, alpha) pairs, flat."""
         if not (self._leaves_out_rows(groups) and self._has_closed_form(0 not in alphas)):
-            return self._cross_validate(partial(self._fit_all, shapes, alphas), rows, groups)
+            return self._cross_validate(partial(self._fit_all, shapes, alphas), rows, groups).scores
         rows, found = rows.weighted(), []
         for shape in shapes:
             by_alpha = np.empty((3, len(alphas)))
             for chosen in _by_penalty(alphas):
-                spectrum = self._prepare(rows, shape, alphas[chosen].all())
+                spectrum = self._prepare(rows, shape, alphas[chosen].all(), Spectrum)
                 by_alpha[:, chosen] = leave_one_out(spectrum, alphas[chosen], self._own_columns(rows))
             found.append(by_alpha)
         return Scores(*np.hstack(found))
@@ -95,8 +111,8 @@ class BasisModel(ValidatedModel):
         training = np.empty((len(shapes), len(alphas)))
         for i, shape in enumerate(shapes):
             for chosen in _by_penalty(alphas):
-                spectrum = model._prepare(train, shape, alphas[chosen].all())
-                found = predict_all(spectrum.problem, spectrum.coefs(alphas[chosen]), model._features(X))
+                solver = model._solver(train, shape, alphas[chosen].min())
+                found = predict_all(solver.problem, solver.coefs(alphas[chosen]), model._features(X))
                 predictions[:, i, chosen], training[i, chosen] = found
         return predictions.reshape(len(X), training.size, -1), training.ravel()
 

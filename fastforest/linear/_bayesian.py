@@ -1,33 +1,55 @@
 """Ridge as a posterior."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._checks import require_memory
-from fastforest.linear._base import LinearModel
-from fastforest.linear._design import Rows
-from fastforest.linear._parameters import check_number
-from fastforest.linear._problem import BLOCK_CELLS
+from fastforest._checks import check_count, require_memory
+from fastforest.linear._base import LeastSquaresModel
+from fastforest.linear._input.checks import check_flag, check_number, check_positive, check_verbose, optional
+from fastforest.linear._input.parameters import copy_route, parameter, route, with_parameters
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._least_squares.problem import BLOCK_CELLS
+from fastforest.linear._least_squares.spectrum import Spectrum
 from fastforest.linear._ridge import keep_ridge
-from fastforest.linear._spectrum import Spectrum
 
 SEARCH_REACH = 25.0  # How far past the spectrum's ends to look for alpha, in natural logarithms.
+_SEARCH = "a search over all alphas finds the highest evidence, to rounding"
 
 
-class BayesianRidge(LinearModel):
+class _Hyperprior(NamedTuple):
+    """A Gamma prior on a precision. Zeros make it flat in the precision's logarithm."""
+
+    shape: float
+    rate: float
+
+    def log(self, variance: float) -> float:
+        return -self.shape * np.log(variance) - self.rate / variance if any(self) else 0.0
+
+    def slope(self, variance: float) -> float:
+        """Twice the derivative of `log` by the logarithm of the precision."""
+        return 2 * (self.shape - self.rate / variance)
+
+
+def _variance_parameter(of: str) -> Any:
+    meaning = f"The variance of {of}. If None, it is set to maximise the evidence."
+    return parameter("float or None", meaning, optional(check_positive), default=None, kw_only=False)
+
+
+def _hyperprior_parameter(part: str, of: str) -> Any:
+    return parameter(
+        "float", f"The {part} of a Gamma prior on the precision of {of}.", check_number, default=0.0
+    )
+
+
+@with_parameters
+class BayesianRidge(LeastSquaresModel):
     """The posterior of coefficients with a Gaussian prior, under Gaussian noise and a flat intercept.
 
-    Its mode is `Ridge` with alpha = noise_variance / prior_variance.
-
-    Parameters
-    ----------
-    noise_variance, prior_variance : float, optional
-        One that is not given is set to maximise the evidence.
-    fit_intercept, standardize, categorical_features
-        As in `LinearRegression`. With `standardize`, the prior is on columns of unit variance.
+    Its mode is `Ridge` with alpha = noise_variance / prior_variance. With `standardize`, the prior is on
+    columns of unit variance.
 
     Attributes
     ----------
@@ -36,34 +58,49 @@ class BayesianRidge(LinearModel):
     sigma_ : ndarray of shape (features, features)
         The posterior covariance of `coef_`, built when asked for.
     noise_variance_, prior_variance_, log_evidence_ : float
+    lambda_ : float
+        The prior's precision, 1 / prior_variance_.
+    X_offset_, X_scale_ : ndarray of shape (features,)
+        The columns' means and, with `standardize`, their standard deviations.
+    n_iter_ : int
+        The steps that the search took to climb its peak.
+    scores_ : ndarray of shape (n_iter_ + 1,)
+        With `compute_score`: the log evidence and hyperpriors at each of those steps, and at the end.
     """
 
     _takes_several_targets = False
 
-    def __init__(
-        self,
-        noise_variance: float | None = None,
-        prior_variance: float | None = None,
-        *,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-    ) -> None:
-        self.noise_variance = noise_variance
-        self.prior_variance = prior_variance
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
+    noise_variance: float | None = _variance_parameter("the noise")
+    prior_variance: float | None = _variance_parameter("each coefficient's prior")
+    alpha_1: float = _hyperprior_parameter("shape", "the noise")
+    alpha_2: float = _hyperprior_parameter("rate", "the noise")
+    lambda_1: float = _hyperprior_parameter("shape", "the coefficients")
+    lambda_2: float = _hyperprior_parameter("rate", "the coefficients")
+    compute_score: bool = parameter("bool", "Keep `scores_`.", check_flag, default=False)
+    verbose: int = parameter(
+        "int or bool", "Above 0, print the search's outcome.", check_verbose, default=False
+    )
+    alpha_init: float | None = route("float or None", _SEARCH, optional(check_number), default=None)
+    lambda_init: float | None = route("float or None", _SEARCH, optional(check_number), default=None)
+    max_iter: int = route("int", _SEARCH, check_count, default=300)
+    tol: float = route("float", _SEARCH, check_positive, default=1e-3)
+    copy_X: bool = copy_route()
 
     def _fit(self, rows: Rows, **options: Any) -> None:
-        noise, prior = (
-            None if (given := getattr(self, name)) is None else check_number(given, name, positive=True)
-            for name in ("noise_variance", "prior_variance")
-        )
+        noise, prior = (given and float(given) for given in (self.noise_variance, self.prior_variance))
         problem = self._problem(rows)
         spectrum = Spectrum(problem)
-        evidence = _Evidence(spectrum, noise, prior)
+        hyperpriors = _Hyperprior(self.alpha_1, self.alpha_2), _Hyperprior(self.lambda_1, self.lambda_2)
+        evidence = _Evidence(spectrum, noise, prior, hyperpriors)
         alpha = noise / prior if noise and prior else evidence.best_alpha()
+        steps = evidence.visited or [alpha]
+        self.n_iter_ = len(steps)
+        if self.compute_score:
+            self.scores_ = np.array([evidence.objective(each) for each in [*steps, alpha]])
+        if self.verbose:
+            print(
+                f"The search for the highest evidence ended at alpha={alpha:.6g}, after {len(steps)} steps."
+            )
         keep_ridge(self, spectrum, alpha)
         self.noise_variance_ = evidence.noise(alpha)
         self.prior_variance_ = prior or self.noise_variance_ / alpha
@@ -71,6 +108,18 @@ class BayesianRidge(LinearModel):
         self._means, self._units, self._axes = problem.means, problem.units, spectrum.right
         self._axis_variances = self.noise_variance_ / (spectrum.values**2 + alpha)
         self._mean_variance = problem.intercept * self.noise_variance_ / problem.total_weight
+
+    @property
+    def lambda_(self) -> float:
+        return 1 / self.prior_variance_ if self.prior_variance_ else np.inf
+
+    @property
+    def X_offset_(self) -> np.ndarray:
+        return self._means
+
+    @property
+    def X_scale_(self) -> np.ndarray:
+        return self._units
 
     @property
     def sigma_(self) -> np.ndarray:
@@ -111,8 +160,16 @@ class BayesianRidge(LinearModel):
 class _Evidence:
     """The marginal likelihood as a function of alpha alone: alpha fixes whichever variances are free."""
 
-    def __init__(self, spectrum: Spectrum, noise: float | None, prior: float | None) -> None:
+    def __init__(
+        self,
+        spectrum: Spectrum,
+        noise: float | None,
+        prior: float | None,
+        hyperpriors: tuple[_Hyperprior, _Hyperprior],
+    ) -> None:
         problem = spectrum.problem
+        self.on_noise, self.on_prior = hyperpriors
+        self.visited: list[float] = []  # By the root finder.
         self.given_noise, self.given_prior = noise, prior
         self.eigenvalues, self.energies = spectrum.values**2, spectrum.projections[:, 0] ** 2
         self.rss = float(spectrum.least_rss()[0])
@@ -129,7 +186,10 @@ class _Evidence:
     def noise(self, alpha: float) -> float:
         if self.given_noise:
             return self.given_noise
-        return float(self.given_prior * alpha if self.given_prior else self._misfit(alpha) / self.count)
+        if self.given_prior:
+            return float(self.given_prior * alpha)
+        misfit = self._misfit(alpha) + 2 * (self.on_noise.rate + alpha * self.on_prior.rate)
+        return float(misfit / (self.count + 2 * (self.on_noise.shape + self.on_prior.shape)))
 
     def log(self, alpha: float) -> float:
         if (noise := self.noise(alpha)) == 0:  # A constant target.
@@ -137,12 +197,23 @@ class _Evidence:
         volume = self.count * np.log(2 * np.pi * noise) + np.log1p(self.eigenvalues / alpha).sum()
         return float(-(volume + self._misfit(alpha) / noise) / 2)
 
+    def objective(self, alpha: float) -> float:
+        if (noise := self.noise(alpha)) == 0:
+            return np.inf
+        return self.log(alpha) + self.on_noise.log(noise) + self.on_prior.log(noise / alpha)
+
     def _slope(self, log_alpha: float) -> float:
-        """Twice the derivative of `log` by log alpha. Its root is known to more digits than a maximum."""
+        """Twice the derivative of `objective` by log alpha. A root is known to more digits than a peak."""
         alpha = np.exp(log_alpha)
         kept, noise = self.eigenvalues / (self.eigenvalues + alpha), self.noise(alpha)
         slope = kept.sum() - self.energies @ (kept * alpha / (self.eigenvalues + alpha)) / noise
-        return slope + (self._misfit(alpha) / noise - self.count if self.given_prior else 0.0)
+        if self.given_prior:
+            return slope + self._misfit(alpha) / noise - self.count - self.on_noise.slope(noise)
+        return slope + self.on_prior.slope(noise / alpha)
+
+    def _visit(self, log_alpha: float) -> float:
+        self.visited.append(float(np.exp(log_alpha)))
+        return self._slope(log_alpha)
 
     def best_alpha(self) -> float:
         """The evidence can have several peaks, so a grid finds the highest before a root finder climbs it."""
@@ -153,7 +224,7 @@ class _Evidence:
         if self.given_noise and self.energies.any():
             marks.append(self.given_noise / (self.energies / self.eigenvalues).mean())
         grid = np.arange(np.log(min(marks)) - SEARCH_REACH, np.log(max(marks)) + SEARCH_REACH, 0.25)
-        best = int(np.argmax([self.log(alpha) for alpha in np.exp(grid)]))
+        best = int(np.argmax([self.objective(alpha) for alpha in np.exp(grid)]))
         if 0 < best < grid.size - 1 and self._slope(grid[best - 1]) > 0 > self._slope(grid[best + 1]):
-            return float(np.exp(optimize.brentq(self._slope, grid[best - 1], grid[best + 1], xtol=1e-14)))
+            return float(np.exp(optimize.brentq(self._visit, grid[best - 1], grid[best + 1], xtol=1e-14)))
         return float(np.exp(grid[best]))

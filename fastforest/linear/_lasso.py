@@ -1,91 +1,123 @@
 """The lasso and the elastic net."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from fastforest._checks import check_count
-from fastforest._intake import Schema
-from fastforest.linear._base import LinearModel
-from fastforest.linear._design import Rows, source_columns
-from fastforest.linear._lasso_solver import Descent, LassoSolver
-from fastforest.linear._parameters import check_budget, check_number, check_numbers
-from fastforest.linear._problem import Problem
-from fastforest.linear._working_sets import single_targets
+from fastforest.linear._base import LeastSquaresModel
+from fastforest.linear._descent.lasso import LassoSolver
+from fastforest.linear._descent.settings import (
+    Descent,
+    Penalised,
+    alpha_parameter,
+    ratio_parameter,
+    warm_start_parameter,
+)
+from fastforest.linear._descent.working_sets import single_targets
+from fastforest.linear._input.checks import check_budget, check_flag, one_of
+from fastforest.linear._input.parameters import copy_route, parameter, route, seed_route, with_parameters
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._least_squares.problem import Problem
 
-TOL, MAX_ITER = 1e-7, 10_000
+
+def _check_precompute(value: Any, name: str) -> None:
+    is_matrix = np.ndim(value) == 2
+    if not (is_matrix or isinstance(value, bool | np.bool_) or (isinstance(value, str) and value == "auto")):
+        raise ValueError(f"{name} must be True, False, 'auto' or a Gram matrix; got {value!r}.")
 
 
-def descent_settings(model: Any, l1_ratio: Any) -> Descent:
-    """From a model with a schema, `penalty_factor`, `tol` and `max_iter`."""
-    return Descent(
-        check_number(l1_ratio, "l1_ratio", at_most=1),
-        _penalty_factors(model.penalty_factor, model._schema),
-        check_number(model.tol, "tol"),
-        check_count(model.max_iter, "max_iter"),
+@with_parameters
+class DescentModel(LeastSquaresModel, Penalised):
+    """Least squares with the elastic net's penalty."""
+
+    precompute: Any = route(
+        'bool, "auto" or array', "a Gram matrix is made wherever it pays", _check_precompute, default="auto"
     )
+    selection: str = route(
+        '{"cyclic", "random"}', "columns are taken in order", one_of("cyclic", "random"), default="cyclic"
+    )
+    copy_X: bool = copy_route()
 
-
-def _penalty_factors(given: Any, schema: Schema) -> np.ndarray:
-    sources = source_columns(schema)
-    if given is None:
-        return np.ones(sources.size)
-    if hasattr(given, "keys") and all(isinstance(name, str) for name in given.keys()):  # noqa: SIM118
-        given = dict(given)  # A pandas Series with names is matched by them, not by position.
-    if isinstance(given, Mapping):
-        if unknown := [name for name in given if name not in schema.labels]:
-            raise ValueError(f"penalty_factor names {unknown[0]!r}, which is not a column of X.")
-        given = [given.get(label, 1.0) for label in schema.labels]
-    factors = check_numbers(given, "penalty_factor")
-    if factors.size != schema.n_columns:
-        raise ValueError(f"penalty_factor has {factors.size} values, but X has {schema.n_columns} columns.")
-    return factors[sources]
-
-
-class _DescentModel(LinearModel):
-    def _descend(self, problem: Problem, l1_ratio: Any, alpha: float, budget: float | None = None) -> None:
-        settings = descent_settings(self, l1_ratio)
+    def _descend(
+        self,
+        problem: Problem,
+        settings: Descent,
+        alpha: float,
+        budget: float | None = None,
+        earlier: Any = None,
+    ) -> None:
         n_targets = problem.y.shape[1]
         if budget is not None and n_targets > 1:
             raise ValueError(f"A budget is for one target, but y has {n_targets} columns: fit each alone.")
+        starts = None if earlier is None else np.atleast_2d(earlier.coef_)
         results = []
-        for single in single_targets(problem):
+        for target, single in enumerate(single_targets(problem)):
             solver = LassoSolver(single, settings)
-            self.alpha_, coef = (
-                (alpha, solver.approach(alpha)) if budget is None else solver.within_budget(budget)
-            )
+            if budget is not None:
+                self.alpha_, coef = solver.within_budget(budget)
+            else:
+                if starts is not None and starts.shape == (n_targets, problem.n_columns):
+                    solver.start_at(starts[target], alpha)
+                self.alpha_, coef = alpha, solver.approach(alpha)
             solver.warn_if_unsolved()
             results.append((coef, solver.gap, max(solver.passes, 1)))
         coefs, gaps, passes = (np.array(values).T for values in zip(*results, strict=True))
         self._keep(coefs, problem.intercepts(coefs))
         self.dual_gap_, self.n_iter_ = self._by_target(gaps), self._by_target(passes)
 
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix, with a row for each target."""
+        return sparse.csr_matrix(np.atleast_2d(self.coef_))
+
+    @classmethod
+    def path(cls, X: Any, y: Any, **options: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The alphas, coefficients and gaps of `lasso_path`. As in scikit-learn, it fits no intercept."""
+        from fastforest.linear._paths import lasso_path
+
+        path: Any = lasso_path(
+            X, y, **{"l1_ratio": getattr(cls, "l1_ratio", 1.0), "fit_intercept": False} | options
+        )
+        return path.alphas, path.coefs, path.dual_gaps
+
     def _predictive_std(self, X: Any, y: Any, sample_weight: Any, at: Any) -> None:
         """An L1 penalty has no band in closed form."""
 
 
-class Lasso(_DescentModel):
-    """Minimise RSS / 2n + alpha * sum(|coef|), or RSS with sum(|coef|) at most `budget`.
+@with_parameters
+class _OneAlpha(DescentModel):
+    alpha: float = alpha_parameter(1.0)
+    warm_start: bool = warm_start_parameter()
+    random_state: Any = seed_route()
 
-    Parameters
-    ----------
-    alpha : float, default=1.0
-    budget : float, optional
-        Given in place of `alpha`.
-    penalty_factor : list of float or dict, optional
-        Multiplies the penalty of each column of X, or of those named; 0 leaves a column free.
-    tol : float, default=1e-7
-        Stop when the duality gap is at most this share of the objective.
-    max_iter : int, default=10000
-        The most passes of coordinate descent for one alpha.
-    fit_intercept, standardize, categorical_features
-        As in `LinearRegression`. The intercept is never penalised.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Any:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `LinearRegression.fit`.
+        check_input : bool, default=True
+            Taken from scikit-learn. The result does not depend on it: input is always checked.
+
+        Returns
+        -------
+        self
+        """
+        check_flag(check_input, "check_input")
+        return self._fit_table(X, y, sample_weight)
+
+
+@with_parameters
+class Lasso(_OneAlpha):
+    """Minimise RSS / 2n + alpha * sum(|coef|), or RSS with sum(|coef|) at most `budget`.
 
     Attributes
     ----------
     coef_, intercept_, coef_names_
         As in `LinearRegression`. Unused columns have exactly zero. Targets are fitted one by one.
+    sparse_coef_ : sparse matrix of shape (targets, features)
     alpha_ : float
         The penalty used: 0 if least squares is within the budget.
     dual_gap_ : float or ndarray of shape (targets,)
@@ -93,68 +125,25 @@ class Lasso(_DescentModel):
     n_iter_ : int or ndarray of shape (targets,)
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        budget: float | None = None,
-        penalty_factor: Any = None,
-        tol: float = TOL,
-        max_iter: int = MAX_ITER,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-    ) -> None:
-        self.alpha = alpha
-        self.budget = budget
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.max_iter = max_iter
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
+    budget: float | None = parameter("float or None", "Given in place of `alpha`.", default=None)
 
-    def _fit(self, rows: Rows, **options: Any) -> None:
-        alpha = check_number(self.alpha, "alpha")
-        self._descend(self._problem(rows), 1.0, alpha, check_budget(self.budget, alpha))
+    def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
+        settings, alpha = self._settings(self._encoding, 1.0), float(self.alpha)
+        self._descend(self._problem(rows), settings, alpha, check_budget(self.budget, alpha), earlier)
 
 
-class ElasticNet(_DescentModel):
+@with_parameters
+class ElasticNet(_OneAlpha):
     """Minimise RSS / 2n + alpha * (l1_ratio * sum(|coef|) + (1 - l1_ratio) * sum(coef^2) / 2).
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-    l1_ratio : float from 0 to 1, default=0.5
-    penalty_factor, tol, max_iter, fit_intercept, standardize, categorical_features
-        As in `Lasso`. A factor multiplies both parts of the penalty.
 
     Attributes
     ----------
-    coef_, intercept_, coef_names_, alpha_, dual_gap_, n_iter_
+    coef_, intercept_, coef_names_, sparse_coef_, alpha_, dual_gap_, n_iter_
         As in `Lasso`.
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        l1_ratio: float = 0.5,
-        *,
-        penalty_factor: Any = None,
-        tol: float = TOL,
-        max_iter: int = MAX_ITER,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.max_iter = max_iter
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
+    l1_ratio: float = ratio_parameter(0.5)
 
-    def _fit(self, rows: Rows, **options: Any) -> None:
-        self._descend(self._problem(rows), self.l1_ratio, check_number(self.alpha, "alpha"))
+    def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
+        settings = self._settings(self._encoding, self.l1_ratio)
+        self._descend(self._problem(rows), settings, float(self.alpha), earlier=earlier)

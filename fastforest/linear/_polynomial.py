@@ -8,29 +8,20 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._checks import check_count
-from fastforest.linear._basis import BasisModel
-from fastforest.linear._design import Rows, design_names, source_columns
-from fastforest.linear._parameters import as_list
-from fastforest.linear._spectrum import Spectrum
+from fastforest.linear._basis import BasisModel, Solve
+from fastforest.linear._input.checks import as_list, check_flag
+from fastforest.linear._input.parameters import parameter, with_parameters
+from fastforest.linear._input.rows import Rows
 
 MAX_TERMS = 1_000_000
 
 
+@with_parameters
 class PolynomialRegression(BasisModel):
     """Least squares or ridge on all products of the columns up to a degree.
 
-    Parameters
-    ----------
-    degree : int or list of int, default=2
-    alpha : float or list of float, default=0.0
-        The ridge penalty on the terms' coefficients.
-    cv, rule, n_jobs, random_state
-        As in `RidgeCV`, but 5 folds by default; used when `degree` or `alpha` is a list.
-        "1se" prefers a lower degree, then a larger alpha.
-    standardize : bool, default=False
-        Penalise the coefficients of terms scaled to unit variance.
-    fit_intercept, categorical_features
-        As in `LinearRegression`.
+    `cv` and `rule` are used when `degree` or `alpha` is a list. "1se" prefers a lower degree, then a larger
+    alpha.
 
     Attributes
     ----------
@@ -46,28 +37,29 @@ class PolynomialRegression(BasisModel):
 
     _shape_name = "degree"
 
-    def __init__(
-        self,
-        degree: Any = 2,
-        alpha: Any = 0.0,
-        *,
-        cv: Any = 5,
-        rule: str = "min",
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.degree = degree
-        self.alpha = alpha
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    degree: Any = parameter("int or list of int", "The most factors in a term.", default=2, kw_only=False)
+    alpha: Any = parameter(
+        "float or list of float", "The ridge penalty on the terms' coefficients.", default=0.0, kw_only=False
+    )
+    standardize: bool = parameter(
+        "bool", "Penalise the coefficients of terms scaled to unit variance.", check_flag, default=False
+    )
+
+    @property
+    def powers_(self) -> np.ndarray:
+        if "powers_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'powers_'")
+        return vars(self)["powers_"]
+
+    @powers_.setter
+    def powers_(self, powers: np.ndarray) -> None:
+        """Nearly all powers are zero, so a prediction works from lists of the others."""
+        vars(self)["powers_"] = powers
+        self._factors, self._terms = _factors_of(powers)
+
+    @powers_.deleter
+    def powers_(self) -> None:
+        del vars(self)["powers_"]
 
     def _shapes(self, rows: Rows) -> np.ndarray:
         least = 0 if self.fit_intercept else 1
@@ -79,46 +71,53 @@ class PolynomialRegression(BasisModel):
         self._require_memory(terms * (3 * n_rows + width) + 7 * min(terms, n_rows) ** 2, what, advice)
         return np.array(degrees)
 
-    def _prepare(self, rows: Rows, shape: Any, penalised: bool) -> Spectrum:
+    def _prepare(self, rows: Rows, shape: Any, penalised: bool, solve: Solve) -> Any:
         self.degree_ = int(shape)
         self.powers_ = self._powers(rows.X.shape[1])
         self._origin = zeros = np.zeros(rows.X.shape[1])
         if penalised or not self.fit_intercept:
-            return self._decompose(rows)
+            return solve(self._feature_problem(rows))
         # Powers of x - origin span the same curves and are far better conditioned. A value from
         # the column keeps the subtraction exact for whole numbers and for large offsets.
         origin = np.quantile(rows.X, 0.5, axis=0, method="lower")
         self._origin = origin = np.where(self._is_indicator(), 0, origin)
-        shifted = self._decompose(rows)
+        shifted = solve(self._feature_problem(rows))
         if shifted.rank == len(self.powers_):
             return shifted
         # Many curves fit. The one with the smallest coefficients is in the user's own powers.
         self._origin = zeros
-        if (plain := self._decompose(rows)).rank >= shifted.rank:
+        if (plain := solve(self._feature_problem(rows))).rank >= shifted.rank:
             return plain
         self._origin = origin
         return shifted
 
     def _is_indicator(self) -> np.ndarray:
-        return np.isin(source_columns(self._schema), list(self._schema.levels))
+        """Of a level, or of a gap."""
+        sources = self._encoding.sources
+        is_mark = np.arange(sources.size) >= sources.size - len(self._marked)
+        return is_mark | np.isin(sources, list(self._schema.levels))
 
     def _powers(self, width: int) -> np.ndarray:
-        """Products of one category's indicators are left out: each is zero or a repeat."""
-        sources, indicator = source_columns(self._schema), self._is_indicator()
+        """Products of a column's indicator with any of that column's others are zero or repeats: left out."""
+        sources, indicator = self._encoding.sources.tolist(), self._is_indicator().tolist()
         terms = [
             np.bincount(term, minlength=width)
             for degree in range(1, self.degree_ + 1)
             for term in itertools.combinations_with_replacement(range(width), degree)
-            if not any(indicator[a] and sources[a] == sources[b] for a, b in itertools.pairwise(term))
+            if not any(indicator[b] and sources[a] == sources[b] for a, b in itertools.combinations(term, 2))
         ]
         return np.array(terms, np.int32).reshape(-1, width)
 
     def _features(self, design: np.ndarray) -> np.ndarray:
-        features = np.ones((len(self.powers_), len(design)))
+        shifted, (columns, powers) = (design - self._origin).T, self._factors.T
+        factors = np.ones((len(columns) + 1, len(design)))
+        features = np.ones((len(self._terms), len(design)))
         with np.errstate(over="ignore", invalid="ignore"):
-            for values, powers in zip((design - self._origin).T, self.powers_.T, strict=True):
-                for power in np.unique(powers[powers > 0]):
-                    features[powers == power] *= values ** float(power)
+            for power in np.unique(powers):
+                chosen = np.flatnonzero(powers == power)
+                factors[chosen] = shifted[columns[chosen]] ** float(power)
+            for places in self._terms.T:
+                features *= factors[places]
         if not np.isfinite(features).all():
             raise ValueError(
                 f"X to the power {self.degree_} overflows float64. Rescale X or lower the degree."
@@ -152,8 +151,20 @@ class PolynomialRegression(BasisModel):
     def coef_names_(self) -> list[str]:
         """The terms, such as "age^2 height"."""
         check_is_fitted(self)
-        names = design_names(self._schema)
+        names = self._encoding.names
         return [
             " ".join(names[j] + f"^{powers[j]}" * int(powers[j] > 1) for j in np.flatnonzero(powers))
             for powers in self.powers_
         ]
+
+
+def _factors_of(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct (column, power) pairs, and each term's places among them, padded with -1."""
+    terms, columns = np.nonzero(powers)
+    factors, places = np.unique(
+        np.column_stack([columns, powers[terms, columns]]), axis=0, return_inverse=True
+    )
+    turns = np.arange(terms.size) - np.searchsorted(terms, terms)
+    table = np.full((len(powers), turns.max(initial=-1) + 1), -1)
+    table[terms, turns] = places.ravel()
+    return factors, table

@@ -9,34 +9,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastforest._checks import check_count
 from fastforest._intake import Schema, read_table
-from fastforest.linear._basis import BasisModel
-from fastforest.linear._design import Rows, design_matrix, source_columns
-from fastforest.linear._parameters import check_numbers
-from fastforest.linear._problem import Problem
-from fastforest.linear._spectrum import Spectrum
+from fastforest.linear._basis import BasisModel, Solve
+from fastforest.linear._input.checks import check_flag, check_numbers
+from fastforest.linear._input.design import Encoding
+from fastforest.linear._input.parameters import parameter, with_parameters
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._least_squares.problem import Problem
 
 FAR = 230.0  # Features below exp(-FAR) are zero: their squares would be slow, denormal numbers.
 
 
+@with_parameters
 class RBFRegression(BasisModel):
     """Least squares or ridge on the features exp(-gamma * squared distance to a centre), with an intercept.
 
-    Parameters
-    ----------
-    gamma : float, list of float or "scale", default="scale"
-        Larger is narrower. "scale" is one over the sum of the columns' variances.
-    alpha : float or list of float, default=0.01
-        The ridge penalty on the features' coefficients; 0 is least squares.
-    centers : None, int or table, default=None
-        The distinct training rows; at most so many of them, drawn by `random_state`; or these rows.
-        Folds take their centres from their own training rows. Leave-one-out draws a count only once.
-    cv, rule, n_jobs, random_state
-        As in `RidgeCV`, but 5 folds by default; used when `gamma` or `alpha` is a list.
-        "1se" prefers a smaller gamma, then a larger alpha.
-    standardize : bool, default=False
-        Measure distances on columns of unit variance.
-    fit_intercept, categorical_features
-        As in `LinearRegression`.
+    `cv` and `rule` are used when `gamma` or `alpha` is a list. "1se" prefers a smaller gamma, then a larger
+    alpha.
 
     Attributes
     ----------
@@ -51,33 +39,31 @@ class RBFRegression(BasisModel):
 
     _shape_name = "gamma"
 
-    def __init__(
-        self,
-        gamma: Any = "scale",
-        alpha: Any = 0.01,
-        centers: Any = None,
-        *,
-        cv: Any = 5,
-        rule: str = "min",
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.gamma = gamma
-        self.centers = centers
-        self.alpha = alpha
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    gamma: Any = parameter(
+        'float, list of float or "scale"',
+        'Larger is narrower. "scale" is one over the sum of the columns\' variances.',
+        default="scale",
+        kw_only=False,
+    )
+    alpha: Any = parameter(
+        "float or list of float",
+        "The ridge penalty on the features' coefficients; 0 is least squares.",
+        default=0.01,
+        kw_only=False,
+    )
+    centers: Any = parameter(
+        "None, int or table",
+        "The distinct training rows; at most so many of them, drawn by `random_state`; or these rows. Folds "
+        "take their centres from their own training rows. Leave-one-out draws a count only once.",
+        default=None,
+        kw_only=False,
+    )
+    standardize: bool = parameter(
+        "bool", "Measure distances on columns of unit variance.", check_flag, default=False
+    )
 
     def _problem(self, rows: Rows) -> Problem:
-        return Problem(*rows.weighted(), bool(self.fit_intercept), standardize=False)
+        return Problem(*rows.weighted()[:3], bool(self.fit_intercept), standardize=False)
 
     def _shapes(self, rows: Rows) -> np.ndarray:
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -91,7 +77,7 @@ class RBFRegression(BasisModel):
         return check_numbers(self.gamma, "gamma", positive=True)
 
     def _columns(self, rows: Rows) -> Problem:
-        return Problem(*rows, intercept=True, standardize=bool(self.standardize))
+        return Problem(*rows[:3], intercept=True, standardize=bool(self.standardize))
 
     def _pick_centers(self, X: np.ndarray) -> np.ndarray:
         if self.centers is not None and not np.isscalar(self.centers):
@@ -103,19 +89,20 @@ class RBFRegression(BasisModel):
 
     def _given_centers(self) -> np.ndarray:
         """Rows like those of X, or of another model's `centers_`."""
-        owner, schema = type(self).__name__, self._schema
+        encoding = self._encoding
         if isinstance(self.centers, np.ndarray) and self.centers.dtype.kind in "iuf":
-            width = source_columns(schema).size
-            schema = Schema(width) if self.centers.shape[1:] == (width,) else schema
+            width = encoding.sources.size
+            if self.centers.shape[1:] == (width,):
+                encoding = Encoding(Schema(width), encoding.owner, allow_sparse=False)
         try:
-            return design_matrix(read_table(self.centers, schema, owner=owner), schema, owner, False).copy()
+            return encoding.design(read_table(self.centers, encoding.schema, owner=encoding.owner)).copy()
         except ValueError as error:
             raise ValueError(f"centers must be a count, or rows like those of X. {error}") from error
 
-    def _prepare(self, rows: Rows, shape: Any, penalised: bool) -> Spectrum:
+    def _prepare(self, rows: Rows, shape: Any, penalised: bool, solve: Solve) -> Any:
         self.gamma_, self.centers_ = float(shape), self._pick_centers(rows.X)
         self._units = self._columns(rows).units
-        return self._decompose(rows)
+        return solve(self._feature_problem(rows))
 
     def _features(self, design: np.ndarray) -> np.ndarray:
         features = cdist(design / self._units, self.centers_ / self._units, "sqeuclidean")

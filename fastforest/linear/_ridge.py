@@ -3,26 +3,71 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from fastforest.linear._base import LinearModel
-from fastforest.linear._design import Rows
-from fastforest.linear._leave_one_out import leave_one_out
-from fastforest.linear._parameters import check_alphas, check_budget, check_number
-from fastforest.linear._ridge_solver import alpha_for_budget, default_alphas, ridge_fit, ridge_solver
-from fastforest.linear._spectrum import Spectrum
-from fastforest.linear._validation import ValidatedModel, predict_all
+from fastforest._checks import check_count
+from fastforest._selection import choose
+from fastforest.linear._base import LeastSquaresModel
+from fastforest.linear._descent.lasso import LassoSolver
+from fastforest.linear._descent.settings import Bounded, Descent
+from fastforest.linear._descent.working_sets import single_targets
+from fastforest.linear._input.checks import (
+    check_alphas,
+    check_budget,
+    check_flag,
+    check_jobs,
+    check_number,
+    check_numbers,
+    one_of,
+    optional,
+)
+from fastforest.linear._input.parameters import copy_route, parameter, route, seed_route, with_parameters
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._least_squares.problem import Problem
+from fastforest.linear._least_squares.ridge import (
+    ConjugateGradients,
+    RidgeSolver,
+    alpha_for_budget,
+    default_alphas,
+    ridge_fit,
+    ridge_solver,
+)
+from fastforest.linear._least_squares.spectrum import Spectrum
+from fastforest.linear._validation.folds import CV_KIND, ValidatedModel, check_cv, predict_all
+from fastforest.linear._validation.leave_one_out import leave_one_out
+from fastforest.linear._validation.scores import Scores, scores_over_rows
+from fastforest.linear._validation.scoring import score_candidates, scoring_parameter
+
+SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+BOUNDED_TOL, BOUNDED_PASSES = 1e-14, 100_000
+_TO_ROUNDING = "every fit goes on until only rounding is left"
 
 
-class LinearRegression(LinearModel):
+@with_parameters
+class _BoundedRidge(LeastSquaresModel, Bounded):
+    copy_X: bool = copy_route()
+
+    @property
+    def _is_bounded(self) -> bool:
+        return bool(self.positive) or self.bounds is not None
+
+    def _keep_bounded(self, problem: Problem, alphas: np.ndarray) -> np.ndarray:
+        """Fit each target at its alpha, by coordinate descent. Returns the passes made."""
+        limits = self._limits(self._encoding)
+        settings = Descent(0.0, np.ones(problem.n_columns), *limits, BOUNDED_TOL, BOUNDED_PASSES)
+        coefs, passes = [], []
+        for single, alpha in zip(single_targets(problem), alphas, strict=True):
+            solver = LassoSolver(single, settings)
+            coefs.append(solver.solve(alpha / problem.total_weight, polish=True))
+            passes.append(max(solver.passes, 1))
+            solver.warn_if_unsolved()
+        self._keep(np.column_stack(coefs), problem.intercepts(np.column_stack(coefs)))
+        return np.array(passes)
+
+
+@with_parameters
+class LinearRegression(_BoundedRidge):
     """Least squares. Where columns are collinear, the answer with the smallest coefficients.
-
-    Parameters
-    ----------
-    fit_intercept : bool, default=True
-    standardize : bool, default=False
-        Measure the size of coefficients on columns of unit variance. `coef_` stays in your units.
-    categorical_features : "auto", None, or names, indices or a mask, default="auto"
-        Columns that become one indicator for each level.
 
     Attributes
     ----------
@@ -30,94 +75,104 @@ class LinearRegression(LinearModel):
     intercept_ : float or ndarray of shape (targets,)
     coef_names_ : list of str
     rank_ : int or None
-        The rank of the centred columns. None, like the standard errors, for a sparse table of
-        more than 2,000 rows and 2,000 columns, which is solved by conjugate gradients.
+        The rank of the centred columns. None, like the attributes below, with bounds, and for a sparse
+        table of more than 2,000 rows and 2,000 columns, which is solved by conjugate gradients.
+    singular_ : ndarray of shape (min(rows, features),)
+        The singular values of the centred columns, largest first.
     coef_stderr_, intercept_stderr_ : shaped like `coef_` and `intercept_`
         Standard errors, with weights counted as repeats. NaN when no degrees of freedom are left.
     """
 
-    def __init__(
-        self, *, fit_intercept: bool = True, standardize: bool = False, categorical_features: Any = "auto"
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
+    tol: float = route("float", _TO_ROUNDING, check_number, default=1e-6)
+    n_jobs: int | None = route("int or None", "all targets share one solve", check_jobs, default=None)
 
     def _fit(self, rows: Rows, **options: Any) -> None:
         problem = self._problem(rows)
+        self.rank_ = self.singular_ = self.coef_stderr_ = self.intercept_stderr_ = None
+        if self._is_bounded:
+            self._keep_bounded(problem, np.zeros(problem.y.shape[1]))
+            return
         solver = ridge_solver(problem)
         self._keep(*ridge_fit(solver, 0.0))
-        self.rank_ = self.coef_stderr_ = self.intercept_stderr_ = None
         if isinstance(solver, Spectrum):
-            self.rank_ = solver.rank
-            spare = problem.total_weight - solver.rank - problem.intercept
-            noise = np.sqrt(solver.least_rss() / (spare if spare > 0 else np.nan))
-            root = solver.covariance_root if spare > 0 else np.zeros((problem.n_columns, 1))
-            at_origin = problem.intercept / problem.total_weight + ((problem.means @ root) ** 2).sum()
-            self.coef_stderr_ = self._by_target(np.outer(np.linalg.norm(root, axis=1), noise))
-            self.intercept_stderr_ = self._by_target(np.sqrt(at_origin) * noise)
+            self._keep_statistics(solver)
+
+    def _keep_statistics(self, spectrum: Spectrum) -> None:
+        problem = spectrum.problem
+        self.rank_ = spectrum.rank
+        n_zeros = min(problem.n_rows, problem.n_columns) - spectrum.rank
+        self.singular_ = np.append(np.sort(spectrum.values)[::-1], np.zeros(n_zeros))
+        spare = problem.total_weight - spectrum.rank - problem.intercept
+        noise = np.sqrt(spectrum.least_rss() / (spare if spare > 0 else np.nan))
+        root = spectrum.covariance_root if spare > 0 else np.zeros((problem.n_columns, 1))
+        at_origin = problem.intercept / problem.total_weight + ((problem.means @ root) ** 2).sum()
+        self.coef_stderr_ = self._by_target(np.outer(np.linalg.norm(root, axis=1), noise))
+        self.intercept_stderr_ = self._by_target(np.sqrt(at_origin) * noise)
 
 
-class Ridge(LinearModel):
+@with_parameters
+class Ridge(_BoundedRidge):
     """Minimise RSS + alpha * sum(coef^2), or RSS with sum(coef^2) at most `budget`.
-
-    Parameters
-    ----------
-    alpha : float, default=1.0
-    budget : float, optional
-        Given in place of `alpha`. With several targets, it bounds the sum over all of them.
-    fit_intercept, standardize, categorical_features
-        As in `LinearRegression`. The intercept is never penalised.
 
     Attributes
     ----------
     coef_, intercept_, coef_names_
         As in `LinearRegression`.
-    alpha_ : float
+    alpha_ : float or ndarray of shape (targets,)
         The penalty used: 0 if least squares is within the budget.
-    degrees_of_freedom_ : float or None
+    degrees_of_freedom_ : shaped like `alpha_`, or None
         The trace of the hat matrix, without the intercept. None where `LinearRegression.rank_` is.
+    solver_ : {"svd", "sparse_cg", "cd"}
+        The route taken: a decomposition, conjugate gradients or, with bounds, coordinate descent.
+    n_iter_ : ndarray of shape (targets,)
+        The steps of that route; 1 for a decomposition.
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        budget: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-    ) -> None:
-        self.alpha = alpha
-        self.budget = budget
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
+    alpha: Any = parameter(
+        "float or list of float",
+        "The strength of the penalty, or one for each target.",
+        check_numbers,
+        default=1.0,
+        kw_only=False,
+    )
+    budget: float | None = parameter(
+        "float or None",
+        "Given in place of `alpha`. With several targets, it bounds the sum over all of them.",
+        default=None,
+    )
+    solver: str = route("str", "the table's shape picks the route", one_of(*SOLVERS), default="auto")
+    tol: float = route("float", _TO_ROUNDING, check_number, default=1e-4)
+    max_iter: int | None = route("int or None", _TO_ROUNDING, optional(check_count), default=None)
+    random_state: Any = seed_route()
 
     def _fit(self, rows: Rows, **options: Any) -> None:
-        alpha = check_number(self.alpha, "alpha")
-        budget = check_budget(self.budget, alpha)
-        solver = ridge_solver(self._problem(rows))
+        alphas, n_targets = check_numbers(self.alpha, "alpha"), rows.y.shape[1]
+        if len(alphas) not in (1, n_targets):
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
+        alpha = float(alphas[0]) if len(alphas) == 1 else alphas
+        budget, problem = check_budget(self.budget, alpha), self._problem(rows)
+        if self._is_bounded:
+            if budget is not None:
+                raise ValueError("Ridge takes a budget, or positive and bounds, but not both. Give alpha.")
+            self.n_iter_ = self._keep_bounded(problem, np.resize(alphas, n_targets))
+            self.alpha_, self.degrees_of_freedom_ = alpha, None
+            return
+        solver = ridge_solver(problem)
         keep_ridge(self, solver, alpha if budget is None else alpha_for_budget(solver, budget))
+        is_iterative = isinstance(solver, ConjugateGradients)
+        self.n_iter_ = np.maximum(solver.steps, 1) if is_iterative else np.ones(n_targets, int)
+
+    @property
+    def solver_(self) -> str:
+        check_is_fitted(self)
+        if self.degrees_of_freedom_ is not None:
+            return "svd"
+        return "cd" if self._is_bounded else "sparse_cg"
 
 
-class RidgeCV(ValidatedModel):
+@with_parameters
+class RidgeCV(ValidatedModel, LeastSquaresModel):
     """Ridge, with alpha chosen by cross-validation.
-
-    Parameters
-    ----------
-    alphas : list of float or int, optional
-        The candidates, or how many to spread over the range in which alpha matters (100 by default).
-    cv : "loo", int, splitter or list of (train, validation) pairs, default="loo"
-        Leave-one-out is in closed form, except with `standardize` or groups, where it refits.
-    rule : {"min", "1se"}, default="min"
-        The lowest error, or the largest alpha within one standard error of it.
-    fit_intercept, standardize, categorical_features
-        As in `LinearRegression`. Means and scales are learned inside each fold.
-    n_jobs : int or None, default=-1
-        Folds fitted at once.
-    random_state : int, RandomState or None, default=0
-        Shuffles the rows when `cv` is a number.
 
     Attributes
     ----------
@@ -126,47 +181,126 @@ class RidgeCV(ValidatedModel):
     alphas_ : ndarray
     cv_mean_, cv_stderr_, train_mean_ : ndarray
         In the order of `alphas_`: validation squared error, its standard error, and training error.
+    best_score_ : shaped like `alpha_`
+        The choice's score by `scoring`. Without that, minus its squared error in leave-one-out, or its
+        mean R² over the folds.
+    cv_results_ : ndarray of shape (rows, alphas) or (rows, targets, alphas)
+        With `store_cv_results`: each row's weighted squared error when left out, or with `scoring` its
+        prediction.
     """
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        cv: Any = "loo",
-        rule: str = "min",
-        fit_intercept: bool = True,
-        standardize: bool = False,
-        categorical_features: Any = "auto",
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    alphas: Any = parameter(
+        "list of float, int or None",
+        "The candidates, or how many (100 if None) to spread over the range in which alpha matters.",
+        default=None,
+        kw_only=False,
+    )
+    cv: Any = parameter(
+        CV_KIND,
+        '"loo" or None is leave-one-out. Without groups it comes in closed form, which holds the scales of '
+        "`standardize` and the fills of gaps at those of all the rows. A number is so many shuffled folds, "
+        "each of which learns its own.",
+        check_cv,
+        default="loo",
+    )
+    scoring: Any = scoring_parameter("the squared error")
+    store_cv_results: bool = parameter(
+        "bool", "Keep `cv_results_`. It needs leave-one-out.", check_flag, default=False
+    )
+    alpha_per_target: bool = parameter(
+        "bool", "Choose an alpha for each target. It needs leave-one-out.", check_flag, default=False
+    )
+    gcv_mode: str | None = route(
+        '{"auto", "svd", "eigen"} or None',
+        "the table's shape picks the decomposition",
+        one_of(None, "auto", "svd", "eigen"),
+        default=None,
+    )
+
+    @property
+    def _leaves_one_out(self) -> bool:
+        return self.cv is None or isinstance(self.cv, str)
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
-        alphas = check_alphas(self.alphas)
-        closed_form = self._leaves_out_rows(groups) and not self.standardize
-        solver = (Spectrum if closed_form else ridge_solver)(self._problem(rows))
+        alphas, closed_form = check_alphas(self.alphas), self._leaves_out_rows(groups)
+        needs_rows = self.store_cv_results or self.alpha_per_target
+        if needs_rows and not closed_form:
+            raise ValueError(
+                "store_cv_results and alpha_per_target need leave-one-out: cv=None, and no groups."
+            )
+        solver: Any = (Spectrum if closed_form else ridge_solver)(self._problem(rows))
         self.alphas_ = default_alphas(solver, alphas) if isinstance(alphas, int) else alphas
-        if closed_form and isinstance(solver, Spectrum):
-            scores = leave_one_out(solver, self.alphas_)
+        if not closed_form:
+            scores, _, merits = self._cross_validate(self._fit_all, rows, groups)
+        elif needs_rows or self.scoring is not None:
+            self._fit_by_rows(rows, solver)
+            return
         else:
-            scores = self._cross_validate(self._fit_all, rows, groups)
-        keep_ridge(self, solver, self.alphas_[self._choose(scores, self.alphas_)])
+            scores = leave_one_out(solver, self.alphas_)
+            merits = -scores.mean * rows.weights.mean()  # scikit-learn divides by the rows, not their weight.
+        best = self._choose(scores, self.alphas_)
+        self.best_score_ = float(merits[best])
+        keep_ridge(self, solver, self.alphas_[best])
+
+    def _fit_by_rows(self, rows: Rows, spectrum: Spectrum) -> None:
+        """Leave-one-out, with each row's prediction at hand."""
+        used, alphas = rows.weighted(), self.alphas_
+        residuals = np.empty((len(used.y), len(alphas), used.y.shape[1]))
+        training = leave_one_out(spectrum, alphas, out=residuals).training
+        predictions = used.y[:, None] - residuals
+
+        def judge(targets: slice) -> tuple[Scores, np.ndarray]:
+            part = used._replace(y=used.y[:, targets])
+            if self.scoring is None:
+                scores = scores_over_rows(
+                    self._errors(predictions[..., targets], part), used.weights, training
+                )
+                return scores, -scores.mean * rows.weights.mean()
+            merits = score_candidates(self, predictions[..., targets], part)
+            return Scores(-merits, np.zeros_like(merits), training), merits
+
+        scores, merits = judge(slice(None))
+        best: Any = self._choose(scores, alphas)
+        self.best_score_ = float(merits[best])
+        if self.alpha_per_target and used.y.shape[1] > 1:
+            judged = [judge(slice(target, target + 1)) for target in range(used.y.shape[1])]
+            best = [choose(scores.mean, scores.stderr, alphas, self.rule) for scores, _ in judged]
+            self.best_score_ = np.array([each[1][place] for each, place in zip(judged, best, strict=True)])
+        if self.store_cv_results:
+            self._keep_results(rows, spectrum, predictions)
+        keep_ridge(self, spectrum, alphas[best])
+
+    def _keep_results(self, rows: Rows, spectrum: Spectrum, predictions: np.ndarray) -> None:
+        results, unused = np.empty((len(rows.y), *predictions.shape[1:])), np.flatnonzero(rows.weights == 0)
+        results[rows.weights > 0] = predictions
+        results[unused] = predict_all(spectrum.problem, spectrum.coefs(self.alphas_), rows.X[unused])[0]
+        if self.scoring is None:
+            results = rows.weights[:, None, None] * (results - rows.y[:, None]) ** 2
+        self.cv_results_ = (
+            results[..., 0] if self._flat_target else np.ascontiguousarray(results.swapaxes(1, 2))
+        )
+
+    def _merits(self, scores: Scores, predictions: np.ndarray, validation: Rows) -> np.ndarray:
+        """R², averaged over the targets. It is 0 for a constant one."""
+        y, weights = validation.y, validation.weights
+        spread = weights @ (y - np.average(y, axis=0, weights=weights)) ** 2
+        misfit = np.tensordot(weights, (predictions - y[:, None]) ** 2, axes=1)
+        return 1 - np.divide(misfit, spread, out=np.ones_like(misfit), where=spread > 0).mean(axis=1)
 
     def _fit_all(self, train: Rows, X: Any) -> tuple[np.ndarray, np.ndarray]:
         problem = self._problem(train)
         return predict_all(problem, ridge_solver(problem).coefs(self.alphas_), X)
 
 
-def keep_ridge(model: LinearModel, solver: Any, alpha: float) -> None:
-    model.alpha_ = float(alpha)
-    model._keep(*ridge_fit(solver, alpha))
-    decomposed = isinstance(solver, Spectrum)
-    model.degrees_of_freedom_ = float(solver.degrees_of_freedom(alpha)) if decomposed else None
+def keep_ridge(model: LeastSquaresModel, solver: RidgeSolver, alpha: Any) -> None:
+    """`alpha` is one for all targets, or one for each."""
+    alphas = np.resize(np.asarray(alpha, np.float64), solver.problem.y.shape[1])
+    coefs, intercepts = np.empty((solver.problem.n_columns, len(alphas))), np.empty(len(alphas))
+    for value in np.unique(alphas):
+        chosen, (all_coefs, all_intercepts) = alphas == value, ridge_fit(solver, value)
+        coefs[:, chosen], intercepts[chosen] = all_coefs[:, chosen], all_intercepts[chosen]
+    model._keep(coefs, intercepts)
+    model.alpha_, model.degrees_of_freedom_ = alphas if np.ndim(alpha) else float(alpha), None
+    if not isinstance(solver, ConjugateGradients):
+        freedom = solver.degrees_of_freedom(model.alpha_)
+        model.degrees_of_freedom_ = freedom if np.ndim(alpha) else float(freedom)

@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest.linear import Lasso, LassoCV, Ridge, RidgeCV
-from fastforest.linear._lasso import descent_settings
-from fastforest.linear._spectrum import Spectrum
+from fastforest.linear._least_squares.spectrum import Spectrum
 from fastforest.plot._axes import PLAIN, get_axes
 
 CONTOURS = (1 / 3, 2 / 3, 1.0, 4 / 3)  # Sizes of the ellipses, relative to the one through the solution.
@@ -35,10 +34,12 @@ def constraint_region(model: Any, X: Any, y: Any, *, sample_weight: Any = None, 
         raise ValueError(
             f"constraint_region needs two coefficients, but coef_ has shape {model.coef_.shape}."
         )
+    if getattr(model, "positive", False) or getattr(model, "bounds", None) is not None:
+        raise ValueError("constraint_region draws a budget alone, so it takes no model with bounds.")
     problem = model._problem(model._rows(model._design(X), y, sample_weight, "constraint_region"))
     spectrum = Spectrum(problem)
     is_lasso = isinstance(model, Lasso | LassoCV)
-    sizes = problem.units * (descent_settings(model, 1.0).factors if is_lasso else 1.0)
+    sizes = problem.units * (model._settings(model._encoding, 1.0).factors if is_lasso else 1.0)
     if spectrum.rank < 2 or not sizes.all():
         raise ValueError("constraint_region needs two penalised columns that are not collinear.")
     best = spectrum.coefs(np.zeros(1))[:, 0, 0]

@@ -1,5 +1,6 @@
 """Pictures of linear models: paths, validation curves and fitted curves."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,26 +17,29 @@ CURVE_POINTS = 300
 
 
 def coefficient_path(
-    path: CoefficientPath, *, against: str = "alpha", labels: int = 10, ax: Any = None
+    path: CoefficientPath, *, against: str = "alpha", labels: int = 10, label: Any = None, ax: Any = None
 ) -> Any:
-    """Each coefficient along a ridge or lasso path.
+    """Each coefficient along a path.
 
     Parameters
     ----------
     path : CoefficientPath
-        From `ridge_path` or `lasso_path`, for one target.
+        From `ridge_path`, `lasso_path`, `logistic_path` or `poisson_path`, for one target.
     against : {"alpha", "norm", "degrees_of_freedom"}, default="alpha"
         The horizontal axis. "norm" is the sum of the coefficients' absolute values.
     labels : int, default=10
         So many of the largest coefficients are coloured and named. The rest are grey.
+    label : optional
+        The class to show, on a logistic path of more than two.
     ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(path, CoefficientPath) or path.coefs.ndim != 2:
-        raise ValueError("coefficient_path takes the result of ridge_path or lasso_path for one target.")
+    if not isinstance(path, CoefficientPath) or (path.coefs.ndim != 2 and path.classes is None):
+        raise ValueError("coefficient_path takes the result of lasso_path or its like, for one target.")
+    path = _of_class(path, label)
     choices = {
         "alpha": (path.alphas, "alpha"),
         "norm": (np.abs(path.coefs).sum(axis=0), "sum of absolute coefficients"),
@@ -62,6 +66,17 @@ def coefficient_path(
     return ax
 
 
+def _of_class(path: CoefficientPath, label: Any) -> CoefficientPath:
+    if path.coefs.ndim == 2 or path.classes is None:
+        if label is not None:
+            raise ValueError("label is for a logistic path of more than two classes.")
+        return path
+    if label not in (classes := path.classes.tolist()):
+        raise ValueError(f"This path has coefficients for each class: label must be one of {classes}.")
+    row, freedom = classes.index(label), path.degrees_of_freedom
+    return replace(path, coefs=path.coefs[row], degrees_of_freedom=None if freedom is None else freedom[row])
+
+
 def cv_curve(model: Any, *, parameter: str | None = None, ax: Any = None) -> Any:
     """Training and validation error against a parameter, with bars of one standard error.
 
@@ -82,6 +97,8 @@ def cv_curve(model: Any, *, parameter: str | None = None, ax: Any = None) -> Any
         raise ValueError(
             "cv_curve needs a model that chose a parameter: a CV estimator, or one given a list."
         )
+    if np.ndim(getattr(model, "alpha_", 0)):
+        raise ValueError("cv_curve shows one choice, so it takes no model with alpha_per_target.")
     grids = _grids(model)
     shown = [name for name in grids if name != "l1_ratio"]
     if (parameter := parameter or shown[0]) not in shown:
@@ -97,13 +114,14 @@ def cv_curve(model: Any, *, parameter: str | None = None, ax: Any = None) -> Any
     )
     ax = get_axes(ax)
     ax.errorbar(x, mean, stderr, fmt=".-", markersize=4, elinewidth=0.6, label="validation")
-    ax.plot(x, train, label="training")
+    if getattr(model, "scoring", None) is None:  # Otherwise the two are in different units.
+        ax.plot(x, train, label="training")
     ax.axvline(chosen, color="0.4", linestyle=":", label=f"chosen: {chosen:.3g}")
     if parameter == "degree":
         ax.xaxis.get_major_locator().set_params(integer=True)
     else:
         _logarithmic(ax, x)
-    ax.set(xlabel=parameter, ylabel="mean squared error")
+    ax.set(xlabel=parameter, ylabel=model._error_name)
     ax.legend()
     return ax
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastforest.kernels import linalg
-from fastforest.linear._problem import for_kernel
+from fastforest.linear._least_squares.problem import for_kernel
 
 RNG = np.random.default_rng(0)
 X, WEIGHTS = for_kernel(RNG.normal(size=(20, 3)) * (RNG.random((20, 3)) < 0.5)), for_kernel(RNG.random(20))

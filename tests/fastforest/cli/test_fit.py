@@ -23,9 +23,7 @@ def test_every_estimator_has_a_name():
     trees = {name for name in fastforest.__all__ if name.endswith(("Classifier", "Regressor"))}
     linear = {name for name in fastforest.linear.__all__ if hasattr(getattr(fastforest.linear, name), "fit")}
     assert built == trees | linear
-    assert set(UNSEEDED) == {
-        name for name in MODELS if not hasattr(build_model(name, "", {}), "random_state")
-    }
+    assert set(UNSEEDED) == {name for name in LINEAR_MODELS if not hasattr(build_model(name, "", {}), "cv")}
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
+from scipy import special
 from sklearn.base import clone
 
 
@@ -58,3 +59,34 @@ def optimality_error(model, X, y, weights=None, l1_ratio=1.0, factors=1.0):
     return np.where(
         model.coef_ == 0, np.abs(slope) - bound, np.abs(slope - bound * np.sign(model.coef_))
     ).max()
+
+
+def likelihood_case(family, rows, columns, seed=0, density=1.0):
+    """X, y and whole-number weights for "binomial", "multinomial" (three classes) or "poisson"."""
+    X, signal, weights = regression(rows, columns, seed, density)
+    rng, signal = np.random.default_rng(seed + 1), (signal - signal.mean()) / signal.std()
+    if family == "poisson":
+        return X, rng.poisson(np.exp(1 + signal / 2)), weights
+    cuts = [0] if family == "binomial" else [-0.7, 0.7]
+    return X, np.digitize(signal + rng.normal(size=rows), cuts), weights
+
+
+def likelihood_terms(family, scores, y):
+    """Each row's negative log-likelihood, and y less its mean, from (rows, scores) scores."""
+    if family == "poisson":
+        return np.exp(scores[:, 0]) - y * scores[:, 0], y[:, None] - np.exp(scores)
+    if family == "binomial":
+        return np.logaddexp(0, scores[:, 0]) - y * scores[:, 0], y[:, None] - special.expit(scores)
+    marks = np.eye(scores.shape[1])[y]
+    return special.logsumexp(scores, axis=1) - (marks * scores).sum(axis=1), marks - special.softmax(
+        scores, 1
+    )
+
+
+def violations(coef, slopes, l1, l2, lower=-np.inf, upper=np.inf):
+    """How far each coefficient is from being optimal, which is being a fixed point of the proximal step."""
+    step = 1e-3
+    moved = coef + step * (slopes - l2 * coef)
+    return (
+        np.abs(np.clip(np.sign(moved) * np.maximum(np.abs(moved) - step * l1, 0), lower, upper) - coef) / step
+    )

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,7 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
 
-from fastforest.linear import PolynomialRegression, RBFRegression
+from fastforest.linear import PolynomialRegression, RBFRegression, Ridge
 from tests.fastforest.linear import oracles
 
 
@@ -103,7 +101,17 @@ def test_a_count_of_centres_handles_what_all_rows_cannot():
 
 def test_folds_that_run_at_once_count_toward_memory(monkeypatch):
     X, y, _ = oracles.regression(100, 2)
-    monkeypatch.setattr("fastforest._checks.os", SimpleNamespace(sysconf=lambda _: 1000))  # One megabyte.
+    monkeypatch.setattr("fastforest._checks.usable_memory", lambda: 1e6)
     assert RBFRegression([0.1], n_jobs=1).fit(X, y).gamma_ == 0.1
     with pytest.raises(ValueError, match=r"5 folds at once.*n_jobs"):
         RBFRegression([0.1], n_jobs=8).fit(X, y)
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 1e-5])
+def test_many_centres_give_ridge_on_the_kernel_matrix(alpha):
+    X, y, weights = oracles.regression(400, 3)
+    model = RBFRegression(alpha=alpha).fit(X, y, weights + 1)
+    features = rbf_kernel(X, gamma=model.gamma_)
+    expected = Ridge(alpha).fit(features, y, weights + 1)
+    assert_allclose(model.predict(X), expected.predict(features), atol=1e-7)
+    assert model.degrees_of_freedom_ == pytest.approx(expected.degrees_of_freedom_, rel=1e-4)

@@ -9,13 +9,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastforest import linear
 from fastforest._intake import Schema
-from fastforest.linear import _design
 from tests.fastforest.linear import oracles
 
 PLAIN = [linear.LinearRegression(), linear.Ridge(), linear.Lasso(0.1), linear.ElasticNet(0.1)]
 PLAIN += [linear.BayesianRidge()]
 MODELS = [*PLAIN, linear.RidgeCV(), linear.LassoCV(10), linear.ElasticNetCV(10)]
 MODELS += [linear.PolynomialRegression(), linear.RBFRegression()]
+LIKELIHOODS = [linear.LogisticElasticNet(), linear.LogisticElasticNetCV(5)]
+LIKELIHOODS += [linear.PoissonElasticNet(), linear.PoissonElasticNetCV(5)]
 X, y, WEIGHTS = oracles.regression(40, 3, density=0.6)
 COLUMNS = {"size": X[:, 0], "town": np.array(list("abc"))[np.arange(40) % 3], "age": X[:, 1]}
 
@@ -24,7 +25,7 @@ def each(models):
     return pytest.mark.parametrize("model", [clone(model) for model in models], ids=repr)
 
 
-@parametrize_with_checks(MODELS)
+@parametrize_with_checks([*MODELS, *LIKELIHOODS, linear.Lasso(0.1, missing="indicator")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -69,7 +70,7 @@ def test_fitted_state_is_plain_data(model):
 def test_categories_are_indicator_columns(model, keep_sparse, monkeypatch):
     towns = np.arange(40) % 30
     if keep_sparse:
-        monkeypatch.setattr(_design, "MAX_DENSE_INDICATORS", 0)
+        monkeypatch.setattr("fastforest.linear._input.design.MAX_DENSE_INDICATORS", 0)
     by_hand = clone(model).fit(np.c_[np.eye(30)[towns], X[:, 0]], y)
     model.fit(pl.DataFrame({"town": [f"t{town:02}" for town in towns], "size": X[:, 0]}), y)
     assert model.coef_names_[-2:] == ["town=t29", "size"]

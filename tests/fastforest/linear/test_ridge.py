@@ -9,8 +9,6 @@ from fastforest.linear import (
     LinearRegression,
     Ridge,
     RidgeCV,
-    _problem,
-    _ridge_solver,
     ridge_path,
 )
 from tests.fastforest.linear import oracles
@@ -46,7 +44,7 @@ def test_columns_of_any_scale_match_exact_arithmetic(shape):
 @SHAPES
 def test_conjugate_gradients_match_the_decomposition(shape, monkeypatch):
     X, y, weights = oracles.regression(*shape, density=0.5)
-    monkeypatch.setattr(_ridge_solver, "MAX_SPARSE_SIDE", 2)
+    monkeypatch.setattr("fastforest.linear._least_squares.ridge.MAX_SPARSE_SIDE", 2)
     for model in LinearRegression(), Ridge(2, standardize=True), Ridge(budget=0.3), RidgeCV([1, 9], cv=3):
         expected = model.fit(X, y, weights).coef_
         assert_allclose(model.fit(sparse.csr_array(X), y, weights).coef_, expected, atol=1e-7)
@@ -70,7 +68,7 @@ def test_a_budget_is_met_by_the_matching_penalty(shape):
 
 @pytest.mark.parametrize("shape", [(5, 12), (25, 4), (9, 8)])
 @FORMS
-@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"standardize": True}])
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}])
 def test_leave_one_out_equals_refitting(shape, form, options):
     X, y, weights = oracles.regression(*shape)
     X[1:, 3], Y, alphas = 0, np.c_[y, y**2], [1.0, 0.0, 1e-7, 30.0]  # Row 0 has a column to itself.
@@ -80,6 +78,12 @@ def test_leave_one_out_equals_refitting(shape, form, options):
         for alpha in alphas
     ]
     assert_allclose(RidgeCV(alphas, **options).fit(form(X), Y, weights).cv_mean_, expected, rtol=1e-6)
+
+
+def test_leave_one_out_holds_the_scales_of_all_rows():
+    X, y, _ = oracles.regression(25, 4)
+    expected = oracles.refitted_errors(Ridge(3), X / X.std(axis=0), y).mean()
+    assert RidgeCV([3], standardize=True).fit(X, y).cv_mean_[0] == pytest.approx(expected)
 
 
 def test_leave_one_out_by_hand():
@@ -162,7 +166,7 @@ def test_only_ratios_of_weights_matter_to_a_budget_or_a_choice(weight):
 def test_blocks_of_rows_add_up_to_the_same_bits_on_any_threads(monkeypatch):
     X, y, _ = oracles.regression(500, 4)
     whole, found = RidgeCV().fit(X, y), set()
-    monkeypatch.setattr(_problem, "BLOCK_CELLS", 64)
+    monkeypatch.setattr("fastforest.linear._least_squares.problem.BLOCK_CELLS", 64)
     for threads in 1, 2, 7:
         with threadpool_limits(threads):
             model = RidgeCV().fit(X, y)

@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastforest.linear import (
     ElasticNet,
@@ -15,8 +16,8 @@ from fastforest.linear import (
     RBFRegression,
     Ridge,
     RidgeCV,
-    _validation,
 )
+from fastforest.linear._least_squares.blas import one_blas_thread
 from tests.fastforest.linear import oracles
 
 X, y, WEIGHTS = oracles.regression(40, 6)
@@ -70,6 +71,26 @@ def test_any_number_of_jobs_gives_the_same_bits(model):
 
 
 def test_leave_one_out_warns_before_many_refits(monkeypatch):
-    monkeypatch.setattr(_validation, "MANY_REFITS", 10)
+    monkeypatch.setattr("fastforest.linear._validation.folds.MANY_REFITS", 10)
     with pytest.warns(UserWarning, match="refits 40 times"):
-        RidgeCV(standardize=True).fit(X, y)
+        LassoCV([0.1], cv="loo").fit(X, y)
+
+
+def test_blas_gets_its_threads_back_after_fits_that_overlap():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        one_blas_thread.__enter__()  # As another thread's fit would, which then ends first.
+        with one_blas_thread:
+            one_blas_thread.__exit__()
+            assert threads() == {1}
+        assert threads() == before
+
+
+def test_the_end_of_the_grid_warns_only_if_the_error_still_falls(recwarn):
+    LassoCV().fit(*oracles.regression(2000, 3)[:2])
+    assert not recwarn
+    with pytest.warns(UserWarning, match="Lower eps"):
+        LassoCV(eps=0.2).fit(X, y)

@@ -1,5 +1,6 @@
 """Checks of the linear models' parameters."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
@@ -24,6 +25,36 @@ def check_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def check_positive(value: Any, name: str) -> float:
+    return check_number(value, name, positive=True)
+
+
+def check_share(value: Any, name: str) -> float:
+    return check_number(value, name, at_most=1)
+
+
+def check_verbose(value: Any, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        check_count(value, name, 0)
+
+
+def check_jobs(value: Any, name: str) -> None:
+    if value is not None and (not isinstance(value, Integral) or value == 0):
+        raise ValueError(f"{name} must be None or a whole number other than 0; got {value!r}.")
+
+
+def one_of(*options: str | None) -> Callable[[Any, str], None]:
+    def check(value: Any, name: str) -> None:
+        if not (isinstance(value, str | None) and value in options):
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+    return check
+
+
+def optional(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    return lambda value, name: value is None or check(value, name)
+
+
 def is_list(value: Any) -> bool:
     return np.iterable(value) and not isinstance(value, str)
 
@@ -46,9 +77,9 @@ def check_alphas(alphas: Any) -> np.ndarray | int:
     return check_count(alphas, "alphas") if isinstance(alphas, Integral) else check_numbers(alphas, "alphas")
 
 
-def check_budget(budget: Any, alpha: float) -> float | None:
+def check_budget(budget: Any, alpha: Any) -> float | None:
     if budget is None:
         return None
-    if alpha != 1.0:
+    if np.any(alpha != 1.0):
         raise ValueError(f"Give alpha or budget, not both; got alpha={alpha!r} and budget={budget!r}.")
     return check_number(budget, "budget")

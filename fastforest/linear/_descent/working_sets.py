@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastforest.kernels.linear.descent import DENSE, GRAM, SPARSE, Block
-from fastforest.linear._problem import Problem
+from fastforest.kernels.linear.blocks import DENSE, GRAM, SPARSE, Block
+from fastforest.linear._least_squares.problem import Problem
 
 MAX_GRAM = 4096  # Columns in a Gram matrix: 128 MB.
 SMALL_GRAM = 256  # Up to here a Gram matrix is cheap whatever the table's shape.
-NO_ROWS, NO_OFFSETS = np.empty(0, np.uint32), np.empty(0)
+NO_ROWS, NO_VALUES = np.empty(0, np.uint32), np.empty(0)
+UNWEIGHTED = np.empty(0, np.intp), NO_VALUES, NO_VALUES, 0  # The last fields of a block.
 
 
 class _Source:
@@ -28,8 +29,8 @@ class _Source:
     def _dense_block(self, layout: int, matrix: np.ndarray, length: int, columns: np.ndarray) -> Block:
         """Over the first `length` values in each of the first rows of a matrix."""
         starts = np.arange(columns.size) * matrix.shape[1]
-        known = self.squares[columns], self.targets[columns], self.total
-        return Block(layout, length, matrix.ravel(), starts, NO_ROWS, NO_OFFSETS, *known)
+        stored = matrix.ravel(), starts, starts + length
+        return Block(layout, length, *stored, self.squares[columns], NO_ROWS, NO_VALUES, *UNWEIGHTED)
 
 
 class WholeGram(_Source):
@@ -106,8 +107,9 @@ class SparseColumns(_Source):
     def block(self, wanted: np.ndarray, correlations: np.ndarray) -> tuple[np.ndarray, Block, np.ndarray]:
         self._columns, self._part = wanted, self.problem.X[:, wanted]
         starts, rows = self._part.indptr.astype(np.intp), self._part.indices.astype(np.uint32)
-        known = self.offsets[wanted], self.squares[wanted], self.targets[wanted], self.total
-        block = Block(SPARSE, self.y.size, self._part.data, starts, rows, *known)
+        stored = self._part.data, starts[:-1], starts[1:]
+        known = self.squares[wanted], rows, self.offsets[wanted]
+        block = Block(SPARSE, self.y.size, *stored, *known, *UNWEIGHTED)
         return wanted, block, np.append(self.residual, 0)
 
 

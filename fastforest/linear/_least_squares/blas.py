@@ -1,6 +1,7 @@
 """Our threads in place of BLAS's own, for work that comes in many small products."""
 
 import functools
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -20,9 +21,28 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_blas_thread() -> Any:
-    """A context manager."""
-    return _libraries().limit(limits=1)
+class _OneThread:
+    """BLAS's limit is the whole process's, so the first thread to enter sets it and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _libraries().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneThread()
 
 
 def add_up(blocks: Iterable[Terms]) -> Terms:
@@ -37,7 +57,5 @@ def add_up_in_threads(terms: Callable[[slice], Terms], parts: list[slice]) -> Te
         return add_up(map(terms, parts))
     runs = [parts[len(parts) * run // n_runs : len(parts) * (run + 1) // n_runs] for run in range(n_runs)]
     n_threads = min((library.num_threads for library in _libraries().lib_controllers), default=1)
-    if n_threads == 1:  # As inside a fold, where setting the limit again would race with other folds.
-        return add_up(add_up(map(terms, run)) for run in runs)
-    with one_blas_thread():
+    with one_blas_thread:
         return add_up(in_threads(lambda run: add_up(map(terms, run)), runs, n_threads))

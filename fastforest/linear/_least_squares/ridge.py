@@ -6,12 +6,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastforest._warnings import warn
 from fastforest.kernels.linalg import precise_gradient
-from fastforest.linear._problem import Problem, for_kernel
-from fastforest.linear._spectrum import Spectrum
+from fastforest.linear._least_squares.problem import Problem, for_kernel
+from fastforest.linear._least_squares.spectrum import Spectrum
 
 MAX_SPARSE_SIDE = 2000  # A sparse table with more rows and more columns than this is solved iteratively.
 GRADIENT_TOL = 1e-12
 MAX_STEPS = 20_000
+MIN_CHOLESKY = 200  # Columns. Fewer decompose quickly.
+MAX_CONDITION = 1e11
 
 
 class ConjugateGradients:
@@ -19,18 +21,19 @@ class ConjugateGradients:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.steps = np.zeros(problem.y.shape[1], int)  # For each target.
 
     def coefs(self, alphas: np.ndarray) -> np.ndarray:
         coefs = np.zeros((self.problem.n_columns, len(alphas), self.problem.y.shape[1]))
-        for target, y in enumerate(self.problem.y.T):
+        for target in range(self.problem.y.shape[1]):
             coef = np.zeros(self.problem.n_columns)
             for position in np.argsort(-alphas)[np.isinf(alphas).sum() :]:
-                coef = self._solve(y, alphas[position], coef * (alphas[position] > 0))
+                coef = self._solve(target, alphas[position], coef * (alphas[position] > 0))
                 coefs[:, position, target] = coef
         return coefs
 
-    def _solve(self, y: np.ndarray, alpha: float, coef: np.ndarray) -> np.ndarray:
-        problem = self.problem
+    def _solve(self, target: int, alpha: float, coef: np.ndarray) -> np.ndarray:
+        problem, y = self.problem, self.problem.y[:, target]
         penalties = alpha * problem.units**2
         # Without a penalty, any other preconditioner would change which norm is least.
         diagonal = problem.squares + penalties if alpha > 0 else problem.units**2
@@ -45,11 +48,53 @@ class ConjugateGradients:
             direction, previous = slope / diagonal + size / previous * direction, size
             image = problem.times(direction)
             step = size / ((image**2).sum() + (penalties * direction**2).sum())
+            self.steps[target] += 1
             coef += step * direction
             residual -= step * image
         message = f"Conjugate gradients stopped after {MAX_STEPS} steps. Raise alpha or use standardize=True."
-        warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
         return coef
+
+
+class Cholesky:
+    """For alphas that keep the normal equations well conditioned, however nearly singular the columns are."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        gram, targets = problem.normal_equations
+        self._gram = gram / np.outer(problem.units, problem.units) if problem.standardize else gram
+        self._targets = targets / problem.units[:, None]
+
+    def _factor(self, alpha: float) -> np.ndarray:
+        damped = self._gram.copy()
+        damped.flat[:: len(damped) + 1] += alpha
+        return linalg.cholesky(damped.T, overwrite_a=True, check_finite=False)
+
+    def coefs(self, alphas: np.ndarray) -> np.ndarray:
+        problem, units, found = self.problem, self.problem.units[:, None], []
+        for alpha in alphas:
+            factor = self._factor(alpha), False
+            coefs = linalg.cho_solve(factor, self._targets, check_finite=False)
+            # One correction from the rows themselves wins back what the cross-products lost.
+            slope = problem.correlate(problem.y - problem.times(coefs / units)) / units - alpha * coefs
+            found.append((coefs + linalg.cho_solve(factor, slope, check_finite=False)) / units)
+        return np.stack(found, axis=1)
+
+    def degrees_of_freedom(self, alpha: float) -> float:
+        inverse = linalg.lapack.dtrtri(self._factor(alpha), overwrite_c=True)[0]
+        return max(len(inverse) - alpha * np.einsum("ij,ij", inverse, inverse), 0.0)
+
+
+RidgeSolver = Spectrum | ConjugateGradients | Cholesky
+
+
+def dense_solver(problem: Problem, least_alpha: float) -> Spectrum | Cholesky:
+    """For a few alphas on a dense table. A large decomposition is slow where the rank is in doubt."""
+    if MIN_CHOLESKY <= problem.n_columns <= problem.n_rows and least_alpha > 0:
+        size = (problem.squares / problem.units**2).sum()
+        if size < MAX_CONDITION * least_alpha:
+            return Cholesky(problem)
+    return Spectrum(problem)
 
 
 def ridge_solver(problem: Problem) -> Spectrum | ConjugateGradients:
@@ -57,7 +102,7 @@ def ridge_solver(problem: Problem) -> Spectrum | ConjugateGradients:
     return ConjugateGradients(problem) if too_big else Spectrum(problem)
 
 
-def ridge_fit(solver: Spectrum | ConjugateGradients, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+def ridge_fit(solver: RidgeSolver, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """(columns, targets) coefficients and their intercepts."""
     problem = solver.problem
     coefs = solver.coefs(np.array([alpha]))[:, 0]

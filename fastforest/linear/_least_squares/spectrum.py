@@ -13,7 +13,7 @@ from scipy import linalg
 
 from fastforest._checks import require_memory
 from fastforest._warnings import warn
-from fastforest.linear._problem import Problem
+from fastforest.linear._least_squares.problem import Problem
 
 EPS = np.finfo(np.float64).eps
 SAFE_EIGENVALUE = 1e-6  # Relative to the largest: above it, cross-products keep 10 digits.
@@ -54,7 +54,7 @@ class Spectrum:
                 or np.ptp(np.log10(lengths / problem.units)) > 5
             ):
                 message = "This wide sparse table is ill-conditioned. Use standardize=True or dense input."
-                warn(message, linalg.LinAlgWarning, stacklevel=2)
+                warn(message, linalg.LinAlgWarning)
         self.values, self._left = np.sqrt(eigenvalues[keep]), left[:, keep]
         self.projections = self._left.T @ problem.y
         return True

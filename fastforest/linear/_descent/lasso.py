@@ -4,31 +4,25 @@ The strong rule guesses a working set, coordinate descent solves on it, and the 
 checks the guess. Where descent crawls, Newton's method on the non-zero coefficients finishes it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from fastforest._warnings import warn
-from fastforest.kernels.linear.descent import GRAM, Block, descend, duality_gap, try_point
-from fastforest.linear._newton import factored_step, iterative_step
-from fastforest.linear._problem import Problem
-from fastforest.linear._ridge_solver import ridge_solver
-from fastforest.linear._working_sets import source_for
+from fastforest.kernels.linear.blocks import GRAM, Block
+from fastforest.kernels.linear.descent import descend, try_point
+from fastforest.kernels.linear.newton import iterative_step
+from fastforest.kernels.linear.penalty import Penalty, duality_gap
+from fastforest.linear._descent.newton import factored_step
+from fastforest.linear._descent.settings import NOISE, Descent, least_alpha_at_rest
+from fastforest.linear._descent.working_sets import source_for
+from fastforest.linear._least_squares.problem import Problem
+from fastforest.linear._least_squares.ridge import ridge_solver
 
 MIN_NEWCOMERS = 100  # A working set takes in this many columns at once, or doubles.
 BURST = 240  # Passes before returning to Python, where Ctrl-C is seen.
 MAX_FACTORED = 2000  # Non-zero coefficients; beyond this a factorisation costs more than it saves.
-
-
-class Descent(NamedTuple):
-    """The settings of a solve. `factors` scales each column's penalty."""
-
-    l1_ratio: float
-    factors: np.ndarray
-    tol: float
-    max_iter: int
+CONJUGATE_ACCURACY = 1e-8
 
 
 class LassoSolver:
@@ -36,20 +30,37 @@ class LassoSolver:
 
     def __init__(self, problem: Problem, settings: Descent) -> None:
         self.problem, self.settings, self.source = problem, settings, source_for(problem)
-        self.l1 = problem.total_weight * settings.l1_ratio * settings.factors * problem.units
-        self.l2 = problem.total_weight * (1 - settings.l1_ratio) * settings.factors * problem.units**2
-        self.free = np.flatnonzero(settings.factors == 0)
+        lengths = np.sqrt(np.maximum(problem.squares, 0))
+        self.rates = settings.rates(
+            problem.units, problem.total_weight, NOISE * lengths * self.source.total**0.5
+        )
+        self.free, self._is_bounded = np.flatnonzero(settings.is_free), settings.is_bounded
         if self.free.size:
-            self._free_lengths = np.sqrt(np.where(problem.squares > 0, problem.squares, 1))[self.free]
+            self._free_lengths = np.where(lengths > 0, lengths, 1)[self.free]
             gram = problem.column_gram(self.free) / np.outer(self._free_lengths, self._free_lengths)
             self._free_inverse = linalg.pinvh(gram)
-        self.coef = np.zeros(problem.n_columns)
         self.gap, self.passes, self.worst_miss = 0.0, 0, 0.0
-        self._measure()
-        pulls = np.abs(self.correlations)[self.l1 > 0] / self.l1[self.l1 > 0]
+        self.start_at(np.zeros(problem.n_columns), 0.0)
+        penalised = self.rates.l1 > 0
+        if penalised.any() and self.free.size < np.count_nonzero(~penalised):
+            # Unpenalised columns with bounds come first, at an alpha too large for any other.
+            self.solve(2 * self.rss**0.5 * (lengths[penalised] / self.rates.l1[penalised]).max())
         # Rounded up, so that at this alpha every penalised coefficient is exactly zero.
-        self.alpha = self.alpha_max = float(pulls.max(initial=0)) * (1 + 1e-15)
+        self.alpha = self.alpha_max = least_alpha_at_rest(self._pulls(), self.rates) * (1 + 1e-15)
         self._earlier = self.alpha, self.coef.copy()
+
+    def start_at(self, coef: np.ndarray, alpha: float) -> None:
+        """Take these coefficients for a solution near that alpha."""
+        self.coef = np.clip(coef, self.rates.lower, self.rates.upper)
+        self.alpha, self._earlier = alpha, (alpha, self.coef.copy())
+        self._measure()
+
+    def _pulls(self) -> np.ndarray:
+        """The correlations' sizes, or 0 where a bound blocks the way."""
+        sizes, rates = np.abs(self.correlations), self.rates
+        if self._is_bounded:
+            sizes[np.where(self.correlations > 0, self.coef >= rates.upper, self.coef <= rates.lower)] = 0
+        return sizes
 
     def _measure(self) -> None:
         self.correlations, self.rss = self.source.correlations(self.coef)
@@ -60,25 +71,25 @@ class LassoSolver:
 
     def solve(self, alpha: float, polish: bool = False) -> np.ndarray:
         """The coefficients at alpha. `polish` ends on a Newton step, which is usually exact."""
-        if alpha == 0 or not self.settings.factors.any():
+        if (alpha == 0 or not self.settings.factors.any()) and not self._is_bounded:
             self.gap, self.passes = 0.0, 0
             return ridge_solver(self.problem).coefs(np.zeros(1))[:, 0, 0]
-        l1, l2 = alpha * self.l1, alpha * self.l2
+        penalty = self.rates._replace(l1=alpha * self.rates.l1, l2=alpha * self.rates.l2)
         tol, max_iter = self.settings.tol, self.settings.max_iter
         guess = self._extrapolate(alpha)
-        threshold = np.clip(2 * alpha - self.alpha, 0.8 * alpha, alpha) * self.l1
+        threshold = np.clip(2 * alpha - self.alpha, 0.8 * alpha, alpha) * self.rates.l1
         self.alpha, self.passes = alpha, 0
         while True:
-            gap, objective = duality_gap(self.coef, self.correlations, self.rss, l1, l2)
+            gap, objective = duality_gap(self.coef, self.correlations, self.rss, penalty)
             # The second test is for a target that the unpenalised columns explain down to rounding.
             solved = gap <= tol * objective or objective <= 1e-28 * self.source.total
             if (solved and (self.passes or not polish or not self.coef.any())) or self.passes >= max_iter:
                 break
             columns, block, state = self.source.block(self._wanted(threshold), self.correlations)
-            coef = self.coef[columns]
+            coef, part = self.coef[columns], Penalty(*(values[columns] for values in penalty))
             if not self.passes:
-                try_point(block, state, coef, l1[columns], l2[columns], guess[columns])
-            self._descend(block, state, coef, l1[columns], l2[columns], polish)
+                try_point(block, state, coef, part, guess[columns])
+            self._descend(block, state, coef, part, self.source.targets[columns], polish)
             self.coef[columns] = coef
             self._measure()
         self.gap = gap / self.problem.total_weight
@@ -94,28 +105,38 @@ class LassoSolver:
 
     def _wanted(self, threshold: np.ndarray) -> np.ndarray:
         """The non-zero columns, and those that press hardest to become so."""
-        wanted = self.coef != 0
+        wanted, sizes = self.coef != 0, self._pulls()
         room = max(int(np.count_nonzero(wanted)), MIN_NEWCOMERS)
-        new = np.flatnonzero((np.abs(self.correlations) > threshold) & ~wanted)
+        new = np.flatnonzero((sizes > threshold) & ~wanted)
         if new.size > room and self.settings.l1_ratio > 0:
-            pressure = (np.abs(self.correlations[new]) - threshold[new]) / np.sqrt(self.problem.squares[new])
+            pressure = (sizes[new] - threshold[new]) / np.sqrt(self.problem.squares[new])
             new = new[np.argpartition(-pressure, room)[:room]]
         wanted[new] = True
         return np.flatnonzero(wanted)
 
     def _descend(
-        self, block: Block, state: np.ndarray, coef: np.ndarray, l1: np.ndarray, l2: np.ndarray, polish: bool
+        self,
+        block: Block,
+        state: np.ndarray,
+        coef: np.ndarray,
+        penalty: Penalty,
+        targets: np.ndarray,
+        polish: bool,
     ) -> None:
         """Solve on the working set, or stop after a few bursts so that the set can be revised."""
+        target = targets, self.source.total
         for _ in range(4):
             size, left = int(np.count_nonzero(coef)), self.settings.max_iter - self.passes
             factored = block.layout == GRAM and size <= MAX_FACTORED
             # Descend for about as long as a Newton step would take before resorting to one.
             burst = min(48 + 6 * (size // 100) if factored else BURST, left)
-            passes, solved = descend(block, state, coef, l1, l2, self.settings.tol / 2, burst)
+            passes, solved = descend(block, state, coef, penalty, target, self.settings.tol / 2, burst)
             self.passes += passes
             if polish if solved else passes < left:
-                (factored_step if factored else iterative_step)(block, state, coef, l1, l2)
+                if factored:
+                    factored_step(block, state, coef, penalty)
+                else:
+                    iterative_step(block, state, coef, penalty, CONJUGATE_ACCURACY)
             if solved or passes == left:
                 return
 
@@ -145,6 +166,8 @@ class LassoSolver:
         def excess(alpha: float) -> float:
             return float(sizes @ np.abs(self.solve(alpha, polish=True))) - budget
 
+        if np.clip(0, self.rates.lower, self.rates.upper).any():
+            raise ValueError("A budget needs bounds that allow zero. Give alpha instead.")
         if budget == 0 or self.alpha_max == 0:
             return self.alpha_max, self.coef.copy()
         high = 2 * self.alpha_max
@@ -170,14 +193,4 @@ class LassoSolver:
                 f"{self.worst_miss:.1e} of the objective, above tol={self.settings.tol:g}. Raise max_iter, "
                 "tol or alpha, or use standardize=True. For no penalty, use LinearRegression.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
-
-
-def alpha_grid(solver: LassoSolver, count: int) -> np.ndarray:
-    """From the least alpha that zeroes everything down to a thousandth of it."""
-    if solver.settings.l1_ratio == 0:
-        raise ValueError(
-            "With l1_ratio=0 no alpha gives all zeros to start from: give alphas, or use RidgeCV."
-        )
-    return (solver.alpha_max or 1.0) * np.geomspace(1, 1e-3, count)

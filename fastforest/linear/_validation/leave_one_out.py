@@ -8,17 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.linear._blas import Terms, add_up
-from fastforest.linear._scores import Scores, error_sums, scores_from_sums
-from fastforest.linear._spectrum import Spectrum
+from fastforest.linear._least_squares.blas import Terms, add_up
+from fastforest.linear._least_squares.spectrum import Spectrum
+from fastforest.linear._validation.scores import Scores, error_sums, scores_from_sums
 
 LITTLE_SLACK = 1e-5  # Below this, 1 - leverage has lost too many digits to subtraction.
 NO_SLACK = 1e-18  # Below this it is rounding: the row has a direction to itself.
 MAX_DOMINANCE = 1e9  # A row that outweighs all the others by more is lost in the weighted mean.
 
 
-def leave_one_out(spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarray | None = None) -> Scores:
-    """`own_columns[i]`, unless -1, is a column that leaves together with row i. It needs positive alphas."""
+def leave_one_out(
+    spectrum: Spectrum,
+    alphas: np.ndarray,
+    own_columns: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> Scores:
+    """`own_columns[i]`, unless -1, is a column that leaves together with row i. It needs positive alphas.
+
+    `out`, of shape (rows, alphas, targets), takes each row's residuals under the models that left it out.
+    """
     problem = spectrum.problem
     if problem.n_rows < 2:
         raise ValueError("Leave-one-out needs at least 2 rows of positive weight; got n_samples=1.")
@@ -27,7 +35,7 @@ def leave_one_out(spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarra
             f"One row's sample_weight is over {MAX_DOMINANCE:g} times that of all the others, "
             "which is too uneven for leave-one-out. Give cv a number of folds."
         )
-    errors = _Errors(spectrum, alphas, own_columns)
+    errors = _Errors(spectrum, alphas, own_columns, out)
     *sums, rss = problem.sum_over_parts(errors.of_plain_rows)
     if errors.put_off.any():
         sums = list(add_up([sums, errors.of_rows_put_off()]))
@@ -36,8 +44,10 @@ def leave_one_out(spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarra
 
 
 class _Errors:
-    def __init__(self, spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarray | None) -> None:
-        problem = spectrum.problem
+    def __init__(
+        self, spectrum: Spectrum, alphas: np.ndarray, own_columns: np.ndarray | None, out: np.ndarray | None
+    ) -> None:
+        problem, self.out = spectrum.problem, out
         self.spectrum, self.alphas, self.own_columns = spectrum, alphas, own_columns
         self.inverse = 1 / np.add.outer(spectrum.values**2, alphas)
         self.shares = problem.weights / problem.total_weight
@@ -98,12 +108,14 @@ class _Errors:
             )
             slack += reach**2 / variance
         errors = np.zeros_like(slack)
-        for start, projection in zip(least_residuals.T, spectrum.projections.T, strict=True):
+        for target, projection in enumerate(spectrum.projections.T):
             weighted = projection[:, None] * inverse
-            residuals = along_path(start, left, weighted)
+            residuals = along_path(least_residuals[:, target], left, weighted)
             if self.own_columns is not None:
                 residuals += reach * (right * spectrum.values @ weighted) / variance
             residuals /= slack
+            if self.out is not None:
+                self.out[rows, :, target] = residuals / spectrum.problem.roots[rows, None]
             errors += np.square(residuals, out=residuals)
         errors /= least_residuals.shape[1] * spectrum.problem.weights[rows, None]
         return error_sums(errors, self.shares[rows])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastforest.kernels import linalg
-from fastforest.linear._blas import Terms, add_up, add_up_in_threads
+from fastforest.linear._least_squares.blas import Terms, add_up, add_up_in_threads
 
 BLOCK_CELLS = 2**16  # A block of rows this size stays in cache between centring and multiplying.
 NARROW = 256  # Columns. BLAS gains little from its threads on a block of no more.

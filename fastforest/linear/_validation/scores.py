@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest.linear._blas import Terms
+from fastforest.linear._least_squares.blas import Terms
 
 
 class Scores(NamedTuple):

@@ -1,0 +1,99 @@
+"""What the logistic and Poisson elastic nets share."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastforest._checks import check_count
+from fastforest.linear._base import LinearModel
+from fastforest.linear._descent.families import Family
+from fastforest.linear._descent.glm import LikelihoodSolver
+from fastforest.linear._descent.likelihood import Likelihood
+from fastforest.linear._descent.settings import (
+    Descent,
+    Penalised,
+    alpha_parameter,
+    ratio_parameter,
+    warm_start_parameter,
+)
+from fastforest.linear._input.parameters import parameter, with_parameters
+from fastforest.linear._input.rows import Rows
+from fastforest.linear._validation.paths import PathSearch, ratios_parameter
+from fastforest.linear._validation.scoring import scoring_parameter
+
+
+def _max_iter_parameter() -> Any:
+    return parameter("int", "The most Newton steps for one alpha.", check_count, default=1000)
+
+
+class LikelihoodModel(LinearModel):
+    """A subclass has a `_family`, and implements `_keep`."""
+
+    _takes_several_targets = False
+
+    @property
+    def _family(self) -> Family:
+        raise NotImplementedError
+
+    def _keep(self, coefs: np.ndarray, intercepts: np.ndarray) -> None:
+        """From (scores, columns) coefficients."""
+        raise NotImplementedError
+
+    def _likelihood(self, rows: Rows) -> Likelihood:
+        return Likelihood(rows.weighted(), self._family, bool(self.fit_intercept), bool(self.standardize))
+
+    def _solve(self, likelihood: Likelihood, settings: Descent, alpha: float, earlier: Any = None) -> None:
+        start = None if earlier is None else (np.atleast_2d(earlier.coef_), np.atleast_1d(earlier.intercept_))
+        if start is not None and start[0].shape != (likelihood.n_scores, likelihood.n_columns):
+            start = None
+        solver = LikelihoodSolver(likelihood, settings)
+        solution = solver.solve(alpha, start)
+        solver.warn_if_unsolved()
+        self._keep(solution.coefs[0].copy(), solution.intercepts[0])
+        self.alpha_, self.dual_gap_ = alpha, float(solution.gaps[0])
+        self.n_iter_ = max(int(solution.iterations[0]), 1)
+
+    def _errors(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
+        return self._family.errors(scores, rows.y[:, 0])
+
+
+@with_parameters
+class LikelihoodNet(LikelihoodModel, Penalised):
+    """At one alpha."""
+
+    alpha: float = alpha_parameter(0.01)
+    l1_ratio: float = ratio_parameter(1.0)
+    max_iter: int = _max_iter_parameter()
+    warm_start: bool = warm_start_parameter()
+
+    def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
+        settings = self._settings(self._encoding, self.l1_ratio)
+        self._solve(self._likelihood(rows), settings, float(self.alpha), earlier)
+
+
+@with_parameters
+class LikelihoodNetCV(PathSearch, LikelihoodModel):
+    """With alpha and l1_ratio chosen."""
+
+    l1_ratio: Any = ratios_parameter(1.0)
+    max_iter: int = _max_iter_parameter()
+    scoring: Any = scoring_parameter("the log loss or the Poisson deviance")
+
+    def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
+        likelihood = self._likelihood(rows)
+        choice = self._search(rows, groups, self.l1_ratio, partial(LikelihoodSolver, likelihood))
+        self.l1_ratio_, self.loss_path_ = choice.settings.l1_ratio, choice.errors
+        self.best_score_ = choice.merit
+        self._solve(likelihood, choice.settings, choice.alpha)
+
+    def _fit_all(self, settings: list[Descent], grid: np.ndarray, train: Rows, X: Any) -> tuple:
+        likelihood, scores, losses = self._likelihood(train), [], []
+        for each, alphas in zip(settings, grid, strict=True):
+            solver = LikelihoodSolver(likelihood, each)
+            path = solver.path(alphas)
+            solver.warn_if_unsolved()
+            products = X @ path.coefs.reshape(path.intercepts.size, likelihood.n_columns).T
+            scores.append(products.reshape(X.shape[0], *path.intercepts.shape) + path.intercepts)
+            losses.append(path.losses)
+        return np.concatenate(scores, axis=1), self._family.error_of(np.concatenate(losses))

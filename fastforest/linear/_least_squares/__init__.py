@@ -1,0 +1,1 @@
+"""Least squares and ridge, solved by decomposition or by conjugate gradients."""

@@ -1,0 +1,147 @@
+"""Logistic regression with the elastic net's penalty, for two classes or more."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+
+from fastforest._intake import read_labels
+from fastforest.linear._descent.families import Binomial, Family, Multinomial
+from fastforest.linear._glm import LikelihoodModel, LikelihoodNet, LikelihoodNetCV
+from fastforest.linear._input.checks import check_number
+from fastforest.linear._input.parameters import parameter, with_parameters
+from fastforest.linear._input.rows import Rows
+
+
+def _check_class_weight(value: Any, name: str) -> None:
+    if isinstance(value, Mapping):
+        for weight in value.values():
+            check_number(weight, name)
+    elif not (value is None or (isinstance(value, str) and value == "balanced")):
+        raise ValueError(f"{name} must be None, 'balanced' or a dict; got {value!r}.")
+
+
+class _Decisions(ClassifierMixin):
+    """All that follows from `decision_function`."""
+
+    classes_: np.ndarray
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return scores if scores.ndim == 2 else np.column_stack([np.zeros_like(scores), scores])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        likeliest = self._class_scores(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (rows, classes), in the order of `classes_`."""
+        return special.softmax(self._class_scores(X), axis=1)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`, finite even where that is 0."""
+        return special.log_softmax(self._class_scores(X), axis=1)
+
+
+class _PassedScores(_Decisions, BaseEstimator):
+    """A scorer's stand-in, whose X is the scores."""
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return X[:, 0] if X.shape[1] == 1 else X
+
+
+@with_parameters
+class _Logistic(_Decisions, LikelihoodModel):
+    _loss_name = "log loss"
+
+    class_weight: Any = parameter(
+        '"balanced", dict or None',
+        'Multiplies the weights of each class\'s rows. "balanced" gives all classes the same total weight.',
+        _check_class_weight,
+        default=None,
+    )
+
+    @property
+    def _family(self) -> Family:
+        return Binomial() if len(self.classes_) == 2 else Multinomial(len(self.classes_))
+
+    def _read_target(self, y: Any, n_rows: int, owner: str) -> np.ndarray:
+        (self.classes_, *_), codes = read_labels(y, n_rows, owner=owner)
+        return codes
+
+    def _rows(self, table: Any, y: Any, sample_weight: Any, owner: str) -> Rows:
+        rows = super()._rows(table, y, sample_weight, owner)
+        codes = rows.y[:, 0]
+        rows = rows._replace(weights=rows.weights * self._class_weights(codes, rows.weights)[codes])
+        if (count := int(np.count_nonzero(np.bincount(codes, rows.weights)))) < 2:
+            raise ValueError(
+                f"{owner} needs at least 2 classes with positive weight, "
+                f"but y has {count} class{'es' * (count != 1)}."
+            )
+        return rows
+
+    def _class_weights(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self.class_weight is None:
+            return np.ones(len(self.classes_))
+        with np.errstate(divide="ignore"):  # A class may have no weight.
+            factors = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=self.classes_[codes], sample_weight=weights
+            )
+        return np.nan_to_num(factors, posinf=0)
+
+    def _keep(self, coefs: np.ndarray, intercepts: np.ndarray) -> None:
+        self.coef_, self.intercept_ = coefs, intercepts
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds of the second of two classes, or else the scores of shape (rows, classes)."""
+        return _PassedScores().decision_function(self._scores(X))
+
+    def _scored(self, scores: np.ndarray, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
+        stand_in = _PassedScores()
+        stand_in.classes_ = self.classes_
+        return stand_in, scores, self.classes_[rows.y[:, 0]]
+
+
+@with_parameters
+class LogisticElasticNet(_Logistic, LikelihoodNet):
+    """Minimise the mean log loss + alpha * (l1_ratio * sum(|coef|) + (1 - l1_ratio) * sum(coef^2) / 2).
+
+    With more than two classes, each has its own coefficients, and probabilities are a softmax.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    coef_ : ndarray of shape (1, features) for two classes, or (classes, features)
+    intercept_ : ndarray of shape (1,) or (classes,)
+    coef_names_ : list of str
+    alpha_ : float
+    dual_gap_ : float
+        The objective is at most this far above its minimum. It is infinite if there is no minimum.
+    n_iter_ : int
+        The Newton steps taken.
+    """
+
+
+@with_parameters
+class LogisticElasticNetCV(_Logistic, LikelihoodNetCV):
+    """`LogisticElasticNet`, with alpha and l1_ratio chosen by cross-validation. Folds are stratified.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, coef_names_, alpha_, dual_gap_, n_iter_
+        As in `LogisticElasticNet`.
+    l1_ratio_ : float
+    alphas_, cv_mean_, cv_stderr_, train_mean_ : ndarray of shape (alphas,) or (ratios, alphas)
+        The validation error, its standard error, and the training log loss.
+    loss_path_ : ndarray of shape (alphas, folds) or (ratios, alphas, folds)
+        The validation error in each fold.
+    best_score_ : float
+        Minus the validation error of the choice.
+    """

@@ -1,0 +1,1 @@
+"""Choosing among candidates: by folds, a validation set or leave-one-out."""

@@ -1,0 +1,46 @@
+"""scikit-learn's scorers, on predictions that are already made.
+
+A scorer calls an estimator. Here that is a stand-in, whose X is the predictions or the classes' scores.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from fastforest.linear._input.parameters import parameter
+from fastforest.linear._input.rows import Rows
+
+
+class PassedPredictions(RegressorMixin, BaseEstimator):
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+def _check_scoring(value: Any, name: str) -> None:
+    if not (value is None or callable(value) or (isinstance(value, str) and value in get_scorer_names())):
+        raise ValueError(
+            f"{name} must be None, a scorer or one of sklearn.metrics.get_scorer_names(); got {value!r}."
+        )
+
+
+def scoring_parameter(loss: str) -> Any:
+    meaning = (
+        f"A scikit-learn scorer, or its name, to choose by in place of {loss}. `cv_mean_` is then minus its "
+        "score. A scorer gets a stand-in for the estimator, and that one's input in place of X."
+    )
+    return parameter("str, callable or None", meaning, _check_scoring, default=None)
+
+
+def score_candidates(model: Any, predictions: np.ndarray, rows: Rows) -> np.ndarray:
+    """By the model's `scoring`, for (rows, candidates, targets) predictions."""
+    scorer = get_scorer(model.scoring)
+    weights = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
+    scores = np.array([scorer(*model._scored(each, rows), **weights) for each in predictions.swapaxes(0, 1)])
+    if np.isnan(scores).all():
+        raise ValueError(
+            f"scoring={model.scoring!r} is not defined on {len(rows.y)} validation rows, as happens if they "
+            "are too few or lack a class. Use fewer folds, or another scoring."
+        )
+    return scores

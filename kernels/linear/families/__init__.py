@@ -1,0 +1,1 @@
+"""The likelihoods. A family turns the rows' scores into their losses, residuals and curvatures."""

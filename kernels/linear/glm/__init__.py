@@ -1,0 +1,1 @@
+"""Penalised likelihoods, by proximal Newton. Read `path.py`, then `solve.py`."""

@@ -1,0 +1,115 @@
+"""The Hessian of a likelihood over the columns of a WEIGHTED block, as a flat matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from fastforest.kernels.jit.arithmetic import add_in_any_order
+from fastforest.kernels.jit.compile import helper, kernel
+from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.linalg import add_scaled, dot
+from fastforest.kernels.linear.blocks import Block, correlate, move_all
+
+TILE_ROWS = 512  # Weighted and multiplied at once, while they are in cache.
+FEW_COLUMNS = 3  # Too few for a matrix product to gain.
+
+
+@helper
+def count_values(block: Block) -> int:
+    total = 0
+    for j in range(block.starts.size):
+        total += block.ends[j] - block.starts[j]
+    return total
+
+
+@helper
+def diagonal(block: Block) -> Any:
+    bare, squares = pointers(block), np.empty(block.starts.size)
+    for j in range(squares.size):
+        start, end, home = bare.starts[j], bare.ends[j], bare.homes[j]
+        total = 0.0
+        if end - start == bare.length and not bare.pool:
+            for i in range(bare.length):
+                total = add_in_any_order(total, bare.values[start + i] ** 2 * bare.curvatures[i])  # type: ignore[call-arg]
+        else:
+            for k in range(start, end):
+                cell = home + (k - start if end - start == bare.length else bare.rows[k])
+                total += bare.values[k] ** 2 * bare.curvatures[cell] * (1 - bare.shares[cell])
+        squares[j] = total
+    return squares
+
+
+@helper
+def _by_columns(block: Block, matrix: Any) -> None:
+    size = block.starts.size
+    unit, everything = np.zeros(size), np.arange(size)
+    for j in range(size):
+        image = np.zeros(block.pool + block.length)
+        unit[j] = 1.0
+        move_all(block, image, -1.0, unit)
+        unit[j] = 0.0
+        correlate(block, image, everything[: j + 1], matrix[j * size :])
+        for other in range(j):
+            matrix[other * size + j] = matrix[j * size + other]
+
+
+@helper
+def _weighted_tile(block: Block, first: int, last: int, top: int, pooled: bool) -> Any:
+    """Some rows of the columns first to last, times the roots of their curvatures, and pooled, shares."""
+    bare, height = pointers(block), min(TILE_ROWS, block.length - top)
+    tile, roots = np.empty((last - first, height)), np.empty(height)
+    for j in range(first, last):
+        if j == first or bare.homes[j] != bare.homes[j - 1]:
+            cell = bare.homes[j] + top
+            for i in range(height):
+                roots[i] = np.sqrt(bare.curvatures[cell + i] * (bare.shares[cell + i] if pooled else 1.0))
+        column = bare.values + (bare.starts[j] + top)
+        for i in range(height):
+            tile[j - first, i] = column[i] * roots[i]
+    return tile
+
+
+@helper
+def _add_products(block: Block, first: int, last: int, pooled: bool, matrix: Any) -> None:
+    size, width = block.starts.size, last - first
+    products = np.empty((width, width))
+    for top in range(0, block.length, TILE_ROWS):
+        tile = _weighted_tile(block, first, last, top, pooled)
+        np.dot(tile, tile.T, products)
+        for j in range(width):
+            row = pointers(matrix) + ((first + j) * size + first)
+            add_scaled(row, -1.0 if pooled else 1.0, products[j], width)
+
+
+@kernel
+def hessian(block: Block) -> Any:
+    """The columns of each score must lie together."""
+    size = block.starts.size
+    matrix = np.zeros(size * size)
+    if size <= FEW_COLUMNS or count_values(block) < size * block.length:
+        _by_columns(block, matrix)
+        return matrix
+    first = 0
+    for last in range(1, size + 1):
+        if last == size or block.homes[last] != block.homes[first]:
+            _add_products(block, first, last, False, matrix)
+            first = last
+    if block.pool:
+        _add_products(block, 0, size, True, matrix)
+    return matrix
+
+
+@helper
+def update_hessian(matrix: Any, step: Any, change: Any) -> bool:
+    """Make an older Hessian agree with the gradient's change over a step (BFGS), unless it is far off."""
+    size, rows = step.size, pointers(matrix)
+    expected = np.empty(size)
+    for j in range(size):
+        expected[j] = dot(rows + j * size, step, size)
+    assumed, found = dot(step, expected, size), dot(step, change, size)
+    if not 0.3 * assumed < found < 3 * assumed:
+        return False
+    for j in range(size):
+        add_scaled(rows + j * size, change[j] / found, change, size)
+        add_scaled(rows + j * size, -expected[j] / assumed, expected, size)
+    return True

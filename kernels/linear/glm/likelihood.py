@@ -1,0 +1,50 @@
+"""A likelihood at some coefficients, and its share of the duality gap."""
+
+from typing import Any
+
+from fastforest.kernels.jit.arithmetic import add_in_any_order
+from fastforest.kernels.jit.compile import helper, kernel
+from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.linear.blocks import Block, add_column, copy_into
+from fastforest.kernels.linear.families import binomial, multinomial, poisson
+from fastforest.kernels.linear.families.rows import RowFit
+
+BINOMIAL, MULTINOMIAL, POISSON = range(3)
+
+
+@kernel
+def evaluate(block: Block, fit: RowFit, coef: Any) -> float:
+    """Bring `fit` to these coefficients of the block's columns, and return the loss."""
+    columns, rows = pointers(block), pointers(fit)
+    copy_into(fit.scores, fit.offsets)
+    for j in range(coef.size):
+        if coef[j] != 0:
+            add_column(columns, j, coef[j], rows.scores + columns.homes[j])
+    if rows.family == BINOMIAL:
+        binomial.evaluate(rows)
+    elif rows.family == MULTINOMIAL:
+        multinomial.evaluate(rows)
+    else:
+        poisson.evaluate(rows)
+    loss = 0.0
+    for i in range(rows.n_rows):
+        loss = add_in_any_order(loss, rows.losses[i])  # type: ignore[call-arg]
+    return loss
+
+
+@helper
+def divergence_bound(fit: RowFit, share: float) -> float:
+    """At least the Kullback-Leibler divergence of means that are moved that share of the way to y.
+
+    A row's divergence is convex, so it is at most share * loss. It is also at most its chi-squared
+    distance, which is doubled here to leave room for the free coefficients' step.
+    """
+    rows, total = pointers(fit), 0.0
+    for i in range(rows.n_rows):
+        pearson = rows.residuals[i] ** 2 / rows.curvatures[i]
+        for score in range(1, rows.n_scores):
+            cell = score * rows.n_rows + i
+            pearson += rows.residuals[cell] ** 2 / rows.curvatures[cell]
+        by_distance = 2 * share * pearson
+        total += by_distance if by_distance < rows.losses[i] else rows.losses[i]
+    return share * total
