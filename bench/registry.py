@@ -34,6 +34,7 @@ SUITES = {
     "startup": Suite("suites.startup:run", _REPEATED | {"trees", "against"}, {"repeats": 5, "budget": 40.0}),
     "commands": Suite("suites.commands:run", _REPEATED | {"rows", "trees"}, {"jobs": 2, "budget": 90.0}),
     "explain": Suite("suites.explain:run", _ON_TABLES | {"trees", "peers"}),
+    "imbalance": Suite("suites.imbalance:run", _ON_TABLES | {"trees", "peers", "seeds"}, {"budget": 8.0}),
     "linear": Suite("linear:run", _ON_TABLES | {"peers"}),
 }
 OWN_FILES = Suite("suites.forests:own_files", _REPEATED | _COMPARED | _READ | {"rows"})

@@ -6,6 +6,12 @@ from typing import Any
 from fastforest._memory import usable_memory
 
 
+def check_flag(value: Any, name: str) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
 def check_count(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")

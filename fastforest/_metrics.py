@@ -9,12 +9,14 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import UndefinedMetricWarning
 
 from fastforest._model.tasks import Classification, Regression, Task
 
@@ -74,15 +76,28 @@ class Metric:
         """Whether it may see more of a prediction of classes than the likeliest one."""
         return not self.is_named or any(part in self.name for part in _OF_PROBABILITIES)
 
+    @property
+    def is_of_labels(self) -> bool:
+        """False if it is known to score probabilities. A scorer that a user wrote may score either."""
+        return getattr(self.scorer, "_response_method", "predict") == "predict"
+
+    @property
+    def pools_rows(self) -> bool:
+        """Whether rows that are alike may be scored as one row with their total weight."""
+        return self.is_named and isinstance(self.task, Classification) and self._takes_weights()
+
+    def check_weights(self, weights: np.ndarray | None) -> None:
+        if weights is not None and (weights != weights[0]).any() and not self._takes_weights():
+            raise ValueError(f"The metric {self.name!r} takes no weights, but these rows have unequal ones.")
+
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The scorer's value: higher is better. NaN where it has none, as for the AUC of one class."""
         task = self._task_for_scorer()
-        if weights is not None and (weights == weights[0]).all():
+        self.check_weights(weights)
+        if not self._takes_weights():
             weights = None
         if isinstance(task, Classification) and self.is_row_mean and self.needs_probabilities:
             cells, y, weights = _with_every_class(task, cells, y, weights)
-        if weights is not None and not self._takes_weights():
-            raise ValueError(f"The metric {self.name!r} takes no weights, but these rows have unequal ones.")
         options = {} if weights is None else {"sample_weight": weights}
         predictions = (_Classes if isinstance(task, Classification) else _Numbers)(task, cells)
         try:
@@ -127,6 +142,11 @@ class Metric:
             if task.n_cells > 2 and others:
                 reason = f"It is for two classes. Choose from: {', '.join(others)}."
         return ValueError(f"The metric {self.name!r} does not suit this {subject}. {reason}")
+
+
+def without_metric_warnings() -> AbstractContextManager[Any]:
+    """For scoring many small samples, on some of which a metric is bound to have no value."""
+    return warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
 
 
 def metric_names(task_name: str | None = None) -> list[str]:

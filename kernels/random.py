@@ -37,6 +37,67 @@ def draw_counts(seed: int, n_draws: int, replace: bool, counts: Any) -> None:
 
 
 @kernel
+def fill_uniform(seed: int, numbers: Any) -> None:
+    number = pointers(numbers)
+    for draw in range(len(numbers)):
+        number[draw] = uniform(seed, draw)
+
+
+@kernel
+def draw_by_chance(seed: int, n_draws: int, ends: Any, guides: Any, counts: Any) -> None:
+    """Add draws with replacement to `counts`. Unit i has the part of [0, 1) from ends[i - 1] to ends[i].
+
+    guides[j] is the unit that has j / len(ends), so the search from there takes about one step.
+    """
+    end, guide, count = pointers(ends), pointers(guides), pointers(counts)
+    for draw in range(n_draws):
+        number = uniform(seed, draw)
+        unit = guide[int(number * len(ends))]
+        while end[unit] <= number:
+            unit += 1
+        count[unit] += 1
+
+
+@kernel
+def draw_from_strata(
+    seed: int, members: Any, sizes: Any, wanted: Any, replace: bool, counts: Any, drawn: Any
+) -> int:
+    """Make wanted[s] draws among the sizes[s] units of each stratum s. The work is that of the draws alone.
+
+    `members` lists the units, stratum by stratum. `counts` holds zeros, and gains the draws. The distinct
+    units are listed in `drawn`, which has room for one more, and their number is returned.
+    """
+    member, count, listed = pointers(members), pointers(counts), pointers(drawn)
+    first, draw, n_drawn = 0, 0, 0
+    for stratum in range(len(sizes)):
+        size, n_draws = pointers(sizes)[stratum], pointers(wanted)[stratum]
+        for step in range(n_draws):
+            # Without replacement, Floyd's method: the range grows by one unit, which stands in for a repeat.
+            reach = size if replace else size - n_draws + step + 1
+            unit = member[first + int(uniform(seed, draw) * reach)]
+            if not replace and count[unit]:
+                unit = member[first + reach - 1]
+            listed[n_drawn] = unit
+            n_drawn += count[unit] == 0
+            count[unit] += 1
+            draw += 1
+        first += size
+    return n_drawn
+
+
+@kernel
+def fill_listed_bag(rows: Any, counts: Any, weights: Any, target: Any, bag: Any) -> tuple[int, float]:
+    """`fill_bag` for ascending rows of positive weight, with a count for each of those rows only."""
+    bag_weight, row_weight, row_target = 0.0, pointers(weights), pointers(target)
+    for place in range(len(rows)):
+        row = pointers(rows)[place]
+        weight = pointers(counts)[place] * (row_weight[row] if len(weights) else 1.0)
+        bag.rows[place], bag.weights[place], bag.targets[place] = row, weight, row_target[row]
+        bag_weight += weight
+    return len(rows), bag_weight
+
+
+@kernel
 def fill_bag(counts: Any, weights: Any, target: Any, bag: Any) -> tuple[int, float]:
     """List the drawn rows of positive weight, ascending. Returns their number and their weight."""
     n_rows, size, bag_weight = len(counts), 0, 0.0

@@ -172,4 +172,5 @@ FEW_VALUED = {
     "letter_width": Entry(_letter_widths, 100),
     "few_valued": Entry(partial(_generated, generate.few_valued, 200_000), 16),
 }
+IMBALANCED = {name: Entry(partial(_public_array, name), 100) for name in ("kdd04_protein", "adult")}
 TIED = {"counts": Entry(partial(_generated, generate.counts, 20_000), 32)}

@@ -39,7 +39,9 @@ SHARED_PARAMETERS = """\
         "auto" takes the string and category columns of a data frame. An ordered category splits in its
         declared order, and any other into two sets of levels.
     class_weight : dict, list of dicts, "balanced" or None
-        For classifiers. Forests also take "balanced_subsample", which balances each bag.
+        For classifiers. Forests also take "balanced_subsample", which balances each bag. In a forest
+        the weights multiply the counts in a bag, which does little for the recall of a rare class. With
+        `sampling="weighted"` they are the chances of being drawn, which matches scikit-learn.
     random_state : int, RandomState or None
 """
 
@@ -119,13 +121,13 @@ class Classifier(ClassifierMixin, TreeModel):
     def predict_proba(self, X: Any) -> Any:
         """Rows x classes, in the order of `classes_`. With several outputs, a list of those."""
         model = fitted_model(self)
-        return _as_probabilities(model, model.predict_cells(model.read(X)))
+        return as_probabilities(model, model.predict_cells(model.read(X)))
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""
         model = fitted_model(self)
         with np.errstate(divide="ignore"):
-            return _as_probabilities(model, np.log(model.predict_cells(model.read(X))))
+            return as_probabilities(model, np.log(model.predict_cells(model.read(X))))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the weighted share of the rows whose class is right, in every output."""
@@ -149,7 +151,7 @@ class Regressor(RegressorMixin, TreeModel):
         return model.predict(model.read(X))
 
 
-def _as_probabilities(model: FittedModel, cells: np.ndarray) -> Any:
+def as_probabilities(model: FittedModel, cells: np.ndarray) -> Any:
     return cells if model.task.n_outputs == 1 else model.task.by_output(cells)
 
 

@@ -22,9 +22,15 @@ def _documented(summary: str, column_parameters: str = COLUMN_PARAMETERS) -> str
         The draws for each bag, or their share of the rows. None is all, or 63.2% with `replace=False`.
     replace : bool
         Whether a row can be drawn twice.
-    oob_score : bool or function of (y_true, y_pred)
-        Score each row by the trees that never saw it: accuracy or R² if True. If `fit` is given
-        weights, a function that has a `sample_weight` argument gets them.
+    sampling : "uniform", "weighted", "balanced" or dict, default="uniform"
+        How a bag is drawn. "uniform": evenly, and weights multiply the counts. "weighted": sample and class
+        weights are the chances of being drawn, as in scikit-learn. "balanced": the rarest class's number of
+        rows from each class. A dict gives each class its draws, or as a float their share of its own rows.
+        With those two, an integer `max_samples` is the total of the draws, and a float multiplies them.
+    oob_score : bool, scorer, scorer's name or function of (y_true, y_pred), default=False
+        Score each row by the trees that never saw it: accuracy or R² if True. A scorer, such as "roc_auc",
+        gets probabilities if it needs them, and the weights given to `fit`. A function gets labels, and
+        the weights if it has a `sample_weight` argument.
     voting : "soft" or "hard"
         For classifiers: the mean of the trees' class shares, or one vote a tree.
     warm_start : bool

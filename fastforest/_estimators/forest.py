@@ -20,6 +20,7 @@ class Forest(TreeModel):
     bootstrap: bool = True
     max_samples: int | float | None = None
     replace: bool = True
+    sampling: Any = "uniform"
     oob_score: Any = False
     warm_start: bool = False
     n_jobs: int | None = -1
@@ -39,7 +40,8 @@ class Forest(TreeModel):
         X : array, sparse matrix or data frame of shape (rows, columns)
         y : of shape (rows,) or (rows, outputs)
         sample_weight : of shape (rows,), optional
-            Bags are drawn evenly among the rows of positive weight, and weights then multiply the counts.
+            Bags are drawn among the rows of positive weight. Weights then multiply the counts, or with
+            `sampling="weighted"` are the chances of being drawn.
         groups : of shape (rows,), optional
             Whole groups are in or out of each bag.
         """

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastforest._estimators.base import Classifier, Regressor
+from fastforest._checks import check_flag
+from fastforest._estimators.base import Classifier, Regressor, as_probabilities
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.single import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
 from fastforest._model.fitted import fitted_model
@@ -18,16 +19,40 @@ class ForestClassifier(Classifier, Forest):
 
     _tree_class: ClassVar[type[SingleTree]] = DecisionTreeClassifier
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
+    def predict_proba(self, X: Any, calibrated: bool = False) -> Any:
+        """Rows x classes, in the order of `classes_`. With several outputs, a list of those.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        calibrated : bool, default=False
+            False gives the trees' mean class shares. True maps those to how often the classes occurred out of
+            bag, which undoes the tilt of `sampling` and `class_weight` and never gives exactly 0 or 1. It
+            needs `oob_score`. `predict` follows the shares, so it may name another class than the likeliest.
+        """
+        model = fitted_model(self)
+        cells = model.predict_cells(model.read(X))
+        if check_flag(calibrated, "calibrated"):
+            cells = calibration.calibrate_cells(model, cells)
+        return as_probabilities(model, cells)
+
+    def predict_set(self, X: Any, coverage: float = 0.9, by_class: bool = False) -> Any:
         """The classes that each row may have, such that about `coverage` of the sets hold the true one.
 
         Needs `oob_score=True`. A set always holds the predicted class.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        coverage : float, default=0.9
+        by_class : bool, default=False
+            Whether the coverage holds within each class, however rare, and not only over all rows.
 
         Returns
         -------
         Booleans of shape (rows, classes), in the order of `classes_`. With several outputs, a list of those.
         """
-        return calibration.predict_set(fitted_model(self), X, coverage)
+        return calibration.predict_set(fitted_model(self), X, coverage, check_flag(by_class, "by_class"))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

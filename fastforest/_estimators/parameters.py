@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.settings import UNLIMITED, is_integer
+from fastforest._metrics import check_metric_name
 from fastforest.kernels.criteria import for_task
 
 Rule = tuple[str, Callable[[Any], bool]]
@@ -45,6 +46,13 @@ _DICTS: Rule = (
     "a dict or a list of dicts",
     lambda value: all(isinstance(item, Mapping) for item in (value if isinstance(value, list) else [value])),
 )
+_CLASS_DRAWS: Rule = (
+    "a dict that gives each class an integer of at least 1 or a float above 0",
+    lambda value: (
+        isinstance(value, Mapping)
+        and all(_integer(1)[1](draws) or _share(UNLIMITED)[1](draws) for draws in value.values())
+    ),
+)
 _RULES: dict[str, list[Rule]] = {
     "n_estimators": [_integer(1), _one_of("auto")],
     "splitter": [_one_of("best", "random")],
@@ -61,7 +69,12 @@ _RULES: dict[str, list[Rule]] = {
     "replace": [_BOOLEAN],
     "warm_start": [_BOOLEAN],
     "max_samples": [_integer(1), _share(UNLIMITED), _NONE],
-    "oob_score": [_BOOLEAN, ("a function of (y_true, y_pred)", callable)],
+    "sampling": [_one_of("uniform", "weighted", "balanced"), _CLASS_DRAWS],
+    "oob_score": [
+        _BOOLEAN,
+        ("a scorer's name", lambda value: isinstance(value, str)),
+        ("a scorer, or a function of (y_true, y_pred)", callable),
+    ],
     "voting": [_one_of("soft", "hard")],
     "n_jobs": [("an integer other than 0", lambda value: is_integer(value) and value != 0), _NONE],
     "verbose": [_integer(0), _BOOLEAN],
@@ -88,3 +101,8 @@ def check_parameters(estimator: Any, task: str) -> None:
             raise ValueError(
                 f"The {name!r} parameter of {type(estimator).__name__} is {value!r}. It may be: {allowed}."
             )
+    if isinstance(name := parameters.get("oob_score"), str):
+        try:
+            check_metric_name(name, task)
+        except ValueError as error:
+            raise ValueError(f"The 'oob_score' parameter of {type(estimator).__name__}: {error}") from None

@@ -8,7 +8,7 @@ from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._threads import read_only
 from fastforest.kernels.criteria.leaves import Leaves
-from fastforest.kernels.random import fill_bag
+from fastforest.kernels.random import fill_bag, fill_listed_bag
 from fastforest.kernels.trees.nodes import column_bits
 
 _GROWTH_STREAM = 0x5851F42D4C957F2D  # Sets a tree's own draws apart from its bag's.
@@ -35,13 +35,8 @@ def grow_tree(plan: Plan, seed: int) -> Tree:
 
 def _begin_tree(plan: Plan, space: Workspace, seed: int) -> float:
     """Fill the bag and plant the root. Returns the user's weight for each unit of the bag's."""
-    settings, weights, unit = plan.settings, plan.weights, plan.weight_unit
-    counts = np.ones(len(plan.y), np.int32) if plan.bags is None else plan.bags.counts(seed)
-    if settings.balances_bags:
-        weights = (counts > 0) * (weights if len(weights) else 1.0)
-        weights, bag_unit = scale_weights(weights * balancing_factors(plan.y, counts * weights))
-        unit *= bag_unit
-    size, weight = fill_bag(counts, read_only(weights), space.first_target, space.shared.bag)
+    settings = plan.settings
+    size, weight, unit = _fill_bag(plan, space, seed)
     space.shared.node.min_weight = max(settings.min_weight_share * weight, 0.5)
     space.splitter.min_gain = settings.min_impurity_decrease * weight
     space.draws.begin_tree(seed ^ _GROWTH_STREAM)
@@ -49,6 +44,20 @@ def _begin_tree(plan: Plan, space: Workspace, seed: int) -> float:
         space.levels.n_listed = 0
     space.grower.plant(size)
     return unit
+
+
+def _fill_bag(plan: Plan, space: Workspace, seed: int) -> tuple[int, float, float]:
+    """Returns its number of distinct rows, its weight, and the user's weight for each unit of that."""
+    bags, weights, unit = plan.bags, plan.weights, plan.weight_unit
+    target, bag = space.first_target, space.shared.bag
+    if bags is not None and not plan.settings.balances_bags and (listed := bags.listed(seed)):
+        return *fill_listed_bag(*listed, read_only(weights), target, bag), unit
+    counts = np.ones(len(plan.y), np.int32) if bags is None else bags.counts(seed)
+    if plan.settings.balances_bags:
+        weights = (counts > 0) * (weights if len(weights) else 1.0)
+        weights, bag_unit = scale_weights(weights * balancing_factors(plan.y, counts * weights))
+        unit *= bag_unit
+    return *fill_bag(counts, read_only(weights), target, bag), unit
 
 
 def _pack_tree(plan: Plan, space: Workspace, seed: int, weight_unit: float) -> Tree:

@@ -16,7 +16,7 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import Fingerprint, FittedModel, Shaping, Usage
 from fastforest._model.tree import Tree
 from fastforest._oob import early_stopping
-from fastforest._oob.scoring import with_score
+from fastforest._oob.scoring import check_oob_score, with_score
 from fastforest._oob.sums import measure_out_of_bag
 from fastforest._warnings import warn
 
@@ -24,12 +24,15 @@ from fastforest._warnings import warn
 def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None) -> FittedModel:
     """`earlier` is the model whose trees a warm start keeps."""
     settings, shaping = Settings.resolve(parameters, training), Shaping.of(parameters)
+    check_oob_score(parameters.oob_score, training.task, training.weights)
     weights = row_weights(training, shaping.class_weight)
     bags = plan_bags(parameters, training, weights)
     fingerprint = training.fingerprint(parameters.n_jobs)
     is_one_table = earlier is None or _continues(earlier, parameters, training, bags, fingerprint)
     if earlier is not None and earlier.shaping.is_monotonic:
         shaping = shaping._replace(is_monotonic=True)
+    if bags is not None:
+        weights = bags.multipliers(weights)
     plan = Plan.prepare(training, settings, weights, bags, parameters.n_jobs)
     trees = _grow(parameters, plan, training, [] if earlier is None else list(earlier.trees))
     del plan  # Its workspaces would add to the memory of the out-of-bag sums.

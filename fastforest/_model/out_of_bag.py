@@ -5,6 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 
+def typical_weight(weights: np.ndarray) -> float:
+    """The mean weight of a row, or group, that is drawn by weight."""
+    return float((weights / weights.sum() * weights).sum()) if weights.any() else 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
     """For each training row, enough to calibrate the forest and to join it to another.
@@ -22,6 +27,11 @@ class OutOfBag:
     unit_weight: float  # Of a typical row, or group.
     votes_hard: bool  # Whether the means are shares of votes.
     score: float = np.nan
+    # For classes in groups, the weight that a typical group has of each cell's class.
+    group_weights: np.ndarray | None = None
+
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.counts)) if self.weights is None else self.weights
 
     @classmethod
     def pool(cls, parts: list["OutOfBag"]) -> "OutOfBag":

@@ -1,10 +1,12 @@
 """`oob_score_`: one number for a forest's out-of-bag predictions."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from fastforest._metrics import Metric, arguments_of, is_scorer, takes_weights
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.tasks import Classification, Task
 from fastforest._warnings import warn
@@ -22,6 +24,17 @@ _SCORER_NAMES = {
 _PROBABILITY_ARGUMENTS = {"y_score", "y_proba", "y_prob"}
 
 
+def check_oob_score(oob_score: Any, task: Task, weights: np.ndarray | None) -> None:
+    """Refuse, before any tree is grown, a metric that could not score them."""
+    if names_metric(oob_score):
+        Metric.of(oob_score, task).check_weights(weights)
+
+
+def names_metric(oob_score: Any) -> bool:
+    """Whether it is a scorer or its name, rather than a flag or a function of labels."""
+    return isinstance(oob_score, str) or is_scorer(oob_score)
+
+
 def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) -> OutOfBag:
     """The record, scored as `oob_score` asks, on the rows that have a prediction and a weight."""
     is_known = record.counts > 0
@@ -37,16 +50,18 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) ->
     cells = record.means if rows.all() else record.means[rows]
     y = record.targets[rows]
     weights = None if record.weights is None else record.weights[rows]
+    if names_metric(oob_score):
+        return replace(record, score=Metric.of(oob_score, task).score(cells, y, weights))
     if not callable(oob_score):
         return replace(record, score=task.score(cells, y, weights))
     _warn_if_meant_for_probabilities(oob_score, task, stacklevel + 1)
-    options = {"sample_weight": weights} if weights is not None and _takes_weights(oob_score) else {}
+    options = {"sample_weight": weights} if weights is not None and takes_weights(oob_score) else {}
     return replace(record, score=float(oob_score(task.decode(y), task.answers(cells), **options)))
 
 
 def _warn_if_meant_for_probabilities(metric: Callable[..., Any], task: Task, stacklevel: int) -> None:
     name = getattr(getattr(metric, "func", metric), "__name__", "this function")  # Of a partial too.
-    arguments = _arguments(metric).keys()
+    arguments = arguments_of(metric).keys()
     if isinstance(task, Classification) and (name in _SCORER_NAMES or arguments & _PROBABILITY_ARGUMENTS):
         scorer = _SCORER_NAMES.get(name, "roc_auc")
         warn(
@@ -54,17 +69,3 @@ def _warn_if_meant_for_probabilities(metric: Callable[..., Any], task: Task, sta
             f'oob_score_ is not its usual value. Name a scorer, such as oob_score="{scorer}".',
             stacklevel=stacklevel + 1,
         )
-
-
-def _arguments(metric: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(metric).parameters
-    except ValueError:  # Some compiled functions have no signature.
-        return {}
-
-
-def _takes_weights(metric: Callable[..., Any]) -> bool:
-    return any(
-        parameter.name == "sample_weight" or parameter.kind == parameter.VAR_KEYWORD
-        for parameter in _arguments(metric).values()
-    )

@@ -1,13 +1,14 @@
 """Predictions for the training rows, each from only the trees that never saw it."""
 
 import numpy as np
+from scipy import sparse
 
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix
 from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
-from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.out_of_bag import OutOfBag, typical_weight
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
 from fastforest._threads import count_threads, in_threads
 
@@ -78,10 +79,21 @@ def measure_out_of_bag(model: FittedModel, training: Training) -> OutOfBag:
         noise,
         _unit_weight(training),
         model.votes_hard,
+        group_weights=_group_weights(training),
     )
 
 
 def _unit_weight(training: Training) -> float:
     """The weight of a row, or group, that is drawn by weight."""
     units = training.weights if training.groups is None else np.bincount(training.groups, training.weights)
-    return 1.0 if units is None else float((units / units.sum() * units).sum())
+    return 1.0 if units is None else typical_weight(units)
+
+
+def _group_weights(training: Training) -> np.ndarray | None:
+    if training.groups is None or training.classes is None:
+        return None
+    weights = np.ones(training.n_rows) if training.weights is None else training.weights
+    cells = training.y.astype(np.intp) + training.cell_starts[:-1]
+    places = cells.T.ravel(), np.tile(training.groups, cells.shape[1])
+    by_cell = sparse.csr_array((np.tile(weights, cells.shape[1]), places))  # It adds up repeated places.
+    return np.array([typical_weight(sums) for sums in np.split(by_cell.data, by_cell.indptr[1:-1])])

@@ -49,7 +49,7 @@ def describe_importance(
 def _leaves_rows_out(forest: FittedModel, training: Training) -> bool:
     assert forest.bags is not None
     has_weight = True if training.weights is None else training.weights > 0
-    return any(((forest.bags.counts(tree.seed) == 0) & has_weight).any() for tree in forest.trees)
+    return any((~forest.bags.seen(tree.seed) & has_weight).any() for tree in forest.trees)
 
 
 def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> tuple[Html, np.ndarray]:

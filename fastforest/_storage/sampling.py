@@ -1,12 +1,12 @@
 """The state of what a forest remembers of its training table: a fingerprint, bags and out-of-bag results."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from fastforest._intake import limits
-from fastforest._model.bags import Bags
+from fastforest._model.bags import MOST_DRAWS, Bags, StratifiedBags, WeightedBags
 from fastforest._model.fitted import Fingerprint, FittedModel
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.tasks import Classification
@@ -22,7 +22,8 @@ def describe_sampling(forest: FittedModel) -> dict[str, Any]:
         checksums = {key: f"{fingerprint[name]:x}" for key, name in _CHECKSUMS.items() if name in fingerprint}
         section["table"] = {"rows": fingerprint["rows"], "checksums": checksums}
     if bags is not None:
-        section["bags"] = {name: getattr(bags, name) for name in ("n_units", "n_draws", "replace", "units")}
+        section["bags"] = {field.name: getattr(bags, field.name) for field in fields(bags)}
+        del section["bags"]["n_rows"]
     if record is not None:
         section["out_of_bag"] = {
             "means": record.means,
@@ -35,6 +36,8 @@ def describe_sampling(forest: FittedModel) -> dict[str, Any]:
             "hard_votes": record.votes_hard,
             "score": record.score,
         }
+        if record.group_weights is not None:
+            section["out_of_bag"]["group_weights"] = record.group_weights
     return section
 
 
@@ -68,8 +71,34 @@ def _restore_bags(section: dict[str, Any], n_rows: int) -> Bags:
     if units is not None:
         units = array(section, "units", "u1 u2 u4", (n_rows,))
         require(int(units.max()) <= n_units, "'units' is out of range")
-    n_draws = integer(section, "n_draws", 1, 2**31 - 1 if replace else n_units)
-    return Bags(n_rows, n_units, n_draws, replace, units)
+    n_draws = integer(section, "n_draws", 1, MOST_DRAWS if replace else n_units)
+    even = n_rows, n_units, n_draws, replace, units
+    if "chances" in section:
+        chances = array(section, "chances", "f8", (n_units,))
+        require(_are_positive(chances), "'chances' is not positive and finite")
+        return WeightedBags(*even, chances)
+    return _restore_stratified(section, Bags(*even)) if "strata" in section else Bags(*even)
+
+
+def _restore_stratified(section: dict[str, Any], even: Bags) -> StratifiedBags:
+    strata = array(section, "strata", "u1 u2 u4", (even.n_units,))
+    draws = array(section, "stratum_draws", "i8", (None,))
+    require(int(strata.max()) < len(draws), "'strata' is out of range")
+    require(draws.min() >= 0 and sum(draws.tolist()) == even.n_draws, "'stratum_draws' is out of range")
+    groups = entry(section, "mixed_groups", np.ndarray | None)
+    if groups is not None:
+        groups = array(section, "mixed_groups", "u1 u2 u4", (even.n_rows,))
+        require(int(groups.max()) < even.n_rows, "'mixed_groups' is out of range")
+        if even.units is not None:
+            drawn = even.units[even.units < even.n_units]
+            require(np.array_equal(drawn, np.arange(even.n_units)), "it has 'mixed_groups' of groups")
+    return StratifiedBags(
+        even.n_rows, even.n_units, even.n_draws, even.replace, even.units, strata, draws, groups
+    )
+
+
+def _are_positive(values: np.ndarray) -> bool:
+    return bool(((values > 0) & (values < np.inf)).all())
 
 
 def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -> OutOfBag:
@@ -85,6 +114,10 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
         votes_hard=entry(section, "hard_votes", bool),
         score=entry(section, "score", float),
     )
+    if "group_weights" in section:
+        group_weights = array(section, "group_weights", "f8", (task.n_cells,))
+        require(_are_positive(group_weights), "'group_weights' is not positive and finite")
+        record = replace(record, group_weights=group_weights)
     counts, targets = record.counts, record.targets
     require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")
     require(np.isfinite(targets).all(), "'targets' is not finite")

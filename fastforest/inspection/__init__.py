@@ -10,6 +10,7 @@ from fastforest.inspection._importance import Importances, oob_importance
 from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors
 from fastforest.inspection._shapley import ShapleyValues, shap_values
+from fastforest.inspection._threshold import Threshold, choose_threshold
 from fastforest.inspection._tuning import Tuning, tune_oob
 
 __all__ = [
@@ -18,8 +19,10 @@ __all__ = [
     "Neighbors",
     "Selection",
     "ShapleyValues",
+    "Threshold",
     "TreeCorrelation",
     "Tuning",
+    "choose_threshold",
     "oob_curve",
     "oob_importance",
     "proximity",
@@ -30,6 +33,15 @@ __all__ = [
 ]
 
 # A pickle names a class by its module, so a private one could never move.
-for _public in (ForestNeighbors, Importances, Neighbors, Selection, ShapleyValues, TreeCorrelation, Tuning):
+for _public in (
+    ForestNeighbors,
+    Importances,
+    Neighbors,
+    Selection,
+    ShapleyValues,
+    Threshold,
+    TreeCorrelation,
+    Tuning,
+):
     _public.__module__ = __name__
 sys.modules[f"{__name__}._shadows"] = _boruta  # Where pickles of release 0.1 look for Selection.

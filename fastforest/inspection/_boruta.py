@@ -13,6 +13,7 @@ from fastforest._estimators.base import fit_training, read_training
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._intake import Schema
+from fastforest._metrics import Metric
 from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags
 from fastforest.inspection._importance import measure_importances
@@ -46,6 +47,7 @@ def select_features(
     X: Any,
     y: Any,
     *,
+    scoring: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     n_rounds: int = 9,
@@ -63,6 +65,8 @@ def select_features(
         Only its parameters are used. It need not be fitted.
     X, y, sample_weight, groups
         As for `fit`.
+    scoring : a scorer or its name, default=None
+        The metric of the importances, as in `oob_importance`.
     n_rounds : int, default=9
     random_state : int, RandomState or None, default=0
         For the shuffles and for each round's forest.
@@ -76,13 +80,15 @@ def select_features(
     training = read_training(forest, X, y, sample_weight, groups)
     if not forest.bootstrap:
         raise no_bags("select_features")
+    if scoring is not None:  # Refuse it before the first fit.
+        Metric.of(scoring, training.task).check_weights(training.weights)
     n_columns, random = training.schema.n_columns, np.random.default_rng(draw_stream(random_state))
     n_parts = 1 + math.ceil(_FEWEST_SHADOWS / n_columns)
     wide, wins = _for_wider_table(forest, training, n_parts), np.zeros(n_columns)
     for _ in range(n_rounds):
         widened, seed = _with_shadows(training, n_parts, random), int(random.integers(2**32))
         model = fitted_model(fit_training(wide.set_params(random_state=seed), widened))
-        result = measure_importances(model, widened, None, seed)
+        result = measure_importances(model, widened, None, seed, scoring)
         with np.errstate(divide="ignore", invalid="ignore"):  # No tree uses it: 0. All agree: infinite.
             scores = np.nan_to_num(result.importances_mean / result.importances_std)
         wins += scores[:n_columns] > scores[n_columns:].max(initial=0)

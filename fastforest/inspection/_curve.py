@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.training import Training
+from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
+from fastforest._oob.sums import OutOfBagSums
 from fastforest._threads import count_threads, in_threads, row_ranges
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
 from fastforest.kernels.explain.oob_curve import Progress, add_stages
@@ -16,7 +18,9 @@ _LEAVES_AT_ONCE = 1 << 22  # Rows x trees.
 _ROWS_A_SUM = 2048  # Fixed, so that rounding does not depend on the number of threads.
 
 
-def oob_curve(forest: Any, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
+def oob_curve(
+    forest: Any, X: Any, y: Any, *, scoring: Any = None, sample_weight: Any = None, groups: Any = None
+) -> np.ndarray:
     """The out-of-bag error of the first tree, the first two, and so on.
 
     Parameters
@@ -24,6 +28,9 @@ def oob_curve(forest: Any, X: Any, y: Any, *, sample_weight: Any = None, groups:
     forest : a fitted forest with bags
     X, y, sample_weight, groups
         What the forest was fitted on.
+    scoring : a scorer or its name, default=None
+        The error is then that metric's loss: what a scorer such as "neg_log_loss" negates, and otherwise 1
+        less the score. At each step it is computed once, on the out-of-bag predictions of all rows together.
 
     Returns
     -------
@@ -32,10 +39,28 @@ def oob_curve(forest: Any, X: Any, y: Any, *, sample_weight: Any = None, groups:
         rows that one of the trees so far has left out, and NaN while there are none.
     """
     model = forest_model(forest, "oob_curve")
-    errors = staged_errors(model, fitted_table(model, X, y, sample_weight, groups, "oob_curve"))
+    training = fitted_table(model, X, y, sample_weight, groups, "oob_curve")
+    if scoring is None:
+        errors = staged_errors(model, training)
+    else:
+        errors = staged_losses(model, training, Metric.of(scoring, model.task), step=1)
     if np.isnan(errors[-1]):
-        raise no_rows_left_out()
+        raise no_rows_left_out(scoring)
     return errors
+
+
+def staged_losses(forest: FittedModel, training: Training, metric: Metric, step: int) -> np.ndarray:
+    """The metric's out-of-bag loss after every `step` trees."""
+    assert forest.bags is not None
+    sums = OutOfBagSums(training.matrix, forest.bags, forest.task.n_cells, forest.votes_hard, forest.n_jobs)
+    weights, losses = training.weights, []
+    for start in range(0, len(forest.trees), step):
+        sums.add(forest.ensemble.with_trees(forest.trees[start : start + step]))
+        rows = np.flatnonzero((sums.counts > 0) & (True if weights is None else weights > 0))
+        known = sums.means()[rows], training.y[rows], None if weights is None else weights[rows]
+        with without_metric_warnings():
+            losses.append(metric.loss(*known) if len(rows) else np.nan)
+    return np.array(losses)
 
 
 def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
+from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Task
@@ -22,6 +23,7 @@ from fastforest.inspection._arguments import (
     no_rows_left_out,
     scoring_weights,
 )
+from fastforest.inspection._metric_rises import MetricRises
 from fastforest.kernels.explain.losses import SQUARED
 from fastforest.kernels.explain.permutation import (
     BLOCK,
@@ -45,7 +47,8 @@ class Importances:
     Attributes
     ----------
     importances : ndarray of shape (features, trees)
-        The rise in each tree's out-of-bag error. NaN for a tree that left no row out.
+        The rise in each tree's out-of-bag error. NaN for a tree that left no row out, or on
+        whose rows the metric has no value.
     feature_names : list of str
         Of the columns, or of the groups.
     importances_mean, importances_std : ndarray of shape (features,)
@@ -67,6 +70,7 @@ def oob_importance(
     y: Any,
     feature_groups: Mapping[str, Any] | None = None,
     *,
+    scoring: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     random_state: Any = 0,
@@ -82,6 +86,9 @@ def oob_importance(
         What the forest was fitted on.
     feature_groups : dict of name to columns, optional
         Columns, by name or index, to shuffle together. Only these groups are scored. They may overlap.
+    scoring : a scorer or its name, default=None
+        The error is then that metric's loss, as in `oob_curve`, of one tree on all its out-of-bag rows. The
+        scorer is called for each tree and column, which takes far longer than the default.
     random_state : int, RandomState or None, default=0
         For the shuffles.
 
@@ -91,11 +98,11 @@ def oob_importance(
     """
     model = forest_model(forest, "oob_importance")
     training = fitted_table(model, X, y, sample_weight, groups, "oob_importance")
-    return measure_importances(model, training, feature_groups, random_state)
+    return measure_importances(model, training, feature_groups, random_state, scoring)
 
 
 def measure_importances(
-    forest: FittedModel, training: Training, feature_groups: Any, random_state: Any
+    forest: FittedModel, training: Training, feature_groups: Any, random_state: Any, scoring: Any = None
 ) -> Importances:
     names, members = _read_feature_groups(feature_groups, training.schema)
     ensemble, bags, weights = forest.ensemble, forest.bags, scoring_weights(training)
@@ -106,22 +113,29 @@ def measure_importances(
     task = forest.task
     n_terms = task.n_outputs if task.loss == SQUARED else 1  # The kernel sums the outputs' squares.
 
+    by_metric = None if scoring is None else MetricRises(forest, training, members, Metric.of(scoring, task))
+
     def rises_of(index: int) -> np.ndarray:
         tree, rises = ensemble.trees[index], np.zeros(len(names))
-        rows = np.flatnonzero((bags.counts(tree.seed) == 0) & is_scored)
+        rows = np.flatnonzero(~bags.seen(tree.seed) & is_scored)
         if len(rows) == 0:
             return rises + np.nan
         donors = np.empty_like(rows)
         draw_donors(tree.seed ^ stream, rows, donors)
-        scoring = Scoring(_answers(tree, task), training.y, weights, task.n_outputs, task.loss)
-        add(index, Shuffle(rows, donors, *listed), scoring, rises)
+        if by_metric is not None:
+            return by_metric(index, rows, donors)
+        losses = Scoring(_answers(tree, task), training.y, weights, task.n_outputs, task.loss)
+        add(index, Shuffle(rows, donors, *listed), losses, rises)
         return rises / (weights[rows].sum() * n_terms)
 
     n_threads = count_threads(forest.n_jobs, training.n_rows * len(ensemble.trees))
-    rises = np.column_stack(in_threads(rises_of, range(len(ensemble.trees)), n_threads))
+    if by_metric is not None:
+        n_threads = 1  # A scorer holds the interpreter's lock, and need not be safe in threads.
+    with without_metric_warnings():
+        rises = np.column_stack(in_threads(rises_of, range(len(ensemble.trees)), n_threads))
     known = rises[:, ~np.isnan(rises[0])]
     if known.size == 0:
-        raise no_rows_left_out()
+        raise no_rows_left_out(scoring)
     unit = np.abs(known).max() or 1.0  # The square of a squared error can overflow.
     spread = (known / unit).std(axis=1) * unit
     return Importances(rises, names, known.mean(axis=1), spread, spread / np.sqrt(max(known.shape[1] - 1, 1)))

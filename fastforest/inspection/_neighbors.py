@@ -131,6 +131,8 @@ def _leaf_members(forest: FittedModel, training: Training) -> sparse.csr_array:
     """The nodes of all trees x training rows: each row's share of its leaf."""
     ensemble, class_weight = forest.ensemble, forest.shaping.class_weight
     weights, leaves = row_weights(training, class_weight), forest.leaves(training.matrix)
+    if forest.bags is not None:
+        weights = forest.bags.multipliers(weights)
 
     def members_of(index: int) -> sparse.csr_array:
         tree = ensemble.trees[index]

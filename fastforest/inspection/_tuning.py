@@ -10,11 +10,14 @@ from fastforest._estimators.base import check_estimator_parameters, fit_training
 from fastforest._fit.bags import plan_bags
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
-from fastforest._model.fitted import assign_model, fitted_model
-from fastforest._oob.scoring import with_score
+from fastforest._metrics import Metric
+from fastforest._model.bags import StratifiedBags
+from fastforest._model.fitted import FittedModel, assign_model, fitted_model
+from fastforest._oob.scoring import names_metric, with_score
 from fastforest._oob.sums import measure_out_of_bag
+from fastforest._warnings import warn
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
-from fastforest.inspection._curve import staged_errors
+from fastforest.inspection._curve import staged_errors, staged_losses
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,14 @@ class Tuning:
 
 
 def tune_oob(
-    forest: Any, X: Any, y: Any, grid: Any = None, *, sample_weight: Any = None, groups: Any = None
+    forest: Any,
+    X: Any,
+    y: Any,
+    grid: Any = None,
+    *,
+    scoring: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
 ) -> Tuning:
     """Fit one forest for each candidate, and keep the first with the least out-of-bag error.
 
@@ -55,6 +65,9 @@ def tune_oob(
         As for scikit-learn's `GridSearchCV`. By default up to 24 candidates, the forest's own settings among
         them: `max_features` times 1, 1/2, 2 and 4; `min_samples_leaf` times 1, 3 and 10; and bags of the full
         and of half the size.
+    scoring : a scorer or its name, default=None
+        The error is that metric's loss, as in `oob_curve`. None is the forest's `oob_score` if that is a
+        scorer or its name, and otherwise the error rate or the mean squared error.
 
     Returns
     -------
@@ -62,6 +75,7 @@ def tune_oob(
     """
     check_forest(forest, "tune_oob")
     training = read_training(forest, X, y, sample_weight, groups)
+    metric = _ranking_metric(forest, scoring, training)
     grids = list(ParameterGrid(_default_grid(forest, training) if grid is None else grid))
     if not grids:
         raise ValueError("grid has no candidates.")
@@ -77,14 +91,36 @@ def tune_oob(
     errors, least, best = [], np.inf, None
     for parameters in grids:
         candidate = fit_training(copy_with(forest, **parameters), training)
-        errors.append(float(staged_errors(fitted_model(candidate), training)[-1]))
+        errors.append(_error(fitted_model(candidate), training, metric))
         if errors[-1] < least:
             least, best = errors[-1], (candidate, parameters)
     if best is None:
-        raise no_rows_left_out()
+        raise no_rows_left_out(metric and metric.name)
     _add_out_of_bag(best[0], training)
     columns = {name: [parameters.get(name, getattr(forest, name)) for parameters in grids] for name in names}
     return Tuning(*best, least, columns | {"oob_error": errors})
+
+
+def _ranking_metric(forest: Any, scoring: Any, training: Training) -> Metric | None:
+    if scoring is None and names_metric(forest.oob_score):
+        scoring = forest.oob_score
+    if scoring is not None:
+        metric = Metric.of(scoring, training.task)
+        metric.check_weights(training.weights)
+        return metric
+    if callable(forest.oob_score):
+        warn(
+            f"tune_oob ranks by {training.task.loss_name}, since a function as oob_score does not say "
+            "whether higher is better. Pass a scorer, or its name, as scoring.",
+            stacklevel=3,
+        )
+    return None
+
+
+def _error(model: FittedModel, training: Training, metric: Metric | None) -> float:
+    if metric is None:
+        return float(staged_errors(model, training)[-1])
+    return float(staged_losses(model, training, metric, step=len(model.trees))[0])
 
 
 def _add_out_of_bag(forest: Any, training: Training) -> None:
@@ -100,10 +136,12 @@ def _default_grid(forest: Any, training: Training) -> dict[str, list[Any]]:
         raise no_bags("tune_oob")
     settings, bags = Settings.resolve(forest, training), plan_bags(forest, training, training.weights)
     assert bags is not None
-    share = bags.n_draws / bags.n_units
+    half = float(f"{bags.n_draws / bags.n_units / 2:.2g}")
+    if isinstance(bags, StratifiedBags):  # Their share is not one of the table.
+        half = max(bags.n_draws // 2, 1)
     grid: dict[str, list[Any]] = {
         "min_samples_leaf": [settings.min_leaf * factor for factor in (1, 3, 10)],
-        "max_samples": [forest.max_samples, float(f"{share / 2:.2g}")],
+        "max_samples": [forest.max_samples, half],
     }
     if "max_features" in forest.get_params():
         counts = (round(settings.max_features * factor) for factor in (1, 0.5, 2, 4))

@@ -1,5 +1,6 @@
 """Pictures of fitted models. Each function takes `ax=None` and returns the Matplotlib axes."""
 
+from fastforest.plot._classification import precision_recall, reliability, roc
 from fastforest.plot._constraint import constraint_region
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
 from fastforest.plot._out_of_bag import importance, oob_curve
@@ -14,6 +15,9 @@ __all__ = [
     "importance",
     "oob_curve",
     "partition",
+    "precision_recall",
     "pruning",
+    "reliability",
+    "roc",
     "tree",
 ]
