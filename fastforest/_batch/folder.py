@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fastforest import __version__
-from fastforest._batch.job import Job, Outcome
+from fastforest._batch.job import Job, Outcome, best_jobs
 from fastforest._files import atomic_write
 
 
@@ -65,7 +65,7 @@ class Folder:
         from fastforest._workflow.sheets import write_csv
 
         names = dict.fromkeys(name for job in jobs for name in job.parameters)
-        rows = []
+        rows, best = [], best_jobs(jobs, outcomes)
         for job in jobs:
             outcome = outcomes.get(job.name, Outcome())
             file = (
@@ -75,6 +75,7 @@ class Folder:
             rows.append(
                 {"table": job.table, "model": job.model, **settings, "seed": job.seed, "file": file}
                 | outcome._asdict()
+                | {"best": best.get(job.table) is job}
             )
         with atomic_write(self.results) as stream:
             write_csv(pl.DataFrame(rows, infer_schema_length=None), stream)

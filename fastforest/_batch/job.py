@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +14,7 @@ from fastforest._workflow.models import build_model
 from fastforest._workflow.source import Source
 
 if TYPE_CHECKING:
+    from fastforest._workflow.assessment import Assessment
     from fastforest._workflow.table import Table
 
 
@@ -22,6 +25,17 @@ class Outcome(NamedTuple):
     metric: str | None = None
     score: float | None = None
     message: str | None = None  # The error, or any warnings.
+
+    @property
+    def is_flattered(self) -> bool:
+        """Whether its score is from the rows that the model was fitted on."""
+        return str(self.metric).startswith("training")
+
+    def with_score(self, scored: "Assessment | None", notes: list[str]) -> "Outcome":
+        noted = self._replace(message=" ".join(dict.fromkeys(filter(None, [self.message, *notes]))) or None)
+        if scored is None:
+            return noted
+        return noted._replace(metric=f"{scored.basis} {scored.scores[0].title}", score=scored.scores[0].value)
 
     @classmethod
     def of_error(cls, error: BaseException) -> "Outcome":
@@ -39,8 +53,9 @@ class Job:
 
     @cached_property
     def name(self) -> str:
-        """A file name that changes with anything about the job, but for the contents of its table."""
-        facts = [self.table, asdict(self.source) | {"path": None}, self.model, self.parameters, self.seed]
+        """A file name that changes with anything about the job, but for the contents of its tables."""
+        source = asdict(self.source) | {"path": None, "test": self.source.test is not None}
+        facts = [self.table, source, self.model, self.parameters, self.seed]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
         table = re.sub(r"[^A-Za-z0-9_]+", "-", self.table)[:60].strip("-") or "table"
         return f"{table}-{self.model}-{digest[:12]}"
@@ -51,9 +66,43 @@ class Job:
 
 
 def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
-    """The fitted model, and its line of the results."""
-    with collect_warnings() as notes:
-        model = build_model(job.model, table.task, job.parameters, job.seed)
-        score = table.fit(model, n_jobs=n_threads)
+    """The fitted model, and its line of the results. With a test table, that has no score yet."""
+    from fastforest._workflow import assessment
+    from fastforest._workflow.table import for_now
+
+    model = build_model(job.model, table.task, job.parameters, job.seed)
+    metrics, scored = job.source.metrics, None
+    with collect_warnings() as notes, for_now(model, n_jobs=n_threads):
+        assessment.check_metrics(metrics, table)
+        table.fit(model)
+        if job.source.test is None and metrics:
+            scored = assessment.score_fit(model, table, metrics, may_refit=True)
+        elif job.source.test is None:
+            scored = assessment.main_score(model, table)
     task = "classification" if hasattr(model, "classes_") else "regression"
-    return model, Outcome("done", task, len(table.y), *score, " ".join(dict.fromkeys(notes)) or None)
+    return model, Outcome("done", task, len(table.y)).with_score(scored, notes)
+
+
+def with_test_score(job: Job, model: Any, outcome: Outcome, n_threads: int) -> Outcome:
+    """Apart from the fit, since a cluster's machines may not have the test table."""
+    from fastforest._workflow.assessment import main_test_score
+    from fastforest._workflow.table import for_now
+
+    if job.source.test is None:
+        return outcome
+    with collect_warnings() as notes, for_now(model, n_jobs=n_threads):
+        return outcome.with_score(main_test_score(model, job.source), notes)
+
+
+def best_jobs(jobs: Sequence[Job], outcomes: Mapping[str, Outcome]) -> dict[str, Job]:
+    """For each table, the first job with the highest score on rows that it was not fitted on."""
+    done = [(job, outcomes[job.name]) for job in jobs if outcomes.get(job.name, Outcome()).status == "done"]
+    with_classes = {job.table for job, outcome in done if outcome.task == "classification"}
+    best: dict[str, Job] = {}
+    highest: dict[str, float] = {}
+    for job, outcome in done:
+        is_comparable = outcome.task == "classification" or job.table not in with_classes
+        score = math.nan if outcome.score is None or outcome.is_flattered else outcome.score
+        if is_comparable and score > highest.get(job.table, -math.inf):
+            best[job.table], highest[job.table] = job, score
+    return best

@@ -23,7 +23,9 @@ _READING: dict[str, Any] = {"missing": [str], "category": [str], "skip_rows": in
 _READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
 _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
 _TABLE = (
-    {"drop": [str]} | dict.fromkeys(("path", "name", "target", "task", "weights", "groups"), str) | _READING
+    {"drop": [str]}
+    | dict.fromkeys(("path", "name", "target", "task", "weights", "groups", "test", "metric"), str)
+    | _READING
 )
 _MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict}
 _NOUNS = {str: "text in quotes", int: "a whole number", bool: "true or false", dict: "a table"}
@@ -86,15 +88,21 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
     reading.update(missing=tuple(reading.get("missing", ())), categories=tuple(reading.pop("category", ())))
     if reading.get("separator") == "tab":
         reading["separator"] = "\t"
+    test = base / entry["test"] if "test" in entry else None
+    if test is not None and not test.is_file():
+        raise ValueError(f"there is no test table {str(test)!r}.")
+    scoring: dict[str, Any] = {"test": test, "metrics": (entry["metric"],) if "metric" in entry else ()}
     paths = [base / entry["path"]]
     if not paths[0].is_file():
         matches = [base / name for name in sorted(glob.glob(entry["path"], root_dir=base, recursive=True))]
-        paths = [path for path in matches if path.is_file() and not folder.wrote(path)]
+        paths = [path for path in matches if path.is_file() and not folder.wrote(path) and path != test]
     if not paths:
         raise ValueError(f"no file matches {str(base / entry['path'])!r}.")
     for path in paths:
         roles = {key: entry[key] for key in ("target", "task", "weights", "groups") if key in entry}
-        source = Source(path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles)
+        source = Source(
+            path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles, **scoring
+        )
         stem = Path(path.name.removesuffix(".gz")).stem
         if "name" not in entry:
             yield stem, source

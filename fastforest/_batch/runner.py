@@ -16,10 +16,13 @@ from fastforest._workflow.models import TREE_MODELS, check_model
 
 def check_jobs(jobs: Sequence[Job]) -> None:
     """Refuse every mistake that shows without reading the tables whole."""
+    from fastforest._metrics import check_metric_name
     from fastforest._workflow.table import check_header
 
     for source in dict.fromkeys(job.source for job in jobs):
         check_header(source)
+        for name in source.metrics:
+            check_metric_name(name, source.task)
     kinds = {
         (job.model, repr(job.parameters), job.source.task, job.source.groups is None): job
         for job in jobs[::-1]

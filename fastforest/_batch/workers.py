@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from joblib.externals import loky
 from joblib.externals.loky.backend import resource_tracker
 
-from fastforest._batch.job import Job, Outcome, fit_job
+from fastforest._batch.job import Job, Outcome, fit_job, with_test_score
 
 if TYPE_CHECKING:
     from fastforest._workflow.table import Table
@@ -39,6 +39,7 @@ class Worker:
 
     def fit(self, job: Job, table: Any, n_threads: int, path: Path) -> Outcome:
         model, outcome = fit_job(job, table, n_threads)
+        outcome = with_test_score(job, model, outcome, n_threads)
         model.save(path)
         return outcome
 
@@ -99,7 +100,7 @@ def _start_semaphore_tracker() -> None:
 def _prepare_process(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The batch hears Ctrl-C, and stops its workers.
     threading.Thread(target=_end_with_batch, args=(lifeline,), daemon=True).start()
-    for module in ("_workflow.table", "_estimators.families"):
+    for module in ("_workflow.assessment", "_estimators.families"):
         import_module(f"fastforest.{module}")
     import_module("threadpoolctl").threadpool_limits(1)
     import_module("tqdm").tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
@@ -143,6 +144,7 @@ class ClusterWorker(Worker):
 
     def fit(self, job: Job, table: Any, n_threads: int, path: Path) -> Outcome:
         model, outcome = self._client.submit(_fit_from_parcel, job, table, **self._placing).result()
+        outcome = with_test_score(job, model, outcome, n_threads)
         model.save(path)
         return outcome
 

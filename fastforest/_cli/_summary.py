@@ -1,5 +1,7 @@
-"""What `fit` says of the table that it read and the model that it made."""
+"""What `fit` and `score` say of the tables that they read, the model and its scores."""
 
+import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,10 +9,14 @@ from scipy import sparse
 
 from fastforest._estimators.base import TreeModel
 from fastforest._model.fitted import fitted_model
+from fastforest._workflow.assessment import Assessment
+from fastforest._workflow.labelled import Roles
 from fastforest._workflow.table import Table
+from fastforest._workflow.tally import Score
 
 _NAMES_SHOWN = 8
 _FINDINGS_SHOWN = 20
+_RECALLS_SHOWN = 30
 _CHOSEN = ("n_estimators", "ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
 
 
@@ -53,6 +59,23 @@ def describe_model(model: Any) -> str:
     if hasattr(model, "get_n_leaves"):
         facts.append(f"{model.get_n_leaves():,} leaves")
     return ", ".join([type(model).__name__, *facts])
+
+
+def describe_rows(assessment: Assessment, path: Path, roles: Roles) -> str:
+    weighted = f", weighted by {roles.weights!r}" * bool(roles.weights)
+    left_out = f" Left out {assessment.n_left_out:,} with no target." * bool(assessment.n_left_out)
+    return f"Scored {assessment.n_rows:,} rows of {path}{weighted}.{left_out}"
+
+
+def describe_scores(scores: list[Score], basis: str = "") -> list[str]:
+    """A line for each, but of many classes only for those with the lowest recall."""
+    recalls = sorted((s for s in scores if s.name.startswith("recall_of_")), key=lambda score: score.value)
+    hidden = set(recalls[_RECALLS_SHOWN:])
+    lines = []
+    for score in (score for score in scores if score not in hidden):
+        value = "not defined on these rows" if math.isnan(score.shown) else f"{score.shown:.4g}"
+        lines.append(f"{basis.capitalize()} {score.title}: {value}".lstrip())
+    return lines + [f"The recall of each of the other {len(hidden):,} classes is no lower."] * bool(hidden)
 
 
 def top_columns(model: Any, table: Table, count: int) -> list[str]:

@@ -7,12 +7,14 @@ import argparse
 import os
 import sys
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastforest._cli._common import check_output, count, printable, say
 
 if TYPE_CHECKING:
+    from fastforest._batch.folder import Folder
     from fastforest._batch.job import Job, Outcome
     from fastforest._batch.runner import Runner
     from fastforest._batch.workers import Worker
@@ -36,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
     from fastforest._batch.runner import Runner, check_jobs
 
     folder, jobs = read_jobs(args.file)
-    paths = {job.table: job.source.path for job in jobs}
-    checksums = {table: checksum(path) for table, path in paths.items()}
+    paths = {job.table: [*filter(None, [job.source.path, job.source.test])] for job in jobs}
+    checksums = {table: "".join(map(checksum, files)) for table, files in paths.items()}
     outcomes = {job.name: found for job in jobs if (found := folder.recall(job, checksums[job.table]))}
     waiting = [job for job in jobs if job.name not in outcomes]
     n_cores = min(args.jobs or cpu_count(), cpu_count())
@@ -51,17 +53,17 @@ def run(args: argparse.Namespace) -> int:
             sys.stdout.writelines(f"{printable(job)}\n" for job in waiting)
             return 0
         if folder.root.is_dir():
-            check_output(folder.results, [args.file, *paths.values()])
+            check_output(folder.results, [args.file, *chain(*paths.values())])
         folder.prepare()
         if waiting:
-            folder.write_results(
-                jobs, outcomes
-            )  # The last run's may tell of models that are about to change.
+            # The last run's results may tell of models that are about to change.
+            folder.write_results(jobs, outcomes)
         try:
             if waiting:
                 _follow(Runner(waiting, folder, checksums, n_cores, workers), outcomes, len(jobs))
         finally:
             folder.write_results(jobs, outcomes)
+    _tell_best(folder, jobs, outcomes)
     n_failed = sum(outcome.status == "failed" for outcome in outcomes.values())
     print(printable(f"{len(jobs) - n_failed:,} done, {n_failed:,} failed. Results are in {folder.results}"))
     return SOME_FAILED if n_failed else 0
@@ -95,6 +97,16 @@ def _follow(runner: "Runner", outcomes: dict[str, "Outcome"], n_jobs: int) -> No
             say("warning", f"{job.table}: {notes.pop(0)}")
         score = f"{outcome.metric} {outcome.score:.4g}." if outcome.status == "done" else "FAILED."
         _progress(f"[{len(outcomes)}/{n_jobs}] {job}: {score} {outcome.message or ''}".rstrip())
+
+
+def _tell_best(folder: "Folder", jobs: list["Job"], outcomes: dict[str, "Outcome"]) -> None:
+    from fastforest._batch.job import best_jobs
+
+    for job in best_jobs(jobs, outcomes).values():
+        outcome = outcomes[job.name]
+        print(printable(f"Best: {job}: {outcome.metric} {outcome.score:.4g}, in {folder.model_path(job)}"))
+    if n_flattered := sum(outcome.is_flattered for outcome in outcomes.values()):
+        print(f"{n_flattered:,} job(s) have only a training score. To compare them, give a test or a metric.")
 
 
 def _progress(line: str) -> None:

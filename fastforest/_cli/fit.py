@@ -11,12 +11,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastforest._cli._common import check_output, count, printable
 from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
+from fastforest._cli.score import add_metric_argument
 from fastforest._workflow.models import LINEAR_MODELS, MODELS, build_model, check_model, parameter_value
 from fastforest._workflow.source import TASKS, Source
+
+if TYPE_CHECKING:
+    from fastforest._workflow.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--drop", action="append", default=[], metavar="COL", help="a column to leave out; may be repeated")
     add("--weights", metavar="COL", help="the column of row weights")
     add("--groups", metavar="COL", help="the column whose groups stay whole in each bag or fold")
+    add("--test", type=Path, metavar="DATA", help="a table to score the model on, as the command score does")
+    add_metric_argument(parser)
     add(
         "--top",
         type=partial(count, least=0),
@@ -61,16 +67,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.out, [args.data])
+    check_output(args.out, filter(None, [args.data, args.test]))
     is_linear = args.model in LINEAR_MODELS
     task, parameters = args.task or ("regression" if is_linear else None), dict(args.set)
     source = Source(
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
+    source = replace(source, test=args.test, metrics=tuple(args.metric))
     check_model(args.model, parameters, task, args.groups is not None)
 
     from fastforest._cli import _summary as summary
-    from fastforest._workflow.table import Table
+    from fastforest._metrics import check_metric_name
+    from fastforest._workflow import assessment
+    from fastforest._workflow.table import Table, for_now
+
+    for name in source.metrics:
+        check_metric_name(name, task)
 
     with ExitStack() as stack:
         if args.scheduler is not None:
@@ -79,14 +91,35 @@ def run(args: argparse.Namespace) -> None:
         reason = f"{args.model} predicts numbers" if is_linear else table.reason
         hint = "" if task else " Use --task if that is wrong."
         _tell(*summary.describe_table(table), f"Task: {table.task}, as {reason}.{hint}")
+        assessment.check_metrics(source.metrics, table)
+        roles = assessment.roles_in_test(source, table.X.columns) if source.test else None
         model = build_model(args.model, table.task, parameters)
         shows_progress = parameters.get("verbose", sys.stderr.isatty())
-        score = table.fit(model, verbose=shows_progress)
+        with for_now(model, verbose=shows_progress):
+            table.fit(model)
     (_without_targets(model) if args.no_targets else model).save(args.out)
     _tell(f"Saved {args.out}: {summary.describe_model(model)}.")
-    _tell(f"{score.metric[0].upper()}{score.metric[1:]}: {score.value:.4g}")
+    _tell_own_scores(model, table, source)
+    if roles:
+        tested = assessment.score_test(model, source, source.metrics)
+        _tell(summary.describe_rows(tested, args.test, roles))
+        _tell(*summary.describe_scores(tested.scores, tested.basis))
     if args.top:
         _tell(*summary.top_columns(model, table, args.top))
+
+
+def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
+    from fastforest._cli._summary import describe_scores
+    from fastforest._workflow.assessment import CROSS_VALIDATED, score_fit, validation_error
+
+    if not source.metrics and (error := validation_error(model)) is not None:
+        _tell(*describe_scores([error], CROSS_VALIDATED))
+        if not hasattr(model, "classes_"):
+            return
+    own = score_fit(model, table, source.metrics, may_refit=bool(source.metrics) and source.test is None)
+    _tell(*describe_scores(own.scores, own.basis))
+    if isinstance(name := getattr(model, "oob_score", None), str) and name not in source.metrics:
+        _tell(f"Out-of-bag {name}: {model.oob_score_:.4g}")
 
 
 def _without_targets(model: Any) -> Any:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COL",
-        help="once for each target (default: the one unused column that could be the target)",
+        help="once for each target (default: its name in training, or the one column that could be it)",
     )
     add("--weights", metavar="COL", help="the column of row weights")
     add("--held-out", action="store_true", help="declare that the model saw no row of DATA")

@@ -64,7 +64,7 @@ class Training:
         own_task, targets = task.read(y, n_rows, owner)
         weights = read_weights(sample_weight, n_rows)
         group_codes = None if groups is None else read_groups(groups, n_rows)[0]
-        return cls(schema, matrix, targets, own_task, weights, group_codes)
+        return cls(schema.with_targets(y), matrix, targets, own_task, weights, group_codes)
 
     @property
     def classes(self) -> list[np.ndarray] | None:

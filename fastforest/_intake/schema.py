@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -33,6 +33,8 @@ class Schema:
     ordered : frozenset of int
         The category columns whose levels are all the declared ones, in their declared order.
         To a tree, such a column is the numbers that are its codes.
+    targets : tuple of str or None
+        The targets' names, if they had any. Schemas that differ only in these are equal.
     """
 
     n_columns: int
@@ -40,6 +42,18 @@ class Schema:
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     kinds: dict[int, Kind] = field(default_factory=dict)
     ordered: frozenset[int] = frozenset()
+    targets: tuple[str, ...] | None = None
+
+    def with_targets(self, y: Any) -> "Schema":
+        """With the names of a series, or of a frame's columns."""
+        if len(getattr(y, "shape", ())) == 2:
+            names = list(
+                getattr(y, "column_names" if hasattr(type(y), "column_names") else "columns", [None])
+            )
+        else:
+            names = [getattr(y, "name", None)]
+        is_named = all(isinstance(name, str) and name for name in names)
+        return replace(self, targets=tuple(map(str, names)) if is_named else None)
 
     @property
     def unordered(self) -> dict[int, np.ndarray]:

@@ -16,6 +16,7 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
     return {
         "count": schema.n_columns,
         "names": None if schema.names is None else list(schema.names),
+        "targets": None if schema.targets is None else list(schema.targets),
         "typed": [
             {"column": int(column), "kind": schema.kind(column), "levels": schema.levels.get(column)}
             | ({"ordered": True} if column in schema.ordered else {})
@@ -44,7 +45,9 @@ def restore_columns(section: Any) -> Schema:
         if levels is not None:
             _check_levels(levels, kind, column in ordered, f"the levels of column {column}")
             schema.levels[column] = levels
-    return replace(schema, ordered=frozenset(ordered))
+    targets = entry(section, "targets", list | None) if "targets" in section else None  # Not in version 1.
+    require(all(isinstance(name, str) for name in targets or ()), "a target's name is not text")
+    return replace(schema, ordered=frozenset(ordered), targets=tuple(targets) if targets else None)
 
 
 def _check_levels(levels: np.ndarray, kind: str, is_ordered: bool, subject: str) -> None:

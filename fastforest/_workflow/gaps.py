@@ -16,3 +16,10 @@ def require_finite(table: pl.DataFrame, places: Places, remedy: str) -> None:
         if bad.any():
             faults[column.name] = f"{places.first(column, bad)}." + ("" if faults else f" {remedy}")
     refuse(faults)
+
+
+def require_weights(weights: pl.Series, places: Places) -> None:
+    require_finite(weights.to_frame(), places, "The weights need a value in every row.")
+    is_number = weights.dtype.is_numeric() or weights.dtype == pl.Boolean
+    if (bad := weights.cast(pl.Float64) < 0 if is_number else weights.is_not_null()).any():
+        raise ValueError(f"{places.first(weights, bad)}, but a weight is a number, 0 or more.")

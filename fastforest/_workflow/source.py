@@ -1,6 +1,6 @@
 """A file to fit on, and the part that each of its columns plays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fastforest._reader import ReadOptions
@@ -18,6 +18,8 @@ class Source:
     weights: str | None = None
     groups: str | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    test: Path | None = None
+    metrics: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         named = [*self.roles.values(), *set(self.drop)]
@@ -26,6 +28,11 @@ class Source:
                 raise ValueError(
                     f"The column {name!r} can be only one of target, weights, groups and dropped."
                 )
+
+    @property
+    def test_reading(self) -> ReadOptions:
+        """The model says which of the test table's columns are categories."""
+        return replace(self.reading, categories=())
 
     @property
     def roles(self) -> dict[str, str]:

@@ -1,7 +1,10 @@
 """A table read for training. It is checked and ranked once, however many models are fitted on it."""
 
-from contextlib import closing
-from typing import Any, NamedTuple
+import copy
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,22 +14,25 @@ from fastforest._fit.training import Training
 from fastforest._model.tasks import TASKS, Classification
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.training import read_file
-from fastforest._workflow.gaps import NO_GAPS, require_finite
+from fastforest._workflow.gaps import NO_GAPS, require_finite, require_weights
 from fastforest._workflow.source import Source
 from fastforest._workflow.target import as_target, infer_task
-
-_LOSSES = {"error rate": "error rate", "absolute_error": "mean absolute error", "poisson": "Poisson loss"}
-
-
-class Score(NamedTuple):
-    metric: str
-    value: float
 
 
 def check_header(source: Source) -> None:
     """Refuse a file that lacks a named column, without reading all of it."""
     with naming_file(source.path), closing(read_blocks(source.path, source.reading, source.wanted)) as blocks:
         next(blocks)
+    if source.test is not None:
+        read_test_header(source, ())
+
+
+def read_test_header(source: Source, columns: Iterable[str]) -> list[str]:
+    """The names in the test table, which must have the target and these columns."""
+    assert source.test is not None
+    wanted = {source.target: "to be the target"} | dict.fromkeys(columns, "that the model needs")
+    with naming_file(source.test), closing(read_blocks(source.test, source.test_reading, wanted)) as blocks:
+        return next(blocks)[0].columns
 
 
 class Table:
@@ -43,22 +49,25 @@ class Table:
             self.task, self.reason = (source.task, "it was asked for") if source.task else infer_task(y)
             self.y = as_target(y, self.task)
             if source.weights is not None:
-                self.extras["sample_weight"] = self._checked_weights(self._take(source.weights, "weights"))
+                self.extras["sample_weight"] = self.X.drop_in_place(source.weights)
+                require_weights(self.extras["sample_weight"], self.places)
             if source.groups is not None:
-                self.extras["groups"] = self._take(source.groups, "groups")
+                self.extras["groups"] = groups = self.X.drop_in_place(source.groups)
+                require_finite(groups.to_frame(), self.places, "The groups need a value in every row.")
             if not self.X.width:
                 raise ValueError("it has no columns left to learn from.")
 
-    def _take(self, name: str, role: str) -> pl.Series:
-        column = self.X.drop_in_place(name)
-        require_finite(column.to_frame(), self.places, f"The {role} need a value in every row.")
-        return column
+    @property
+    def weights(self) -> np.ndarray:
+        given = self.extras.get("sample_weight")
+        return np.ones(len(self.y)) if given is None else given.cast(pl.Float64).to_numpy()
 
-    def _checked_weights(self, weights: pl.Series) -> pl.Series:
-        is_number = weights.dtype.is_numeric() or weights.dtype == pl.Boolean
-        if (bad := weights.cast(pl.Float64) < 0 if is_number else weights.is_not_null()).any():
-            raise ValueError(f"{self.places.first(weights, bad)}, but a weight is a number, 0 or more.")
-        return weights
+    def reweighted(self, weights: np.ndarray) -> "Table":
+        """It shares this table's cells and ranks."""
+        other = copy.copy(self)
+        other.extras = self.extras | {"sample_weight": pl.Series(weights)}
+        other.training = self.training and replace(self.training, weights=weights)
+        return other
 
     def rank(self, n_jobs: int | None) -> Training:
         """Do the work that all tree models share."""
@@ -78,10 +87,7 @@ class Table:
             self.training = training
         return self.training
 
-    def fit(self, model: Any, **for_now: Any) -> Score:
-        """Fit and score. Parameters in `for_now`, such as `n_jobs`, are not kept for the model's file."""
-        kept = {name: value for name, value in model.get_params(deep=False).items() if name in for_now}
-        model.set_params(**{name: for_now[name] for name in kept})
+    def fit(self, model: Any) -> None:
         if isinstance(model, TreeModel):
             self._fit_trees(model)
         else:
@@ -90,9 +96,6 @@ class Table:
                     raise ValueError(f"a linear model needs numbers, but the target holds {self.y[0]!r}.")
                 require_finite(self.X, self.places, NO_GAPS)
             model.fit(self.X, self.y, **self.extras)
-        score = self._score(model)
-        model.set_params(**kept)
-        return score
 
     def _fit_trees(self, model: Any) -> None:
         check_estimator_parameters(model)
@@ -104,26 +107,11 @@ class Table:
             model.class_weight = {labels.get(str(key), key): weight for key, weight in weights.items()}
         fit_training(model, training)
 
-    def _score(self, model: Any) -> Score:
-        """On held-out rows if the fit held any out, and otherwise on the training rows."""
-        metric = "accuracy" if hasattr(model, "classes_") else "R2"
-        if hasattr(model, "oob_score_"):
-            return Score(f"out-of-bag {metric}", model.oob_score_)
-        if (error := _validation_error(model)) is not None:
-            criterion = "error rate" if hasattr(model, "classes_") else getattr(model, "criterion", "")
-            loss = _LOSSES.get(criterion, "mean squared error")
-            return Score(f"cross-validated {loss}", error)
-        return Score(
-            f"training {metric}", float(model.score(self.X, self.y, self.extras.get("sample_weight")))
-        )
 
-
-def _validation_error(model: Any) -> float | None:
-    """That of the candidate that the model chose."""
-    if hasattr(model, "cv_results_"):
-        return float(model.cv_results_["mean_error"][model.cv_results_["ccp_alpha"] == model.ccp_alpha_][0])
-    if not hasattr(model, "cv_mean_"):
-        return None
-    if model.rule == "min":
-        return float(np.nanmin(model.cv_mean_))
-    return float(model.cv_mean_[model.alphas_ == model.alpha_].min()) if hasattr(model, "alphas_") else None
+@contextmanager
+def for_now(model: Any, **parameters: Any) -> Iterator[None]:
+    """Set those that the model has, such as `n_jobs`, without keeping them for its file."""
+    kept = {name: value for name, value in model.get_params(deep=False).items() if name in parameters}
+    model.set_params(**{name: parameters[name] for name in kept})
+    yield
+    model.set_params(**kept)

@@ -141,7 +141,7 @@ class LinearModel(_Fitted):
         owner = owner or type(self).__name__
         check_parameters(self)
         schema, matrix = learn_table(X, self.categorical_features, owner=owner)
-        record_schema(self, schema)
+        record_schema(self, schema.with_targets(y))
         rows = self._rows(matrix, y, sample_weight, owner)
         self._learn_shape(rows, y, owner)
         if self.missing == "indicator":

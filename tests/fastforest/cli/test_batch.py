@@ -48,7 +48,7 @@ def test_each_model_is_the_one_that_python_fits(batch, shops):
         )
         expected = forest.fit(X, shops["sales"]).predict(X)
         np.testing.assert_array_equal(fastforest.load(f"out/{row['file']}").predict(X), expected)
-        assert (row["metric"], row["score"]) == ("out-of-bag R2", forest.oob_score_)
+        assert (row["metric"], row["score"]) == ("out-of-bag R2", pytest.approx(forest.oob_score_))
 
 
 @pytest.mark.parametrize("flags", ["--jobs 1", "--jobs 2"])
@@ -90,6 +90,32 @@ def test_a_failed_job_is_reported_and_the_rest_go_on(batch, shops):
     assert "3 table(s); 9 done before" in batch(JOBS.replace("shops.csv", "**/*.csv")).err
 
 
+def test_a_table_has_one_metric_and_a_best_model(batch, shops):
+    ended = batch(JOBS + '[[models]]\nmodel = "ridge-cv"\n[[models]]\nmodel = "tree"')
+    results = pl.read_csv("out/results.csv")
+    assert set(results["metric"]) == {"out-of-bag R2", "cross-validated R2", "training R2"}
+    (best,) = results.filter("best").iter_rows(named=True)
+    assert best["model"] == "ridge-cv" and "Best: shops ridge-cv" in ended.out
+    error = fastforest.load(f"out/{best['file']}").cv_mean_.min()
+    assert best["score"] == pytest.approx(1 - error / shops["sales"].var(ddof=0))
+    batch(JOBS.replace("drop =", 'metric = "neg_mean_absolute_error"\ndrop ='))
+    results = pl.read_csv("out/results.csv")
+    assert results.filter("best")["metric"].to_list() == ["cross-validated neg_mean_absolute_error"]
+
+
+def test_a_test_table_scores_every_model(batch, shops):
+    jobs, held = JOBS.replace("drop =", 'test = "held.csv"\ndrop ='), shops.with_columns(pl.col("area") * 2)
+    held.write_csv("held.csv")
+    batch(jobs)
+    results = pl.read_csv("out/results.csv")
+    assert set(results["metric"]) == {"test R2"} and results["score"].arg_max() == results["best"].arg_max()
+    for file, score in results["file", "score"].rows():
+        model = fastforest.load(f"out/{file}")
+        assert score == pytest.approx(model.score(held.drop("sales", "size"), held["sales"]))
+    held[1:].write_csv("held.csv")
+    assert "0 done before" in batch(jobs, "--check").err
+
+
 def test_a_warning_goes_with_its_job(batch):
     batch(f'out = "out"\n{TABLE}[[models]]\nmodel = "random-forest"\ngrid.n_estimators = [2, 60, 3]')
     assert pl.read_csv("out/results.csv")["message"].str.contains("every bag").to_list() == [True, None, True]
@@ -125,6 +151,8 @@ def test_class_weights_name_number_classes(batch, shops):
         ('drop = "size"', 'decimal = ";"', "--decimal must be"),
         ('drop = "size"', 'groups = "town"', "ridge on shops: ridge holds no rows out"),
         ('drop = "size"', f"\n{TABLE}", "two tables are called 'shops'"),
+        ('drop = "size"', 'metric = "rmse"', "Try 'neg_root_mean_squared_error'"),
+        ('drop = "size"', 'test = "absent.csv"', "no test table"),
         ('"ridge"', '"rige"', "[[models]] 2: 'rige' is not a model"),
         ('"ridge"', '"ridge"\ntables = ["other"]', "'other' is not a table"),
         ('"ridge"', '"ridge"\ngrid.alpha = [1, -1]', "alpha must be at least 0"),

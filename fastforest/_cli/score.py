@@ -1,0 +1,67 @@
+"""Score a saved model on a table that has the true targets.
+
+Reads a block at a time. Metrics have the names of scikit-learn's scorers, for which higher is better.
+"""
+
+import argparse
+import json
+import math
+from pathlib import Path
+
+from fastforest._cli._common import printable
+from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a file from fit, batch or model.save")
+    add("data", type=Path, metavar="DATA", help=FORMATS)
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="once for each target (default: the name that it had in training)",
+    )
+    add("--weights", metavar="COL", help="the column of row weights")
+    add_metric_argument(parser)
+    add("--json", action="store_true", help="print one object, of metric names and values")
+    add_reader_arguments(parser)
+
+
+def add_metric_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--metric",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="scikit-learn's scorers, such as roc_auc, f1_macro or neg_mean_absolute_error",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    options = read_options(args)
+
+    from fastforest import load
+    from fastforest._cli._summary import describe_rows, describe_scores
+    from fastforest._workflow.assessment import score_file
+    from fastforest._workflow.labelled import Roles, check_roles, find_roles
+    from fastforest._workflow.subject import Subject
+
+    model = Subject.of(load(args.model))
+    targets = args.target or list(model.schema.targets or ())
+    if not targets:
+        raise ValueError(f"{args.model} does not know its target's name. Give it with --target.")
+    if model.schema.names is None:
+        if args.data.exists() and not args.data.is_file():
+            raise ValueError(f"{args.data}: for a model with no column names, DATA must be a file.")
+        roles = find_roles(args.data, model, targets, args.weights, options)
+    else:
+        roles = check_roles(model, Roles(list(model.schema.names), targets, args.weights))
+    assessment = score_file(model, args.data, roles, options, args.metric)
+    if args.json:
+        print(json.dumps({s.name: s.value if math.isfinite(s.value) else None for s in assessment.scores}))
+        return
+    for line in [describe_rows(assessment, args.data, roles), *describe_scores(assessment.scores)]:
+        print(printable(line))

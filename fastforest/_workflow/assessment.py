@@ -1,0 +1,140 @@
+"""How good a model is: on a test table, or on the rows that it was fitted on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from fastforest._intake import read_table
+from fastforest._model.tasks import TASKS
+from fastforest._reader import ReadOptions
+from fastforest._selection import make_folds
+from fastforest._warnings import collect_warnings
+from fastforest._workflow.labelled import Roles, read_labelled
+from fastforest._workflow.source import Source
+from fastforest._workflow.subject import Subject
+from fastforest._workflow.table import Table, read_test_header
+from fastforest._workflow.tally import Score, Tally, usual_metrics
+
+OUT_OF_BAG, CROSS_VALIDATED, TRAINING, TEST = "out-of-bag", "cross-validated", "training", "test"
+FOLDS = 5
+_CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
+_LOSSES = {"absolute_error": "mean absolute error", "poisson": "Poisson loss"}
+
+
+class Assessment(NamedTuple):
+    basis: str  # Which rows the scores are from.
+    scores: list[Score]
+    n_rows: int
+    n_left_out: int = 0
+
+    def titled(self) -> "Assessment":
+        return self._replace(scores=[Score.titled(score.name, score.value) for score in self.scores])
+
+
+def check_metrics(names: Sequence[str], table: Table) -> None:
+    """Refuse, before the fit, a metric that does not suit the table's classes."""
+    if names:
+        Tally(TASKS[table.task].read(table.y, len(table.y), "the model")[0], names)
+
+
+def score_file(
+    model: Subject, path: Path, roles: Roles, options: ReadOptions, metrics: Sequence[str]
+) -> Assessment:
+    tally, n_rows, n_left_out = Tally(model.task, metrics), 0, 0
+    for block in read_labelled(path, model, roles, options):
+        _add(tally, model, block.matrix, block.y, block.weights)
+        n_rows += len(block.y)
+        n_left_out += block.n_left_out
+    return Assessment(TEST, tally.scores(), n_rows, n_left_out)
+
+
+def roles_in_test(source: Source, columns: Sequence[str]) -> Roles:
+    """Its rows have weights if it has the column that weights the training rows."""
+    has_weights = source.weights in read_test_header(source, columns)
+    return Roles(list(columns), [source.target], source.weights if has_weights else None)
+
+
+def score_test(model: Any, source: Source, metrics: Sequence[str]) -> Assessment:
+    assert source.test is not None
+    subject = Subject.of(model)
+    roles = roles_in_test(source, subject.schema.labels)
+    return score_file(subject, source.test, roles, source.test_reading, metrics)
+
+
+def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool) -> Assessment:
+    """Out of bag if it has bags; otherwise cross-validated if it `may_refit`, or else on its own rows."""
+    subject = Subject.of(model)
+    tally = Tally(subject.task, metrics)
+    if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
+        weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
+        tally.add(record.means, record.targets, weights)
+        return Assessment(OUT_OF_BAG, tally.scores(), len(table.y))
+    matrix, y = _arrays(subject, table)
+    if not may_refit:
+        _add(tally, subject, matrix, y, table.weights)
+        return Assessment(TRAINING, tally.scores(), len(y))
+    groups = table.extras["groups"].to_numpy() if "groups" in table.extras else None
+    stratify = subject.task.stratifies_folds
+    for _, held in make_folds(FOLDS, y, y[:, 0], groups=groups, stratify=stratify, random_state=0):
+        weights, twin = table.weights.copy(), clone(model)
+        weights[held] = 0  # So each fold's model has the whole table's levels, classes and ranks.
+        with collect_warnings():  # The fit itself has given them.
+            table.reweighted(weights).fit(twin)
+        _add(tally, Subject.of(twin), matrix[held], y[held], table.weights[held])
+    return Assessment(CROSS_VALIDATED, tally.scores(), len(y))
+
+
+def main_score(model: Any, table: Table) -> Assessment:
+    """The accuracy or R2, from the model's own cross-validation if that was of the same loss."""
+    task, error = Subject.of(model).task, validation_error(model)
+    name = usual_metrics(task)[0]
+    if error is None or error.title != task.loss_name:
+        return score_fit(model, table, [name], may_refit=error is not None).titled()
+    scale = 1.0
+    if name == "r2":
+        y = table.y.to_numpy().astype(np.float64)
+        scale = float(np.average((y - np.average(y, weights=table.weights)) ** 2, weights=table.weights))
+    return Assessment(CROSS_VALIDATED, [Score.titled(name, 1 - error.shown / (scale or 1.0))], len(table.y))
+
+
+def main_test_score(model: Any, source: Source) -> Assessment:
+    """By the source's metric, or else the accuracy or R2."""
+    if source.metrics:
+        return score_test(model, source, source.metrics)
+    return score_test(model, source, usual_metrics(Subject.of(model).task)[:1]).titled()
+
+
+def validation_error(model: Any) -> Score | None:
+    """That of the candidate that the model chose, if it chose by cross-validation."""
+    if (error := _validation_error(model)) is None:
+        return None
+    title = _LOSSES.get(getattr(model, "criterion", ""), Subject.of(model).task.loss_name)
+    return Score(title, -error, title, error)
+
+
+def _validation_error(model: Any) -> float | None:
+    if hasattr(model, "cv_results_"):
+        return float(model.cv_results_["mean_error"][model.cv_results_["ccp_alpha"] == model.ccp_alpha_][0])
+    if not hasattr(model, "cv_mean_"):
+        return None
+    if model.rule == "min":
+        return float(np.nanmin(model.cv_mean_))
+    return float(model.cv_mean_[model.alphas_ == model.alpha_].min()) if hasattr(model, "alphas_") else None
+
+
+def _arrays(model: Subject, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    if model.fitted is not None and table.training is not None:
+        return np.asarray(table.training.matrix), table.training.y
+    matrix = np.asarray(read_table(table.X, model.schema, owner=model.name))
+    return matrix, model.task.read(table.y, len(matrix), model.name)[1]
+
+
+def _add(tally: Tally, model: Subject, matrix: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+    width = model.task.n_cells if model.fitted is not None else model.estimator.coef_.size
+    step = max(1, _CELLS_AT_ONCE // width)
+    for start in range(0, len(y), step):
+        rows = slice(start, start + step)
+        tally.add(model.predict_cells(matrix[rows]), y[rows], weights[rows])
