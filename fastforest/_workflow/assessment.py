@@ -17,11 +17,11 @@ from fastforest._workflow.source import Source
 from fastforest._workflow.subject import Subject
 from fastforest._workflow.table import Table, read_test_header
 from fastforest._workflow.tally import Score, Tally, usual_metrics
+from fastforest.kernels.criteria import by_number, for_task
 
 OUT_OF_BAG, CROSS_VALIDATED, TRAINING, TEST = "out-of-bag", "cross-validated", "training", "test"
 FOLDS = 5
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
-_LOSSES = {"absolute_error": "mean absolute error", "poisson": "Poisson loss"}
 
 
 class Assessment(NamedTuple):
@@ -111,8 +111,16 @@ def validation_error(model: Any) -> Score | None:
     """That of the candidate that the model chose, if it chose by cross-validation."""
     if (error := _validation_error(model)) is None:
         return None
-    title = _LOSSES.get(getattr(model, "criterion", ""), Subject.of(model).task.loss_name)
+    title = _validation_loss(Subject.of(model))
     return Score(title, -error, title, error)
+
+
+def _validation_loss(model: Subject) -> str:
+    if model.fitted is None:
+        return model.estimator._error_name
+    name = by_number(model.fitted.trees[0].criterion).loss_name
+    is_tasks_own = name == for_task(model.task.name)[0].loss_name  # A task's first criterion has its loss.
+    return model.task.loss_name if is_tasks_own else name
 
 
 def _validation_error(model: Any) -> float | None:

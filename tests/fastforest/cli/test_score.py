@@ -142,3 +142,16 @@ def test_mistakes_in_the_table(command, shops):
     assert "none that the model uses" in command("score m.ff shops.csv --target town").mistake
     assert "none of the model's classes" in command("score m.ff shops.csv --target sales").mistake
     assert "a weight is a number, 0 or more" in command("score m.ff shops.csv --weights sales").mistake
+
+
+@pytest.mark.parametrize(
+    ("fit", "loss"),
+    [
+        (f"{SIZE} --model pruned-tree --set criterion=entropy", "error rate"),
+        (f"{SALES} --model pruned-tree --set criterion=absolute_error", "mean absolute error"),
+        (f"{SALES} --model ridge-cv", "mean squared error"),
+        (f"{SALES} --model ridge-cv --set scoring=neg_mean_absolute_error", "mean_absolute_error"),
+    ],
+)
+def test_a_models_own_validation_is_named_by_its_loss(command, shops, fit, loss):
+    assert f"Cross-validated {loss}: " in command(fit).out
