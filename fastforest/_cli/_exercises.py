@@ -83,6 +83,13 @@ def _linear_models(tables: tuple[Any, ...]) -> None:
             model.fit(X, _NUMBERS).predict(X)
 
 
+def _likelihoods() -> None:
+    for X in (*_PLAIN, _WIDE, _SPARSE[0]):
+        linear.PoissonElasticNetCV(alphas=5, cv=2).fit(X, _NUMBERS).predict(X)
+        for y in _TARGETS[1:]:
+            linear.LogisticElasticNet().fit(X, y).predict(X)
+
+
 def _fit_every_way(targets: tuple[np.ndarray, ...], is_monotonic: bool = False, **parameters: Any) -> None:
     weights = (None, np.linspace(0.5, 2, _ROWS), np.geomspace(1e-9, 1e9, _ROWS))
     for family, X, y, weight, leaf in product(_FAMILIES, _EVERY_TABLE, targets, weights, (1, 5)):
@@ -128,6 +135,7 @@ COMMON: dict[str, Callable[[], None]] = {
 }
 RARE: dict[str, Callable[[], None]] = {
     "sparse tables": _sparse_tables,
+    "logistic and Poisson models": _likelihoods,
     "inspection": _inspection,
     **{
         f"{criterion.names[0]}, with every option": partial(_criterion, criterion.names[0], targets)

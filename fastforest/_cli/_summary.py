@@ -93,7 +93,14 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
         return []
     else:
         heading, names = "with their coefficients, by effect of one standard deviation", model.coef_names_
-        values, sizes = model.coef_, np.abs(model.coef_) * _spreads(model._design(table.X))
+        coefs = np.atleast_2d(model.coef_)
+        strongest = np.abs(coefs).argmax(axis=0)
+        values = coefs[strongest, np.arange(len(names))]
+        sizes = np.abs(values) * _spreads(model._design(table.X))
+        if len(coefs) > 1:
+            names = [f"{name}, for {model.classes_[row]}" for name, row in zip(names, strongest, strict=True)]
+        elif hasattr(model, "classes_"):
+            heading += f" on the log-odds of {model.classes_[1]}"
     order = np.argsort(-sizes, kind="stable")[:count]
     width = max(len(names[i]) for i in order)
     return [f"Top columns, {heading}:", *(f"  {names[i]:<{width}}  {values[i]: .4g}" for i in order)]

@@ -16,7 +16,14 @@ from typing import TYPE_CHECKING, Any
 from fastforest._cli._common import check_output, count, printable
 from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._cli.score import add_metric_argument
-from fastforest._workflow.models import LINEAR_MODELS, MODELS, build_model, check_model, parameter_value
+from fastforest._workflow.models import (
+    LINEAR_MODELS,
+    MODELS,
+    PREDICTED,
+    build_model,
+    check_model,
+    parameter_value,
+)
 from fastforest._workflow.source import TASKS, Source
 
 if TYPE_CHECKING:
@@ -68,8 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, filter(None, [args.data, args.test]))
-    is_linear = args.model in LINEAR_MODELS
-    task, parameters = args.task or ("regression" if is_linear else None), dict(args.set)
+    only_task = LINEAR_MODELS.get(args.model)
+    task, parameters = args.task or only_task, dict(args.set)
     source = Source(
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
@@ -88,7 +95,7 @@ def run(args: argparse.Namespace) -> None:
         if args.scheduler is not None:
             _use_cluster(stack, args.scheduler, build_model(args.model, "regression", {}))
         table = Table(source)
-        reason = f"{args.model} predicts numbers" if is_linear else table.reason
+        reason = f"{args.model} predicts {PREDICTED[only_task]}" if only_task else table.reason
         hint = "" if task else " Use --task if that is wrong."
         _tell(*summary.describe_table(table), f"Task: {table.task}, as {reason}.{hint}")
         assessment.check_metrics(source.metrics, table)

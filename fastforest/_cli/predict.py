@@ -61,7 +61,7 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
 
     from fastforest._reader.files import naming_file
     from fastforest._reader.prediction import read_chunks
-    from fastforest._workflow.gaps import NO_GAPS, require_finite
+    from fastforest._workflow.gaps import require_linear_input
     from fastforest._workflow.subject import Subject
 
     subject = Subject.of(model)
@@ -76,7 +76,7 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
         is_empty = False
         if is_linear:
             with naming_file(args.data):
-                require_finite(X, places, NO_GAPS)
+                require_linear_input(model, X, places)
         for start in range(0, len(X), step):
             columns = _answers(subject, X.slice(start, step), args.proba, args.coverage, is_typed)
             answers = [pl.Series(name, column) for name, column in zip(names, columns, strict=True)]
@@ -114,9 +114,8 @@ def _answers(
         columns = list(model.predict(X).reshape(len(X), -1).T)
         return columns if coverage is None else [*columns, *model.predict_interval(X, coverage).T]
     fitted = subject.fitted
-    assert fitted is not None
-    shares = fitted.predict_cells(fitted.read(X))
-    parts = zip(classes, fitted.task.by_output(shares), strict=True)
+    shares = model.predict_proba(X) if fitted is None else fitted.predict_cells(fitted.read(X))
+    parts = zip(classes, subject.task.by_output(shares), strict=True)
     columns = [_spelled(labels, is_typed).gather(part.argmax(axis=1)) for labels, part in parts]
     if has_proba:
         columns += list(shares.T)

@@ -103,7 +103,7 @@ def describe_coefficients(model: Subject, data: Data | None) -> Html:
         n_zero = int((values == 0).sum())
         n_small = len(values) - len(top) - n_zero
         parts += [
-            tag("h3", f"Target {output + 1}") if len(coefs) > 1 else Html(),
+            _coefficients_heading(model, output, len(coefs)),
             bars([names[term] for term in top], columns, effects[top], "term"),
             note(
                 f"The intercept is {rounded(intercept, 6)}.",
@@ -112,3 +112,10 @@ def describe_coefficients(model: Subject, data: Data | None) -> Html:
             ),
         ]
     return section("Coefficients", None, *parts)
+
+
+def _coefficients_heading(model: Subject, output: int, n_outputs: int) -> Html:
+    if not model.classes:
+        return tag("h3", f"Target {output + 1}") if n_outputs > 1 else Html()
+    labels = model.classes[0].tolist()
+    return tag("h3", f"Class {labels[output]}" if n_outputs > 1 else f"Log-odds of {labels[1]}")

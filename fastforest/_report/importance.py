@@ -102,10 +102,8 @@ def _candidates(model: Subject, matrix: np.ndarray) -> np.ndarray:
         return _ranked(model.fitted.impurity_importances())[:_SHUFFLED_COLUMNS]
     if (spreads := term_spreads(model, matrix)) is None:
         return np.arange(matrix.shape[1])
-    from fastforest.linear._design import source_columns
-
     effects = abs(np.atleast_2d(model.estimator.coef_)).sum(axis=0) * spreads
-    return _ranked(np.bincount(source_columns(model.schema), effects))[:_SHUFFLED_COLUMNS]
+    return _ranked(np.bincount(model.estimator._encoding.sources, effects))[:_SHUFFLED_COLUMNS]
 
 
 def term_spreads(model: Subject, matrix: np.ndarray) -> np.ndarray | None:

@@ -91,7 +91,7 @@ def _curve(forest: FittedModel, training: Any) -> Html:
 
 
 def _validation(model: Subject) -> Html:
-    if hasattr(model.estimator, "cv_results_"):
+    if hasattr(model.estimator, "ccp_alpha_"):
         ax, results = (
             plot.pruning(model.estimator, ax=get_axes(None, FIGURE_SIZE)),
             model.estimator.cv_results_,

@@ -124,7 +124,7 @@ def _validation_loss(model: Subject) -> str:
 
 
 def _validation_error(model: Any) -> float | None:
-    if hasattr(model, "cv_results_"):
+    if hasattr(model, "ccp_alpha_"):
         return float(model.cv_results_["mean_error"][model.cv_results_["ccp_alpha"] == model.ccp_alpha_][0])
     if not hasattr(model, "cv_mean_"):
         return None

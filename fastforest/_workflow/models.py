@@ -11,14 +11,17 @@ from fastforest._catalogue import COMMAND_KINDS, KINDS
 from fastforest._workflow.source import TASKS
 
 MODELS = tuple(COMMAND_KINDS)
-LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape == "linear")
+# Each linear model, with the one task that it can do.
+LINEAR_MODELS = {kind.command_name: kind.task for kind in KINDS.values() if kind.shape == "linear"}
+PREDICTED = {"classification": "classes", "regression": "numbers"}
 TREE_MODELS = tuple(name for name in MODELS if name not in LINEAR_MODELS)
-UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge")
+UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge", "logistic", "poisson")
 
 _NOT_FOR_COMMANDS = {
     "categorical_features": "text columns are categories, and --category names any others",
     "warm_start": "each fit starts afresh",
 }
+_NEED_THE_TABLE = ("penalty_factor", "bounds", "centers", "class_weight", "scoring")
 
 
 def require_known(name: Any, known: Collection[str], what: str) -> None:
@@ -49,8 +52,8 @@ def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int |
 
 def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_groups: bool) -> None:
     """Refuse what is wrong whatever the table holds. With no `task`, to suit either one is enough."""
-    if name in LINEAR_MODELS and task == "classification":
-        raise ValueError(f"{name} predicts numbers, so it cannot do classification.")
+    if name in LINEAR_MODELS and task not in (None, LINEAR_MODELS[name]):
+        raise ValueError(f"{name} predicts {PREDICTED[LINEAR_MODELS[name]]}, so it cannot do {task}.")
     errors = []
     for candidate in TASKS if task is None and name in TREE_MODELS else [task or "regression"]:
         try:
@@ -79,14 +82,16 @@ def _check_trees(model: Any, has_groups: bool) -> None:
 def _check_linear(model: Any, has_groups: bool) -> None:
     """Linear models check parameters as they fit, so fit a few rows, without those that need the table."""
     import numpy as np
+    from sklearn.base import is_classifier
 
     defaults = type(model)().get_params()
-    resets = [name for name in ("penalty_factor", "centers") if name in defaults]
+    resets = [name for name in _NEED_THE_TABLE if name in defaults]
     if "cv" in defaults and _are_folds(model.cv):
         resets.append("cv")
     x = np.linspace(-1, 1, 20)
+    y = np.arange(20) % 2 if is_classifier(model) else 2 + x + np.sin(9 * x)
     with warnings.catch_warnings(action="ignore"):
-        model.set_params(**{name: defaults[name] for name in resets}).fit(x[:, None], x + np.sin(9 * x))
+        model.set_params(**{name: defaults[name] for name in resets}).fit(x[:, None], y)
 
 
 def _are_folds(cv: Any) -> bool:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import is_classifier
 
 from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
 from fastforest._fit.training import Training
 from fastforest._model.tasks import TASKS, Classification
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.training import read_file
-from fastforest._workflow.gaps import NO_GAPS, require_finite, require_weights
+from fastforest._workflow.gaps import require_finite, require_linear_input, require_weights
 from fastforest._workflow.source import Source
 from fastforest._workflow.target import as_target, infer_task
 
@@ -91,20 +92,25 @@ class Table:
         if isinstance(model, TreeModel):
             self._fit_trees(model)
         else:
-            with naming_file(self.path):
-                if not (self.y.dtype.is_numeric() or self.y.dtype == pl.Boolean):
-                    raise ValueError(f"a linear model needs numbers, but the target holds {self.y[0]!r}.")
-                require_finite(self.X, self.places, NO_GAPS)
-            model.fit(self.X, self.y, **self.extras)
+            self._fit_linear(model)
+
+    def _fit_linear(self, model: Any) -> None:
+        with naming_file(self.path):
+            if is_classifier(model):
+                _match_class_weights(model, self.y.unique().to_list())
+            elif not (self.y.dtype.is_numeric() or self.y.dtype == pl.Boolean):
+                raise ValueError(
+                    f"{type(model).__name__} needs numbers, but the target holds {self.y[0]!r}. "
+                    "The linear models for classes are logistic and logistic-cv."
+                )
+            require_linear_input(model, self.X, self.places)
+        model.fit(self.X, self.y, **self.extras)
 
     def _fit_trees(self, model: Any) -> None:
         check_estimator_parameters(model)
         training = self.rank(getattr(model, "n_jobs", 1))
-        if isinstance(training.task, Classification) and isinstance(
-            weights := model.class_weight, dict
-        ):  # TOML's keys are all text.
-            labels = {str(label): label for label in training.task.classes[0].tolist()}
-            model.class_weight = {labels.get(str(key), key): weight for key, weight in weights.items()}
+        if isinstance(training.task, Classification):
+            _match_class_weights(model, training.task.classes[0].tolist())
         fit_training(model, training)
 
 
@@ -115,3 +121,10 @@ def for_now(model: Any, **parameters: Any) -> Iterator[None]:
     model.set_params(**{name: parameters[name] for name in kept})
     yield
     model.set_params(**kept)
+
+
+def _match_class_weights(model: Any, classes: list[Any]) -> None:
+    """TOML's keys are all text."""
+    if isinstance(weights := model.class_weight, dict):
+        labels = {str(label): label for label in classes}
+        model.class_weight = {labels.get(str(key), key): weight for key, weight in weights.items()}

@@ -3,9 +3,9 @@
 from fastforest.linear._bayesian import BayesianRidge
 from fastforest.linear._lasso import ElasticNet, Lasso
 from fastforest.linear._lasso_cv import ElasticNetCV, LassoCV
-from fastforest.linear._logistic import LogisticElasticNet, LogisticElasticNetCV  # noqa: F401
+from fastforest.linear._logistic import LogisticElasticNet, LogisticElasticNetCV
 from fastforest.linear._paths import CoefficientPath, lasso_path, logistic_path, poisson_path, ridge_path
-from fastforest.linear._poisson import PoissonElasticNet, PoissonElasticNetCV  # noqa: F401
+from fastforest.linear._poisson import PoissonElasticNet, PoissonElasticNetCV
 from fastforest.linear._polynomial import PolynomialRegression
 from fastforest.linear._rbf import RBFRegression
 from fastforest.linear._ridge import LinearRegression, Ridge, RidgeCV
@@ -18,6 +18,10 @@ __all__ = [
     "Lasso",
     "LassoCV",
     "LinearRegression",
+    "LogisticElasticNet",
+    "LogisticElasticNetCV",
+    "PoissonElasticNet",
+    "PoissonElasticNetCV",
     "PolynomialRegression",
     "RBFRegression",
     "Ridge",

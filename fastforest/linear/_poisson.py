@@ -39,7 +39,6 @@ def read_offset(offset: Any, n_rows: int) -> np.ndarray | None:
 
 class _Poisson(RegressorMixin, LikelihoodModel):
     _loss_name = "Poisson deviance"
-    _score_name = "D2"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

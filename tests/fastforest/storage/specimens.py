@@ -75,6 +75,10 @@ def _recipes():
         (linear.ElasticNet(0.05), y, {}),
         (linear.LassoCV(alphas=np.array([0.1, 0.01]), **folds), y, {}),
         (linear.ElasticNetCV(l1_ratio=[0.5, 1], alphas=4, **folds), y, {}),
+        (linear.LogisticElasticNet(missing="indicator"), y > 3, weights),
+        (linear.LogisticElasticNetCV(4, l1_ratio=[0.5, 1], **folds), labels, {}),
+        (linear.PoissonElasticNet(bounds={"size": (0, 0.05)}), y, {"offset": np.arange(40) % 3 / 4}),
+        (linear.PoissonElasticNetCV(4, missing="indicator", **folds), y, groups),
         (linear.BayesianRidge(), y, {}),
         (linear.PolynomialRegression([1, 2], [0.1, 1], **folds), y, {}),
         (linear.RBFRegression([0.1, 1], centers=6, **folds), both, {}),
@@ -90,10 +94,14 @@ def is_linear(model):
     return type(model).__module__.startswith("fastforest.linear")
 
 
+def takes_gaps(model):
+    return getattr(model, "missing", None) != "error"
+
+
 def training(name):
     """The arguments of a specimen's fit."""
     model, y, options = _recipes()[name]
-    return {"X": table(40, has_gaps=not is_linear(model))[0], "y": y} | options
+    return {"X": table(40, has_gaps=takes_gaps(model))[0], "y": y} | options
 
 
 def fitted(name):
@@ -103,7 +111,7 @@ def fitted(name):
 
 def answers(model):
     """What a model says of new rows and of itself, by name."""
-    X = table(12, is_new=True, has_gaps=not is_linear(model))[0]
+    X = table(12, is_new=True, has_gaps=takes_gaps(model))[0]
     found = {"predict": model.predict(X)}
     if hasattr(model, "predict_proba"):
         shares = model.predict_proba(X)

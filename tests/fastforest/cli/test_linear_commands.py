@@ -1,0 +1,94 @@
+"""The logistic and Poisson models, and gaps for linear models, from the command line."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastforest
+from fastforest import linear
+
+SIZE = "fit shops.csv --target size --drop sales --out m.ff"
+SALES = "fit shops.csv --target sales --drop size --out m.ff"
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    ("name", "model", "score"),
+    [
+        ("logistic", linear.LogisticElasticNet(), "Training accuracy"),
+        ("logistic-cv", linear.LogisticElasticNetCV(), "Cross-validated log loss"),
+    ],
+)
+def test_logistic_models_give_what_python_does(command, shops, name, model, score, n_classes):
+    size = np.array(["a", "b", "c"])[np.digitize(shops["sales"], [-1, 1][: n_classes - 1])]
+    shops.with_columns(size=size).write_csv("shops.csv")
+    out = command(f"{SIZE} --model {name}").out
+    assert f"as {name} predicts classes" in out and score in out
+    assert out.split("Top columns")[1].splitlines()[1].split()[0].rstrip(",") == "area"
+    X = shops.drop("sales", "size")
+    answers = command("predict m.ff shops.csv --proba").table
+    assert_array_equal(answers["prediction"], model.fit(X, size).predict(X))
+    assert_array_equal(answers.drop("prediction"), model.predict_proba(X))
+    assert command("report m.ff shops.csv --out r.html").status == 0
+    assert ("Log-odds of b" if n_classes == 2 else "Class c") in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "score"),
+    [
+        ("poisson", linear.PoissonElasticNet(), "Training R2"),
+        ("poisson-cv", linear.PoissonElasticNetCV(), "Cross-validated Poisson deviance"),
+    ],
+)
+def test_poisson_models_give_what_python_does(command, shops, name, model, score):
+    assert "needs counts" in command(f"{SALES} --model {name}").mistake
+    counts = (shops["sales"] / 4).exp().round()
+    shops.with_columns(sales=counts).write_csv("shops.csv")
+    assert score in command(f"{SALES} --model {name}").out
+    X = shops.drop("sales", "size")
+    assert_array_equal(command("predict m.ff shops.csv").table["prediction"], model.fit(X, counts).predict(X))
+    assert command("report m.ff shops.csv --out r.html").status == 0
+
+
+def test_gaps_are_taken_with_an_indicator_but_infinity_is_not(command, shops):
+    gappy = shops.with_columns(shops["area"].scatter([5, 50], None), shops["town"].scatter(7, None))
+    gappy.write_csv("shops.csv")
+    assert "missing=indicator" in command(f"{SALES} --model lasso-cv").mistake
+    assert command(f"{SALES} --model lasso-cv --set missing=indicator").status == 0
+    X = gappy.drop("sales", "size")
+    expected = linear.LassoCV(missing="indicator").fit(X, shops["sales"]).predict(X)
+    assert_array_equal(command("predict m.ff shops.csv").table["prediction"], expected)
+    assert command("report m.ff shops.csv --out r.html").status == 0
+    gappy.with_columns(gappy["noise"].scatter(9, np.inf)).write_csv("shops.csv")
+    assert "on line 11" in command("predict m.ff shops.csv").mistake
+
+
+def test_parameters_that_name_columns_or_classes(command, shops):
+    settings = "bounds={'area':(0,0.5)}", "class_weight={'big':2}", "scoring=roc_auc"
+    assert "Cross-validated negated roc_auc" in command(f"{SIZE} --model logistic-cv --set", *settings).out
+    assert fastforest.load("m.ff").coef_[0, 1] == 0  # A large area argues against the second class, "small".
+    assert command(f"{SALES} --model ridge-cv --set store_cv_results=true").status == 0
+    assert command("report m.ff shops.csv --out r.html").status == 0
+    assert "cannot do regression" in command(f"{SALES} --model logistic --task regression").mistake
+
+
+def test_a_batch_mixes_logistic_models_and_forests(command, shops):
+    shops.with_columns(size=(pl.col("size") == "big").cast(int)).write_csv("shops.csv")
+    Path("jobs.toml").write_text("""
+        out = "out"
+        seeds = [1, 2]
+        tables = [{path = "shops.csv", target = "size", drop = "sales"}]
+        models = [
+            {model = "logistic", set = {class_weight = {1 = 3}}},
+            {model = "logistic-cv", set = {alphas = 5}},
+            {model = "poisson"},
+            {model = "tree"},
+        ]
+    """)
+    assert command("batch jobs.toml --jobs 1").status == 0
+    results = pl.read_csv("out/results.csv")
+    assert results["task"].to_list() == [*["classification"] * 3, "regression", *["classification"] * 2]
+    assert fastforest.load(f"out/{results['file'][0]}").class_weight == {1: 3}
