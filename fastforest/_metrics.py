@@ -94,8 +94,8 @@ class Metric:
         """The scorer's value: higher is better. NaN where it has none, as for the AUC of one class."""
         task = self._task_for_scorer()
         self.check_weights(weights)
-        if not self._takes_weights() or (weights is not None and (weights == 1).all()):
-            weights = None  # "roc_auc_ovo" has the argument, but refuses any value for it.
+        if not self._takes_weights():
+            weights = None
         if isinstance(task, Classification) and self.is_row_mean and self.needs_probabilities:
             cells, y, weights = _with_every_class(task, cells, y, weights)
         options = {} if weights is None else {"sample_weight": weights}
@@ -119,6 +119,8 @@ class Metric:
         return self.task if has_one else self.task.unlabelled()
 
     def _takes_weights(self) -> bool:
+        if self.name.startswith("roc_auc_ovo") and self.task.n_cells > 2:
+            return False  # It has the argument, but refuses any value for it.
         return takes_weights(getattr(self.scorer, "_score_func", self.scorer))
 
     def _try_out(self) -> None:
@@ -139,7 +141,7 @@ class Metric:
         elif isinstance(task, Classification):
             subject += f" with {task.n_cells} class{'es' * (task.n_cells > 1)}"
             others = [name for name in metric_names(task.name) if name.startswith(f"{self.name}_")]
-            if task.n_cells > 2 and others and not self.name.endswith(("_ovo", "_ovr")):
+            if task.n_cells > 2 and others:
                 reason = f"It is for two classes. Choose from: {', '.join(others)}."
         return ValueError(f"The metric {self.name!r} does not suit this {subject}. {reason}")
 

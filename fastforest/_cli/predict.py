@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fastforest._workflow.subject import Subject
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
+_OUT_OF_BAG = "out-of-bag results: one fitted with bootstrap=true and oob_score=true, without --no-targets."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--proba", action="store_true", help="add each class's probability")
     add(
+        "--calibrated", action="store_true", help="with --proba: calibrate them on the out-of-bag predictions"
+    )
+    add(
         "--coverage",
         type=_share,
         metavar="SHARE",
         help="add an interval, or a set of classes, that holds the truth this often, such as 0.9",
     )
+    add("--by-class", action="store_true", help="with --coverage: make it hold within each class")
     add(
         "--keep",
         action="append",
@@ -47,6 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.out:
         check_output(args.out, [args.model, args.data])
+    if args.calibrated and not args.proba:
+        raise ValueError("--calibrated changes the probabilities, so it needs --proba.")
+    if args.by_class and args.coverage is None:
+        raise ValueError("--by-class changes the sets, so it needs --coverage.")
     options = read_options(args)
 
     from fastforest import load
@@ -65,6 +74,7 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
     from fastforest._workflow.subject import Subject
 
     subject = Subject.of(model)
+    _check_calibration(subject, args)
     names, kept = _header(subject, args.proba, args.coverage), list(dict.fromkeys(args.keep))
     if (repeated := Counter(names + kept).most_common(1)[0])[1] > 1:
         raise ValueError(f"The output would have two columns named {repeated[0]!r}. Rename yours.")
@@ -78,11 +88,18 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
             with naming_file(args.data):
                 require_linear_input(model, X, places)
         for start in range(0, len(X), step):
-            columns = _answers(subject, X.slice(start, step), args.proba, args.coverage, is_typed)
+            columns = _answers(subject, X.slice(start, step), args, is_typed)
             answers = [pl.Series(name, column) for name, column in zip(names, columns, strict=True)]
             yield pl.DataFrame([*answers, *carried.slice(start, step)])
     if is_empty:
         yield pl.DataFrame(schema=names + kept)
+
+
+def _check_calibration(subject: "Subject", args: argparse.Namespace) -> None:
+    if args.by_class and not subject.classes:
+        raise ValueError(f"--by-class needs classes, and this {subject.name} has none.")
+    if args.calibrated and not hasattr(subject.estimator, "oob_score_"):
+        raise ValueError(f"--calibrated needs a forest with {_OUT_OF_BAG}")
 
 
 def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list[str]:
@@ -98,18 +115,15 @@ def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list
             names += [f"probability{mark}_{label}" for label in _spelled(labels)]
     if coverage is not None:
         if not hasattr(model, "oob_score_") or n_outputs > 1:
-            raise ValueError(
-                "--coverage needs a forest with one target and out-of-bag results: "
-                "one fitted with bootstrap=true and oob_score=true."
-            )
+            raise ValueError(f"--coverage needs a forest with one target and {_OUT_OF_BAG}")
         names += ["lower", "upper"] if not classes else [f"in_set_{label}" for label in _spelled(classes[0])]
     return names
 
 
-def _answers(
-    subject: "Subject", X: Any, has_proba: bool, coverage: float | None, is_typed: bool
-) -> list[Any]:
-    model, classes = subject.estimator, subject.classes
+def _answers(subject: "Subject", X: Any, args: argparse.Namespace, is_typed: bool) -> list[Any]:
+    from fastforest._oob.calibration import calibrate_cells
+
+    model, classes, coverage = subject.estimator, subject.classes, args.coverage
     if not classes:
         columns = list(model.predict(X).reshape(len(X), -1).T)
         return columns if coverage is None else [*columns, *model.predict_interval(X, coverage).T]
@@ -117,9 +131,11 @@ def _answers(
     shares = model.predict_proba(X) if fitted is None else fitted.predict_cells(fitted.read(X))
     parts = zip(classes, subject.task.by_output(shares), strict=True)
     columns = [_spelled(labels, is_typed).gather(part.argmax(axis=1)) for labels, part in parts]
-    if has_proba:
+    if args.calibrated and fitted is not None:
+        shares = calibrate_cells(fitted, shares)
+    if args.proba:
         columns += list(shares.T)
-    return columns if coverage is None else [*columns, *model.predict_set(X, coverage).T]
+    return columns if coverage is None else [*columns, *model.predict_set(X, coverage, args.by_class).T]
 
 
 def _spelled(labels: Any, is_typed: bool = False) -> Any:

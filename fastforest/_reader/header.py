@@ -21,10 +21,10 @@ def count_title_rows(rows: list[list[str]]) -> int:
 
 
 def column_names(rows: list[list[str]], options: ReadOptions) -> list[str]:
-    if options.no_header:
-        return [f"column_{position + 1}" for position in range(len(rows[0]))]
     if re.fullmatch(r"\S+(?: \d+:\S+)+ *", rows[0][0]) and len(rows[0]) == 1:
         raise ValueError("it is in LIBSVM's format. Convert it with sklearn.datasets.load_svmlight_file.")
+    if options.no_header:
+        return [f"column_{position + 1}" for position in range(len(rows[0]))]
     if options.skip_rows is None and _is_like_data(rows[0], [row for row in rows[1:] if row]):
         raise ValueError(
             f"the header, which starts {rows[0][:3]}, looks like data. Use --no-header if it is, which names "

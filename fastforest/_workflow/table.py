@@ -97,7 +97,7 @@ class Table:
     def _fit_linear(self, model: Any) -> None:
         with naming_file(self.path):
             if is_classifier(model):
-                _match_class_weights(model, self.y.unique().to_list())
+                _match_classes(model, self.y.unique().to_list())
             elif not (self.y.dtype.is_numeric() or self.y.dtype == pl.Boolean):
                 raise ValueError(
                     f"{type(model).__name__} needs numbers, but the target holds {self.y[0]!r}. "
@@ -110,7 +110,7 @@ class Table:
         check_estimator_parameters(model)
         training = self.rank(getattr(model, "n_jobs", 1))
         if isinstance(training.task, Classification):
-            _match_class_weights(model, training.task.classes[0].tolist())
+            _match_classes(model, training.task.classes[0].tolist())
         fit_training(model, training)
 
 
@@ -123,8 +123,9 @@ def for_now(model: Any, **parameters: Any) -> Iterator[None]:
     model.set_params(**kept)
 
 
-def _match_class_weights(model: Any, classes: list[Any]) -> None:
-    """TOML's keys are all text."""
-    if isinstance(weights := model.class_weight, dict):
-        labels = {str(label): label for label in classes}
-        model.class_weight = {labels.get(str(key), key): weight for key, weight in weights.items()}
+def _match_classes(model: Any, classes: list[Any]) -> None:
+    """Respell the classes in its dicts, since TOML's keys are all text."""
+    labels = {str(label): label for label in classes}
+    for name in "class_weight", "sampling":
+        if isinstance(given := getattr(model, name, None), dict):
+            setattr(model, name, {labels.get(str(key), key): value for key, value in given.items()})

@@ -30,6 +30,24 @@ def test_probabilities_sets_and_kept_columns(command, shops):
     assert [line.split(",")[-1] for line in ended.out.splitlines()[1:]] == ids
 
 
+def test_calibrated_probabilities_and_sets_by_class(command, shops):
+    shops = shops.with_columns(size=(pl.col("sales") + 2 * pl.col("town").eq("Ayr").shuffle(0) > 3).cast(int))
+    shops.write_csv("shops.csv")
+    command(f"{SIZE} --set", "sampling={'0': 30, '1': 1.0}")  # In TOML too, every key is text.
+    written = command("predict m.ff shops.csv --proba --calibrated --coverage 0.9 --by-class").table
+    model, X = fastforest.load("m.ff"), shops.drop("sales", "size")
+    assert model.sampling == {0: 30, 1: 1.0}
+    np.testing.assert_array_equal(written[:, 1:3], model.predict_proba(X, calibrated=True))
+    np.testing.assert_array_equal(written[:, 3:5], model.predict_set(X, 0.9, by_class=True))
+    assert (model.predict_set(X, 0.9, by_class=True) != model.predict_set(X, 0.9)).any()
+    assert "needs --proba" in command("predict m.ff shops.csv --calibrated").mistake
+    assert "needs --coverage" in command("predict m.ff shops.csv --by-class").mistake
+    command(f"{SIZE} --no-targets")
+    assert "without --no-targets" in command("predict m.ff shops.csv --proba --calibrated").mistake
+    command(SALES)
+    assert "needs classes" in command("predict m.ff shops.csv --coverage 0.9 --by-class").mistake
+
+
 def test_intervals_are_the_same_in_any_chunks(command, shops, monkeypatch):
     command(SALES)
     whole = command("predict m.ff shops.csv --coverage 0.9 --keep town")
