@@ -84,6 +84,7 @@ def compile_kernels(package: Path, targets: list[Processor], only: str | None, j
             *("-m", *words),
             PYTHONPATH=str(package),
             NUMBA_CACHE_DIR=str(caches / str(number)),
+            NUMBA_CACHE_LOCATOR_CLASSES="",  # They could pass over that folder.
             NUMBA_CPU_NAME=targets[number].name,
             NUMBA_CPU_FEATURES=targets[number].features,
             NUMBA_DISABLE_INTEL_SVML="1",  # The user may not have that library.

@@ -66,7 +66,7 @@ def run(settings: Settings) -> list[Section]:
 
 def _python(path: Path | None, scratch: Path, settings: Settings) -> Python:
     """`path` is a clone or a wheel. Its dependencies come from this environment."""
-    variables = {"NUMBA_CACHE_DIR": str(scratch / "cache")}
+    variables = {"NUMBA_CACHE_DIR": str(scratch / "cache"), "NUMBA_CACHE_LOCATOR_CLASSES": ""}
     if path is not None:
         is_wheel = zipfile.is_zipfile(path)
         if is_wheel:
