@@ -12,7 +12,7 @@ from fastforest.kernels.jit.cache import notice, store
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every flag is set, because Numba lets a callee inherit unset ones from its first caller.
-_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+_FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 CHECK_BOUNDS = bool(numba.config.BOUNDSCHECK)
 
 if numba.config.DISABLE_JIT:
@@ -20,6 +20,12 @@ if numba.config.DISABLE_JIT:
         "fastforest cannot run with NUMBA_DISABLE_JIT set: its kernels work only when compiled."
     )
 notice.announce_long_waits()
+
+# Our pipeline reaches far into Numba. A version that it has not met keeps its own, slower one.
+if numba.version_info.short <= (0, 68):
+    from fastforest.kernels.jit.pipeline import Compiler
+
+    _FLAGS["pipeline_class"] = Compiler
 
 
 def kernel(function: Function) -> Function:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 PACKAGE = "fastforest.kernels"
 FOLDER = Path(__file__).parents[2]
-_IMPORT = re.compile(rf"^from {PACKAGE}([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(rf"^ *from {PACKAGE}([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @functools.cache
