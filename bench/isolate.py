@@ -44,7 +44,13 @@ def run_isolated(
     return result
 
 
-def run_command(command: Sequence[str | Path], *, jobs: int, env: Mapping[str, str] | None = None) -> str:
+def run_command(
+    command: Sequence[str | Path],
+    *,
+    jobs: int,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> str:
     """The standard output of a program, run with `jobs` threads and this process's import path."""
     environment = {
         **os.environ,
@@ -53,7 +59,13 @@ def run_command(command: Sequence[str | Path], *, jobs: int, env: Mapping[str, s
         **(env or {}),
     }
     done = subprocess.run(
-        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
     )
     if done.returncode < 0:
         raise Failed(f"the process was ended by a signal ({signal.strsignal(-done.returncode)})")

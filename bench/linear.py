@@ -1,6 +1,7 @@
 """The linear suite: lasso and logistic paths compared at the gap reached, and ridge by leave-one-out."""
 
 import math
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Collection
@@ -98,6 +99,7 @@ class Race(NamedTuple):
     row_major: Collection[str]
     first_tol: dict[str, float]
     worst_gap: Callable[[Case, np.ndarray], float]
+    has_time_limit: bool = False  # Whether a peer is stopped when it has used up the budget.
 
 
 LASSO_RACE = Race("gaussian", PATHS, ("fastforest",), FIRST_TOL, worst_gap)
@@ -107,6 +109,7 @@ LOGISTIC_RACE = Race(
     linear_logistic.ROW_MAJOR,
     linear_logistic.FIRST_TOL,
     linear_logistic.worst_gap,
+    has_time_limit=True,
 )
 
 
@@ -116,7 +119,11 @@ def _path_row(race: Race, engine: str, case: Case, folder: Path, settings: Setti
     brief = replace(settings, budget=settings.budget / 5)  # There may be several tolerances to try.
     while True:
         if engine == "glmnet":
-            seconds, coefs = measure_glmnet(race.family, folder, tol, brief)
+            try:
+                time_limit = settings.budget if race.has_time_limit else None
+                seconds, coefs = measure_glmnet(race.family, folder, tol, brief, time_limit)
+            except subprocess.TimeoutExpired:
+                return {"seconds": settings.budget, "tol": tol, "note": "stopped unfinished"}
         else:
             entry = Entry(race.solvers[engine], engine in race.row_major, settings.budget)
             seconds, coefs = measure(entry, folder, tol, brief)

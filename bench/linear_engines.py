@@ -14,6 +14,7 @@ from fastforest.bench.measure import timed, within_budget
 from fastforest.bench.settings import Settings
 
 WARM_UP_ROWS, WARM_UP_COLUMNS = 200, 300
+R_START_SECONDS = 10  # Allowed for starting R, reading the case and warming up.
 
 
 class Case(NamedTuple):
@@ -108,8 +109,14 @@ def measure(entry: Entry, folder: Path, tol: float, settings: Settings) -> tuple
     return run_isolated(_measure, entry, folder, tol, settings, jobs=settings.jobs)
 
 
-def measure_glmnet(family: str, folder: Path, tol: float, settings: Settings) -> tuple[float, np.ndarray]:
+def measure_glmnet(
+    family: str, folder: Path, tol: float, settings: Settings, time_limit: float | None
+) -> tuple[float, np.ndarray]:
+    """glmnet cannot be stopped between alphas, so past its time limit it raises `TimeoutExpired`."""
+    timeout = None if time_limit is None else time_limit + R_START_SECONDS
     script = Path(__file__).with_name("linear_glmnet.R")
     arguments = [str(value) for value in (tol, settings.repeats, settings.budget, family)]
-    seconds = run_command(["Rscript", script, folder, *arguments], jobs=settings.jobs).split()[-1]
+    seconds = run_command(
+        ["Rscript", script, folder, *arguments], jobs=settings.jobs, timeout=timeout
+    ).split()[-1]
     return float(seconds), np.fromfile(folder / "coefs").reshape(np.fromfile(folder / "alphas").size, -1).T

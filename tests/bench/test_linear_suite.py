@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -40,3 +42,12 @@ def test_logistic_engines_are_compared_at_the_target_gap(tmp_path):
     (section,) = linear.run(settings)
     assert [row["engine"] for row in section.rows] == ["fastforest", "scikit-learn"]
     assert section.rows[0]["gap"] <= linear.TARGET_GAP and section.rows[1]["gap"] < 1e-4
+
+
+def test_a_stopped_glmnet_is_given_the_budget_and_no_gap(monkeypatch, tmp_path):
+    def never_ends(command, *, jobs, timeout):
+        raise subprocess.TimeoutExpired(command, timeout)
+
+    monkeypatch.setattr("fastforest.bench.linear_engines.run_command", never_ends)
+    row = linear._path_row(linear.LOGISTIC_RACE, "glmnet", None, tmp_path, Settings(budget=3))
+    assert row == {"seconds": 3, "tol": 1e-11, "note": "stopped unfinished"}
