@@ -1,0 +1,47 @@
+site_name: fastforest
+site_description: Exact decision trees, random forests and extra trees for Python
+site_dir: build/site
+strict: true
+use_directory_urls: false
+exclude_docs: |
+  /figures/
+  /site/
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+hooks: [docs/site/pages.py]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: [docs/site/docstrings.py]
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options:
+              warnings: false  # The tests hold the docstrings to the signatures.
+            filters: ["!^_"]
+            heading_level: 1
+            inherited_members: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - index.md
