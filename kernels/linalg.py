@@ -4,17 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.jit.arithmetic import add_in_any_order, fused_multiply_add
+from fastforest.kernels.jit.arithmetic import fused_multiply_add
 from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.jit.sums import sum_of_products
 
 
 @inline
 def dot(a: Any, b: Any, count: int) -> float:
     """Over the first `count` values of two arrays or pointers."""
-    total = 0.0
-    for i in range(count):
-        total = add_in_any_order(total, a[i] * b[i])  # type: ignore[call-arg]
-    return total
+    return sum_of_products((pointers(a), pointers(b)), count)  # type: ignore[call-arg]
 
 
 @inline

@@ -7,16 +7,6 @@ from numba.extending import intrinsic
 
 
 @intrinsic
-def add_in_any_order(typing_context: Any, a: Any, b: Any) -> Any:
-    """a + b, with leave to regroup this one sum, which is what lets a reduction use vectors."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fadd(*arguments, flags=("reassoc",))
-
-    return float64(float64, float64), build
-
-
-@intrinsic
 def fused_multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fma(*arguments)

@@ -14,9 +14,9 @@ It reads the column's `correlation` from a *state*, and it updates the state whe
 
 from typing import Any, NamedTuple
 
-from fastforest.kernels.jit.arithmetic import add_in_any_order
 from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.sums import sum_of_products
 from fastforest.kernels.linalg import add_scaled, dot
 
 GRAM, DENSE, SPARSE, WEIGHTED = range(4)
@@ -65,8 +65,7 @@ def _weighted_dot(block: Block, j: int, weights: Pointer, vector: Pointer) -> fl
     start, end = block.starts[j], block.ends[j]
     total = 0.0
     if end - start == block.length:
-        for i in range(block.length):
-            total = add_in_any_order(total, block.values[start + i] * weights[i] * vector[i])  # type: ignore[call-arg]
+        total = sum_of_products((block.values + start, weights, vector), block.length)  # type: ignore[call-arg]
     else:
         for k in range(start, end):
             total += block.values[k] * weights[block.rows[k]] * vector[block.rows[k]]

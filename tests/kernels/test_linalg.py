@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastforest.kernels import linalg
+from fastforest.kernels.jit.compile import kernel
 from fastforest.linear._least_squares.problem import for_kernel
 
 RNG = np.random.default_rng(0)
@@ -30,3 +31,22 @@ def test_the_gradient_keeps_residuals_that_are_only_rounding():
     residuals = exact(WEIGHTS) * (exact(y) - exact(X) @ exact(coef) - Fraction(0.3))
     gradient, total = linalg.precise_gradient(X, y, WEIGHTS, coef, 0.3)
     assert_allclose([*gradient, total], np.array([*residuals @ exact(X), residuals.sum()], float), rtol=1e-12)
+
+
+@kernel
+def dot(a, b, count):
+    return linalg.dot(a, b, count)
+
+
+def test_a_dot_product_adds_in_an_order_that_no_processor_changes():
+    a, b = np.random.default_rng(1).normal(size=(2, 150))
+    for count in range(len(a) + 1):
+        sums, start = np.zeros(32), 0
+        for lanes in (32, 4, 1):
+            while len(sums) > lanes:
+                sums = np.add(*np.split(sums, 2))
+            while start + lanes <= count:
+                sums += (a * b)[start : start + lanes]
+                start += lanes
+        assert dot(a, b, count) == sums[0]
+        assert_allclose(sums[0], a[:count] @ b[:count], atol=1e-13)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.jit.arithmetic import add_in_any_order
 from fastforest.kernels.jit.compile import helper, kernel
 from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.jit.sums import sum_of_products
 from fastforest.kernels.linalg import add_scaled, dot
 from fastforest.kernels.linear.blocks import Block, correlate, move_all
 
@@ -29,8 +29,8 @@ def diagonal(block: Block) -> Any:
         start, end, home = bare.starts[j], bare.ends[j], bare.homes[j]
         total = 0.0
         if end - start == bare.length and not bare.pool:
-            for i in range(bare.length):
-                total = add_in_any_order(total, bare.values[start + i] ** 2 * bare.curvatures[i])  # type: ignore[call-arg]
+            column = bare.values + start
+            total = sum_of_products((column, column, bare.curvatures), bare.length)  # type: ignore[call-arg]
         else:
             for k in range(start, end):
                 cell = home + (k - start if end - start == bare.length else bare.rows[k])

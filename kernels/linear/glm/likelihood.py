@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fastforest.kernels.jit.arithmetic import add_in_any_order
 from fastforest.kernels.jit.compile import helper, kernel
 from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.jit.sums import sum_of_products
 from fastforest.kernels.linear.blocks import Block, add_column, copy_into
 from fastforest.kernels.linear.families import binomial, multinomial, poisson
 from fastforest.kernels.linear.families.rows import RowFit
@@ -26,10 +26,7 @@ def evaluate(block: Block, fit: RowFit, coef: Any) -> float:
         multinomial.evaluate(rows)
     else:
         poisson.evaluate(rows)
-    loss = 0.0
-    for i in range(rows.n_rows):
-        loss = add_in_any_order(loss, rows.losses[i])  # type: ignore[call-arg]
-    return loss
+    return sum_of_products((rows.losses,), rows.n_rows)  # type: ignore[call-arg]
 
 
 @helper
