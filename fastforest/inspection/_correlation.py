@@ -70,9 +70,11 @@ def tree_correlation(
     X, y, sample_weight, groups
         As for `fit`. Groups are kept whole.
     n_resamples : int, default=20
+        How many times the table is divided. More give steadier estimates.
     n_trees : int, default=25
         For each half of each resample.
     random_state : int, RandomState or None, default=0
+        Seeds the resamples and their forests.
 
     Returns
     -------

@@ -73,7 +73,10 @@ class DescentModel(LeastSquaresModel, Penalised):
 
     @classmethod
     def path(cls, X: Any, y: Any, **options: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The alphas, coefficients and gaps of `lasso_path`. As in scikit-learn, it fits no intercept."""
+        """The alphas, coefficients and gaps of `lasso_path`, which gets the `options`.
+
+        As in scikit-learn, it fits no intercept.
+        """
         from fastforest.linear._paths import lasso_path
 
         path: Any = lasso_path(

@@ -117,9 +117,11 @@ def lasso_path(
     X, y, sample_weight
         As in `Lasso.fit`.
     alphas : list of float, int or None, default=None
+        The alphas, or how many (100 if None) to spread from the least that zeroes every coefficient.
     eps : float, default=0.001
-        These two are as in `LassoCV`.
+        The smallest of those alphas over the largest.
     l1_ratio : float, default=1.0
+        The L1 share of the penalty.
     **parameters
         Those of `ElasticNet`, such as `standardize`, `penalty_factor`, `positive`, `missing` and `tol`.
 
@@ -157,8 +159,9 @@ def logistic_path(
     X, y, sample_weight
         As in `LogisticElasticNet.fit`.
     alphas : list of float, int or None, default=None
+        The alphas, or how many (100 if None) to spread from the least that zeroes every coefficient.
     eps : float, default=0.001
-        These two are as in `LassoCV`.
+        The smallest of those alphas over the largest.
     **parameters
         Those of `LogisticElasticNet`, such as `l1_ratio`, `standardize`, `bounds` and `tol`.
 

@@ -70,13 +70,19 @@ class _Poisson(RegressorMixin, LikelihoodModel):
         self.coef_, self.intercept_ = coefs[0], float(intercepts[0])
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The expected counts, exp(intercept + X coef + offset). With no offset, the rates for one unit."""
+        """The expected counts, exp(intercept + X coef + offset).
+
+        `offset` is the logarithm of each row's exposure. Without it, these are the rates for one unit.
+        """
         scores = self._scores(X)
         offsets = read_offset(offset, len(scores))
         return np.exp(scores if offsets is None else scores + offsets)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """D², the share of the Poisson deviance explained, as in scikit-learn's `PoissonRegressor`."""
+        """D², the share of the Poisson deviance explained, as in scikit-learn's `PoissonRegressor`.
+
+        `sample_weight` and `offset` are as in `fit`.
+        """
         return float(d2_tweedie_score(y, self.predict(X, offset), sample_weight=sample_weight, power=1))
 
     def _scored(self, scores: np.ndarray, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:

@@ -16,12 +16,14 @@ _PARAMETERS = """
     model : a fitted classifier with one output
     X, y : held-out rows and their classes, optional
         Without them, the out-of-bag predictions of a forest fitted with `oob_score` are drawn.
-    sample_weight : of the held-out rows, optional
+    sample_weight : array-like of shape (rows,), optional
+        The weights of the held-out rows.
     pos_label : a class, default=None
         It is set against all the others. None is the second of two.
     label : str, optional
         For the legend, when several curves share the axes.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 {}
     Returns
     -------

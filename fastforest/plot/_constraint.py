@@ -22,6 +22,7 @@ def constraint_region(model: Any, X: Any, y: Any, *, sample_weight: Any = None, 
     X, y, sample_weight
         Its training data.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------

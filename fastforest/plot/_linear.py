@@ -32,6 +32,7 @@ def coefficient_path(
     label : optional
         The class to show, on a logistic path of more than two.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------
@@ -87,6 +88,7 @@ def cv_curve(model: Any, *, parameter: str | None = None, ax: Any = None) -> Any
     parameter : {"alpha", "degree", "gamma"}, optional
         Which to show if two were chosen, degree or gamma by default. The other is held at its choice.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------
@@ -157,6 +159,7 @@ def fit_curve(
         The band's probability under Gaussian noise; None leaves it out. Least squares, ridge,
         Bayesian, polynomial and RBF models have a band, unless they pass through every point.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------

@@ -20,6 +20,7 @@ def oob_curve(errors: Any, *, label: str | None = None, ax: Any = None) -> Any:
     label : str, optional
         For the legend, when several curves share the axes.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------
@@ -49,6 +50,7 @@ def importance(result: Any, *, top: int | None = 20, error: str | None = "stderr
     error : "stderr", "std" or None, default="stderr"
         The error bars: two standard errors of the mean, or one standard deviation over the trees.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------

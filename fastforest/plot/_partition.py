@@ -28,6 +28,7 @@ def partition(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> An
     y : of shape (rows,), optional
         Colours the rows.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------

@@ -36,6 +36,7 @@ def tree(
     max_depth : int, optional
         By default, as deep as has at most 12 ends. A dashed box stands for a subtree that is not shown.
     feature_names : list of str, optional
+        By default those of the table, or x0, x1 and so on.
     digits : int, default=4
         Significant digits of the predictions. Thresholds are never rounded.
     ax : matplotlib.axes.Axes, optional
@@ -155,6 +156,7 @@ def pruning(model: Any, *, ax: Any = None) -> Any:
     ----------
     model : a fitted PrunedTreeClassifier or PrunedTreeRegressor
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------
