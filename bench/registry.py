@@ -35,6 +35,11 @@ SUITES = {
     "commands": Suite("suites.commands:run", _REPEATED | {"rows", "trees"}, {"jobs": 2, "budget": 90.0}),
     "explain": Suite("suites.explain:run", _ON_TABLES | {"trees", "peers"}),
     "imbalance": Suite("suites.imbalance:run", _ON_TABLES | {"trees", "peers", "seeds"}, {"budget": 8.0}),
+    "inference": Suite(
+        "suites.inference:run",
+        _ALWAYS | {"tables", "rows", "trees", "repeats", "seeds"},
+        {"repeats": 10, "trees": 1000},
+    ),
     "linear": Suite("linear:run", _ON_TABLES | {"peers"}),
 }
 OWN_FILES = Suite("suites.forests:own_files", _REPEATED | _COMPARED | _READ | {"rows"})

@@ -15,7 +15,7 @@ from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._reader import ReadOptions
 
 if TYPE_CHECKING:
-    from fastforest._workflow.subject import Subject
+    from fastforest._subject import Subject
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
 _OUT_OF_BAG = "out-of-bag results: one fitted with bootstrap=true and oob_score=true, without --no-targets."
@@ -70,8 +70,8 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
 
     from fastforest._reader.files import naming_file
     from fastforest._reader.prediction import read_chunks
+    from fastforest._subject import Subject
     from fastforest._workflow.gaps import require_linear_input
-    from fastforest._workflow.subject import Subject
 
     subject = Subject.of(model)
     _check_calibration(subject, args)

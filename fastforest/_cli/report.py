@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._report.page import describe_data, render
     from fastforest._report.provenance import trace
     from fastforest._report.reading import read_data
-    from fastforest._workflow.subject import Subject
+    from fastforest._subject import Subject
 
     model, data, source = Subject.of(load(args.model)), None, None
     if args.data is not None:

@@ -45,9 +45,9 @@ def run(args: argparse.Namespace) -> None:
 
     from fastforest import load
     from fastforest._cli._summary import describe_rows, describe_scores
+    from fastforest._subject import Subject
     from fastforest._workflow.assessment import score_file
     from fastforest._workflow.labelled import Roles, check_roles, find_roles
-    from fastforest._workflow.subject import Subject
 
     model = Subject.of(load(args.model))
     targets = args.target or list(model.schema.targets or ())

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -69,6 +70,27 @@ class Schema:
 
     def kind(self, column: int) -> Kind:
         return self.kinds.get(column, "number")
+
+    def place(self, column: Any, argument: str) -> int:
+        """The index of a column that a user's argument gives by name or by index."""
+        place = self._places().get(column) if isinstance(column, str) else column
+        if not isinstance(place, Integral) or isinstance(place, bool) or not 0 <= int(place) < self.n_columns:
+            raise ValueError(
+                f"{argument} holds {column!r}, which is neither the name of a column of X "
+                f"nor an index from 0 to {self.n_columns - 1}."
+            )
+        return int(place)
+
+    def _places(self) -> dict[str, int]:
+        if "places" not in self.views:
+            self.views["places"] = {label: column for column, label in enumerate(self.labels)}
+        return self.views["places"]
+
+    def only(self, column: int) -> "Schema":
+        """Of a table that has just this column."""
+        levels = {0: self.levels[column]} if column in self.levels else {}
+        kinds = {0: self.kinds[column]} if column in self.kinds else {}
+        return Schema(1, (self.label(column),), levels, kinds, frozenset([0] * (column in self.ordered)))
 
     @cached_property
     def views(self) -> dict[Any, Any]:

@@ -33,6 +33,12 @@ class Bags:
         self._draw(seed, counts[:-1])
         return counts[:-1] if self.units is None else counts[self.units]
 
+    def independent_counts(self, seed: int) -> np.ndarray:
+        """The draws from each part of the table that is independent of the others: a group, or else a row."""
+        counts = np.zeros(self.n_units, np.int32)
+        self._draw(seed, counts)
+        return counts
+
     def listed(self, seed: int) -> tuple[np.ndarray, np.ndarray] | None:
         """The bag's rows, ascending, and their counts; or None where `counts` costs no more."""
         return None
@@ -109,6 +115,12 @@ class StratifiedBags(Bags):
         counts = np.zeros(self.n_units, np.int32)
         drawn = np.sort(self._draw(seed, counts))
         return self._unit_rows[drawn], counts[drawn]
+
+    def independent_counts(self, seed: int) -> np.ndarray:
+        counts = super().independent_counts(seed)
+        if self.mixed_groups is None:
+            return counts
+        return np.bincount(self._group_places[0], counts).astype(np.int32)
 
     def seen(self, seed: int) -> np.ndarray:
         is_drawn, groups = super().seen(seed), self.mixed_groups

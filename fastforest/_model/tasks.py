@@ -24,6 +24,7 @@ class Task(ABC):
     name: ClassVar[str]
     loss: ClassVar[int | None]  # `row_losses`, as the kernels know it. None if one row has no loss.
     loss_name: ClassVar[str]
+    cell_meaning: ClassVar[str]  # What a cell is, in a word for an axis.
     cell_range: ClassVar[tuple[float, float]]  # Of a leaf's cells, with room for rounding.
     stores_impurities: ClassVar[bool]  # Otherwise a leaf's cells give its impurity.
     has_spreads: ClassVar[bool]  # Whether out-of-bag results hold the trees' variance.
@@ -104,6 +105,14 @@ class Task(ABC):
         """What `predict` returns."""
         return self.decode(self.decide(cells))
 
+    def shown(self, cells: np.ndarray) -> Any:
+        """Cells in the shape in which users get them."""
+        return self.answers(cells)
+
+    def telling_cells(self) -> list[int]:
+        """The cells that are worth showing."""
+        return list(range(self.n_cells))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Task) and self.traits() == other.traits()
 
@@ -112,6 +121,7 @@ class Classification(Task):
     name = "classification"
     loss = losses.ZERO_ONE
     loss_name = "error rate"
+    cell_meaning = "probability"
     cell_range = (0, 1 + 1e-6)
     stores_impurities = False
     has_spreads = False
@@ -158,6 +168,15 @@ class Classification(Task):
         """The accuracy."""
         return float(np.average(~self.row_losses(cells, y), weights=weights))
 
+    def shown(self, cells: np.ndarray) -> Any:
+        """Rows x classes, or a list of those for several outputs."""
+        return cells if self.n_outputs == 1 else self.by_output(cells)
+
+    def telling_cells(self) -> list[int]:
+        """The first of two classes says nothing that the second does not."""
+        firsts_of_two = self.cell_starts[:-1][np.diff(self.cell_starts) == 2]
+        return np.setdiff1d(np.arange(self.n_cells), firsts_of_two).tolist()
+
     def cell_names(self) -> list[str]:
         if self.n_outputs == 1:
             return [str(label) for label in self.classes[0]]
@@ -194,6 +213,7 @@ class Regression(Task):
     name = "regression"
     loss = losses.SQUARED
     loss_name = "mean squared error"
+    cell_meaning = "prediction"
     cell_range = (-1e300, 1e300)
     stores_impurities = True
     has_spreads = True
@@ -241,6 +261,7 @@ class Survival(Task):
     name = "survival"
     loss = None
     loss_name = "discordance (1 - C)"
+    cell_meaning = "risk"
     cell_range = (0, 1e300)
     stores_impurities = False
     has_spreads = False

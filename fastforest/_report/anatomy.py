@@ -9,7 +9,7 @@ from fastforest._model.wording import counted, rounded, shortened, spelled
 from fastforest._report.importance import term_spreads
 from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._report.reading import Data
-from fastforest._workflow.subject import Subject
+from fastforest._subject import Subject
 from fastforest.plot._tree import readable_depth
 
 _COLUMNS, _LEVELS, _TERMS, _TEXT_NODES = 200, 8, 100, 500

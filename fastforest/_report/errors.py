@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from fastforest._model.wording import counted, rounded, shortened
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, table, tag
-from fastforest._workflow.subject import Subject
+from fastforest._subject import Subject
 from fastforest.plot._axes import get_axes
 
 _MATRIX_CLASSES, _CONFUSIONS, _POINTS = 30, 20, 3000

@@ -9,7 +9,7 @@ from fastforest._model.wording import counted
 from fastforest._report.markup import Html, bars, note, section
 from fastforest._report.provenance import OUT_OF_BAG, TRAINING, Provenance
 from fastforest._report.reading import Data
-from fastforest._workflow.subject import Subject
+from fastforest._subject import Subject
 
 _SHOWN, _SHUFFLED_ROWS, _SHUFFLED_COLUMNS, _SHUFFLES = 20, 2000, 50, 3
 

@@ -15,7 +15,7 @@ from fastforest._report.importance import describe_importance
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
 from fastforest._report.provenance import MEANINGS, OUT_OF_BAG, Provenance
 from fastforest._report.reading import Data
-from fastforest._workflow.subject import Subject
+from fastforest._subject import Subject
 from fastforest.plot._axes import get_axes
 
 _HEAD = Html(

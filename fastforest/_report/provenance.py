@@ -9,7 +9,7 @@ from scipy.special import gammaln
 from fastforest._fit.training import Training
 from fastforest._model.fitted import FittedModel
 from fastforest._report.reading import Data
-from fastforest._workflow.subject import Subject
+from fastforest._subject import Subject
 
 OUT_OF_BAG, TRAINING, HELD_OUT, UNVERIFIED = "out-of-bag", "training", "held-out", "not known to be held-out"
 MEANINGS = {

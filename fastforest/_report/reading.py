@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastforest._reader import ReadOptions
+from fastforest._subject import Subject
 from fastforest._workflow.labelled import find_roles, read_labelled
-from fastforest._workflow.subject import Subject
 
 
 class Data(NamedTuple):

@@ -11,10 +11,10 @@ from fastforest._intake import read_table
 from fastforest._model.tasks import TASKS
 from fastforest._reader import ReadOptions
 from fastforest._selection import make_folds
+from fastforest._subject import Subject
 from fastforest._warnings import collect_warnings
 from fastforest._workflow.labelled import Roles, read_labelled
 from fastforest._workflow.source import Source
-from fastforest._workflow.subject import Subject
 from fastforest._workflow.table import Table, read_test_header
 from fastforest._workflow.tally import Score, Tally, usual_metrics
 from fastforest.kernels.criteria import by_number, for_task

@@ -14,8 +14,8 @@ from fastforest._reader import ReadOptions
 from fastforest._reader.cells import clean, parse_numbers
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.prediction import read_chunks
+from fastforest._subject import Subject
 from fastforest._workflow.gaps import require_finite, require_weights
-from fastforest._workflow.subject import Subject
 
 
 class Roles(NamedTuple):

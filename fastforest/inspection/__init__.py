@@ -4,9 +4,12 @@ import sys
 
 from fastforest.inspection import _boruta
 from fastforest.inspection._boruta import Selection, select_features
+from fastforest.inspection._corrected import CorrectedImportances, corrected_importance
 from fastforest.inspection._correlation import TreeCorrelation, tree_correlation
 from fastforest.inspection._curve import oob_curve
+from fastforest.inspection._dependence import PartialDependence, partial_dependence
 from fastforest.inspection._importance import Importances, oob_importance
+from fastforest.inspection._jackknife import standard_error
 from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors
 from fastforest.inspection._shapley import ShapleyValues, shap_values
@@ -14,29 +17,36 @@ from fastforest.inspection._threshold import Threshold, choose_threshold
 from fastforest.inspection._tuning import Tuning, tune_oob
 
 __all__ = [
+    "CorrectedImportances",
     "ForestNeighbors",
     "Importances",
     "Neighbors",
+    "PartialDependence",
     "Selection",
     "ShapleyValues",
     "Threshold",
     "TreeCorrelation",
     "Tuning",
     "choose_threshold",
+    "corrected_importance",
     "oob_curve",
     "oob_importance",
+    "partial_dependence",
     "proximity",
     "select_features",
     "shap_values",
+    "standard_error",
     "tree_correlation",
     "tune_oob",
 ]
 
 # A pickle names a class by its module, so a private one could never move.
 for _public in (
+    CorrectedImportances,
     ForestNeighbors,
     Importances,
     Neighbors,
+    PartialDependence,
     Selection,
     ShapleyValues,
     Threshold,

@@ -1,22 +1,18 @@
 """Selecting the columns that matter more than any shuffled copy, or shadow, of a column."""
 
 import math
-from dataclasses import dataclass, replace
-from numbers import Integral
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
-from fastforest._fit.settings import Settings
-from fastforest._fit.training import Training
-from fastforest._intake import Schema
 from fastforest._metrics import Metric
 from fastforest._model.fitted import fitted_model
-from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags
+from fastforest.inspection._arguments import check_forest, draw_stream, no_bags
 from fastforest.inspection._importance import measure_importances
+from fastforest.inspection._shadow_columns import for_wider_table, with_shadows
 
 _FEWEST_SHADOWS = 20  # Noise often beats the best of only a few.
 
@@ -84,9 +80,9 @@ def select_features(
         Metric.of(scoring, training.task).check_weights(training.weights)
     n_columns, random = training.schema.n_columns, np.random.default_rng(draw_stream(random_state))
     n_parts = 1 + math.ceil(_FEWEST_SHADOWS / n_columns)
-    wide, wins = _for_wider_table(forest, training, n_parts), np.zeros(n_columns)
+    wide, wins = for_wider_table(forest, training, n_parts), np.zeros(n_columns)
     for _ in range(n_rounds):
-        widened, seed = _with_shadows(training, n_parts, random), int(random.integers(2**32))
+        widened, seed = with_shadows(training, n_parts, random), int(random.integers(2**32))
         model = fitted_model(fit_training(wide.set_params(random_state=seed), widened))
         result = measure_importances(model, widened, None, seed, scoring)
         with np.errstate(divide="ignore", invalid="ignore"):  # No tree uses it: 0. All agree: infinite.
@@ -94,46 +90,3 @@ def select_features(
         wins += scores[:n_columns] > scores[n_columns:].max(initial=0)
     support, names = wins > n_rounds / 2, list(training.schema.labels)
     return Selection(support, wins / n_rounds, names, [names[column] for column in np.flatnonzero(support)])
-
-
-def _for_wider_table(forest: Any, training: Training, n_parts: int) -> Any:
-    directions = Settings.resolve(forest, training).directions
-    constraints = None if directions is None else np.tile(directions, n_parts)
-    wide = copy_with(forest, oob_score=False, warm_start=False, monotonic_cst=constraints)
-    if isinstance(forest.max_features, Integral):
-        wide.set_params(max_features=n_parts * int(forest.max_features))
-    return wide
-
-
-def _with_shadows(training: Training, n_parts: int, random: np.random.Generator) -> Training:
-    """The table, and beside it `n_parts - 1` shuffled copies."""
-    X, n_columns = training.matrix, training.schema.n_columns
-    parts = [X, *(X[_donors(training, random)] for _ in range(n_parts - 1))]
-    matrix = np.hstack(parts) if isinstance(X, np.ndarray) else sparse.hstack(parts, "csc")
-    starts, own = range(0, n_parts * n_columns, n_columns), training.schema
-    schema = Schema(
-        n_parts * n_columns,
-        levels={start + column: known for start in starts for column, known in own.levels.items()},
-        ordered=frozenset(start + column for start in starts for column in own.ordered),
-    )
-    return replace(training, schema=schema, matrix=matrix, derived={})
-
-
-def _donors(training: Training, random: np.random.Generator) -> np.ndarray:
-    """A shuffle of the rows of positive weight.
-
-    Groups stay together as far as their sizes allow. A column that describes a group has more room for
-    chance than one that describes a row, and its shadow needs the same.
-    """
-    donors = np.arange(training.n_rows)
-    rows = donors.copy() if training.weights is None else np.flatnonzero(training.weights)
-    if training.groups is None:
-        donors[rows] = random.permutation(rows)
-    else:
-        groups = training.groups[rows]
-        takers, givers = (
-            rows[np.lexsort((random.random(len(rows)), random.permutation(groups.max() + 1)[groups]))]
-            for _ in range(2)
-        )
-        donors[takers] = givers
-    return donors

@@ -2,6 +2,7 @@
 
 from fastforest.plot._classification import precision_recall, reliability, roc
 from fastforest.plot._constraint import constraint_region
+from fastforest.plot._dependence import partial_dependence
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
 from fastforest.plot._out_of_bag import importance, oob_curve
 from fastforest.plot._partition import partition
@@ -14,6 +15,7 @@ __all__ = [
     "fit_curve",
     "importance",
     "oob_curve",
+    "partial_dependence",
     "partition",
     "precision_recall",
     "pruning",

@@ -39,16 +39,17 @@ def oob_curve(errors: Any, *, label: str | None = None, ax: Any = None) -> Any:
 
 
 def importance(result: Any, *, top: int | None = 20, error: str | None = "stderr", ax: Any = None) -> Any:
-    """Out-of-bag importances as bars, the largest first.
+    """Importances as bars, the largest first.
 
     Parameters
     ----------
-    result : Importances
-        From `inspection.oob_importance`.
+    result : Importances or CorrectedImportances
+        From `inspection.oob_importance` or `inspection.corrected_importance`.
     top : int or None, default=20
         So many are drawn. None is all.
     error : "stderr", "std" or None, default="stderr"
-        The error bars: two standard errors of the mean, or one standard deviation over the trees.
+        The error bars: two standard errors of the mean, or one standard deviation over the trees
+        or rounds.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 
@@ -56,10 +57,14 @@ def importance(result: Any, *, top: int | None = 20, error: str | None = "stderr
     -------
     matplotlib.axes.Axes
     """
-    from fastforest.inspection._importance import Importances
+    from fastforest.inspection import CorrectedImportances, Importances
 
-    if not isinstance(result, Importances):
-        raise TypeError("plot.importance takes the result of inspection.oob_importance(forest, X, y).")
+    quantities = {Importances: "rise in out-of-bag error", CorrectedImportances: "corrected importance"}
+    if type(result) not in quantities:
+        raise TypeError(
+            "plot.importance takes the result of inspection.oob_importance(forest, X, y) or of "
+            "inspection.corrected_importance."
+        )
     if top is not None:
         check_count(top, "top", 1)
     order = np.argsort(-result.importances_mean, kind="stable")[:top]
@@ -75,7 +80,7 @@ def importance(result: Any, *, top: int | None = 20, error: str | None = "stderr
     ax.barh(places, result.importances_mean[order], xerr=spread, error_kw={"linewidth": 1, "capsize": 2})
     ax.axvline(0, color="0.3", linewidth=0.8)
     ax.set_yticks(places, [_shortened(result.feature_names[place]) for place in order], **PLAIN)
-    ax.set(xlabel=f"rise in out-of-bag error{words}", ylim=(len(order) - 0.4, -0.6))
+    ax.set(xlabel=quantities[type(result)] + words, ylim=(len(order) - 0.4, -0.6))
     if len(order) < len(result.feature_names):
         ax.set_ylabel(f"{len(order)} of {len(result.feature_names):,}")
     return ax

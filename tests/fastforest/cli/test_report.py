@@ -13,9 +13,9 @@ import fastforest as ff
 from fastforest import linear
 from fastforest._cli import main
 from fastforest._reader import ReadOptions
-from fastforest._report.dependence import partial_dependence
 from fastforest._report.reading import read_data
-from fastforest._workflow.subject import Subject
+from fastforest._subject import Subject
+from fastforest.inspection._dependence import measure_dependence
 
 
 def make_table(seed, n_rows=150):
@@ -173,7 +173,8 @@ def test_partial_dependence_is_the_mean_prediction(tmp_path, model):
     NEW.to_csv(tmp_path / "t.csv", index=False)
     data = read_data(tmp_path / "t.csv", Subject.of(model), [], None, ReadOptions())
     expected = [model.predict(NEW_X.assign(town=town)).mean() for town in "abc"]
-    assert_allclose(partial_dependence(Subject.of(model), data, 2, np.arange(3))[:, 0], expected)
+    found = measure_dependence(Subject.of(model), data.matrix, None, {2: np.arange(3.0)})
+    assert_allclose(found.average[0], expected)
 
 
 def test_several_targets_and_no_column_names(run):

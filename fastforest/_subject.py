@@ -1,17 +1,19 @@
-"""Trees, forests and linear models, as the commands need them: all alike, on rows that are already read."""
+"""Trees, forests and linear models, all alike: each predicts cells for rows that are already read."""
 
 import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import Schema
 from fastforest._model.fitted import FittedModel, fitted_model, has_model
 from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._storage import Saveable
 
 
 class Subject(NamedTuple):
-    """The fitted estimator that a command works on."""
+    """The fitted estimator that a command or an inspection works on."""
 
     estimator: Any
     schema: Schema
@@ -20,9 +22,13 @@ class Subject(NamedTuple):
 
     @classmethod
     def of(cls, estimator: Any) -> "Subject":
+        if not isinstance(estimator, Saveable):
+            name = type(estimator).__name__
+            raise TypeError(f"The model must be an estimator from fastforest, not a {name}.")
         if has_model(estimator):
             fitted = fitted_model(estimator)
             return cls(estimator, fitted.schema, fitted.task, fitted)
+        check_is_fitted(estimator)
         if hasattr(estimator, "classes_"):
             return cls(estimator, estimator._schema, Classification([estimator.classes_]), None)
         return cls(estimator, estimator._schema, Regression(len(np.atleast_2d(estimator.coef_))), None)

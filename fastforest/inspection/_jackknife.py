@@ -1,0 +1,194 @@
+"""Standard errors of predictions, by the infinitesimal jackknife of Wager, Hastie and Efron (2014).
+
+A *unit*, a row or a group, moves a prediction by the covariance, over the trees, of its count in a tree's bag
+with that tree's prediction. The prediction's variance is the sum of those influences squared. Here it is
+found as a *ratio* to the variance among the trees, so that nothing depends on the scale of y.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastforest._checks import require_memory
+from fastforest._intake import Matrix
+from fastforest._model.fitted import FittedModel
+from fastforest._threads import row_ranges
+from fastforest._warnings import warn
+from fastforest.inspection._arguments import forest_model, no_bags, no_rows_left_out
+
+_VALUES_AT_ONCE = 1 << 22
+_REACH = 6  # Standard deviations, past which a normal likelihood adds nothing.
+# As a share of the largest possible. In simulations, deep trees had roots from 0.1 to 0.5, mostly near 0.2.
+_LIKELIEST_ROOT = 0.2
+_STEPS = (np.arange(48) + 0.5) / 48  # Of the midpoint rule.
+
+
+def standard_error(forest: Any, X: Any) -> Any:
+    """How far each prediction would move if the forest were fitted on another table of the same size.
+
+    It describes the mean that the forest estimates, not a new value of y: for that see `predict_interval`.
+    It takes no account of the forest's bias. The training table is not needed, and a row's result does not
+    depend on the other rows of X.
+
+    It needs many more trees than a prediction does: for a table of n rows, about 50 times the root of n.
+    With too few, the results err on the large side, and a warning says so. They are never NaN.
+
+    Parameters
+    ----------
+    forest : a fitted forest with bags
+    X : table of shape (rows, columns)
+
+    Returns
+    -------
+    Standard errors in the shape of `predict`, or for a classifier of `predict_proba`.
+    """
+    model = forest_model(forest, "standard_error")
+    _check_trees(model)
+    matrix, n_trees = model.read(X), len(model.trees)
+    influences = _Influences(model)
+    errors = np.zeros((matrix.shape[0], model.task.n_cells))
+    noisiness = np.full(errors.shape, np.nan)  # The noise of a ratio, for each unit of that ratio.
+    for rows, deviations in _tree_deviations(model, matrix):
+        sizes = np.abs(deviations).max(axis=0)
+        varies = sizes > 0
+        scaled = deviations[:, varies] / sizes[varies]  # Their squares cannot overflow.
+        spreads = scaled.std(axis=0, ddof=1)
+        ratios = influences.plausible(influences.ratios(scaled / spreads))
+        errors[rows][varies] = (
+            sizes[varies] * spreads * np.sqrt(ratios + 1 / n_trees)
+        )  # With the seed's part.
+        noisiness[rows][varies] = influences.noise / ratios
+    _warn_of_few_trees(noisiness[~np.isnan(noisiness)], n_trees)
+    return model.task.shown(errors)
+
+
+def _check_trees(model: FittedModel) -> None:
+    if model.fingerprint is None:
+        raise ValueError(
+            "standard_error needs trees that share one training table, but this forest's were fitted on "
+            "different tables or bags, by merge or warm_start."
+        )
+    if model.bags is None:
+        raise no_bags("standard_error")
+    if len(model.trees) < 2:
+        raise ValueError("standard_error compares trees, but this forest has only one. Raise n_estimators.")
+
+
+class _Influences:
+    """The bags of a forest, in the form that turns its trees' predictions into a variance."""
+
+    def __init__(self, model: FittedModel) -> None:
+        self._counts = _bag_counts(model)
+        self._n_trees, n_units = self._counts.shape
+        self._unit_variances = np.zeros(n_units)
+        if n_units <= self._n_trees:
+            self._scores, self._gram = np.hstack(list(self._score_blocks())), None
+        else:  # Trees x trees, so that a row's cost does not grow with the training table.
+            require_memory(2 * self._n_trees**2, "standard_error", "Use fewer trees.")
+            self._gram = np.zeros((self._n_trees, self._n_trees))
+            for block in self._score_blocks():
+                self._gram += block @ block.T
+        variances = self._unit_variances
+        if not variances.any():
+            raise no_rows_left_out()
+        _warn_of_fixed_units(model, int(((variances == 0) & (self._counts[0] > 0)).sum()))
+        # Even if the bags had no bearing on the trees, a ratio would have this mean and standard deviation.
+        self._bias = variances.sum() / (self._n_trees - 1)
+        self.noise = np.sqrt(2 * variances @ variances) / (self._n_trees - 1)
+        self._most = variances @ variances / variances.sum()  # Of trees that are linear in their counts.
+
+    def _score_blocks(self) -> Iterator[np.ndarray]:
+        """Trees x some units: `_influence_scores`. Notes each unit's variance on the way."""
+        for first, end in row_ranges(self._counts.shape[1], 1, max(_VALUES_AT_ONCE // self._n_trees, 1)):
+            scores = _influence_scores(self._counts[:, first:end])
+            self._unit_variances[first:end] = np.square(scores).sum(axis=0) / (self._n_trees - 1)
+            yield scores
+
+    def ratios(self, standardised: np.ndarray) -> np.ndarray:
+        """For each column of trees' predictions, with no bias from the number of trees. Some are negative."""
+        if self._gram is None:
+            squares = np.square(self._scores.T @ standardised).sum(axis=0)
+        else:
+            squares = (standardised * (self._gram @ standardised)).sum(axis=0)
+        return squares / (self._n_trees - 1) ** 2 - self._bias
+
+    def plausible(self, ratios: np.ndarray) -> np.ndarray:
+        """The square of the posterior mean of a ratio's root, given the ratio's noisy estimate.
+
+        The root's prior is a gamma distribution of shape 2. It matters only where the trees are few.
+        """
+        nearest = ratios.clip(0, self._most)
+        noises = np.sqrt(self.noise**2 + 4 * self._most * nearest / self._n_trees)
+        low = np.sqrt((nearest - _REACH * noises).clip(min=0))
+        high = np.sqrt((nearest + _REACH * noises).clip(max=self._most))
+        roots = low + (high - low) * _STEPS[:, None]
+        logs = np.log(roots) - roots / (_LIKELIEST_ROOT * np.sqrt(self._most))
+        logs -= 0.5 * ((roots**2 - ratios) / noises) ** 2
+        return np.average(roots, axis=0, weights=np.exp(logs - logs.max(axis=0))) ** 2
+
+
+def _influence_scores(counts: np.ndarray) -> np.ndarray:
+    """Trees x units: numbers whose covariance with the trees' predictions is each unit's influence.
+
+    A deep tree depends on whether it has a row far more than on how often. So the slope on the count
+    understates the influence, by about as much as the slope on mere presence overstates it. Half of each is
+    taken, or less of the second for a unit that is seldom absent. Without replacement the two are one.
+    """
+    is_present = counts > 0
+    presence = is_present.mean(axis=0)
+    share = np.minimum(0.5, (1 - presence) / presence.clip(min=0.5))
+    return (1 - share) * _slope_scores(counts) + share * _slope_scores(is_present)
+
+
+def _slope_scores(draws: np.ndarray) -> np.ndarray:
+    """A covariance is a slope times the variance of the draws, and an influence is it times their mean."""
+    means, variances = draws.mean(axis=0), draws.var(axis=0, ddof=1)
+    return (draws - means) * np.divide(means, variances, out=np.zeros_like(means), where=variances > 0)
+
+
+def _bag_counts(model: FittedModel) -> np.ndarray:
+    """Trees x units, in the narrowest type that holds them."""
+    bags, n_trees = model.bags, len(model.trees)
+    assert bags is not None
+    require_memory(n_trees * bags.n_units / 8, "standard_error", "Use fewer trees.")
+    counts = np.zeros((n_trees, len(bags.independent_counts(0))), np.uint8)
+    for index, tree in enumerate(model.trees):
+        own = bags.independent_counts(tree.seed)
+        counts = counts.astype(np.promote_types(counts.dtype, np.min_scalar_type(own.max())), copy=False)
+        counts[index] = own
+    return counts
+
+
+def _tree_deviations(model: FittedModel, X: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
+    """Some rows at a time, with trees x rows x cells of each tree's prediction less their mean."""
+    X = X if isinstance(X, np.ndarray) else X.tocsr()
+    members = [model.ensemble.with_trees([tree]) for tree in model.trees]
+    n_cells, votes_hard = model.task.n_cells, model.votes_hard
+    longest = max(_VALUES_AT_ONCE // (max(len(members), len(_STEPS)) * n_cells), 1)
+    for first, end in row_ranges(X.shape[0], 1, longest):
+        rows = X[first:end]
+        cells = np.array([member.mean(rows, votes_hard, n_jobs=1) for member in members])
+        cells -= cells[0].copy()  # Trees that agree then differ by exactly 0.
+        cells -= cells.mean(axis=0)
+        yield slice(first, end), cells
+
+
+def _warn_of_fixed_units(model: FittedModel, n_fixed: int) -> None:
+    assert model.bags is not None
+    if n_fixed and not model.bags.replace:
+        warn(
+            f"{n_fixed:,} rows or groups are in every bag, so standard_error cannot see their part of the "
+            "variance. Lower max_samples, or set replace=True.",
+            stacklevel=4,
+        )
+
+
+def _warn_of_few_trees(noisiness: np.ndarray, n_trees: int) -> None:
+    if len(noisiness) and (typical := np.median(noisiness)) > 1:
+        wanted = int(float(f"{2 * typical * n_trees:.1g}"))
+        warn(
+            f"{n_trees:,} trees are too few for standard_error: the seed's noise exceeds the variance to be "
+            f"measured, so the results are rough and tend to be too large. Fit {wanted:,} trees or more.",
+            stacklevel=3,
+        )
