@@ -6,7 +6,6 @@ Run it in an environment that has fastforest's dependencies and the `wheel` pack
 import argparse
 import os
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -16,12 +15,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
+from check_reached import unreached
 from numba.core.codegen import get_host_cpu_features
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from fastforest.kernels.jit.cache import entries, folders, processors  # noqa: E402
+from fastforest.kernels.jit.cache import folders, processors  # noqa: E402
 from fastforest.kernels.jit.cache.processors import Processor  # noqa: E402
 
 LEVELS = {"v3": [processors.AVX2], "v4": [processors.AVX512, processors.AVX512_FAST_GATHER]}
@@ -110,18 +110,8 @@ def add_kernels(package: Path, files: list[Path]) -> None:
     for file in files:
         shutil.copy(file, prebuilt)
     print(f"{len(files)} compiled forms, {sum(file.stat().st_size for file in files) / 1e6:.1f} MB.")
-    built = {(entry.module, entry.qualified_name.split(".")[-1]) for entry in map(entries.read, files)}
-    if left_out := kernels_in_source() - built:
-        print("No step of warmup reached:", ", ".join(sorted(".".join(kernel) for kernel in left_out)))
-
-
-def kernels_in_source() -> set[tuple[str, str]]:
-    """The module and the name of each function under `@kernel`."""
-    return {
-        (".".join(["fastforest", *path.relative_to(ROOT).with_suffix("").parts]), name)
-        for path in (ROOT / "kernels").rglob("*.py")
-        for name in re.findall(r"@kernel\s+def (\w+)", path.read_text("utf-8"))
-    }
+    if missed := unreached(prebuilt):
+        print("No step of warmup reached:", ", ".join(missed))
 
 
 def retag(package: Path) -> None:

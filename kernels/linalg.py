@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.arithmetic import fused_multiply_add
-from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import pointers
 from fastforest.kernels.jit.sums import sum_of_products
 
@@ -33,7 +33,7 @@ def _add_product(high: float, low: float, a: float, b: float) -> tuple[float, fl
     return total, low + lost + fused_multiply_add(a, b, -product)  # type: ignore[call-arg]
 
 
-@kernel
+@helper
 def weighted_moments(values: Any, weights: Any, start: int, end: int) -> tuple[float, float, float]:
     """Total weight, mean and variance of values[start:end].
 

@@ -19,6 +19,7 @@ from fastforest.kernels import criteria
 
 _ROWS = 60
 _LONG_ROWS = 70_000  # Enough distinct values for the widest ranks.
+_WIDE_COLUMNS = 2_500  # Enough for permutation importance to take a row at a time.
 
 
 def _levels(count: int) -> pl.Series:
@@ -111,6 +112,31 @@ def _sparse_tables() -> None:
     _linear_models(_SPARSE[:1])
 
 
+def _other_bags() -> None:
+    weights, groups = np.linspace(0.5, 2, _ROWS), np.arange(_ROWS) // 2
+    for sampling, y, replace in product(("uniform", "weighted", "balanced"), _TARGETS[1:], (True, False)):
+        forest = _model(
+            "RandomForest", y, n_estimators=4, sampling=sampling, replace=replace, max_samples=0.5
+        )
+        for options in ({}, {"sample_weight": weights}, {"sample_weight": weights, "groups": groups}):
+            forest.fit(_X, y, **options)
+
+
+def _survival() -> None:
+    y = pl.DataFrame({"event": _TARGETS[2] > 0, "time": _NUMBERS})
+    for family, X in product((fastforest.RandomSurvivalForest, fastforest.ExtraSurvivalTrees), _EVERY_TABLE):
+        forest = family(20, min_samples_leaf=3, bootstrap=True, oob_score=True, random_state=0).fit(X, y)
+        inspection.oob_importance(forest, X, y)
+        for model in (forest, pickle.loads(pickle.dumps(forest))):
+            _ = model.score(X, y), model.predict_survival_function(X)
+
+
+def _wide_tables() -> None:
+    wide = np.random.default_rng(0).normal(size=(_ROWS, _WIDE_COLUMNS))
+    for X, y in product((wide, wide.astype(np.float32)), _TARGETS):
+        inspection.oob_importance(_forest("RandomForest", X, y), X, y)
+
+
 def _inspection() -> None:
     for X, y in product(_EVERY_TABLE, _TARGETS):
         forest = _forest("RandomForest", X, y)
@@ -137,6 +163,9 @@ RARE: dict[str, Callable[[], None]] = {
     "sparse tables": _sparse_tables,
     "logistic and Poisson models": _likelihoods,
     "inspection": _inspection,
+    "weighted and balanced bags": _other_bags,
+    "survival": _survival,
+    "wide tables": _wide_tables,
     **{
         f"{criterion.names[0]}, with every option": partial(_criterion, criterion.names[0], targets)
         for task, targets in (("regression", _TARGETS[:1]), ("classification", _TARGETS[1:]))

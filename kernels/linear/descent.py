@@ -109,7 +109,7 @@ def _unsettled(coef: Any, correlations: Any, penalty: Penalty) -> Any:
     return order[:count]
 
 
-@kernel
+@helper
 def make_passes(block: Block, state: Any, coef: Any, penalty: Penalty, correlations: Any, count: int) -> None:
     """Up to HISTORY passes. After that many, a jump to where they were heading (Anderson extrapolation)."""
     size, order = coef.size, _unsettled(coef, correlations, penalty)

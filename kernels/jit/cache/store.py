@@ -49,7 +49,7 @@ class KernelCache:
     """Has the methods that a dispatcher calls on Numba's caches."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self.function = function
         entries.version_of(function)  # Reads the sources now, while they are those that were imported.
 
     @property
@@ -70,10 +70,10 @@ class KernelCache:
         return None
 
     def _paths(self, types: tuple[Any, ...], processor: Processor) -> Iterator[Path]:
-        name = entries.file_name(self._function, types, processor)
+        name = entries.file_name(self.function, types, processor)
         yield from (folder / name for folder in [*folders.readable(), folders.PREBUILT])
         for other in stand_ins(processor):
-            yield folders.PREBUILT / entries.file_name(self._function, types, other)
+            yield folders.PREBUILT / entries.file_name(self.function, types, other)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         try:
@@ -82,7 +82,7 @@ class KernelCache:
             _warn_unkept(getattr(error, "strerror", None) or str(error))
 
     def _save(self, types: tuple[Any, ...], compiled: Any) -> None:
-        function, folder = self._function, folders.writable()
+        function, folder = self.function, folders.writable()
         if folder is None:
             raise OSError("no folder is writable")
         if compiled.library.has_dynamic_globals:
