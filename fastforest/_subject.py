@@ -1,37 +1,59 @@
 """Trees, forests and linear models, all alike: each predicts cells for rows that are already read."""
 
-import copy
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from scipy import sparse
 
 from fastforest._intake import Schema
-from fastforest._model.fitted import FittedModel, fitted_model, has_model
-from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._model.fitted import FittedModel, fitted_model
+from fastforest._model.tasks import Classification, Task
 from fastforest._storage import Saveable
 
 
+class LinearFit(NamedTuple):
+    """What other packages may know of a fitted linear model. The functions take rows that have been read."""
+
+    design: Callable[[np.ndarray], Any]  # With indicators for levels and gaps.
+    predict_cells: Callable[[np.ndarray], np.ndarray]
+    multiplies_design: bool  # Whether its coefficients do. Otherwise they multiply basis functions.
+    error_name: str  # Of its cross-validation.
+
+    def term_spreads(self, matrix: Any) -> np.ndarray | None:
+        """The standard deviation of what each coefficient multiplies. None if those are basis functions."""
+        if not self.multiplies_design:
+            return None
+        design = self.design(matrix)
+        if sparse.issparse(design):
+            return np.sqrt(np.maximum(design.power(2).mean(axis=0) - design.mean(axis=0) ** 2, 0))
+        return design.std(axis=0)
+
+
+@runtime_checkable
+class _Linear(Protocol):
+    """The linear models import this module, and describe themselves."""
+
+    def _as_subject(self) -> "Subject": ...
+
+
 class Subject(NamedTuple):
-    """The fitted estimator that a command or an inspection works on."""
+    """The fitted estimator that a command or an inspection works on. It has `fitted` or else `linear`."""
 
     estimator: Any
     schema: Schema
     task: Task
-    fitted: FittedModel | None  # None for a linear model.
+    fitted: FittedModel | None = None
+    linear: LinearFit | None = None
 
     @classmethod
     def of(cls, estimator: Any) -> "Subject":
-        if not isinstance(estimator, Saveable):
-            name = type(estimator).__name__
-            raise TypeError(f"The model must be an estimator from fastforest, not a {name}.")
-        if has_model(estimator):
+        if isinstance(estimator, _Linear):
+            return estimator._as_subject()
+        if isinstance(estimator, Saveable):
             fitted = fitted_model(estimator)
             return cls(estimator, fitted.schema, fitted.task, fitted)
-        check_is_fitted(estimator)
-        if hasattr(estimator, "classes_"):
-            return cls(estimator, estimator._schema, Classification([estimator.classes_]), None)
-        return cls(estimator, estimator._schema, Regression(len(np.atleast_2d(estimator.coef_))), None)
+        raise TypeError(f"The model must be an estimator from fastforest, not a {type(estimator).__name__}.")
 
     @property
     def name(self) -> str:
@@ -42,15 +64,8 @@ class Subject(NamedTuple):
         """Each output's labels. Empty unless it is a classifier."""
         return self.task.classes if isinstance(self.task, Classification) else []
 
-    def design(self, matrix: np.ndarray) -> Any:
-        """Of a linear model."""
-        return self.estimator._encoding.design(matrix)
-
     def predict_cells(self, matrix: np.ndarray) -> np.ndarray:
         """Rows x cells: each output's number, or its classes' shares."""
-        if self.fitted is not None:
-            return self.fitted.predict_cells(matrix)
-        design, twin = self.design(matrix), copy.copy(self.estimator)
-        # So that it takes the indicator columns as they are.
-        twin._schema, twin._fills, twin._marked = Schema(design.shape[1]), None, ()
-        return (twin.predict_proba if self.classes else twin.predict)(design).reshape(len(matrix), -1)
+        predictor = self.fitted or self.linear
+        assert predictor is not None
+        return predictor.predict_cells(matrix)

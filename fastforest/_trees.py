@@ -10,7 +10,7 @@ from typing import Any
 import fastforest
 from fastforest._catalogue import KINDS
 from fastforest._model.bags import Bags
-from fastforest._model.structure import Structure
+from fastforest._model.nodes.structure import Structure
 from fastforest._model.tree import Tree
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastforest._estimators.base import TreeModel
+from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model
+from fastforest._subject import Subject
 from fastforest._workflow.assessment import Assessment
 from fastforest._workflow.labelled import Roles
 from fastforest._workflow.table import Table
@@ -89,14 +90,14 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
     elif isinstance(model, TreeModel):
         heading, names = "by share of the fall in impurity", table.X.columns
         values = sizes = model.feature_importances_
-    elif {"degree", "gamma"} & model.get_params().keys():  # Their coefficients are not the columns'.
+    elif (spreads := _term_spreads(Subject.of(model), table)) is None:
         return []
     else:
         heading, names = "with their coefficients, by effect of one standard deviation", model.coef_names_
         coefs = np.atleast_2d(model.coef_)
         strongest = np.abs(coefs).argmax(axis=0)
         values = coefs[strongest, np.arange(len(names))]
-        sizes = np.abs(values) * _spreads(model._design(table.X))
+        sizes = np.abs(values) * spreads
         if len(coefs) > 1:
             names = [f"{name}, for {model.classes_[row]}" for name, row in zip(names, strongest, strict=True)]
         elif hasattr(model, "classes_"):
@@ -106,7 +107,6 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
     return [f"Top columns, {heading}:", *(f"  {names[i]:<{width}}  {values[i]: .4g}" for i in order)]
 
 
-def _spreads(design: Any) -> np.ndarray:
-    if sparse.issparse(design):
-        return np.sqrt(np.maximum(design.power(2).mean(axis=0) - design.mean(axis=0) ** 2, 0))
-    return design.std(axis=0)
+def _term_spreads(model: Subject, table: Table) -> np.ndarray | None:
+    assert model.linear is not None
+    return model.linear.term_spreads(read_table(table.X, model.schema, owner=model.name))

@@ -19,8 +19,8 @@ from fastforest._estimators.base import (
 from fastforest._fit.training import Training
 from fastforest._learners.single import fit_tree, pruning_path
 from fastforest._model.fitted import FittedModel, fitted_model
+from fastforest._model.nodes.structure import Structure
 from fastforest._model.printing import as_dot, as_text
-from fastforest._model.structure import Structure
 from fastforest._model.wording import Wording
 
 COLUMN_PARAMETERS = """\

@@ -27,7 +27,7 @@ def grow_tree(plan: Plan, seed: int) -> Tree:
         return grow_tree(plan, seed)
     tree = _pack_tree(plan, space, seed, weight_unit)
     if plan.settings.ccp_alpha > 0:
-        from fastforest._model.pruning import prune  # A plain fit does without its kernels.
+        from fastforest._model.nodes.pruning import prune  # A plain fit does without its kernels.
 
         return prune(tree, plan.task, plan.settings.ccp_alpha)
     return tree

@@ -12,7 +12,7 @@ from fastforest._learners.seeds import draw_seeds
 from fastforest._learners.single import grow_subtrees
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel, Pruning, Shaping
-from fastforest._model.pruning import LEAST_ALPHA, TIE, Subtrees, count_pruned
+from fastforest._model.nodes.pruning import LEAST_ALPHA, TIE, Subtrees, count_pruned
 from fastforest._selection import Fold, choose, make_folds, mean_and_stderr
 from fastforest._threads import count_threads, in_threads
 

@@ -15,7 +15,7 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel, Shaping
 
 if TYPE_CHECKING:
-    from fastforest._model.pruning import Subtrees
+    from fastforest._model.nodes.pruning import Subtrees
 
 
 def fit_tree(parameters: Any, training: Training) -> FittedModel:
@@ -32,7 +32,7 @@ def pruning_path(parameters: Any, training: Training) -> Bunch:
 
 
 def grow_subtrees(parameters: Any, training: Training, settings: Settings, seed: int) -> "Subtrees":
-    from fastforest._model.pruning import Subtrees  # A plain fit does without its kernels.
+    from fastforest._model.nodes.pruning import Subtrees  # A plain fit does without its kernels.
 
     unpruned = _grow(parameters, training, replace(settings, ccp_alpha=0.0), seed)
     return Subtrees(unpruned, on_errors=getattr(parameters, "prune_on", None) == "misclassification")

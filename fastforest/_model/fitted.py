@@ -16,8 +16,8 @@ from sklearn.exceptions import NotFittedError
 from fastforest._intake import Matrix, Schema, read_table
 from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
+from fastforest._model.nodes.structure import Structure
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.structure import Structure
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 
@@ -31,6 +31,10 @@ class Pruning(NamedTuple):
 
     ccp_alpha: float
     cv_results: dict[str, np.ndarray]
+
+    def chosen(self, name: str) -> float:
+        """The entry of `cv_results` for the subtree that was kept."""
+        return float(self.cv_results[name][(self.cv_results["ccp_alpha"] == self.ccp_alpha).argmax()])
 
 
 class Shaping(NamedTuple):

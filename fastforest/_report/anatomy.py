@@ -6,7 +6,6 @@ import numpy as np
 
 from fastforest import plot
 from fastforest._model.wording import counted, rounded, shortened, spelled
-from fastforest._report.importance import term_spreads
 from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._report.reading import Data
 from fastforest._subject import Subject
@@ -86,7 +85,7 @@ def describe_tree(model: Subject) -> Html:
 
 def describe_coefficients(model: Subject, data: Data | None) -> Html:
     names, coefs = model.estimator.coef_names_, np.atleast_2d(model.estimator.coef_)
-    spreads = None if data is None else term_spreads(model, data.matrix)
+    spreads = None if data is None or model.linear is None else model.linear.term_spreads(data.matrix)
     stderrs = getattr(model.estimator, "coef_stderr_", None)
     order = "their size, which depends on the units"
     if data is not None and spreads is not None:

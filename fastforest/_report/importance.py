@@ -1,7 +1,6 @@
 """Which columns matter, by the most honest measure that the model and the table allow."""
 
 import numpy as np
-from scipy import sparse
 
 from fastforest._fit.training import Training
 from fastforest._model.fitted import FittedModel
@@ -100,20 +99,10 @@ def _rises(model: Subject, sample: Data) -> np.ndarray:
 def _candidates(model: Subject, matrix: np.ndarray) -> np.ndarray:
     if model.fitted is not None:
         return _ranked(model.fitted.impurity_importances())[:_SHUFFLED_COLUMNS]
-    if (spreads := term_spreads(model, matrix)) is None:
+    if model.linear is None or (spreads := model.linear.term_spreads(matrix)) is None:
         return np.arange(matrix.shape[1])
     effects = abs(np.atleast_2d(model.estimator.coef_)).sum(axis=0) * spreads
     return _ranked(np.bincount(model.estimator._encoding.sources, effects))[:_SHUFFLED_COLUMNS]
-
-
-def term_spreads(model: Subject, matrix: np.ndarray) -> np.ndarray | None:
-    """The standard deviation of what each coefficient multiplies. None if those are not the columns."""
-    if hasattr(model.estimator, "_feature_coef"):
-        return None
-    design = model.design(matrix)
-    if sparse.issparse(design):
-        return np.sqrt(np.maximum(design.power(2).mean(axis=0) - design.mean(axis=0) ** 2, 0))
-    return design.std(axis=0)
 
 
 def _ranked(values: np.ndarray) -> np.ndarray:

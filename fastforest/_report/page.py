@@ -91,13 +91,10 @@ def _curve(forest: FittedModel, training: Any) -> Html:
 
 
 def _validation(model: Subject) -> Html:
-    if hasattr(model.estimator, "ccp_alpha_"):
-        ax, results = (
-            plot.pruning(model.estimator, ax=get_axes(None, FIGURE_SIZE)),
-            model.estimator.cv_results_,
-        )
-        chosen, loss = (results["ccp_alpha"] == model.estimator.ccp_alpha_).argmax(), ax.get_ylabel()
-        error, stderr = rounded(results["mean_error"][chosen]), rounded(results["stderr"][chosen], 2)
+    if model.fitted is not None and (pruning := model.fitted.pruning) is not None:
+        ax = plot.pruning(model.estimator, ax=get_axes(None, FIGURE_SIZE))
+        loss = ax.get_ylabel()
+        error, stderr = rounded(pruning.chosen("mean_error")), rounded(pruning.chosen("stderr"), 2)
         scores = facts({loss[0].upper() + loss[1:]: error, "Standard error": stderr})
     elif hasattr(model.estimator, "cv_mean_"):
         ax, scores = plot.cv_curve(model.estimator, ax=get_axes(None, FIGURE_SIZE)), Html()

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fastforest._intake import read_table
+from fastforest._model.fitted import fitted_model, has_model
 from fastforest._model.tasks import TASKS
 from fastforest._reader import ReadOptions
 from fastforest._selection import make_folds
@@ -116,16 +117,18 @@ def validation_error(model: Any) -> Score | None:
 
 
 def _validation_loss(model: Subject) -> str:
-    if model.fitted is None:
-        return model.estimator._error_name
+    if model.linear is not None:
+        return model.linear.error_name
+    assert model.fitted is not None
     name = by_number(model.fitted.trees[0].criterion).loss_name
     is_tasks_own = name == for_task(model.task.name)[0].loss_name  # A task's first criterion has its loss.
     return model.task.loss_name if is_tasks_own else name
 
 
 def _validation_error(model: Any) -> float | None:
-    if hasattr(model, "ccp_alpha_"):
-        return float(model.cv_results_["mean_error"][model.cv_results_["ccp_alpha"] == model.ccp_alpha_][0])
+    if has_model(model):
+        pruning = fitted_model(model).pruning
+        return None if pruning is None else pruning.chosen("mean_error")
     if not hasattr(model, "cv_mean_"):
         return None
     if model.rule == "min":

@@ -1,10 +1,11 @@
 """What all linear estimators share: reading data, keeping coefficients, predicting."""
 
+import copy
 import sys
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,12 +21,23 @@ from fastforest.linear._least_squares.problem import Problem
 from fastforest.linear._least_squares.spectrum import Spectrum
 from fastforest.linear._validation.scoring import PassedPredictions
 
+if TYPE_CHECKING:
+    from fastforest._model.tasks import Task
+    from fastforest._subject import Subject
+
+
+class _Read(NamedTuple):
+    """Rows that have been read already, to be passed as X."""
+
+    matrix: np.ndarray
+
 
 class _Fitted(Saveable, BaseEstimator):
     """The fitted state. It stands apart because each annotation of the classes below is a parameter."""
 
     _takes_sparse: ClassVar[bool] = True
     _takes_several_targets: ClassVar[bool] = True
+    _multiplies_design: ClassVar[bool] = True
     _loss_name: ClassVar[str] = "mean squared error"
 
     intercept_: Any
@@ -170,7 +182,28 @@ class LinearModel(_Fitted):
 
     def _design(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self._encoding.design(read_table(X, self._schema, owner=type(self).__name__))
+        owner = type(self).__name__
+        matrix = X.matrix if isinstance(X, _Read) else read_table(X, self._schema, owner=owner)
+        return self._encoding.design(matrix)
+
+    def _as_subject(self) -> "Subject":
+        from fastforest._model.tasks import Classification, Regression  # These bring the trees' kernels.
+        from fastforest._subject import LinearFit, Subject
+
+        check_is_fitted(self)
+        own = copy.copy(self)  # A later fit leaves it as it is.
+        task: Task
+        if is_classifier(own):
+            task, predict = Classification([own.classes_]), own.predict_proba
+        else:
+            task, predict = Regression(len(np.atleast_2d(own.coef_))), own.predict
+        fit = LinearFit(
+            design=own._encoding.design,
+            predict_cells=lambda matrix: predict(_Read(matrix)).reshape(len(matrix), -1),
+            multiplies_design=own._multiplies_design,
+            error_name=getattr(own, "_error_name", own._loss_name),
+        )
+        return Subject(self, own._schema, task, linear=fit)
 
     def _scores(self, X: Any) -> np.ndarray:
         return self._design(X) @ self.coef_.T + self.intercept_

@@ -28,6 +28,7 @@ class BasisModel(ValidatedModel, LeastSquaresModel):
     """A subclass names its shape parameter, and implements `_prepare` and `_features`."""
 
     _takes_sparse = False
+    _multiplies_design = False
     _shape_name: str
     alpha: Any
     _feature_coef: np.ndarray

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from fastforest._model.pooling import PooledNodes
+from fastforest._model.nodes.pooling import PooledNodes
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 from fastforest._threads import read_only

@@ -7,8 +7,8 @@ from sklearn.utils import Bunch
 
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
-from fastforest._model.pooling import Piece
-from fastforest._model.structure import Structure
+from fastforest._model.nodes.pooling import Piece
+from fastforest._model.nodes.structure import Structure
 from fastforest._model.tasks import Classification, Task
 from fastforest._model.tree import Tree
 from fastforest.kernels.criteria import by_name, by_number
