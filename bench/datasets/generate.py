@@ -44,3 +44,16 @@ def counts(rows: int) -> tuple[np.ndarray, np.ndarray]:
     """4 normal columns, and Poisson counts of mean 0.3 that ignore them: most targets tie."""
     generator = np.random.default_rng(0)
     return generator.standard_normal((rows, 4), np.float32), generator.poisson(0.3, rows).astype(np.float64)
+
+
+def lifetimes(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of `dense`, and times whose hazard follows four of them. About a third are censored."""
+    X, generator = dense(rows)[0], np.random.default_rng(1)
+    a, b, c, d = X[:, :4].T
+    ends, exits = (
+        generator.exponential(np.exp(a + 0.5 * b * c + np.sin(2 * d))),
+        generator.exponential(3, rows),
+    )
+    y = np.empty(rows, [("event", bool), ("time", float)])
+    y["event"], y["time"] = ends <= exits, np.minimum(ends, exits)
+    return X, y

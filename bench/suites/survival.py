@@ -1,0 +1,123 @@
+"""Survival forests: beside their peers on public tables, and alone on a million generated rows."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from fastforest import RandomSurvivalForest
+from fastforest._model.tasks import Survival
+from fastforest.bench.datasets import generate
+from fastforest.bench.engines.base import pickled_size
+from fastforest.bench.engines.ours import without_compiling
+from fastforest.bench.engines.survival import MIN_LEAF, OURS, PEERS, Case, Outcome
+from fastforest.bench.isolate import run_isolated
+from fastforest.bench.measure import PeakMemory, ratio, timed
+from fastforest.bench.report import Column, Row, Section, figure, megabytes, milliseconds, repeats_note, times
+from fastforest.bench.settings import Settings
+
+_TREES = {"gbsg2": 500, "flchain": 20, "nafld1": 10}  # A peer's tree may take seconds, and 100 MB.
+_GENERATED, _GENERATED_ROWS = "generated", 1_000_000
+_WARM_UP_ROWS = 100_000  # Enough distinct values to need the widest ranks.
+_PEER_COLUMNS = [
+    Column("table", "table"),
+    Column("engine", "engine"),
+    Column("trees", "trees", "{:,}".format),
+    Column("leaves", "leaves a tree", "{:,.0f}".format),
+    Column("tree_seconds", "ms a tree", milliseconds),
+    Column("speedup", "/ ours", times),
+    Column("predict_seconds", "predict ms", milliseconds),
+    Column("model_bytes", "model MB", megabytes),
+    Column("size_ratio", "/ ours", times),
+    Column("concordance", "test C", "{:.3f}".format),
+]
+_SCALE_COLUMNS = [
+    Column("rows", "rows", "{:,}".format),
+    Column("trees", "trees", "{:,}".format),
+    Column("fit_seconds", "fit s", figure),
+    Column("growth", "growth", times),
+    Column("model_bytes", "model MB", megabytes),
+    Column("peak_bytes", "peak MB", megabytes),
+]
+
+
+def run(settings: Settings) -> list[Section]:
+    known = [*_TREES, _GENERATED]
+    tables = settings.chosen_tables(known if settings.data_dir or settings.tables else [_GENERATED])
+    peers, public = settings.chosen_peers(PEERS), [name for name in tables if name in _TREES]
+    sections = [_beside_peers(settings, public, peers)] if public else []
+    return sections + ([_scale(settings)] if _GENERATED in tables else [])
+
+
+def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Section:
+    section = Section(f"Survival forests, with leaves of at least {MIN_LEAF} rows", _PEER_COLUMNS)
+    engines = {name: PEERS[name] for name in peers if section.has(name, PEERS[name].version)}
+    for table in tables:
+        X, y = _read(settings, table)
+        n_held = len(y) // 4
+        case = Case(X[n_held:], y[n_held:], X[:n_held], settings.trees or _TREES[table], settings)
+        ours = section.attempt(f"fastforest on {table}", OURS.measure, case)
+        found = {"fastforest": ours} | {
+            name: section.attempt(f"{name} on {table}", engine.measure, case, ours=False)
+            for name, engine in engines.items()
+        }
+        for name, outcome in found.items():
+            if ours and outcome:
+                row = {"table": table, "engine": name, "trees": case.trees}
+                section.rows.append(row | _compare(outcome, ours, case.trees, y[:n_held]))
+    section.notes += [repeats_note(settings), "grf draws 63.2% of the rows, and uses its exact search."]
+    return section
+
+
+def _read(settings: Settings, table: str) -> tuple[np.ndarray, np.ndarray]:
+    """Shuffled rows. Text becomes codes and a gap its column's median, so every engine gets one matrix."""
+    path = settings.data_file(table)
+    frame = (
+        pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema_length=None)
+    )
+    frame = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
+    cells = frame.with_columns(pl.all().fill_null(pl.all().median())).to_numpy()
+    cells = np.random.default_rng(0).permutation(cells)[: settings.rows]
+    y = np.empty(len(cells), [("event", bool), ("time", float)])
+    y["event"], y["time"] = cells[:, -1], cells[:, -2]
+    return cells[:, :-2], y
+
+
+def _compare(outcome: Outcome, ours: Outcome, trees: int, y_test: np.ndarray) -> Row:
+    task, y = Survival.read(y_test, len(y_test), "The benchmark")
+    return {
+        "leaves": outcome.leaves / trees,
+        "tree_seconds": outcome.fit_seconds / trees,
+        "speedup": ratio(outcome.fit_seconds, ours.fit_seconds),
+        "predict_seconds": outcome.predict_seconds,
+        "model_bytes": outcome.model_bytes,
+        "size_ratio": ratio(outcome.model_bytes, ours.model_bytes),
+        "concordance": task.score(outcome.risks[:, None], y, None),
+    }
+
+
+def _scale(settings: Settings) -> Section:
+    section = Section("Scale: a survival forest on 28 float32 columns, with no tied times", _SCALE_COLUMNS)
+    largest = settings.rows or _GENERATED_ROWS
+    if largest < 100:
+        raise ValueError("The generated survival table needs --rows of at least 100.")
+    for n_rows in largest // 10, largest:
+        isolated = partial(run_isolated, jobs=settings.jobs)
+        if row := section.attempt(f"{n_rows:,} rows", isolated, _fit_generated, n_rows, settings):
+            section.rows.append(row)
+    if len(section.rows) == 2:
+        small, large = section.rows
+        large["growth"] = ratio(large["fit_seconds"], small["fit_seconds"])
+    section.notes.append("One fit each, at the defaults. Peak memory is beyond the input.")
+    return section
+
+
+def _fit_generated(n_rows: int, settings: Settings) -> Row:
+    X, y = generate.lifetimes(n_rows)
+    trees = settings.trees or 2 * settings.jobs
+    RandomSurvivalForest(1, max_depth=2).fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS])
+    forest = RandomSurvivalForest(trees, n_jobs=settings.jobs, random_state=0)
+    with PeakMemory() as peak:
+        seconds, _ = without_compiling(timed, forest.fit, X, y)
+    sizes = {"model_bytes": pickled_size(forest), "peak_bytes": peak.bytes}
+    return {"rows": n_rows, "trees": trees, "fit_seconds": seconds} | sizes
