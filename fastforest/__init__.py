@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     )
     from fastforest._estimators.merging import merge
     from fastforest._estimators.pruned import PrunedTreeClassifier, PrunedTreeRegressor
+    from fastforest._estimators.quantiles import RandomForestQuantileRegressor
     from fastforest._estimators.single import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -40,6 +41,7 @@ __all__ = [
     "PrunedTreeClassifier",
     "PrunedTreeRegressor",
     "RandomForestClassifier",
+    "RandomForestQuantileRegressor",
     "RandomForestRegressor",
     "RandomSurvivalForest",
     "SurvivalTree",

@@ -37,6 +37,13 @@ KINDS = {
         *_for_both_tasks("DecisionTree", "decision-tree", "tree", "_estimators.single"),
         *_for_both_tasks("PrunedTree", "pruned-tree", "pruned tree", "_estimators.pruned"),
         *_for_both_tasks("ExtraTree", "extra-tree", "tree", "_estimators.single"),
+        Kind(
+            "RandomForestQuantileRegressor",
+            "quantile-forest",
+            "regression",
+            "forest",
+            "_estimators.quantiles",
+        ),
         Kind("RandomSurvivalForest", "random-forest", "survival", "forest", "_estimators.survival"),
         Kind("ExtraSurvivalTrees", "extra-trees", "survival", "forest", "_estimators.survival"),
         Kind("SurvivalTree", "decision-tree", "survival", "tree", "_estimators.survival"),

@@ -10,7 +10,7 @@ from fastforest._estimators.forest import Forest
 from fastforest._estimators.single import SingleTree
 from fastforest._fit.training import Training
 from fastforest._intake import read_weights
-from fastforest._model.curves import predict_curves
+from fastforest._model.distributions import predict_curves
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.tasks import Survival, Task
 

@@ -8,6 +8,7 @@ from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._threads import read_only
 from fastforest.kernels.criteria.leaves import Leaves
+from fastforest.kernels.criteria.shares import list_shares
 from fastforest.kernels.random import fill_bag, fill_listed_bag
 from fastforest.kernels.trees.nodes import column_bits
 
@@ -67,6 +68,8 @@ def _pack_tree(plan: Plan, space: Workspace, seed: int, weight_unit: float) -> T
     levels = np.empty(0, np.int32) if space.levels is None else space.levels.sorted_levels(splits)
     leaves = Leaves(space.tree.nodes[:n_nodes], numbers, shared.bag, shared.targets, space.search.bounds)
     summary = plan.criterion.summarise_leaves(leaves)
+    if plan.row_places is not None:
+        summary = summary._replace(lists=list_shares(leaves, read_only(plan.row_places), plan.task.n_places))
     return Tree.pack(
         splits,
         column_bits=column_bits(plan.ranks.n_columns),

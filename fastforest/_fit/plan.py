@@ -31,6 +31,7 @@ class Plan:
     weights: np.ndarray  # Scaled; empty if all are 1.
     weight_unit: float
     has_wide_weights: bool
+    row_places: np.ndarray | None  # Only if the leaves list their targets.
     per_thread: Any = field(default_factory=threading.local)
 
     @classmethod
@@ -61,6 +62,7 @@ class Plan:
             weights=weights,
             weight_unit=unit,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),
+            row_places=training.task.row_places(training.y),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -140,7 +140,7 @@ class FittedModel:
 
     def member(self, index: int) -> "FittedModel":
         """One of the trees as a model of its own, which shares its arrays."""
-        ensemble = self.ensemble.with_trees([self.trees[index]])
+        ensemble = Ensemble([self.trees[index]], self.task.of_one_tree())
         return FittedModel(self.schema, ensemble, self.max_features, self.shaping)
 
     def structure(self, index: int = 0) -> Structure:

@@ -29,6 +29,8 @@ class OutOfBag:
     score: float = np.nan
     # For classes in groups, the weight that a typical group has of each cell's class.
     group_weights: np.ndarray | None = None
+    # Rows x trees, if the task keeps them: 1 + the node that a row ends in, or 0 if the tree saw it.
+    leaves: np.ndarray | None = None
 
     def row_weights(self) -> np.ndarray:
         return np.ones(len(self.counts)) if self.weights is None else self.weights
@@ -49,4 +51,6 @@ class OutOfBag:
         if spreads.size:
             spreads = average([part.spreads + (part.means - means) ** 2 for part in parts])
         noise = average([part.noise for part in parts])
-        return replace(parts[0], means=means, counts=counts, spreads=spreads, noise=noise, score=np.nan)
+        pooled = replace(parts[0], means=means, counts=counts, spreads=spreads, noise=noise, score=np.nan)
+        leaves = [part.leaves for part in parts if part.leaves is not None]
+        return replace(pooled, leaves=np.hstack(leaves)) if leaves else pooled

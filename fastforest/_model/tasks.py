@@ -30,6 +30,7 @@ class Task(ABC):
     has_spreads: ClassVar[bool]  # Whether out-of-bag results hold the trees' variance.
     stratifies_folds: ClassVar[bool]
     n_places = 0  # That the lists of its leaves can name. 0 if they have none.
+    keeps_oob_leaves: ClassVar[bool] = False  # Whether out-of-bag results hold each row's leaves.
 
     def __init__(self, widths: Sequence[int], n_pure: int = 0) -> None:
         # Where each output's cells begin, and where the last one's end.
@@ -79,6 +80,10 @@ class Task(ABC):
         """How wrong some predictions are together."""
         return float(np.average(self.row_losses(cells, y), weights=weights))
 
+    def row_places(self, y: np.ndarray) -> np.ndarray | None:
+        """Each row's place in its leaf's list. None unless the leaves list their rows' targets."""
+        return None
+
     def attributes(self) -> dict[str, Any]:
         """The public attributes in which an estimator shows its task."""
         return {"n_outputs_": self.n_outputs}
@@ -86,6 +91,10 @@ class Task(ABC):
     def traits(self) -> dict[str, object]:
         """What makes two tasks the same, by the words for it in a message. Each settles which follow it."""
         return {"their task": self.name, "their number of outputs": self.n_outputs}
+
+    def of_one_tree(self) -> "Task":
+        """The task of one of a forest's trees, as an estimator of its own."""
+        return self
 
     def unlabelled(self) -> Self:
         """Without the user's own objects, which another process may be unable to unpickle."""
@@ -253,6 +262,38 @@ class Regression(Task):
 
     def out_of_bag_attributes(self, cells: np.ndarray) -> dict[str, np.ndarray]:
         return {"oob_prediction_": self.decode(cells)}
+
+
+class Quantiles(Regression):
+    """Regression whose leaves also list their targets, each with its share of the leaf's weight."""
+
+    keeps_oob_leaves = True
+
+    def __init__(self, targets: np.ndarray) -> None:
+        """`targets` are the distinct rows of y, ascending."""
+        super().__init__(targets.shape[1])
+        self.targets, self.n_places = targets, len(targets)
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> Self:
+        return cls(np.unique(y)[:, None] if y.shape[1] == 1 else np.unique(y, axis=0))
+
+    @classmethod
+    def read(cls, targets: Any, n_rows: int, owner: str) -> tuple[Self, np.ndarray]:
+        y = read_numbers(targets, n_rows, owner=owner)
+        return cls.of(y), y
+
+    def row_places(self, y: np.ndarray) -> np.ndarray:
+        """Of the y that it was made from."""
+        rows = y[:, 0] if self.n_outputs == 1 else y
+        return np.unique(rows, axis=0, return_inverse=True)[1].astype(np.int32).ravel()
+
+    def of_one_tree(self) -> Task:
+        return Regression(self.n_outputs)
+
+    def traits(self) -> dict[str, object]:
+        own = {"their task": "quantile regression", "their distinct targets": self.targets.ravel().tolist()}
+        return super().traits() | own
 
 
 class Survival(Task):

@@ -24,6 +24,11 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
     ensemble, schema = model.ensemble, model.schema
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string; got {missing_text!r}.")
+    if type(model.task) not in _OUTPUT_ADDERS:
+        raise ValueError(
+            f"A {model.usage.owner} cannot be exported: survival curves and quantiles come from lists in "
+            "the leaves, which ONNX's trees cannot hold. Use save() and fastforest.load()."
+        )
     proto = onnx.ModelProto(
         ir_version=_IR_VERSION,
         opset_import=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
@@ -34,7 +39,7 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
     graph.proto.name = model.usage.owner
     sums = add_sums(graph, *add_inputs(graph, schema, missing_text), ensemble, model.votes_hard)
     means = graph.apply("Div", sums, graph.constant(float(len(ensemble.trees))))
-    task_facts = _OUTPUT_ADDERS[model.task.name](graph, means, model.task)
+    task_facts = _OUTPUT_ADDERS[type(model.task)](graph, means, model.task)
     inputs = {name: list(map(schema.label, columns)) for name, columns in input_columns(schema).items()}
     facts: dict[str, Any] = {"inputs": inputs}
     if schema.levels:
@@ -68,9 +73,9 @@ def _add_classes(graph: Graph, means: str, task: Classification) -> dict[str, An
 
 
 # Each adds a task's outputs to the graph, and returns the facts that the model's metadata gains.
-_OUTPUT_ADDERS: dict[str, Callable[[Graph, str, Any], dict[str, Any]]] = {
-    Classification.name: _add_classes,
-    Regression.name: _add_numbers,
+_OUTPUT_ADDERS: dict[type, Callable[[Graph, str, Any], dict[str, Any]]] = {
+    Classification: _add_classes,
+    Regression: _add_numbers,
 }
 
 

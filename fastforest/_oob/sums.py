@@ -13,6 +13,7 @@ from fastforest._model.spread import add_moments, empty_moments, summarise_momen
 from fastforest._threads import count_threads, in_threads
 
 _TREES_AT_ONCE = 128  # Their bags take 16 bytes a row, and their count fits in one.
+_LEAVES_AT_ONCE = 1 << 21  # Rows x trees.
 
 
 class OutOfBagSums:
@@ -80,7 +81,19 @@ def measure_out_of_bag(model: FittedModel, training: Training) -> OutOfBag:
         _unit_weight(training),
         model.votes_hard,
         group_weights=_group_weights(training),
+        leaves=_leaves(model, training.matrix, bags) if model.task.keeps_oob_leaves else None,
     )
+
+
+def _leaves(model: FittedModel, X: Matrix, bags: Bags) -> np.ndarray:
+    narrow = np.min_scalar_type(max(len(tree.nodes) for tree in model.trees))
+    leaves = np.empty((bags.n_rows, len(model.trees)), narrow)
+    step = max(_LEAVES_AT_ONCE // bags.n_rows, 1)
+    for start in range(0, len(model.trees), step):
+        part = model.ensemble.with_trees(model.trees[start : start + step])
+        is_unseen = ~np.column_stack([bags.seen(tree.seed) for tree in part.trees])
+        leaves[:, start : start + step] = (part.leaves(X, model.n_jobs) + 1) * is_unseen
+    return leaves
 
 
 def _unit_weight(training: Training) -> float:

@@ -38,6 +38,8 @@ def describe_sampling(forest: FittedModel) -> dict[str, Any]:
         }
         if record.group_weights is not None:
             section["out_of_bag"]["group_weights"] = record.group_weights
+        if record.leaves is not None:
+            section["out_of_bag"]["leaves"] = record.leaves
     return section
 
 
@@ -118,6 +120,8 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
         group_weights = array(section, "group_weights", "f8", (task.n_cells,))
         require(_are_positive(group_weights), "'group_weights' is not positive and finite")
         record = replace(record, group_weights=group_weights)
+    if task.keeps_oob_leaves:
+        record = replace(record, leaves=_restore_leaves(section, n_rows, forest))
     counts, targets = record.counts, record.targets
     require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")
     require(np.isfinite(targets).all(), "'targets' is not finite")
@@ -129,3 +133,11 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
         require(is_usable, "the rows' 'weights' are malformed")
     require(np.isfinite(record.means).all(axis=1)[counts > 0].all(), "'means' is not finite")
     return record
+
+
+def _restore_leaves(section: dict[str, Any], n_rows: int, forest: FittedModel) -> np.ndarray:
+    leaves = array(section, "leaves", "u1 u2 u4", (n_rows, len(forest.trees)))
+    for tree, own in zip(forest.trees, leaves.T, strict=True):
+        require(int(own.max()) <= len(tree.nodes), "'leaves' is out of range")
+        require(np.append(True, tree.is_leaf())[own].all(), "'leaves' has a node that is no leaf")
+    return leaves

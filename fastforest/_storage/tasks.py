@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastforest._model.tasks import Classification, Regression, Survival, Task
+from fastforest._model.tasks import Classification, Quantiles, Regression, Survival, Task
 from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.columns import restore_classes
 
@@ -16,11 +16,11 @@ class _Codec(NamedTuple):
 
 
 def describe_task(task: Task) -> dict[str, Any]:
-    return {"outputs": task.n_outputs} | _CODECS[task.name].describe(task)
+    return {"outputs": task.n_outputs} | _CODECS[type(task)].describe(task)
 
 
-def restore_task(name: str, fitted: dict[str, Any]) -> Task:
-    return _CODECS[name].restore(fitted)
+def restore_task(kind: type[Task], fitted: dict[str, Any]) -> Task:
+    return _CODECS[kind].restore(fitted)
 
 
 def _restore_classification(fitted: dict[str, Any]) -> Task:
@@ -34,6 +34,13 @@ def _restore_regression(fitted: dict[str, Any]) -> Task:
     require(n_leaves, "its leaves have no values")  # So the file's size bounds the outputs.
     entry(fitted, "classes", type(None))
     return Regression(integer(fitted, "outputs", max(n_cells, 1), n_cells))
+
+
+def _restore_quantiles(fitted: dict[str, Any]) -> Task:
+    targets = array(fitted, "targets", "f8", (None, _restore_regression(fitted).n_outputs))
+    require(len(targets) and np.isfinite(targets).all(), "'targets' is empty or not finite")
+    require((targets[1:, 0] >= targets[:-1, 0]).all(), "'targets' does not ascend")
+    return Quantiles(targets)
 
 
 def _describe_survival(task: Survival) -> dict[str, Any]:
@@ -50,8 +57,9 @@ def _restore_survival(fitted: dict[str, Any]) -> Task:
     return Survival(times, is_event_time)
 
 
-_CODECS = {
-    Classification.name: _Codec(lambda task: {"classes": list(task.classes)}, _restore_classification),
-    Regression.name: _Codec(lambda task: {"classes": None}, _restore_regression),
-    Survival.name: _Codec(_describe_survival, _restore_survival),
+_CODECS: dict[type[Task], _Codec] = {
+    Classification: _Codec(lambda task: {"classes": list(task.classes)}, _restore_classification),
+    Regression: _Codec(lambda task: {"classes": None}, _restore_regression),
+    Quantiles: _Codec(lambda task: {"classes": None, "targets": task.targets}, _restore_quantiles),
+    Survival: _Codec(_describe_survival, _restore_survival),
 }

@@ -45,7 +45,7 @@ def check(estimator: Saveable, kind: str) -> None:
 
 def restore(estimator: Any, kind: str, fitted: dict[str, Any]) -> None:
     schema = restore_columns(entry(fitted, "columns", dict))
-    task = restore_task(KINDS[kind].task, fitted)
+    task = restore_task(estimator._task, fitted)
     ensemble = restore_trees(entry(fitted, "trees", dict), schema, task)
     max_features = integer(fitted, "max_features", 1, schema.n_columns)
     model = FittedModel(schema, ensemble, max_features, Shaping.of(estimator))

@@ -107,7 +107,7 @@ def _split_arrays(section: Any, sizes: np.ndarray, criteria: np.ndarray, task: T
             whole = whole.reshape(-1).view(SPLIT)
         parts[name] = [whole[start:end] for start, end in zip([0, *ends[:-1]], ends, strict=True)]
     if task.n_places:
-        parts["lists"] = restore_lists(entry(section, "lists", dict), n_leaves, task.n_places)
+        parts["lists"] = restore_lists(entry(section, "lists", dict), n_leaves, task)
     return parts
 
 

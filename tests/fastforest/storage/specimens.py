@@ -65,6 +65,7 @@ def _recipes():
         (ff.RandomForestRegressor(**forest), y, weights),
         (ff.ExtraTreesClassifier(**forest), np.column_stack([y > 3, y // 2]), {}),
         (ff.ExtraTreesRegressor(3, **tree), y, {}),
+        (ff.RandomForestQuantileRegressor(**forest), both, weights),
         (ff.SurvivalTree(**tree), lifetimes, weights),
         (ff.RandomSurvivalForest(min_samples_leaf=2, **forest), lifetimes, groups),
         (ff.ExtraSurvivalTrees(3, **tree), lifetimes, {}),
@@ -122,6 +123,8 @@ def answers(model):
         found |= {"apply": model.apply(X), "importances": model.feature_importances_}
     if hasattr(model, "unique_times_"):
         found["survival"] = model.predict_survival_function(X)
+    if hasattr(model, "oob_quantiles"):
+        found |= {"quantiles": model.predict(X, [0, 0.3, 1]), "oob_quantiles": model.oob_quantiles([0, 0.3])}
     if hasattr(model, "estimators_samples_"):
         found["last_bag"] = model.estimators_samples_[-1]
     if hasattr(model, "oob_score_"):
