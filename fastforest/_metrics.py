@@ -18,8 +18,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._model.tasks import Classification, Regression, Survival, Task
 
+CONCORDANCE = "concordance"  # Harrell's C. scikit-learn has no scorer for survival.
 _OF_NUMBERS = ("r2", "explained_variance", "d2_absolute_error_score")  # And the errors and deviances.
 _OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier", "top_k")  # Parts of names.
 _ROW_MEANS = {
@@ -36,6 +37,8 @@ _ROW_MEANS = {
 }
 _ALIASES = {
     "auc": "roc_auc",
+    "c": CONCORDANCE,
+    "c_index": CONCORDANCE,
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
     "mae": "neg_mean_absolute_error",
@@ -55,16 +58,22 @@ class Metric:
     def of(cls, scoring: Any, task: Task) -> "Metric":
         """`scoring` is a scorer or its name. One that is unknown, or does not suit the task, is refused."""
         if is_scorer(scoring):
-            metric = cls(getattr(scoring, "__name__", repr(scoring)), task, scoring, is_named=False)
-            if not isinstance(task, Classification | Regression):
-                raise metric._unsuitable("Scorers are for classes or numbers.")
-            return metric
+            return cls(getattr(scoring, "__name__", repr(scoring)), task, scoring, is_named=False)
         from sklearn.metrics import get_scorer  # Slow to import.
 
         check_metric_name(scoring, task.name)
+        if scoring == CONCORDANCE:
+            return _Concordance(scoring, task, task.score, is_named=True)
         metric = cls(scoring, task, get_scorer(scoring), is_named=True)
         metric._try_out()
         return metric
+
+    @classmethod
+    def for_errors(cls, scoring: Any, task: Task) -> "Metric | None":
+        """As `of`. With no `scoring` it is the task's own, or None if kernels add that up row by row."""
+        if scoring is None:
+            return cls.of(CONCORDANCE, task) if task.loss is None else None
+        return cls.of(scoring, task)
 
     @property
     def is_row_mean(self) -> bool:
@@ -146,6 +155,16 @@ class Metric:
         return ValueError(f"The metric {self.name!r} does not suit this {subject}. {reason}")
 
 
+class _Concordance(Metric):
+    """Its `scorer` is the task's own `score`."""
+
+    def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return self.scorer(cells, y, weights)
+
+    def _takes_weights(self) -> bool:
+        return True
+
+
 def without_metric_warnings() -> AbstractContextManager[Any]:
     """For scoring many small samples, on some of which a metric is bound to have no value."""
     return warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
@@ -155,7 +174,7 @@ def metric_names(task_name: str | None = None) -> list[str]:
     """The scorers' names: all of them, or those for a kind of task."""
     from sklearn.metrics import get_scorer_names
 
-    return [name for name in get_scorer_names() if task_name in (None, _task_of(name))]
+    return [name for name in [*get_scorer_names(), CONCORDANCE] if task_name in (None, _task_of(name))]
 
 
 def check_metric_name(name: Any, task_name: str | None = None) -> None:
@@ -166,7 +185,7 @@ def check_metric_name(name: Any, task_name: str | None = None) -> None:
             "sklearn.metrics.make_scorer makes a scorer of a function of (y_true, y_pred)."
         )
     suitable = metric_names(task_name)
-    choices = f"Choose from: {', '.join(suitable)}." if suitable else "No scorer does."
+    choices = f"Choose from: {', '.join(suitable)}."
     if name not in metric_names():
         meant = [each for each in (_ALIASES.get(name.lower()), f"neg_{name}") if each in suitable]
         close = meant or get_close_matches(name.lower(), suitable, n=1, cutoff=0.7)
@@ -178,6 +197,8 @@ def check_metric_name(name: Any, task_name: str | None = None) -> None:
 
 
 def _task_of(name: str) -> str:
+    if name == CONCORDANCE:
+        return Survival.name
     is_of_numbers = name in _OF_NUMBERS or name.endswith(("_error", "_deviance"))
     return Regression.name if is_of_numbers else Classification.name
 

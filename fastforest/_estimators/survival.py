@@ -1,6 +1,6 @@
 """Trees and forests for times to an event, some of which are censored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -31,7 +31,9 @@ _FOREST_PARAMETERS = """
         The draws for each bag, or their share of the rows. None is all, or 63.2% with `replace=False`.
     replace : bool, default=True
         Whether a row can be drawn twice.
-    oob_score : bool or function of (y_true, risks), default=False
+    sampling : "uniform" or "weighted", default="uniform"
+        Whether the rows' weights multiply their counts in a bag, or are their chances of being drawn.
+    oob_score : bool, scorer or function of (y_true, risks), default=False
         Score each row by the trees that never saw it: Harrell's C if True.
     warm_start : bool, default=False
         Keep the trees of the last fit, and add to them. The event times must be the same.
@@ -100,6 +102,8 @@ class SurvivalModel(TreeModel):
             and not training.weights[training.task.decode(training.y)["event"]].any()
         ):
             raise ValueError("y has no event of positive weight: sample_weight is 0 wherever there is one.")
+        if training.schema.targets == ("event", "time"):  # The commands take the first name for the time's.
+            training = replace(training, schema=replace(training.schema, targets=("time", "event")))
         return super()._learn(training)
 
     def predict(self, X: Any) -> np.ndarray:

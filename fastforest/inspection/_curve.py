@@ -35,8 +35,9 @@ def oob_curve(
     Returns
     -------
     ndarray of shape (trees,)
-        The weighted mean squared error, or the weighted share of rows with a wrong class. Each is over the
-        rows that one of the trees so far has left out, and NaN while there are none.
+        The weighted mean squared error, or the weighted share of rows with a wrong class, or for survival
+        1 - C. Each is over the rows that one of the trees so far has left out, and NaN while there
+        are none.
     """
     model = forest_model(forest, "oob_curve")
     training = fitted_table(model, X, y, sample_weight, groups, "oob_curve")
@@ -64,6 +65,9 @@ def staged_losses(forest: FittedModel, training: Training, metric: Metric, step:
 
 
 def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:
+    """The task's own out-of-bag loss after every tree."""
+    if (metric := Metric.for_errors(None, forest.task)) is not None:
+        return staged_losses(forest, training, metric, step=1)
     ensemble, bags, n_rows = forest.ensemble, forest.bags, training.n_rows
     assert bags is not None
     sums = np.zeros((n_rows, ensemble.n_cells))

@@ -77,7 +77,8 @@ def oob_importance(
 ) -> Importances:
     """For each tree, the rise in its out-of-bag error when a column is shuffled among those rows.
 
-    The error is the weighted mean squared error, or the weighted share of rows with a wrong class.
+    The error is the weighted mean squared error, or the weighted share of rows with a wrong class. For
+    survival it is 1 - C.
 
     Parameters
     ----------
@@ -113,7 +114,8 @@ def measure_importances(
     task = forest.task
     n_terms = task.n_outputs if task.loss == SQUARED else 1  # The kernel sums the outputs' squares.
 
-    by_metric = None if scoring is None else MetricRises(forest, training, members, Metric.of(scoring, task))
+    metric = Metric.for_errors(scoring, task)
+    by_metric = None if metric is None else MetricRises(forest, training, members, metric)
 
     def rises_of(index: int) -> np.ndarray:
         tree, rises = ensemble.trees[index], np.zeros(len(names))
@@ -129,13 +131,13 @@ def measure_importances(
         return rises / (weights[rows].sum() * n_terms)
 
     n_threads = count_threads(forest.n_jobs, training.n_rows * len(ensemble.trees))
-    if by_metric is not None:
+    if scoring is not None:
         n_threads = 1  # A scorer holds the interpreter's lock, and need not be safe in threads.
     with without_metric_warnings():
         rises = np.column_stack(in_threads(rises_of, range(len(ensemble.trees)), n_threads))
     known = rises[:, ~np.isnan(rises[0])]
     if known.size == 0:
-        raise no_rows_left_out(scoring)
+        raise no_rows_left_out(metric and metric.name)
     unit = np.abs(known).max() or 1.0  # The square of a squared error can overflow.
     spread = (known / unit).std(axis=1) * unit
     return Importances(rises, names, known.mean(axis=1), spread, spread / np.sqrt(max(known.shape[1] - 1, 1)))

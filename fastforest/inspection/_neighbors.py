@@ -94,7 +94,9 @@ class ForestNeighbors:
         product, y = self._product(X), self._y
         model = fitted_model(self._forest)
         if not isinstance(model.task, Regression):
-            raise ValueError("quantiles needs a regressor: classes have no order.")
+            raise ValueError(
+                "quantiles needs a regressor: classes have no order, and censored times no value."
+            )
         if model.shaping.is_monotonic:
             warnings.warn(
                 "monotonic_cst constrains the forest's predictions, but not the training rows in its leaves: "

@@ -16,8 +16,9 @@ from fastforest.inspection._arguments import copy_with
 def for_wider_table(forest: Any, training: Training, n_parts: int) -> Any:
     """An unfitted copy of the forest that treats each part of `with_shadows` as it would the table."""
     directions = Settings.resolve(forest, training).directions
-    constraints = None if directions is None else np.tile(directions, n_parts)
-    wide = copy_with(forest, oob_score=False, warm_start=False, monotonic_cst=constraints)
+    wide = copy_with(forest, oob_score=False, warm_start=False)
+    if "monotonic_cst" in wide.get_params():
+        wide.set_params(monotonic_cst=None if directions is None else np.tile(directions, n_parts))
     if isinstance(forest.max_features, Integral):
         wide.set_params(max_features=n_parts * int(forest.max_features))
     return wide

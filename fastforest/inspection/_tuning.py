@@ -67,7 +67,7 @@ def tune_oob(
         and of half the size.
     scoring : a scorer or its name, default=None
         The error is that metric's loss, as in `oob_curve`. None is the forest's `oob_score` if that is a
-        scorer or its name, and otherwise the error rate or the mean squared error.
+        scorer or its name, and otherwise the error rate, the mean squared error or 1 - C.
 
     Returns
     -------
@@ -114,7 +114,7 @@ def _ranking_metric(forest: Any, scoring: Any, training: Training) -> Metric | N
             "whether higher is better. Pass a scorer, or its name, as scoring.",
             stacklevel=3,
         )
-    return None
+    return Metric.for_errors(None, training.task)
 
 
 def _error(model: FittedModel, training: Training, metric: Metric | None) -> float:
