@@ -19,7 +19,13 @@ from fastforest._storage import Saveable
 
 AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")
 
-SHARED_PARAMETERS = """\
+CATEGORICAL_SPLITS = """\
+    categorical_splits : "shrunk" or "exact", default="shrunk", but "exact" in a single tree with no pruning
+        How an unordered category of more than 8 levels is split. "exact" takes the best set of levels on
+        the node's rows, which overfits where levels have few rows. "shrunk" pulls each level's mean toward
+        the node's, and passes the column over unless its levels differ more than chance would make them.
+"""
+SHARED_PARAMETERS = f"""\
     criterion : str
         For classes "gini", "entropy" (or "log_loss") or "misclassification". For numbers "squared_error",
         "poisson" or "absolute_error".
@@ -38,7 +44,7 @@ SHARED_PARAMETERS = """\
     categorical_features : "auto", names, indices or a mask
         "auto" takes the string and category columns of a data frame. An ordered category splits in its
         declared order, and any other into two sets of levels.
-    class_weight : dict, list of dicts, "balanced" or None
+{CATEGORICAL_SPLITS}    class_weight : dict, list of dicts, "balanced" or None
         For classifiers. Forests also take "balanced_subsample", which balances each bag. In a forest
         the weights multiply the counts in a bag, which does little for the recall of a rare class. With
         `sampling="weighted"` they are the chances of being drawn, which matches scikit-learn.
@@ -57,6 +63,7 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
     categorical_features: Any = "auto"
+    categorical_splits: str = "shrunk"
     random_state: Any = None
 
     _task: ClassVar[type[Task]]

@@ -65,6 +65,7 @@ _RULES: dict[str, list[Rule]] = {
     "min_impurity_decrease": [_number()],
     "ccp_alpha": [_number()],
     "count_constant_features": [_BOOLEAN],
+    "categorical_splits": [_one_of("shrunk", "exact")],
     "bootstrap": [_BOOLEAN],
     "replace": [_BOOLEAN],
     "warm_start": [_BOOLEAN],

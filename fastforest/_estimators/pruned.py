@@ -47,6 +47,7 @@ class PrunedTree(SingleTree):
     cv: Any = 10
     rule: str = "min"
     n_jobs: int | None = -1
+    categorical_splits: str = "shrunk"
 
     # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}

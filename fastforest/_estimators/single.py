@@ -49,6 +49,7 @@ class SingleTree(TreeModel):
     splitter: str = "best"
     max_features: Any = None
     count_constant_features: bool = False
+    categorical_splits: str = "exact"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree.

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from fastforest._estimators.base import TreeModel
+from fastforest._estimators.base import CATEGORICAL_SPLITS, TreeModel
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.single import SingleTree
 from fastforest._fit.training import Training
@@ -65,7 +65,7 @@ _SHARED_PARAMETERS = """
         The least statistic of a split, over the weight of all the tree's rows.
     categorical_features : "auto", names, indices or a mask, default="auto"
         "auto" takes the string and category columns of a data frame.
-    random_state : int, RandomState or None, default=None
+{categorical_splits}    random_state : int, RandomState or None, default=None
         Seeds the bags and the draws.
 
     Attributes
@@ -80,8 +80,14 @@ _FOREST_ATTRIBUTES = """\
 """
 
 
+def _shared_parameters(max_features: str | None, min_samples_leaf: int) -> str:
+    return _SHARED_PARAMETERS.format(
+        max_features=max_features, min_samples_leaf=min_samples_leaf, categorical_splits=CATEGORICAL_SPLITS
+    )
+
+
 def _forest_docstring(summary: str, min_samples_leaf: int) -> str:
-    shared = _SHARED_PARAMETERS.format(max_features="sqrt", min_samples_leaf=min_samples_leaf)
+    shared = _shared_parameters(max_features="sqrt", min_samples_leaf=min_samples_leaf)
     return summary + _TARGET + _FOREST_PARAMETERS + shared + _FOREST_ATTRIBUTES
 
 
@@ -148,7 +154,8 @@ class SurvivalModel(TreeModel):
 @dataclass(repr=False, eq=False, kw_only=True)
 class SurvivalTree(SurvivalModel, SingleTree):
     __doc__ = "A survival tree." + _TARGET + _TREE_PARAMETERS
-    __doc__ += _SHARED_PARAMETERS.format(max_features=None, min_samples_leaf=3) + "    tree_\n"
+    __doc__ += _shared_parameters(max_features=None, min_samples_leaf=3) + "    tree_\n"
+    categorical_splits: str = "exact"
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
         """Not for survival trees."""

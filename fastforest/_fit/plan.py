@@ -30,6 +30,7 @@ class Plan:
     sum_starts: np.ndarray  # Of each output.
     weights: np.ndarray  # Scaled; empty if all are 1.
     weight_unit: float
+    groups: np.ndarray | None  # Only where shrunk splits count them.
     has_wide_weights: bool
     row_places: np.ndarray | None  # Only if the leaves list their targets.
     per_thread: Any = field(default_factory=threading.local)
@@ -61,9 +62,14 @@ class Plan:
             sum_starts=training.cell_starts,
             weights=weights,
             weight_unit=unit,
+            groups=_group_codes(training) if settings.shrinks_levels else None,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),
             row_places=training.task.row_places(training.y),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, tuple(value for name, value in vars(self).items() if name != "per_thread")
+
+
+def _group_codes(training: Training) -> np.ndarray | None:
+    return None if training.groups is None else training.groups.astype(np.int32)

@@ -25,6 +25,7 @@ class Settings:
 
     criterion: Criterion
     is_random: bool
+    shrinks_levels: bool
     max_features: int
     count_constants: bool
     max_depth: int
@@ -46,6 +47,7 @@ class Settings:
         return cls(
             criterion=criterion,
             is_random=estimator.splitter == "random",
+            shrinks_levels=estimator.categorical_splits == "shrunk",
             max_features=_columns(estimator.max_features, training.schema.n_columns),
             count_constants=bool(estimator.count_constant_features),
             max_depth=int(min(estimator.max_depth or UNLIMITED, UNLIMITED)),
@@ -94,4 +96,6 @@ def _directions(constraints: Any, training: Training) -> np.ndarray | None:
             raise ValueError(
                 f"monotonic_cst constrains {schema.label(column)!r}, a category, whose levels have no order."
             )
-    return directions.astype(np.int8) if directions.any() else None
+    # With one class, every prediction is the same.
+    is_constant = training.classes is not None and len(training.classes[0]) == 1
+    return directions.astype(np.int8) if directions.any() and not is_constant else None

@@ -4,12 +4,15 @@ Linking a part compiles it, so a fit compiles only what its table and its option
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from fastforest._fit.plan import Plan
+from fastforest._fit.settings import UNLIMITED
 from fastforest._threads import read_only
 from fastforest.kernels.growth import missing
+from fastforest.kernels.growth.balance import Balancer
 from fastforest.kernels.growth.categories import LeftLevels
 from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import ColumnDraws
@@ -19,7 +22,9 @@ from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
 from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.growth.thresholds import Thresholds
+from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.structs import scratch
+from fastforest.kernels.levels import shrunk
 from fastforest.kernels.search.levels import LevelNumbers
 from fastforest.kernels.search.state import Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
@@ -37,9 +42,9 @@ class Workspace:
         self.shared = shared = self._share(plan)
         self.tree = GrownTree.allocate(n_rows)
         self.draws = ColumnDraws.allocate(ranks.n_columns, settings.max_features, settings.count_constants)
-        self.search = plan.criterion.search(
-            shared, with_levels=shared.most_levels > 0 and not settings.is_random
-        )
+        self._is_shrunk = ranks.n_levels > (shrunk.FEW_LEVELS if settings.shrinks_levels else UNLIMITED)
+        self._has_sets = bool((self._is_category & ~self._is_shrunk).any())
+        self.search = plan.criterion.search(shared, with_levels=self._has_sets and not settings.is_random)
         self.levels = None
         if shared.most_levels:
             self.levels = LeftLevels.allocate(shared, self._table, self.tree, ranks.missing_keys, level_room)
@@ -73,14 +78,16 @@ class Workspace:
         targets = plan.criterion.targets(
             y=plan.y, n_outputs=plan.y.shape[1], n_sums=plan.sum_starts[-1], starts=plan.sum_starts
         )
+        slots = Slots.allocate(bag.half * (1 + is_sparse), slots_per_column)
         return Shared(
             bag=bag,
             node=Node(min_rows=plan.settings.min_leaf),
-            slots=Slots.allocate(bag.half * (1 + is_sparse), slots_per_column),
-            best=BestCut(),
+            slots=slots,
+            best=BestCut(entries=slots.entries),
             sorter=Sorter.allocate(bag.half),
             targets=targets,
             is_sparse=is_sparse,
+            groups=plan.groups,
             most_levels=int(plan.ranks.n_levels.max()),
             directions=plan.settings.directions,
             has_wide_weights=plan.has_wide_weights,
@@ -90,6 +97,10 @@ class Workspace:
     def _link_splitter(self, plan: Plan) -> Splitter:
         shared, search = self.shared, self.search
         gaps = missing.MissingValues(**shared.fields("node", "slots", "best"), tree=self.tree)
+        balancer = Balancer(
+            **shared.fields("bag", "node", "slots", "best", "targets"),
+            needs_positive_sums=plan.criterion.needs_positive_sums,
+        )
         return Splitter(
             **shared.fields("bag", "node", "slots", "best"),
             tree=self.tree,
@@ -99,22 +110,34 @@ class Workspace:
             search_slots=search.search_slots,
             best_possible=search.best_possible,
             bound_children=search.bound_children,
-            record_levels=None if self.levels is None else self.levels.record,
-            keep_present_left=gaps.keep_present_left if self._has_missing else None,
-            is_monotonic=search.bound_children is not None,
+            move_cut_to_middle=balancer.move_cut_to_middle,
+            record_levels=never_called if self.levels is None else self.levels.record,
+            keep_present_left=gaps.keep_present_left if self._has_missing else never_called,
+            is_monotonic=search.bounds is not None,
         )
+
+    def _shrunk_slots(self, plan: Plan) -> Callable[[int], int]:
+        if not self._is_shrunk.any():
+            return never_called
+        tallies = plan.criterion.tallies(self.shared)
+        return shrunk.ShrunkLevels.allocate(
+            self.shared, tallies, self.draws.stream, plan.settings.is_random
+        ).add_slots
 
     def _reader(self, plan: Plan, add_missing_slots: Callable[[int], int]) -> ColumnReader:
         shared = self.shared
-        common = shared.fields("bag", "node", "slots") | {
+        common: dict[str, Any] = {
+            **shared.fields("bag", "node", "slots"),
             "table": self._table,
             "is_category": self._is_category,
             "missing_keys": plan.ranks.missing_keys,
+            "is_shrunk": self._is_shrunk,
+            "add_shrunk_slots": self._shrunk_slots(plan),
         }
         if not plan.settings.is_random:
             return ColumnReader(
                 **common,
-                add_missing_slots=add_missing_slots if self._has_missing else None,
+                add_missing_slots=add_missing_slots if self._has_missing else never_called,
                 add_level_slots=self.search.add_level_slots,
             )
         numbering = LevelNumbers.allocate(shared)
@@ -124,8 +147,8 @@ class Workspace:
         raw = np.empty((0, 0)) if plan.raw is None else plan.raw
         return RandomCutReader(
             **common,
-            add_missing_slots=cuts.add_missing_slots if self._has_missing else None,
-            add_level_slots=cuts.add_level_slots if shared.most_levels else None,
+            add_missing_slots=cuts.add_missing_slots if self._has_missing else never_called,
+            add_level_slots=cuts.add_level_slots if self._has_sets else never_called,
             cuts=cuts,
             raw=raw.view(np.uint8),
             value_bytes=raw.itemsize,

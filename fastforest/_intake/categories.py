@@ -67,7 +67,7 @@ def warn_of_id(n_levels: int, codes: np.ndarray, subject: str) -> None:
     if n_levels >= ID_LEVELS and n_levels >= (n_present := np.count_nonzero(codes >= 0)) / 2:
         warn(
             f"{subject} looks like an ID: it has {n_levels:,} levels in {n_present:,} rows. "
-            "A model can memorise it but learn nothing from it, so consider dropping it.",
+            "A model can learn little from it, and may memorise it, so consider dropping it.",
             stacklevel=5,
         )
 

@@ -115,7 +115,10 @@ def _read(file: BinaryIO) -> Any:
     parameters = entry(document, "parameters", dict)
     for name in parameters:
         require(name in known, f"{kind} has no parameter {name!r:.60}")
-    estimator = state.class_of(kind)(**decode(parameters, container.array))
+    estimator_class = state.class_of(kind)
+    estimator = estimator_class(
+        **state.former_defaults(estimator_class) | decode(parameters, container.array)
+    )
     family = state.family_of(kind)
     family.restore(estimator, kind, decode(entry(document, "fitted", dict), container.array))
     family.check(estimator, kind)

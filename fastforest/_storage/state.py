@@ -14,6 +14,7 @@ from fastforest._storage.checks import entry, integer, require
 from fastforest._storage.container import Pieces
 
 FORMAT, VERSION = "fastforest", 2
+_FORMER_DEFAULTS = {"categorical_splits": "exact"}
 
 
 class NewerFormatError(ValueError):
@@ -42,6 +43,11 @@ def defaults_of(kind: str) -> dict[str, Any]:
     return {
         name: parameter.default for name, parameter in inspect.signature(class_of(kind)).parameters.items()
     }
+
+
+def former_defaults(estimator_class: type) -> dict[str, Any]:
+    """For a model that was saved before it had these parameters: the values that describe its fit."""
+    return {name: value for name, value in _FORMER_DEFAULTS.items() if hasattr(estimator_class, name)}
 
 
 def heading(kind: str | None) -> dict[str, Any]:
@@ -80,7 +86,7 @@ def _joined(section: Any) -> Any:
 
 def unpickle(estimator: Any, state: dict[str, Any]) -> None:
     if state.keys().isdisjoint(("others", "written_by")):  # A subclass's own __getstate__ made it.
-        vars(estimator).update(state)
+        vars(estimator).update(former_defaults(type(estimator)) | state)
         if "_ensemble" in state:
             from fastforest._storage.release_0_1 import gather_model
 
@@ -90,6 +96,6 @@ def unpickle(estimator: Any, state: dict[str, Any]) -> None:
     kind = state["estimator"]
     if kind and type(estimator) is class_of(kind):
         vars(estimator).update(defaults_of(kind))  # For parameters that are newer than the pickle.
-    vars(estimator).update(state["others"])
+    vars(estimator).update(former_defaults(type(estimator)) | state["others"])
     if state["fitted"] is not None:
         family_of(kind).restore(estimator, kind, state["fitted"])

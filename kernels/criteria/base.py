@@ -6,10 +6,12 @@ import numpy as np
 
 from fastforest.kernels.criteria.leaves import LeafLists, Leaves
 from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.levels.tallies import ManyTallies, Tallies
+from fastforest.kernels.search.divergences import Divergences
 from fastforest.kernels.search.level_sets import LevelSets, SquaresLevelSets
 from fastforest.kernels.search.sides import Side, Sums
 from fastforest.kernels.search.squares import SparseSquares, Squares
-from fastforest.kernels.search.state import Search, Shared, Targets
+from fastforest.kernels.search.state import SMOOTH_ROUNDING, Search, Shared, Targets
 from fastforest.kernels.search.sweep import Sweep
 
 
@@ -42,10 +44,7 @@ class Nodes(NamedTuple):
 
 
 class Criterion(Struct):
-    """Kernels call these methods of it, which `MeanCriterion` and `ClassCriterion` describe:
-
-    `side_score` in the search; `regret` and `loss` in pruning.
-    """
+    """Most criteria subclass `MeanCriterion` or `ClassCriterion`, and add little."""
 
     names: ClassVar[tuple[str, ...]]
     number: ClassVar[int]  # In model files, so it never changes.
@@ -53,10 +52,13 @@ class Criterion(Struct):
     loss_name: ClassVar[str]  # Of the mean `loss`.
     targets: ClassVar[type[Targets]]
 
+    by_buckets: ClassVar[type[Divergences] | None] = None  # It needs a `divergence`.
     side: ClassVar[type[Side]] = Sums
     level_sets: ClassVar[type[LevelSets]] = LevelSets
     is_shift_invariant = False  # Whether adding a number to all targets leaves every score as it was.
     degree = 1  # Doubling all targets multiplies every score by 2**degree.
+    needs_positive_sums = False  # Whether a side's targets may not all be zero.
+    rounding = SMOOTH_ROUNDING  # Of a score, as a share of the node's impurity.
     follows_means = True  # Whether the best set of levels is always in order of their means.
     pools_children = True  # Whether a node's prediction is the weighted mean of its children's.
 
@@ -72,10 +74,18 @@ class Criterion(Struct):
 
     def search(self, shared: Shared, with_levels: bool) -> Search:
         """The parts that find a node's best cut. `with_levels` asks for the one that finds sets of levels."""
-        search = Sweep.allocate(shared, self.side.allocate(shared, self)).as_search()
+        if self.by_buckets is None or shared.is_sparse or shared.has_wide_weights:
+            search = Sweep.search(shared, self.side.allocate(shared, self))
+        else:
+            search = self.by_buckets.search(shared, self)
         if not with_levels:
             return search
         return search._replace(add_level_slots=self.level_sets.allocate(shared, self).add_slots)
+
+    def tallies(self, shared: Shared) -> Tallies:
+        """What shrunk splits count for each level."""
+        has_one_sum = shared.targets.n_outputs == 1 and shared.targets.n_sums <= 2
+        return (Tallies if has_one_sum else ManyTallies).allocate(shared)
 
     def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
         raise NotImplementedError

@@ -6,17 +6,17 @@ import numpy as np
 
 from fastforest.kernels.criteria.base import Criterion, LeafSummary, Nodes
 from fastforest.kernels.criteria.leaves import Leaves
-from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointers
-from fastforest.kernels.jit.vectors import higher, lower
-from fastforest.kernels.search.state import Bag, Classes, Targets
+from fastforest.kernels.search.state import Bag, Classes
 
 
 class ClassCriterion(Criterion):
-    """A subclass has `impurity` and two kernel methods, each of the classes first..end of one output.
+    """A subclass has `impurity`, and these `@inline` methods.
 
-    `weighted_impurity(sums, first, end)` is of rows with these weights by class. `regret(own, pooled, first,
-    end)` is the rise in impurity when a child with its own shares must predict its parent's.
+    `regret(own, pooled, first, end)` is the rise in impurity when a child, with its own shares of the classes
+    first..end, must predict its parent's. If that is a sum over the classes, `divergence(own, pooled)` is one
+    term of it, for numbers or vectors, and the search can go `by_buckets`.
     """
 
     task = "classification"
@@ -33,21 +33,6 @@ class ClassCriterion(Criterion):
     @inline
     def loss(self, truth: float, answer: float) -> float:
         return 1.0 if truth != answer else 0.0
-
-    @inline
-    def magnitude(self, targets: Targets, weight: float, squares: float) -> float:
-        return 0.0
-
-    @helper
-    def side_score(self, targets: Targets, sums: Pointer, weight: float) -> float:
-        return self.minus_impurities(targets, sums)
-
-    @inline
-    def minus_impurities(self, targets: Targets, sums: Pointer) -> float:
-        score = 0.0
-        for output in range(targets.n_outputs):
-            score -= self.weighted_impurity(sums, targets.starts[output], targets.starts[output + 1])
-        return score
 
     def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
         """A pure leaf of one output has its class as its payload, and no row of values."""
@@ -75,17 +60,13 @@ class ClassCriterion(Criterion):
 
 
 @inline
-def largest_and_others(sums: Pointer, first: int, end: int) -> tuple[float, float, float]:
-    """The largest sum, the total of the others, and the total of all pairs' products.
-
-    Nothing is subtracted, so a row of any weight counts beside a row of any other.
-    """
-    largest = others = pairs = 0.0
+def largest(shares: Pointer, first: int, end: int) -> int:
+    """The first of the classes with the highest share."""
+    winner = first
     for place in range(first, end):
-        pairs += sums[place] * (largest + others)
-        others += lower(largest, sums[place])
-        largest = higher(largest, sums[place])
-    return largest, others, pairs
+        if shares[place] > shares[winner]:
+            winner = place
+    return winner
 
 
 @kernel

@@ -3,9 +3,11 @@
 import numpy as np
 
 from fastforest.kernels.criteria.base import allocate_squares, squares_search, suits_squares
-from fastforest.kernels.criteria.classes import ClassCriterion, largest_and_others
+from fastforest.kernels.criteria.classes import ClassCriterion, largest
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.vectors import Vector
+from fastforest.kernels.search.divergences import ClassDivergences
 from fastforest.kernels.search.multiclass import Multiclass
 from fastforest.kernels.search.state import Search, Shared
 
@@ -13,21 +15,24 @@ from fastforest.kernels.search.state import Search, Shared
 class Gini(ClassCriterion):
     names = ("gini",)
     number = 3
+    by_buckets = ClassDivergences
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         return (shares * (1 - shares)).sum(axis=-1)
 
     @inline
-    def weighted_impurity(self, sums: Pointer, first: int, end: int) -> float:
-        largest, others, pairs = largest_and_others(sums, first, end)
-        return 2.0 * pairs / (largest + others)
+    def divergence(self, own: Vector, pooled: Vector) -> Vector:
+        return (own - pooled) * (own - pooled)
 
     @inline
     def regret(self, own: Pointer, pooled: Pointer, first: int, end: int) -> float:
-        total = 0.0
+        """A share near 1 has lost the digits of its change, so the other classes give it."""
+        major, total, change = largest(pooled, first, end), 0.0, 0.0
         for place in range(first, end):
-            total += (own[place] - pooled[place]) ** 2
-        return total
+            if place != major:
+                total += self.divergence(own[place], pooled[place])
+                change += own[place] - pooled[place]
+        return total + change * change
 
     def search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):

@@ -7,12 +7,28 @@ import numpy as np
 from fastforest.kernels.criteria.base import Criterion, LeafSummary, Nodes
 from fastforest.kernels.criteria.leaves import LeafLists, Leaves
 from fastforest.kernels.criteria.squared_error import SquaredError
-from fastforest.kernels.jit.compile import kernel
+from fastforest.kernels.jit.compile import helper, kernel
+from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.levels.tallies import Tallies
 from fastforest.kernels.search.life_table import LifeTable, Lifetimes
 from fastforest.kernels.search.log_rank import LevelsByRisk, LogRankSearch
 from fastforest.kernels.search.state import Bag, Search, Shared
 from fastforest.kernels.sorting import sort_by_value
+
+
+class MartingaleTallies(Tallies):
+    """Levels are told apart by their martingale residuals: observed less expected events."""
+
+    table: LifeTable
+
+    @helper
+    def prepare(self) -> None:
+        self.table.fill()
+        self.squares = 0.0
+        for i in range(self.node.size):
+            self.residuals[i] = self.table.residuals[i] / self.bag.weights[self.node.start + i]
+            self.squares += self.table.residuals[i] * self.residuals[i]
 
 
 class LogRank(Criterion):
@@ -31,8 +47,11 @@ class LogRank(Criterion):
     def search(self, shared: Shared, with_levels: bool) -> Search:
         table = LifeTable.allocate(shared, self.subject_weight)
         search = LogRankSearch.allocate(shared, table)
-        add_level_slots = LevelsByRisk.allocate(shared, table).add_slots if with_levels else None
+        add_level_slots = LevelsByRisk.allocate(shared, table).add_slots if with_levels else never_called
         return Search(search.prepare, search.search_slots, add_level_slots)
+
+    def tallies(self, shared: Shared) -> Tallies:
+        return MartingaleTallies.allocate(shared, table=LifeTable.allocate(shared, self.subject_weight))
 
     def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
         """The risk is the Nelson-Aalen cumulative hazard, summed over all the table's event times."""

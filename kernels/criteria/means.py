@@ -8,29 +8,33 @@ from fastforest.kernels.criteria.base import Criterion, LeafSummary, Nodes
 from fastforest.kernels.criteria.leaves import Leaves
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.linalg import weighted_moments
-from fastforest.kernels.search.state import Bag, Numbers, Targets
+from fastforest.kernels.search.divergences import NumberDivergences
+from fastforest.kernels.search.state import Bag, Numbers
 from fastforest.kernels.trees.statistics import pool_impurities
 
 
 class MeanCriterion(Criterion):
-    """A subclass has two kernel methods.
-
-    `loss(truth, answer)` is 0 where the two are equal, and its mean over some rows is least at their mean.
-    `side_score(targets, sums, weight)` is minus their loss there, but for a term that adds up over rows.
-    """
-
     task = "regression"
     targets = Numbers
+    by_buckets = NumberDivergences
+
+    def divergence(self, truth: Vector, answer: Vector) -> Vector:
+        """A Bregman divergence: a loss whose mean over some rows is least at their mean.
+
+        An `@inline` method, of two numbers or two vectors. It must be finite where `truth` is 0.
+        """
+        raise NotImplementedError
+
+    @inline
+    def loss(self, truth: float, answer: float) -> float:
+        return self.divergence(truth, answer)
 
     @inline
     def regret(self, own: Pointer, pooled: Pointer, first: int, end: int) -> float:
         """The rise in one output's impurity when a child must predict as its parent does."""
-        return self.loss(own[first], pooled[first])
-
-    @inline
-    def magnitude(self, targets: Targets, weight: float, squares: float) -> float:
-        return squares
+        return self.divergence(own[first], pooled[first])
 
     def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
         n_leaves, n_outputs = len(leaves.numbers), leaves.targets.n_outputs
@@ -63,7 +67,7 @@ def leaf_moments(grown: Any, leaves: Any, bag: Bag, moments: Any) -> None:
     nodes, out, n_leaves = pointers(grown), pointers(moments), len(leaves)
     for leaf in range(n_leaves):
         node = nodes[pointers(leaves)[leaf]]
-        start = np.int64(node.start)
+        start: Any = np.int64(node.start)  # One signature serves all its callers.
         out[leaf] = node.size
         found = weighted_moments(bag.targets, bag.weights, start, start + node.size)
         out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = found

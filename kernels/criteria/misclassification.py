@@ -2,31 +2,20 @@
 
 import numpy as np
 
-from fastforest.kernels.criteria.classes import ClassCriterion, largest_and_others
+from fastforest.kernels.criteria.classes import ClassCriterion, largest
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.search.state import EPSILON
 
 
 class Misclassification(ClassCriterion):
     names = ("misclassification",)
     number = 5
+    rounding = 256 * EPSILON
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         return 1 - shares.max(axis=-1)
 
     @inline
-    def weighted_impurity(self, sums: Pointer, first: int, end: int) -> float:
-        return largest_and_others(sums, first, end)[1]
-
-    @inline
     def regret(self, own: Pointer, pooled: Pointer, first: int, end: int) -> float:
-        return own[_winner(own, first, end)] - own[_winner(pooled, first, end)]
-
-
-@inline
-def _winner(shares: Pointer, first: int, end: int) -> int:
-    winner = first
-    for place in range(first, end):
-        if shares[place] > shares[winner]:
-            winner = place
-    return winner
+        return own[largest(own, first, end)] - own[largest(pooled, first, end)]

@@ -3,27 +3,39 @@
 import math
 
 import numpy as np
-from scipy.special import xlogy
 
-from fastforest.kernels.criteria.leaves import Leaves
 from fastforest.kernels.criteria.means import MeanCriterion
-from fastforest.kernels.jit.compile import helper, inline
-from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.search.state import NO_SCORE, Targets
+from fastforest.kernels.jit.arithmetic import fused_multiply_add, scale_toward
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.vectors import Vector, higher
 
-_LEAST_MEAN = 1e-300  # Keeps the loss of a prediction of 0 finite.
+_LEAST = 1e-280  # Stands for 0, so that the loss is finite. Its products are not yet subnormal, and so slow.
+_LOG_2 = math.log(2.0)
 
 
 @inline
-def relative_entropy(own: float, pooled: float) -> float:
-    """Half the Poisson deviance. Summed over class shares, it is their Kullback-Leibler divergence."""
-    return max(pooled - own + (own * math.log(own / max(pooled, _LEAST_MEAN)) if own > 0 else 0.0), 0.0)
+def relative_entropy(own: Vector, pooled: Vector) -> Vector:
+    """own log(own / pooled) - own + pooled. Summed over class shares, it is the Kullback-Leibler divergence.
+
+    The logarithm is 2 atanh(v) + n log 2. Nothing cancels in its series where the two are near.
+    """
+    own, pooled = higher(own, _LEAST), higher(pooled, _LEAST)
+    near, power = scale_toward(pooled, own)
+    v = (own - near) / (own + near)
+    square = v * v  # At most 0.04, so ten terms give every digit.
+    series = square * (2 / 21) + 2 / 19
+    for coefficient in (2 / 17, 2 / 15, 2 / 13, 2 / 11, 2 / 9, 2 / 7, 2 / 5, 2 / 3):
+        series = fused_multiply_add(series, square, coefficient)
+    return (own * (power * _LOG_2) + (pooled - near)) + v * fused_multiply_add(
+        own * square, series, own - near
+    )
 
 
 class Poisson(MeanCriterion):
     names = ("poisson",)
     number = 1
     loss_name = "half the mean Poisson deviance"
+    needs_positive_sums = True
     follows_means = False
 
     def check_targets(self, y: np.ndarray) -> None:
@@ -34,26 +46,8 @@ class Poisson(MeanCriterion):
             raise ValueError("criterion='poisson' needs a positive sum of y in each output.")
 
     @inline
-    def loss(self, truth: float, answer: float) -> float:
+    def divergence(self, truth: Vector, answer: Vector) -> Vector:
         return relative_entropy(truth, answer)
-
-    @helper
-    def side_score(self, targets: Targets, sums: Pointer, weight: float) -> float:
-        score = 0.0
-        for output in range(targets.n_sums):
-            score += sums[output] * math.log(sums[output] / weight) if sums[output] > 0 else NO_SCORE
-        return score
-
-    def leaf_impurities(self, leaves: Leaves, moments: np.ndarray) -> np.ndarray:
-        leaves.join_halves()
-        nodes = leaves.nodes[leaves.numbers]
-        by_start = np.argsort(nodes["start"])
-        owners = np.repeat(by_start, nodes["size"][by_start])
-        targets, means = leaves.bag.targets[: len(owners)], moments[2][owners]
-        deviances = leaves.bag.weights[: len(owners)] * xlogy(
-            targets, targets / np.where(means > 0, means, 1)
-        )
-        return np.maximum(np.bincount(owners, deviances) / moments[1], 0)
 
     def leaf_variances(self, impurities: np.ndarray, values: np.ndarray) -> np.ndarray:
         return 2 * impurities * values  # The deviance is about the variance over the mean.

@@ -5,9 +5,9 @@ import numpy as np
 from fastforest.kernels.criteria.base import allocate_squares, squares_search, suits_squares
 from fastforest.kernels.criteria.leaves import Leaves
 from fastforest.kernels.criteria.means import MeanCriterion
-from fastforest.kernels.jit.compile import helper, inline
-from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.search.state import Search, Shared, Targets
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.vectors import Vector
+from fastforest.kernels.search.state import Search, Shared
 
 
 class SquaredError(MeanCriterion):
@@ -18,15 +18,8 @@ class SquaredError(MeanCriterion):
     degree = 2
 
     @inline
-    def loss(self, truth: float, answer: float) -> float:
-        return (truth - answer) ** 2
-
-    @helper
-    def side_score(self, targets: Targets, sums: Pointer, weight: float) -> float:
-        score = 0.0
-        for output in range(targets.n_sums):
-            score += sums[output] / weight * sums[output]
-        return score
+    def divergence(self, truth: Vector, answer: Vector) -> Vector:
+        return (truth - answer) * (truth - answer)
 
     def search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):

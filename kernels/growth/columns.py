@@ -8,9 +8,7 @@ import numpy as np
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.search.state import HEAVIER, Bag, Node, Slots
-
-CONSTANT = -1
+from fastforest.kernels.search.state import CONSTANT, HEAVIER, Bag, Node, Slots
 
 
 class ColumnReader(Struct):
@@ -21,13 +19,15 @@ class ColumnReader(Struct):
     node: Node
     slots: Slots
     is_category: Pointer
+    is_shrunk: Pointer
     missing_keys: Pointer  # For each column; -1 where nothing is missing.
     add_missing_slots: Callable[[int], int]
     add_level_slots: Callable[[int], int]
+    add_shrunk_slots: Callable[[int], int]
 
     @inline
     def fill(self, slot: int, column: int) -> int:
-        """Read a column into as many slots as it needs, from `slot` on. Returns their number, or CONSTANT."""
+        """Read a column into as many slots as it needs, from `slot` on. Returns their number."""
         self.begin_slot(slot, column)
         return self.read_ranks(slot)
 
@@ -37,6 +37,7 @@ class ColumnReader(Struct):
         entry.column = column
         entry.missing_side = HEAVIER
         entry.threshold = np.nan
+        entry.credit = 1.0
 
     @inline
     def read_ranks(self, slot: int) -> int:
@@ -45,7 +46,7 @@ class ColumnReader(Struct):
         if entry.low == entry.high:
             return CONSTANT
         if self.is_category[entry.column]:
-            return self.add_level_slots(slot)
+            return self.add_shrunk_slots(slot) if self.is_shrunk[entry.column] else self.add_level_slots(slot)
         if entry.high == self.missing_keys[entry.column]:
             return self.add_missing_slots(slot)
         self.choose_cuts(entry, keys)

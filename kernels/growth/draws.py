@@ -42,6 +42,7 @@ class ColumnDraws(Struct):
     end: int = variable()
     n_wanted: int = variable()
     n_uncounted: int = variable()  # Constant columns from above that would count, and have not come up yet.
+    has_varying: bool = variable()
     n_swaps: int = variable()
 
     @classmethod
@@ -66,16 +67,17 @@ class ColumnDraws(Struct):
         self.end = self.n_columns
         self.n_wanted = self.max_features
         self.n_uncounted = n_constant if self.counts_constants else 0
+        self.has_varying = False
         self.n_swaps = 0
 
     @inline
     def is_done(self) -> bool:
         """Draws go on past `max_features` until one column varies."""
-        return self.n_constant == self.end or (self.n_wanted <= 0 and self.end < self.n_columns)
+        return self.n_constant == self.end or (self.n_wanted <= 0 and self.has_varying)
 
     @inline
     def draw(self) -> int:
-        """The place of a column, to be passed to `note_constant` or `note_varying`; or KNOWN_CONSTANT."""
+        """The place of a column, to be passed to one of the `note_` methods; or KNOWN_CONSTANT."""
         first = self.n_constant - self.n_uncounted
         place = first + int(self.stream.uniform() * (self.end - first))
         if place >= self.n_constant:
@@ -92,8 +94,13 @@ class ColumnDraws(Struct):
 
     @inline
     def note_varying(self, place: int) -> None:
-        self.end -= 1
         self.n_wanted -= 1
+        self.has_varying = True
+        self.note_passed_over(place)
+
+    @inline
+    def note_passed_over(self, place: int) -> None:
+        self.end -= 1
         self._move(place, self.end)
 
     @inline

@@ -58,6 +58,7 @@ class Grower(Struct):
     def _split(self, number: int) -> bool:
         """Search a node and, if it has a split, move its rows to its two sides."""
         grown, node = self.tree.nodes[number], self.node
+        node.serial += 1
         node.number, node.branch = number, grown.branch
         node.start, node.size = grown.start, grown.size
         if not self.find_split():

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastforest.kernels.growth.columns import CONSTANT, ColumnReader
+from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import Stream
 from fastforest.kernels.growth.missing import highest_present
 from fastforest.kernels.jit.compile import inline, kernel
@@ -24,7 +24,7 @@ from fastforest.kernels.jit.vectors import (
     where,
 )
 from fastforest.kernels.search.levels import LevelNumbers
-from fastforest.kernels.search.state import LEFT, RIGHT, Slots
+from fastforest.kernels.search.state import CONSTANT, LEFT, RIGHT, Slots
 from fastforest.kernels.table.values import RankValues
 
 

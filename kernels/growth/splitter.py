@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fastforest.kernels.growth.columns import CONSTANT
 from fastforest.kernels.growth.draws import KNOWN_CONSTANT, ColumnDraws
 from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.jit.compile import inline, kernel
@@ -21,7 +20,7 @@ from fastforest.kernels.jit.vectors import (
     splat,
     where,
 )
-from fastforest.kernels.search.state import LEFT, NO_SCORE, Bag, BestCut, Node, Slots
+from fastforest.kernels.search.state import CONSTANT, LEFT, NO_SCORE, PASSED_OVER, Bag, BestCut, Node, Slots
 from fastforest.kernels.table.sparse import spread_keys
 
 _COLUMNS_WORTH_STOPPING = 5  # With fewer, taking draws back costs more than stopping saves.
@@ -41,6 +40,7 @@ class Splitter(Struct):
     search_slots: Callable[[int], None]
     best_possible: Callable[[], float]
     bound_children: Callable[[int], None]
+    move_cut_to_middle: Callable[[], None]
     record_levels: Callable[[], None]
     keep_present_left: Callable[[], None]
     is_monotonic: bool
@@ -53,10 +53,12 @@ class Splitter(Struct):
         if not self.prepare():
             return False
         self._search_columns(grown)
-        if best.score == NO_SCORE or (best.score + best.tolerance) * best.unit < self.min_gain:
+        if best.score == NO_SCORE or (best.score + best.margin(best.score)) * best.unit < self.min_gain:
             return False
         if self.reader.table.is_sparse:
             self._spread_best_keys()
+        if best.score <= best.tolerance:
+            self.move_cut_to_middle()
         if self.reader.is_category[grown.column]:
             self.record_levels()
         elif grown.missing_side == LEFT:
@@ -107,6 +109,8 @@ class Splitter(Struct):
             added = self.reader.fill(n_slots, draws.columns[place])
             if added == CONSTANT:
                 draws.note_constant(place)
+            elif added == PASSED_OVER:
+                draws.note_passed_over(place)
             else:
                 draws.note_varying(place)
                 n_slots += added

@@ -99,6 +99,17 @@ def pairs_where(_: Any, pairs: Any, start: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def load_pairs(_: Any, pairs: Any, start: Any) -> Any:
+    """The first and the second members of the LANES pairs from number `start` on."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offset = builder.mul(args[1], _index(2))
+        return _unzip(context, builder, read(context, builder, args[0], offset, 2 * LANES))
+
+    return types.UniTuple(_FLOATS, 2)(pairs, types.int64), generate
+
+
+@intrinsic
 def unzip_pairs(_: Any, pairs: Any) -> Any:
     """The first and the second members of a long vector's pairs."""
     return types.UniTuple(_FLOATS, 2)(pairs), lambda context, builder, _, args: _unzip(
@@ -134,3 +145,19 @@ def add_pair_to_quad(_: Any, quads: Any, bucket: Any, pairs: Any, position: Any)
         )
 
     return types.none(quads, types.int64, pairs, types.int64), generate
+
+
+@intrinsic
+def add_to_quad(_: Any, quads: Any, number: Any, four: Any) -> Any:
+    """quads[number] += a tuple of four numbers."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offset, quad = (
+            builder.mul(args[1], _index(4)),
+            from_lanes(builder, cgutils.unpack_tuple(builder, args[2])),
+        )
+        return write(
+            context, builder, args[0], offset, builder.fadd(read(context, builder, args[0], offset, 4), quad)
+        )
+
+    return types.none(quads, types.int64, types.UniTuple(types.float64, 4)), generate

@@ -1,7 +1,7 @@
 """Links: calls from one kernel to another by address, so that each compiles and is cached alone.
 
 A struct's field annotated as `Callable[[int], bool]` takes a `@kernel` method bound to its own struct, or
-None if it is never called. The caller is compiled against the annotation only. A call costs a few
+`never_called`. The caller is compiled against the annotation only. A call costs a few
 nanoseconds, so links serve once for each node or column; what runs for each row is a method.
 """
 
@@ -11,6 +11,11 @@ from typing import Any, get_args
 from numba.core import cgutils, types
 from numba.core.typing.templates import signature
 from numba.extending import lower_builtin, models, register_model
+
+
+def never_called(*_: Any) -> Any:
+    """Stands in a link that a fit does not need."""
+
 
 _KINDS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 
@@ -56,7 +61,7 @@ def _call(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 def link_words(method: Any, link: LinkType) -> tuple[int, ...]:
     """The addresses of a bound method's code and struct. It is compiled, or loaded, now."""
-    if method is None:
+    if method is never_called:
         return 0, 0
     struct = method.__self__
     return _code_address(method.__func__, struct._numba_type_, link), struct.address

@@ -126,7 +126,7 @@ class StructType(types.Type):
         return self.owner.__name__ + hashlib.sha256(self.name.encode()).hexdigest()[:16], ()
 
 
-_struct_type = functools.cache(StructType)
+_struct_type: Callable[..., StructType] = functools.cache(StructType)
 register_model(StructType)(models.OpaqueModel)
 
 

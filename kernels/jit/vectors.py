@@ -66,7 +66,7 @@ def extreme(builder: Any, symbol: str, first: Any, second: Any) -> Any:
     return builder.select(compare(builder, symbol, first, second), first, second)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
+def as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
     if isinstance(kind, VectorType):
         return value
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
@@ -80,7 +80,7 @@ def _common(kinds: Any) -> Any:
 
 
 def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    return [_as_vector(context, builder, *pair, _common(kinds)) for pair in zip(values, kinds, strict=True)]
+    return [as_vector(context, builder, *pair, _common(kinds)) for pair in zip(values, kinds, strict=True)]
 
 
 def _define(function: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
@@ -165,7 +165,7 @@ highest = _reduction(lambda builder, first, second: extreme(builder, ">", first,
 def splat(_: Any, value: Any) -> Any:
     """A vector with `value` in every lane."""
     vector = VectorType(types.unliteral(value))
-    return vector(value), lambda context, builder, _, args: _as_vector(
+    return vector(value), lambda context, builder, _, args: as_vector(
         context, builder, args[0], value, vector
     )
 
@@ -177,7 +177,7 @@ def count_from(_: Any, start: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         steps = ir.Constant(context.get_value_type(vector), list(range(LANES)))
-        return builder.add(_as_vector(context, builder, args[0], start, vector), steps)
+        return builder.add(as_vector(context, builder, args[0], start, vector), steps)
 
     return vector(start), generate
 

@@ -12,7 +12,18 @@ import numpy as np
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import LANES, PADDING, bit_length, higher, lower, splat, store
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    PADDING,
+    Vector,
+    bit_length,
+    count_from,
+    higher,
+    load,
+    lower,
+    splat,
+    store,
+)
 from fastforest.kernels.search.state import (
     AUTOMATIC,
     BATCH,
@@ -63,11 +74,33 @@ class BucketSearch(Struct):
             # for its own sums, or a vector for each class.
             "areas": scratch((BATCH + 3) * AREA + LANES * n_sums),
             "scores": scratch(max(n_rows, _MOST_BUCKETS) + PADDING),
-            "left": scratch(n_sums + PADDING),
+            "left": scratch(n_sums + 1 + PADDING),
             "is_open": scratch(_MOST_BUCKETS + PADDING, np.int32),
             "members": scratch(n_rows, np.int32),
             "member_keys": scratch(n_rows, np.int32),
         }
+
+    def scan_sorted(self, entry: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
+        """Score the cut after each sorted row from `first` to `end`, on from `left`. Returns the top."""
+        raise NotImplementedError
+
+    def score_one_cut(self, entry: Record, keys: Pointer, room: Pointer) -> float:
+        """For a slot whose keys are its lowest or one other."""
+        raise NotImplementedError
+
+    def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
+        """Score the cut after each bucket, and return the top."""
+        raise NotImplementedError
+
+    @inline
+    def count_rows(self, keys: Pointer, entry: Record, counts: Pointer) -> int:
+        """Add each bucket's rows to `counts`, if leaves have a least number. Returns that, or else 0."""
+        if self.node.min_rows == 1:
+            return 0
+        origin, shift = bucket_origin(entry), entry.shift
+        for i in range(self.node.size):
+            counts[(keys[i] - origin) >> shift] += 1.0
+        return self.node.min_rows
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
@@ -117,7 +150,7 @@ class BucketSearch(Struct):
         keys, low, node = self.slots.keys_of(slot), self.slots.entries[slot].low, self.node
         if node.min_rows > 1 and _smaller_side(keys, node.size, low) < node.min_rows:
             return
-        top = self.score_one_cut(keys, low, room)
+        top = self.score_one_cut(self.slots.entries[slot], keys, room)
         if self.best.may_lose_to(top, slot):
             self.best.offer(top, slot, low)
 
@@ -137,7 +170,7 @@ class BucketSearch(Struct):
         last = lower(end - start - 1, node.size - node.min_rows - rows_before)
         if last <= 0:
             return
-        top = self.scan_sorted(self.sorter.order + start, ranks, first, last)
+        top = self.scan_sorted(self.slots.entries[slot], self.sorter.order + start, ranks, first, last)
         if best.may_lose_to(top, slot):
             best.offer(top, slot, self.slots.entries[slot].low + ranks[best.first_tied(self.scores, top)])
 
@@ -172,7 +205,7 @@ class BucketSearch(Struct):
     @inline
     def _open_buckets(self, bounds: Pointer, width: int) -> int:
         """Mark them, and return their number."""
-        bar = self.best.score - 2.0 * self.best.tolerance  # Bounds are rounded too.
+        bar = self.best.score - 2.0 * self.best.margin(self.best.score)  # Bounds are rounded too.
         bounds[0] = NO_SCORE  # The first bucket is one key, so it has no cut inside.
         n_open = 0
         for bucket in range(width):
@@ -194,6 +227,16 @@ class BucketSearch(Struct):
         for i in range(count):
             order[i] = self.members[order[i]]
         return count
+
+
+@inline
+def is_cut_after(ranks: Pointer, start: int, first: int, end: int) -> Vector:
+    """For LANES sorted rows from `start` on: whether each is in first..end, and the next has a new key."""
+    return (
+        (load(ranks, start) != load(ranks, start + 1))
+        & (count_from(start) >= first)
+        & (count_from(start) < end)
+    )
 
 
 @inline

@@ -4,7 +4,6 @@ Where ordering the levels by their mean is exact, that order becomes the keys. E
 tried if the levels are few, and otherwise they are ordered along their means' first principal axis.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -13,7 +12,9 @@ from fastforest.kernels.jit.gathers import load_quads
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, bit_length, higher, store
+from fastforest.kernels.levels.axis import ROWS, SUMS, WEIGHT, place_on_axis
 from fastforest.kernels.search.levels import LevelNumbers, keys_from_set, levels_in_a_node
+from fastforest.kernels.search.sides import side_score
 from fastforest.kernels.search.squares import Squares
 from fastforest.kernels.search.state import NO_SCORE, Bag, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter, sort_by_value
@@ -21,8 +22,6 @@ from fastforest.kernels.sorting import Sorter, sort_by_value
 SUBSET_LEVELS = 8  # All 2**(levels - 1) - 1 sets of levels are tried up to here.
 _PAIRED_LEVELS = 64  # Up to here, comparing all pairs of levels costs less than sorting them.
 assert _PAIRED_LEVELS <= 64  # A set of them is the bits of one integer.
-_POWER_STEPS = 12  # The axis only orders the levels, so it need not be precise.
-_ROWS, _WEIGHT, _SUMS = range(3)  # The parts of a level's record.
 
 
 class LevelSets(Struct):
@@ -38,12 +37,14 @@ class LevelSets(Struct):
     subsets: Pointer  # A record for each set of a few levels.
     values: Pointer  # By which the levels are ordered.
     axis: Pointer
+    pooled: Pointer  # The node's means, and a set's.
+    own: Pointer
 
     slots_per_column = 1
 
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any) -> Self:
-        n_levels, width = levels_in_a_node(shared), _SUMS + shared.targets.n_sums
+        n_levels, width = levels_in_a_node(shared), SUMS + shared.targets.n_sums
         return cls(
             **shared.fields("bag", "node", "slots", "sorter", "targets"),
             criterion=criterion,
@@ -52,7 +53,7 @@ class LevelSets(Struct):
             records=scratch((n_levels + 1) * width),
             subsets=scratch(width << SUBSET_LEVELS),
             values=scratch(n_levels),
-            axis=scratch(width),
+            **{name: scratch(width) for name in ("axis", "pooled", "own")},
         )
 
     @kernel
@@ -71,7 +72,7 @@ class LevelSets(Struct):
         else:
             for level in range(n_levels):
                 record = self.records + level * self.width
-                self.values[level] = record[deciding] / record[_WEIGHT]
+                self.values[level] = record[deciding] / record[WEIGHT]
         self._order_by_value(entry, keys, n_levels)
         return 1
 
@@ -105,23 +106,23 @@ class LevelSets(Struct):
             self.records[i] = 0.0
         for i in range(node.size):
             record = self.records + keys[i] * width
-            record[_ROWS] += 1.0
-            record[_WEIGHT] += weights[i]
+            record[ROWS] += 1.0
+            record[WEIGHT] += weights[i]
             for output in range(targets.n_outputs):
                 offset = targets.amount(rows[i], output) - targets.amount(rows[0], output) * is_centred
-                record[_SUMS + targets.place(rows[i], output)] += weights[i] * offset
+                record[SUMS + targets.place(rows[i], output)] += weights[i] * offset
         reach = 1e-300
         for level in range(n_levels):
             record = self.records + level * width
             for part in range(width):
                 totals[part] += record[part]
-            for part in range(_SUMS, width):
-                reach = higher(reach, abs(record[part]) / record[_WEIGHT])
+            for part in range(SUMS, width):
+                reach = higher(reach, abs(record[part]) / record[WEIGHT])
         if targets.has_unit:
             for level in range(n_levels + 1):
                 record = self.records + level * width
-                for part in range(_SUMS, width):
-                    expected = is_centred * record[_WEIGHT] * (totals[part] / totals[_WEIGHT])
+                for part in range(SUMS, width):
+                    expected = is_centred * record[WEIGHT] * (totals[part] / totals[WEIGHT])
                     record[part] = (record[part] - expected) / reach
 
     @inline
@@ -129,8 +130,8 @@ class LevelSets(Struct):
         """With one output or two classes, the part of a record whose mean says all; otherwise -1."""
         if self.targets.n_outputs > 1:
             return -1
-        totals, deciding, n_positive = self.records + n_levels * self.width, _SUMS, 0
-        for part in range(_SUMS, self.width):
+        totals, deciding, n_positive = self.records + n_levels * self.width, SUMS, 0
+        for part in range(SUMS, self.width):
             if totals[part] > 0:
                 deciding = part
                 n_positive += 1
@@ -147,6 +148,9 @@ class LevelSets(Struct):
             smaller, added = self.subsets + (members ^ 1 << level) * width, self.records + level * width
             for part in range(width):
                 self.subsets[members * width + part] = smaller[part] + added[part]
+        totals = self.records + n_levels * width
+        for place in range(self.targets.n_sums):
+            self.pooled[place] = totals[SUMS + place] / totals[WEIGHT]
         best, best_score = 1, NO_SCORE
         for members in range(1, 1 << n_levels - 1):
             score = self._score_set(members) + self._score_set(everything ^ members)
@@ -158,37 +162,18 @@ class LevelSets(Struct):
     @inline
     def _score_set(self, members: int) -> float:
         record = self.subsets + members * self.width
-        if record[_ROWS] < self.node.min_rows or record[_WEIGHT] < self.node.min_weight:
+        if record[ROWS] < self.node.min_rows or record[WEIGHT] < self.node.min_weight:
             return NO_SCORE
-        return self.criterion.side_score(self.targets, record + _SUMS, record[_WEIGHT])
+        return side_score(self.criterion, self.targets, record + SUMS, record[WEIGHT], self.pooled, self.own)
 
     @helper
     def _project_levels(self, n_levels: int) -> None:
-        """Place the levels' means along their first principal axis, found by power iteration."""
-        width, axis, values = self.width, self.axis, self.values
-        totals, farthest, longest = self.records + n_levels * width, 0, 0.0
+        totals = self.records + n_levels * self.width
         for level in range(n_levels):
-            record, length = self.records + level * width, 0.0
-            for part in range(_SUMS, width):
-                record[part] = record[part] / record[_WEIGHT] - totals[part] / totals[_WEIGHT]
-                length += record[_WEIGHT] * record[part] * record[part]
-            if length > longest:
-                farthest, longest = level, length
-        for level in range(n_levels):
-            values[level] = level == farthest
-        for _ in range(_POWER_STEPS):
-            length = 1e-300
-            for part in range(_SUMS, width):
-                axis[part] = 0.0
-                for level in range(n_levels):
-                    record = self.records + level * width
-                    axis[part] += record[_WEIGHT] / totals[_WEIGHT] * values[level] * record[part]
-                length += axis[part] * axis[part]
-            for level in range(n_levels):
-                place = 0.0
-                for part in range(_SUMS, width):
-                    place += axis[part] * self.records[level * width + part]
-                values[level] = place / math.sqrt(length)
+            record = self.records + level * self.width
+            for part in range(SUMS, self.width):
+                record[part] = record[part] / record[WEIGHT] - totals[part] / totals[WEIGHT]
+        place_on_axis(self.records, self.width, n_levels, self.axis, self.values)
 
 
 class ListedLevelSets(LevelSets):

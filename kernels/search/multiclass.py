@@ -1,7 +1,7 @@
 """Gini scores for three or more classes, over only the classes in the node.
 
-With L and R the two sides' weights by class, a cut's purity is sum(L²)/sum(L) + sum(R²)/sum(R),
-and its score is that less the node's own. Weights lie on a grid, as in `squares`.
+A side's weighted impurity is twice its *pairs* over its weight, where pairs sums the products of the
+weights of each two classes. A rare class then keeps its digits, which it would lose in a sum of squares.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import scratch, variable
 from fastforest.kernels.jit.vectors import (
     LANES,
+    Vector,
     count_from,
     first_true,
     higher,
@@ -25,11 +26,12 @@ from fastforest.kernels.jit.vectors import (
     store,
     where,
 )
-from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin
-from fastforest.kernels.search.squares import Squares, on_grid, survey
+from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin, is_cut_after
+from fastforest.kernels.search.grids import grid_for, on_grid
+from fastforest.kernels.search.squares import Squares, survey
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, Shared
 
-_TIE_ROUNDINGS = 32
+_TIE_ROUNDINGS = 4
 
 
 @inline
@@ -54,9 +56,9 @@ class Multiclass(BucketSearch):
     weights: Pointer
     numbers: Pointer  # For each class, its number among those in the node.
     totals: Pointer
-    right_squares: Pointer  # For each sorted row, sum(R²) after it, and its weight.
-    sorted_weights: Pointer
-    purity: float = variable()  # Of the node unsplit.
+    right_pairs: Pointer  # These two are for the cut after each sorted row.
+    left_weights: Pointer
+    impurity: float = variable()  # The node's pairs over its weight.
 
     sort_rows = 256  # Buckets of many classes cost more and prune less.
 
@@ -71,8 +73,8 @@ class Multiclass(BucketSearch):
             weights=scratch(n_rows),
             numbers=scratch(n_classes, np.int32),
             totals=scratch(n_classes + 1),  # One past the last is written before it is known to be empty.
-            right_squares=scratch(n_rows),
-            sorted_weights=scratch(n_rows),
+            right_pairs=scratch(n_rows),
+            left_weights=scratch(n_rows),
         )
 
     @kernel
@@ -108,137 +110,128 @@ class Multiclass(BucketSearch):
         """Number the node's classes, which lie in low..high, and write each row's class and weight."""
         node, sums = self.node, self.areas
         targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
+        grid = grid_for(node.weight)
         _clear_copies(sums, high - low + 1)
         for i in range(node.size):
             label = int(targets[i]) - low
-            weight = on_grid(weights[i], 2.0 * node.weight)
+            weight = on_grid(weights[i], grid)
             self.labels[i], self.weights[i] = label, weight
             sums[8 * label + 2 * (i & 3)] += weight
-        n_classes, weight, squares = 0, 0.0, 0.0
+        n_classes, weight, pairs = 0, 0.0, 0.0
         for label in range(high - low + 1):
             own = _join_copies(sums, label)
             self.numbers[label] = n_classes
             self.totals[n_classes] = own
+            pairs += own * weight
             weight += own
-            squares += own * own
             n_classes += own > 0
         for i in range(node.size):
             self.labels[i] = self.numbers[self.labels[i]]
         node.weight = weight
         node.is_one_sum = False
         self.n_sums = n_classes
-        self.purity = squares / weight
-        self.best.unit = 1.0
-        self.best.tolerance = _TIE_ROUNDINGS * EPSILON * weight
+        self.impurity = pairs / weight
+        self.best.unit = 2.0
+        self.best.tolerance = _TIE_ROUNDINGS * EPSILON * self.impurity
+
+    @inline
+    def _score(self, left_pairs: Vector, left_weight: Vector, right_pairs: Vector) -> Vector:
+        right_weight = self.node.weight - left_weight
+        return self.impurity - (left_pairs * right_weight + right_pairs * left_weight) / (
+            left_weight * right_weight
+        )
 
     @helper
-    def scan_sorted(self, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
-        """Score the cut after each sorted row from `first` to `end`, on from `left`. Returns the top."""
-        weight, start_weight, start_squares = self.node.weight, 0.0, 0.0
-        for label in range(self.n_sums):
-            start_weight += self.left[label]
-            start_squares += self.left[label] * self.left[label]
+    def scan_sorted(self, entry: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
         self._move_rows_left(order, end)
-        left_squares, left_weight, top = splat(start_squares), splat(start_weight), splat(NO_SCORE)
+        top = splat(NO_SCORE)
         for i in range(0, end, LANES):
-            left_squares = running_sum(load(self.scores, i), left_squares)
-            left_weight = running_sum(load(self.sorted_weights, i), left_weight)
-            right_weight = weight - left_weight
-            allowed = (
-                (load(ranks, i) != load(ranks, i + 1)) & (count_from(i) >= first) & (count_from(i) < end)
-            )
-            allowed = allowed & (lower(left_weight, right_weight) >= self.node.min_weight)
-            both = left_squares * right_weight + load(self.right_squares, i) * left_weight
-            scores = where(allowed, both / (left_weight * right_weight) - self.purity, NO_SCORE)
+            left_weight = load(self.left_weights, i)
+            allowed = lower(left_weight, self.node.weight - left_weight) >= self.node.min_weight
+            scores = self._score(load(self.scores, i), left_weight, load(self.right_pairs, i))
+            scores = where(allowed & is_cut_after(ranks, i, first, end), scores, NO_SCORE)
             store(self.scores, i, scores)
             top = higher(top, scores)
         return highest(top)
 
     @inline
     def _move_rows_left(self, order: Pointer, end: int) -> None:
-        """For each sorted row, write its weight, what it adds to sum(L²) (in `scores`), and sum(R²)."""
-        left, totals, right_squares = self.left, self.totals, self.right_squares
+        """After each sorted row, write the left side's weight and pairs (in `scores`), and the right's."""
+        left, totals, right_pairs, node_weight = self.left, self.totals, self.right_pairs, self.node.weight
+        left_weight = pairs = 0.0
+        for label in range(self.n_sums):
+            pairs += left[label] * left_weight
+            left_weight += left[label]
         for i in range(end):
             label, weight = self.labels[order[i]], self.weights[order[i]]
-            before = left[label]
-            left[label] = before + weight
-            self.sorted_weights[i] = weight
-            self.scores[i] = weight * (before + before + weight)
-            right_squares[i] = weight * (2.0 * (totals[label] - before) - weight)
-        squares = 0.0
+            others = left_weight - left[label]
+            left[label] += weight
+            left_weight += weight
+            pairs += weight * others
+            self.left_weights[i], self.scores[i] = left_weight, pairs
+            right_pairs[i] = weight * (node_weight - totals[label] - others)
+        right_weight = pairs = 0.0
         for label in range(self.n_sums):
-            squares += (totals[label] - left[label]) * (totals[label] - left[label])
+            pairs += (totals[label] - left[label]) * right_weight
+            right_weight += totals[label] - left[label]
         for i in range(end - 1, -1, -1):  # Summed from the right, so that nothing cancels.
-            step = right_squares[i]
-            right_squares[i] = squares
-            squares += step
+            step = right_pairs[i]
+            right_pairs[i] = pairs
+            pairs += step
 
     @helper
-    def score_one_cut(self, keys: Pointer, low: int, sums: Pointer) -> float:
-        """The score of the only cut of keys that are `low` or the next."""
-        node = self.node
+    def score_one_cut(self, entry: Record, keys: Pointer, sums: Pointer) -> float:
+        node, low = self.node, entry.low
         _clear_copies(sums, self.n_sums)
         for i in range(node.size):
             (sums + (2 * (i & 3) - low))[8 * self.labels[i] + keys[i]] += self.weights[i]
-        left_weight = left_squares = right_squares = 0.0
+        left_weight = right_weight = left_pairs = right_pairs = 0.0
         for label in range(self.n_sums):
             left = _join_copies(sums, label)
             right = self.totals[label] - left
+            left_pairs += left * left_weight
+            right_pairs += right * right_weight
             left_weight += left
-            left_squares += left * left
-            right_squares += right * right
-        right_weight = node.weight - left_weight
-        score = left_squares / left_weight + (right_squares / right_weight - self.purity)
-        return where(lower(left_weight, right_weight) >= node.min_weight, score, NO_SCORE)
-
-    @inline
-    def _sum_buckets(self, keys: Pointer, entry: Record, counts: Pointer) -> None:
-        """Each bucket's rows, if leaves have a least number; then its weight of each class."""
-        width, origin, shift = bucket_count(entry), bucket_origin(entry), entry.shift
-        sums = counts + width
-        for i in range(0, (self.n_sums + 1) * width, LANES):
-            store(counts, i, splat(0.0))
-        for i in range(self.node.size):
-            sums[self.labels[i] * width + ((keys[i] - origin) >> shift)] += self.weights[i]
-        if self.node.min_rows > 1:
-            for i in range(self.node.size):
-                counts[(keys[i] - origin) >> shift] += 1.0
+            right_weight += right
+        is_allowed = lower(left_weight, right_weight) >= node.min_weight
+        return where(is_allowed, self._score(left_pairs, left_weight, right_pairs), NO_SCORE)
 
     @helper
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
-        """Score the cut after each bucket, and return the top.
+        """A side's impurity never falls when it gains a row.
 
-        A side's impurity never falls when it gains a row, so no cut inside a bucket does better than
-        leaving that bucket's rows out of both sides. That is the upper bound.
+        So no cut inside a bucket does better than leaving that bucket's rows out of both sides.
         """
-        node, width, shift = self.node, bucket_count(entry), entry.shift
+        node, width, origin, shift = self.node, bucket_count(entry), bucket_origin(entry), entry.shift
         counts, sums = area + width, area + 2 * width
-        self._sum_buckets(keys, entry, counts)
-        min_rows = where(node.min_rows > 1, node.min_rows, 0)
+        for i in range(0, (self.n_sums + 1) * width, LANES):
+            store(counts, i, splat(0.0))
+        for i in range(node.size):
+            sums[self.labels[i] * width + ((keys[i] - origin) >> shift)] += self.weights[i]
+        min_rows = self.count_rows(keys, entry, counts)
         left_rows, top = splat(0.0), splat(NO_SCORE)
         for i in range(0, width, LANES):
-            left_weight = left_squares = right_squares = start_weight = start_squares = splat(0.0)
+            left_weight = right_weight = start_weight = left_pairs = right_pairs = start_pairs = splat(0.0)
             for label in range(self.n_sums):
                 at = label * width + i
                 own = load(sums, at)
                 left = running_sum(own, load(sums, at - LANES) if i else splat(0.0))
                 store(sums, at, left)
                 start, right = left - own, self.totals[label] - left
+                left_pairs += left * left_weight
+                right_pairs += right * right_weight
+                start_pairs += start * start_weight
                 left_weight += left
-                left_squares += left * left
+                right_weight += right
                 start_weight += start
-                start_squares += start * start
-                right_squares += right * right
             left_rows = running_sum(load(counts, i), left_rows)
             store(counts, i, left_rows)
-            right_weight = node.weight - left_weight
             allowed = lower(left_weight, right_weight) >= node.min_weight
             allowed = allowed & (lower(left_rows, node.size - left_rows) >= min_rows)
-            right_part = right_squares / higher(right_weight, 0.5) - self.purity
-            scores = where(allowed, left_squares / left_weight + right_part, NO_SCORE)
+            scores = where(allowed, self._score(left_pairs, left_weight, right_pairs), NO_SCORE)
             store(self.scores, i, scores)
             top = higher(top, scores)
             if shift > 0:
-                bound = start_squares / higher(start_weight, 0.5) + (left_weight - start_weight) + right_part
-                store(area, i, where(left_weight - start_weight > 1.5, bound, NO_SCORE))
+                rest = start_pairs / higher(start_weight, 0.5) + right_pairs / higher(right_weight, 0.5)
+                store(area, i, where(left_weight - start_weight > 1.5, self.impurity - rest, NO_SCORE))
         return highest(top)

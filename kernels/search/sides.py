@@ -5,8 +5,23 @@ from typing import Any, Self
 from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import higher
-from fastforest.kernels.search.state import EPSILON, Bag, Node, Shared
+from fastforest.kernels.jit.vectors import higher, lower
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, Node, Shared
+
+
+@helper
+def side_score(
+    criterion: Any, targets: Any, sums: Pointer, weight: float, pooled: Pointer, own: Pointer
+) -> float:
+    """What a side gains by predicting its own means, which are left in `own`, and not the `pooled` ones."""
+    for place in range(targets.n_sums):
+        if criterion.needs_positive_sums and sums[place] <= 0:
+            return NO_SCORE
+        own[place] = sums[place] / weight
+    regret = 0.0
+    for output in range(targets.n_outputs):
+        regret += criterion.regret(own, pooled, targets.starts[output], targets.starts[output + 1])
+    return weight * regret
 
 
 class Side(Struct):
@@ -22,7 +37,10 @@ class Side(Struct):
     unit: float = variable()  # Impurity for each unit of score.
 
     subtracts_zeros = True  # Whether the sums of a sparse column's zeros can be had by subtraction.
-    subtracts_mean = True
+
+    @classmethod
+    def allocate(cls, shared: Shared, criterion: Any) -> Self:
+        raise NotImplementedError
 
     @staticmethod
     def common_fields(shared: Shared, criterion: Any) -> dict[str, Any]:
@@ -35,11 +53,11 @@ class Side(Struct):
         return (self.targets.amount(row, output) - self.origins[output] - self.shifts[output]) * self.scale
 
     @helper
-    def centre(self, heaviest_row: int) -> float:
-        """Choose the origins and the scale. Returns the residuals' weighted sum of squares."""
+    def centre(self, heaviest_row: int) -> None:
+        """Choose the origins and the scale."""
         node, targets, is_centred = self.node, self.targets, self.criterion.is_shift_invariant
         rows, weights = self.bag.rows + node.start, self.bag.weights + node.start
-        reach, squares = 1e-300, 0.0
+        reach = 1e-300
         for output in range(targets.n_outputs):
             origin, moment = targets.amount(heaviest_row, output) if is_centred else 0.0, 0.0
             for i in range(node.size):
@@ -47,13 +65,9 @@ class Side(Struct):
                 moment += weights[i] * offset
                 reach = higher(reach, abs(offset))
             self.origins[output] = origin
-            self.shifts[output] = moment / node.weight if is_centred and self.subtracts_mean else 0.0
+            self.shifts[output] = moment / node.weight if is_centred else 0.0
         self.scale = 1.0 / reach
         self.unit = reach**self.criterion.degree
-        for output in range(targets.n_outputs):
-            for i in range(node.size):
-                squares += weights[i] * self.residual(rows[i], output) * self.residual(rows[i], output)
-        return squares
 
 
 class Sums(Side):
@@ -62,22 +76,45 @@ class Sums(Side):
     sums: Pointer
     totals: Pointer  # The node's.
     zeros: Pointer  # Those of a sparse column's zeros.
+    pooled: Pointer  # The node's means, and the side's.
+    own: Pointer
 
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any) -> Self:
-        sums = {name: scratch(shared.targets.n_sums) for name in ("sums", "totals", "zeros")}
+        sums = {name: scratch(shared.targets.n_sums) for name in ("sums", "totals", "zeros", "pooled", "own")}
         return cls(**cls.common_fields(shared, criterion), **sums)
 
     @inline
     def prepare(self, heaviest_row: int) -> float:
-        """Take all the node's rows. Returns the size of the numbers whose rounding shows in a score."""
-        squares = self.centre(heaviest_row)
+        """Ready the node. Returns the tolerance of its scores, or NO_SCORE if it cannot be split."""
+        self.centre(heaviest_row)
         self.clear()
         for position in range(self.node.size):
             self.add_row(position)
         for place in range(self.targets.n_sums):
+            if self.criterion.needs_positive_sums and self.sums[place] <= 0:
+                return NO_SCORE
             self.totals[place] = self.sums[place]
-        return self.criterion.magnitude(self.targets, self.node.weight, squares)
+            self.pooled[place] = self.sums[place] / self.node.weight
+        return self.criterion.rounding * self._rough_impurity()
+
+    @inline
+    def _rough_impurity(self) -> float:
+        """For classes, the weight outside the largest."""
+        targets, node, impurity = self.targets, self.node, 0.0
+        for output in range(targets.n_outputs):
+            if targets.has_unit:
+                for position in range(node.start, node.start + node.size):
+                    residual = self.residual(self.bag.rows[position], output)
+                    impurity += self.bag.weights[position] * self.criterion.loss(
+                        residual, self.pooled[output]
+                    )
+                continue
+            largest = 0.0
+            for place in range(targets.starts[output], targets.starts[output + 1]):
+                impurity += lower(largest, self.totals[place])
+                largest = higher(largest, self.totals[place])
+        return impurity
 
     @inline
     def clear(self) -> None:
@@ -109,7 +146,7 @@ class Sums(Side):
 
     @inline
     def score(self, weight: float) -> float:
-        return self.criterion.side_score(self.targets, self.sums, weight)
+        return side_score(self.criterion, self.targets, self.sums, weight, self.pooled, self.own)
 
     @inline
     def prediction(self, weight: float) -> float:

@@ -1,8 +1,6 @@
 """Scores for one output and squared error. Gini for two classes is the same on the class numbers.
 
-Each row's weight and weighted residual are rounded once, to a grid on which all the node's sums
-are exact. So a set of rows has one score, in whatever order or by whichever method it is summed,
-and the right side's sums can be had by subtraction.
+A cut scores S² W / (L R), where S sums the left side's weighted residuals, and W = L + R is the weight.
 """
 
 import math
@@ -34,17 +32,11 @@ from fastforest.kernels.jit.vectors import (
     total,
     where,
 )
-from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin
-from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, Node, Shared
+from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin, is_cut_after
+from fastforest.kernels.search.grids import centre_on_grid, grid_for, on_grid, scale_for, term_grids
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, SMOOTH_ROUNDING, Bag, Node, Shared
 
-_TIE_ROUNDINGS = 32
 _COPIED_BUCKETS = 128  # Four copies of more would leave the first-level cache.
-
-
-@inline
-def on_grid(value: Vector, grid: float) -> Vector:
-    """Rounded to a multiple of the last bit of `grid`: adding it pushes the lower bits out."""
-    return value + grid - grid
 
 
 @inline
@@ -95,18 +87,19 @@ class Squares(BucketSearch):
 
     @inline
     def write_terms(self, mean: float, low: float, high: float) -> None:
-        """From a `survey`, with residuals scaled to a range of 1."""
+        """From a `survey`, with residuals scaled to a range of at most 1."""
         node = self.node
         targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
-        spread = higher(high - low, 1e-300)
-        scale, grid, origin = 1.0 / spread, 2.0 * node.weight, targets[0]
+        scale, centre, weight_grid = scale_for(high - low), targets[0] + mean, grid_for(node.weight)
+        residual_grid, grid = term_grids(targets, weights, node.size, node.weight, centre, scale)
+        centre = centre_on_grid(centre, scale, grid)
         weight_sum = term_sum = squares = splat(0.0)
         for i in range(0, node.size, LANES):
             inside = count_from(i) < node.size
             weight = where(inside, load(weights, i), 0.0)
-            residual = where(inside, (load(targets, i) - origin - mean) * scale, 0.0)
+            residual = where(inside, on_grid((load(targets, i) - centre) * scale, residual_grid), 0.0)
             term = on_grid(weight * residual, grid)
-            weight = on_grid(weight, grid)
+            weight = on_grid(weight, weight_grid)
             store_pairs(self.terms, i, term, weight)
             weight_sum += weight
             term_sum += term
@@ -115,34 +108,31 @@ class Squares(BucketSearch):
         node.is_one_sum = True
         self.total = total(term_sum)
         self.mean = self.total / node.weight
-        rounding = 2.0 * EPSILON * grid
-        self.lowest = (low - mean) * scale - rounding
-        self.highest = (high - mean) * scale + rounding
+        # A term over its weight may pass its residual by the rounding of both.
+        offset, rounding = targets[0] - centre, 2.0 * EPSILON * (grid + weight_grid)
+        self.lowest = (low + offset) * scale - rounding
+        self.highest = (high + offset) * scale + rounding
         self.best_set_score = NO_SCORE
-        self.best.unit = spread * spread if self.sums_per_output == 1 else self.sums_per_output
-        self.best.tolerance = _TIE_ROUNDINGS * EPSILON * node.weight * math.sqrt(total(squares))
+        self.best.unit = self.sums_per_output / scale / scale
+        self.best.tolerance = SMOOTH_ROUNDING * total(squares)
 
     @inline
-    def scan_sorted(self, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
-        """Score the cut after each sorted row from `first` to `end`, on from `left`. Returns the top."""
+    def scan_sorted(self, entry: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
         weight = self.node.weight
         left_sum, left_weight, top = splat(self.left[0]), splat(self.left[1]), splat(NO_SCORE)
         for i in range(0, end, LANES):
             terms, weights = gather_pairs(self.terms, order, i)
             left_sum, left_weight = running_sum(terms, left_sum), running_sum(weights, left_weight)
-            allowed = (
-                (load(ranks, i) != load(ranks, i + 1)) & (count_from(i) >= first) & (count_from(i) < end)
-            )
-            allowed = allowed & (lower(left_weight, weight - left_weight) >= self.node.min_weight)
+            allowed = lower(left_weight, weight - left_weight) >= self.node.min_weight
+            allowed = allowed & is_cut_after(ranks, i, first, end)
             scores = where(allowed, split_score(left_sum, left_weight, weight, self.mean), NO_SCORE)
             store(self.scores, i, scores)
             top = higher(top, scores)
         return highest(top)
 
     @inline
-    def score_one_cut(self, keys: Pointer, cut: int, room: Pointer) -> float:
-        """The score of one cut, from masked sums."""
-        node = self.node
+    def score_one_cut(self, entry: Record, keys: Pointer, room: Pointer) -> float:
+        node, cut = self.node, entry.low
         pairs = pairs_where(self.terms, 0, load(keys, 0) <= cut)
         for i in range(LANES, node.size, LANES):
             pairs = pairs + pairs_where(self.terms, i, load(keys, i) <= cut)
@@ -167,7 +157,6 @@ class Squares(BucketSearch):
 
     @helper
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
-        """Score the cut after each bucket, and return the top."""
         node, width, shift = self.node, bucket_count(entry), entry.shift
         quads = area + 4 * width
         self.sum_buckets(keys, bucket_origin(entry), shift, width, quads)
@@ -250,7 +239,8 @@ class Squares(BucketSearch):
         sums, weights = unzip_pairs(pairs_where(self.terms, 0, count_from(0) < size))
         store(room, 0, sums)
         store(room, LANES, weights)
-        return self.best_by_mean(room, room + LANES, room + 2 * LANES, size)[0] - self.best.tolerance
+        top = self.best_by_mean(room, room + LANES, room + 2 * LANES, size)[0]
+        return top - self.best.margin(top)
 
 
 class SparseSquares(Squares):
@@ -273,6 +263,6 @@ class SparseSquares(Squares):
             for i in range(entry.size):
                 order[i] = positions[order[i]]
             self.left[0] = self.left[1] = 0.0
-            top = self.scan_sorted(order, ranks, 0, last)
+            top = self.scan_sorted(entry, order, ranks, 0, last)
             if best.may_lose_to(top, slot):
                 best.offer(top, slot, entry.low + ranks[best.first_tied(self.scores, top)])

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, PADDING, first_true, higher, load
@@ -26,6 +27,9 @@ from fastforest.kernels.sorting import Sorter
 
 EPSILON = float(np.finfo(np.float64).eps)
 NO_SCORE = -np.inf
+TIE = 2.0**-36  # Scores within this share of one another are tied.
+# So are those within this share of the node's impurity, where rounding shows in a score only by its square.
+SMOOTH_ROUNDING = 2.0**-60
 
 # The side that missing values take. HEAVIER stands for a node that saw none.
 HEAVIER, LEFT, RIGHT = 0, 1, 2
@@ -33,12 +37,16 @@ HEAVIER, LEFT, RIGHT = 0, 1, 2
 # How a slot is searched. Tests force each; all give the same best score.
 AUTOMATIC, BY_SORTING, BY_BUCKETS = range(3)
 
+# What filling a column's slots may give in place of their number. Neither uses up a draw.
+CONSTANT, PASSED_OVER = -1, -2
+
 BATCH = 32  # Slots that wait for one another's first pass, so that the best of them prunes the rest.
 _BATCH_KEYS = 1 << 22  # A large node's batch has fewer slots, so that its keys take at most 16 MB.
 
 SLOT = np.dtype(
     [
         ("threshold", "f8"),  # Of a random cut; otherwise NaN.
+        ("credit", "f8"),  # The share of its score that counts: below 1 for a shrunk set of levels.
         ("column", "i8"),
         ("size", "i8"),  # Its number of keys, which lie in low..high.
         ("low", "i8"),
@@ -69,6 +77,7 @@ class Bag(Struct):
 class Node(Struct):
     """The node being searched, and the least that each of its children must hold."""
 
+    serial: int = variable()  # Counts the nodes of all trees, so that a part can tell when this one is new.
     number: int = variable()
     branch: int = variable()  # 0 for the root; 2 * parent + 1 for a left child, and + 2 for a right one.
     start: int = variable()  # It owns bag[start : start + size].
@@ -119,6 +128,7 @@ class Slots(Struct):
             new.column = old.column
             new.size = old.size
             new.threshold = old.threshold
+            new.credit = old.credit
             new.missing_side = old.missing_side
             for i in range(self.stride):
                 new_keys[i] = old_keys[i]
@@ -128,26 +138,32 @@ class Slots(Struct):
 class BestCut(Struct):
     """The best cut of the node so far. Of cuts that tie, the first drawn wins, then the lowest."""
 
+    entries: Pointer  # Those of the slots.
     score: float = variable()
     slot: int = variable()  # -1 if it is from an earlier batch.
     cut: int = variable()  # Keys up to this one go left.
     keys: int = variable()  # Where its keys begin among the slots', and their number.
     n_keys: int = variable()
     unit: float = variable()  # Weighted impurity for each unit of score.
-    tolerance: float = variable()  # Scores this close are tied.
+    tolerance: float = variable()  # Scores this close are tied, however small they are.
+
+    @inline
+    def margin(self, score: float) -> float:
+        """How far another score may be from this one, and tie with it."""
+        return self.tolerance + TIE * higher(score, 0.0)
 
     @inline
     def may_lose_to(self, top: float, slot: int) -> bool:
         """Whether a score beats it, or ties with it in a slot that was drawn no later."""
-        is_tied = (top >= self.score - self.tolerance) & (slot <= self.slot)
-        return (top > self.score + self.tolerance) | is_tied
+        top, margin = top * self.entries[slot].credit, self.margin(self.score)
+        return (top > self.score + margin) | (top >= self.score - margin) & (slot <= self.slot)
 
     @inline
     def first_tied(self, scores: Pointer, top: float) -> int:
         """The first of some scores that ties with their top."""
-        start = 0
+        start, bar = 0, top - self.margin(top)
         while True:
-            lane = first_true(load(scores, start) >= top - self.tolerance)
+            lane = first_true(load(scores, start) >= bar)
             if lane < LANES:
                 return start + lane
             start += LANES
@@ -155,7 +171,8 @@ class BestCut(Struct):
     @inline
     def offer(self, top: float, slot: int, cut: int) -> None:
         """Take a cut that it `may_lose_to`, unless that only ties with a lower cut of the same slot."""
-        if (top > self.score + self.tolerance) | (slot < self.slot) | (cut < self.cut):
+        top *= self.entries[slot].credit
+        if (top > self.score + self.margin(self.score)) | (slot < self.slot) | (cut < self.cut):
             self.score = top
             self.slot = slot
             self.cut = cut
@@ -215,6 +232,7 @@ class Shared(NamedTuple):
     sorter: Sorter
     targets: Targets
     is_sparse: bool
+    groups: np.ndarray | None  # Of each row.
     most_levels: int  # In one category, with missing as a level. 0 if the table has no category.
     directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
     has_wide_weights: bool
@@ -230,7 +248,7 @@ class Search(NamedTuple):
 
     prepare: Callable[[], bool]  # Readies the node. False if no split can gain.
     search_slots: Callable[[int], None]  # Offers `best` the best cut of the first so many slots.
-    add_level_slots: Callable[[int], int] | None = None  # Turns a slot of levels into slots of sets.
-    best_possible: Callable[[], float] | None = None  # Of a node of one sum and at most LANES rows.
-    bound_children: Callable[[int], None] | None = None  # Given the best cut's column.
+    add_level_slots: Callable[[int], int] = never_called  # Turns a slot of levels into slots of sets.
+    best_possible: Callable[[], float] = never_called  # Of a node of one sum and at most LANES rows.
+    bound_children: Callable[[int], None] = never_called  # Given the best cut's column.
     bounds: np.ndarray | None = None  # For each branch, the lowest and highest value that it may predict.

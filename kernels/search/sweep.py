@@ -1,19 +1,17 @@
 """The general search: sort a slot, then sweep it from each end.
 
-It serves any criterion, several outputs, monotonic constraints, sparse tables, and weights too far apart
-to share one grid.
+It serves what the search by buckets does not: absolute error, misclassification, most sparse tables, and
+weights too far apart to share one grid.
 """
 
-import math
-from typing import Any, Self
-
-import numpy as np
+from typing import Any
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import higher, lower
-from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, BestCut, Node, Search, Shared, Slots
+from fastforest.kernels.jit.vectors import higher
+from fastforest.kernels.search.monotonic import Monotonic
+from fastforest.kernels.search.state import NO_SCORE, Bag, BestCut, Node, Search, Shared, Slots
 from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.table.sparse import spread_keys
 
@@ -27,34 +25,22 @@ class Sweep(Struct):
     sorter: Sorter
     is_sparse: bool
     lists_zeros: bool  # Whether a sparse column's zeros are swept one by one, and not as one entry.
-    is_monotonic: bool
-    directions: Pointer
-    bounds: Pointer
+    monotonic: Monotonic
     scores: Pointer  # For each cut, and what its right side predicts.
     right_values: Pointer
-    baseline: float = variable()  # The score of the node unsplit.
     zeros_weight: float = variable()
 
     @classmethod
-    def allocate(cls, shared: Shared, side: Any) -> Self:
-        n_rows, is_monotonic = shared.bag.half, shared.directions is not None
-        bounds = np.zeros((4 * n_rows if is_monotonic else 1, 2))  # Two branches for each of 2 x rows nodes.
-        bounds[0] = -np.inf, np.inf
-        return cls(
+    def search(cls, shared: Shared, side: Any) -> Search:
+        sweep = cls(
             **shared.fields("bag", "node", "slots", "best", "sorter", "is_sparse"),
             side=side,
             lists_zeros=shared.is_sparse and (shared.has_wide_weights or not side.subtracts_zeros),
-            is_monotonic=is_monotonic,
-            directions=shared.directions if is_monotonic else np.zeros(0, np.int8),
-            bounds=bounds,
-            scores=scratch(n_rows),
-            right_values=scratch(n_rows),
+            monotonic=Monotonic.allocate(shared),
+            scores=scratch(shared.bag.half),
+            right_values=scratch(shared.bag.half),
         )
-
-    def as_search(self) -> Search:
-        if not self.is_monotonic:
-            return Search(self.prepare, self.search_slots)
-        return Search(self.prepare, self.search_slots, bound_children=self.bound_children, bounds=self.bounds)
+        return sweep.monotonic.search_of(sweep)
 
     @kernel
     def prepare(self) -> bool:
@@ -70,18 +56,16 @@ class Sweep(Struct):
         if not varies:
             return False
         node.weight = weight
-        magnitude = self.side.prepare(rows[heaviest])
-        self.baseline = self.side.score(weight)
-        self.best.unit = 1.0 / n_outputs * self.side.unit
-        self.best.tolerance = (32.0 + math.sqrt(node.size)) * EPSILON * (magnitude + abs(self.baseline))
-        return self.baseline > NO_SCORE  # Poisson cannot split a node in which an output is all zero.
+        self.best.tolerance = self.side.prepare(rows[heaviest])
+        self.best.unit = self.side.unit / n_outputs
+        return self.best.tolerance > NO_SCORE
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
         best = self.best
         for slot in range(n_slots):
             entry, count = self.slots.entries[slot], self._sort(slot)
-            direction = self.directions[entry.column] if self.is_monotonic else 0
+            direction = self.monotonic.direction(entry.column)
             self._score_right_sides(count, direction)
             top = self._add_left_sides(count, direction)
             if best.may_lose_to(top, slot):
@@ -122,14 +106,9 @@ class Sweep(Struct):
         self.side.add_zeros()
         return self.node.size - count + 1, self.zeros_weight
 
-    @inline
-    def _is_within_bounds(self, value: float) -> bool:
-        bounds = self.bounds + 2 * self.node.branch
-        return bounds[0] <= value <= bounds[1]
-
     @helper
     def _score_right_sides(self, count: int, direction: int) -> None:
-        """For the cut after each sorted entry, the right side's score less the node's."""
+        """For the cut after each sorted entry, the right side's score."""
         node, ranks, n_rows, weight = self.node, self.sorter.ranks, 0, 0.0
         self.side.clear()
         for cut in range(count - 2, -1, -1):
@@ -138,10 +117,9 @@ class Sweep(Struct):
             weight += entry_weight
             score = NO_SCORE
             if (ranks[cut] != ranks[cut + 1]) & (n_rows >= node.min_rows) & (weight >= node.min_weight):
-                score = self.side.score(weight) - self.baseline
+                score = self.side.score(weight)
                 if direction:
                     self.right_values[cut] = self.side.prediction(weight)
-                    score = score if self._is_within_bounds(self.right_values[cut]) else NO_SCORE
             self.scores[cut] = score
 
     @helper
@@ -158,7 +136,7 @@ class Sweep(Struct):
                 score = self.scores[cut] + self.side.score(weight)
                 if direction:
                     value = self.side.prediction(weight)
-                    if direction * (self.right_values[cut] - value) < 0 or not self._is_within_bounds(value):
+                    if not self.monotonic.allows(direction, value, self.right_values[cut]):
                         score = NO_SCORE
             self.scores[cut] = score
             top = higher(top, score)
@@ -166,19 +144,7 @@ class Sweep(Struct):
 
     @kernel
     def bound_children(self, column: int) -> None:
-        """Below a constrained split, neither side may pass the middle of the two sides' predictions."""
-        own = self.bounds + 2 * self.node.branch
-        left = self.bounds + 2 * (2 * self.node.number + 1)
-        right = left + 2
-        left[0] = right[0] = own[0]
-        left[1] = right[1] = own[1]
-        if self.directions[column]:
-            middle = 0.5 * self._predict_side(False) + 0.5 * self._predict_side(True)
-            middle = lower(higher(middle, own[0]), own[1])
-            if self.directions[column] > 0:
-                left[1] = right[0] = middle
-            else:
-                left[0] = right[1] = middle
+        self.monotonic.bound_children(column, self._predict_side(False), self._predict_side(True))
 
     @helper
     def _predict_side(self, is_right: bool) -> float:

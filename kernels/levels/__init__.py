@@ -1,0 +1,1 @@
+"""Splitting a category: the best set of levels, or one by their shrunk means."""

@@ -1,0 +1,402 @@
+"""The search by buckets for any criterion that is a Bregman divergence, and any number of sums.
+
+A side scores its weight times the divergence of its means from the node's. Nothing large is subtracted, so a
+small gain keeps its digits. The first sum is the weight; the others are the outputs, or the node's classes.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.gathers import gather_pairs, load_pairs, store_pairs
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.structs import scratch, variable
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    Vector,
+    count_from,
+    higher,
+    highest,
+    load,
+    lower,
+    lowest,
+    running_sum,
+    splat,
+    store,
+    total,
+    where,
+)
+from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin, is_cut_after
+from fastforest.kernels.search.grids import centre_on_grid, grid_for, on_grid, scale_for, term_grids
+from fastforest.kernels.search.monotonic import Monotonic
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, SMOOTH_ROUNDING, Search, Shared
+
+
+class Divergences(BucketSearch):
+    """A subclass has `prepare`, `terms_for` and `sum_buckets`."""
+
+    criterion: Any
+    targets: Any
+    monotonic: Monotonic
+    # For each output and position: its term or its class, and its weight. Zeros fill the vector.
+    pairs: Pointer
+    starts: Pointer  # Of each output's sums, and the end of the last.
+    totals: Pointer  # These two are for each sum.
+    means: Pointer
+    lefts: Pointer  # For each sum, a vector: its values on the left of LANES cuts.
+    left_gains: Pointer  # For each bucket, the score of the left side that ends with it.
+    watched: int = variable()  # The sum that monotonic constraints see. It predicts centre + mean / scale.
+    centre: float = variable()
+    scale: float = variable(1.0)
+
+    sort_rows = 48  # Scoring a cut is dear, so buckets pay sooner.
+
+    @classmethod
+    def search(cls, shared: Shared, criterion: Any) -> Search:
+        struct = cls.allocate(shared, criterion)
+        return struct.monotonic.search_of(struct)
+
+    @classmethod
+    def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
+        n_sums, n_outputs = shared.targets.n_sums + 1, shared.targets.n_outputs
+        common = cls.common_fields(shared)
+        return cls(
+            **common,
+            **own,
+            criterion=criterion,
+            targets=shared.targets,
+            monotonic=Monotonic.allocate(shared),
+            pairs=scratch(2 * shared.bag.half * n_outputs),
+            starts=np.arange(1, n_outputs + 2),
+            totals=scratch(n_sums + LANES),
+            means=scratch(n_sums + LANES),
+            lefts=scratch(LANES * n_sums),
+            left_gains=scratch(len(common["is_open"])),
+        )
+
+    @inline
+    def pairs_of(self, output: int) -> Pointer:
+        return self.pairs + 2 * output * ((self.node.size + LANES) & -LANES)
+
+    @inline
+    def _score_sides(self, entry: Record) -> tuple[Vector, Vector, Vector]:
+        """For the cuts in `lefts`: the two sides' scores, and whether the cut is allowed."""
+        criterion, left_weight = self.criterion, load(self.lefts, 0)
+        right_weight = self.node.weight - left_weight
+        allowed = lower(left_weight, right_weight) >= self.node.min_weight
+        # One division serves both sides. An empty side has no weight, and so scores 0.
+        both = 1.0 / (higher(left_weight, 0.5) * higher(right_weight, 0.5))
+        per_left, per_right = both * higher(right_weight, 0.5), both * higher(left_weight, 0.5)
+        left_gain = right_gain = splat(0.0)
+        for place in range(1, self.n_sums):
+            left = load(self.lefts, LANES * place)
+            right, mean = self.totals[place] - left, splat(self.means[place])
+            left_gain += criterion.divergence(left * per_left, mean)
+            right_gain += criterion.divergence(right * per_right, mean)
+            if criterion.needs_positive_sums:
+                allowed = allowed & (lower(left, right) > 0.0)
+        direction = self.monotonic.direction(entry.column)
+        if direction:
+            left = load(self.lefts, LANES * self.watched)
+            left_value = self.centre + left / left_weight / self.scale
+            right_value = self.centre + (self.totals[self.watched] - left) / right_weight / self.scale
+            allowed = allowed & self.monotonic.allows(direction, left_value, right_value)
+        return left_gain * left_weight, right_gain * right_weight, allowed
+
+    @inline
+    def _extend(self, place: int, terms: Vector) -> Vector:
+        """Go on from the last lane of one of the `lefts`."""
+        sums = running_sum(terms, load(self.lefts, LANES * place))
+        store(self.lefts, LANES * place, sums)
+        return sums
+
+    @helper
+    def scan_sorted(self, entry: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
+        for place in range(self.n_sums):
+            store(self.lefts, LANES * place, splat(self.left[place]))
+        top = splat(NO_SCORE)
+        for i in range(0, end, LANES):
+            for output in range(self.targets.n_outputs):
+                firsts, weights = gather_pairs(self.pairs_of(output), order, i)
+                if output == 0:
+                    self._extend(0, weights)
+                for place in range(self.starts[output], self.starts[output + 1]):
+                    self._extend(place, self.terms_for(place, firsts, weights))
+            left_gain, right_gain, allowed = self._score_sides(entry)
+            scores = where(allowed & is_cut_after(ranks, i, first, end), left_gain + right_gain, NO_SCORE)
+            store(self.scores, i, scores)
+            top = higher(top, scores)
+        return highest(top)
+
+    @helper
+    def _sum_left(self, keys: Pointer, cut: int) -> None:
+        """Fill `lefts` with one cut."""
+        for output in range(self.targets.n_outputs):
+            pairs = self.pairs_of(output)
+            for place in range(self.starts[output], self.starts[output + 1]):
+                left_sum = left_weight = splat(0.0)
+                for i in range(0, self.node.size, LANES):
+                    firsts, weights = load_pairs(pairs, i)
+                    is_left = load(keys, i) <= cut
+                    left_sum += where(is_left, self.terms_for(place, firsts, weights), 0.0)
+                    left_weight += where(is_left, weights, 0.0)
+                store(self.lefts, LANES * place, splat(total(left_sum)))
+                store(self.lefts, 0, splat(total(left_weight)))
+
+    @helper
+    def score_one_cut(self, entry: Record, keys: Pointer, room: Pointer) -> float:
+        self._sum_left(keys, entry.low)
+        left_gain, right_gain, allowed = self._score_sides(entry)
+        return highest(where(allowed, left_gain + right_gain, NO_SCORE))
+
+    @helper
+    def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
+        """No cut inside a bucket does better than the sides around it, and each of its rows in a leaf alone.
+
+        `sum_buckets` leaves what those leaves would score in the place of the bounds.
+        """
+        node, width = self.node, bucket_count(entry)
+        counts, sums = area + width, area + 2 * width
+        for i in range(0, (self.n_sums + 2) * width, LANES):
+            store(area, i, splat(0.0))
+        for place in range(self.n_sums):
+            store(self.lefts, LANES * place, splat(0.0))
+        self.sum_buckets(keys, entry, area)
+        min_rows = self.count_rows(keys, entry, counts)
+        left_rows, top = splat(0.0), splat(NO_SCORE)
+        for i in range(0, width, LANES):
+            has_inner_cut = load(sums, i) > 1.5
+            for place in range(self.n_sums):
+                store(sums, place * width + i, self._extend(place, load(sums, place * width + i)))
+            left_rows = running_sum(load(counts, i), left_rows)
+            store(counts, i, left_rows)
+            left_gain, right_gain, allowed = self._score_sides(entry)
+            allowed = allowed & (lower(left_rows, node.size - left_rows) >= min_rows)
+            scores = where(allowed, left_gain + right_gain, NO_SCORE)
+            store(self.scores, i, scores)
+            top = higher(top, scores)
+            store(self.left_gains, i + 1, left_gain)
+            store(area, i, where(has_inner_cut, load(area, i) + right_gain, NO_SCORE))
+        for i in range(0, width, LANES):
+            store(area, i, load(area, i) + load(self.left_gains, i))
+        return highest(top)
+
+    @kernel
+    def bound_children(self, column: int) -> None:
+        self._sum_left(self.slots.keys + self.best.keys, self.best.cut)
+        left, left_weight = self.lefts[LANES * self.watched], self.lefts[0]
+        right, right_weight = self.totals[self.watched] - left, self.node.weight - left_weight
+        left_value = self.centre + left / left_weight / self.scale
+        self.monotonic.bound_children(column, left_value, self.centre + right / right_weight / self.scale)
+
+
+class NumberDivergences(Divergences):
+    values: Pointer  # For each output and position.
+    centres: Pointer  # For each output.
+    losses: Pointer  # For each position, its weight times its divergence from the node.
+
+    @classmethod
+    def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
+        n_rows, n_outputs = shared.bag.half, shared.targets.n_outputs
+        own = {
+            "values": scratch(n_rows * n_outputs),
+            "centres": scratch(n_outputs),
+            "losses": scratch(n_rows),
+        }
+        return super().allocate(shared, criterion, **own)
+
+    @kernel
+    def prepare(self) -> bool:
+        node, n_outputs, reach, varies = self.node, self.targets.n_outputs, 0.0, False
+        for output in range(n_outputs):
+            low, high = self._survey(output)
+            varies |= low < high
+            reach = higher(reach, high - low if self.criterion.is_shift_invariant else higher(high, -low))
+        if not varies:
+            return False
+        self.scale = scale_for(reach)
+        self.n_sums = n_outputs + 1
+        self.watched = 1
+        for i in range(0, node.size, LANES):
+            store(self.losses, i, splat(0.0))
+        impurity, rough_weight = 0.0, node.weight
+        for output in range(n_outputs):
+            impurity += self._write_terms(output, rough_weight)
+            if self.criterion.needs_positive_sums and self.totals[output + 1] <= 0:
+                return False
+        self.centre = self.centres[0]
+        self.best.unit = (1.0 / self.scale) ** self.criterion.degree / n_outputs
+        self.best.tolerance = SMOOTH_ROUNDING * impurity
+        return True
+
+    @inline
+    def _values_of(self, output: int) -> Pointer:
+        if output == 0:
+            return self.bag.targets + self.node.start
+        return self.values + output * ((self.node.size + LANES) & -LANES)
+
+    @inline
+    def _survey(self, output: int) -> tuple[float, float]:
+        """Gather an output, and set its centre and the node's weight. Returns its range."""
+        node, values = self.node, self._values_of(output)
+        if output:
+            for i in range(node.size):
+                values[i] = self.targets.amount(self.bag.rows[node.start + i], output)
+        weight_sum = moment = splat(0.0)
+        low = high = splat(values[0])
+        for i in range(0, node.size, LANES):
+            inside = count_from(i) < node.size
+            weight = where(inside, load(self.bag.weights, node.start + i), 0.0)
+            value = where(inside, load(values, i), values[0])
+            weight_sum += weight
+            moment += weight * (value - values[0])
+            low, high = lower(low, value), higher(high, value)
+        node.weight = total(weight_sum)
+        self.centres[output] = (values[0] + total(moment) / node.weight) * self.criterion.is_shift_invariant
+        return lowest(low), highest(high)
+
+    @inline
+    def _write_terms(self, output: int, rough_weight: float) -> float:
+        """Returns the output's weighted impurity."""
+        node, scale, values, pairs = self.node, self.scale, self._values_of(output), self.pairs_of(output)
+        weights, weight_grid = self.bag.weights + node.start, grid_for(rough_weight)
+        residual_grid, grid = term_grids(
+            values, weights, node.size, rough_weight, self.centres[output], scale
+        )
+        self.centres[output] = centre = centre_on_grid(self.centres[output], scale, grid)
+        weight_sum = term_sum = impurity = splat(0.0)
+        for i in range(0, node.size, LANES):
+            inside = count_from(i) < node.size
+            weight = where(inside, load(weights, i), 0.0)
+            residual = where(inside, (load(values, i) - centre) * scale, 0.0)
+            term = on_grid(weight * on_grid(residual, residual_grid), grid)
+            if self.criterion.needs_positive_sums:  # A tiny target must not round to nothing.
+                term = where(residual > 0.0, higher(term, on_grid(EPSILON * grid, grid)), term)
+            weight = on_grid(weight, weight_grid)
+            store_pairs(pairs, i, term, weight)
+            weight_sum += weight
+            term_sum += term
+        node.weight = total(weight_sum)
+        self.totals[output + 1] = total(term_sum)
+        self.means[output + 1] = mean = total(term_sum) / node.weight
+        for i in range(0, node.size, LANES):
+            terms, own_weights = load_pairs(pairs, i)
+            losses = own_weights * self.criterion.divergence(terms / higher(own_weights, 0.5), splat(mean))
+            store(self.losses, i, load(self.losses, i) + losses)
+            impurity += losses
+        return total(impurity)
+
+    @inline
+    def terms_for(self, place: int, firsts: Vector, weights: Vector) -> Vector:
+        return firsts
+
+    @inline
+    def sum_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> None:
+        width, origin, shift, pairs = bucket_count(entry), bucket_origin(entry), entry.shift, self.pairs
+        for i in range(self.node.size):
+            bucket = area + ((keys[i] - origin) >> shift)
+            bucket[0] += self.losses[i]
+            bucket[2 * width] += pairs[2 * i + 1]
+            bucket[3 * width] += pairs[2 * i]
+        for output in range(1, self.targets.n_outputs):
+            sums, pairs = area + (3 + output) * width, self.pairs_of(output)
+            for i in range(self.node.size):
+                sums[(keys[i] - origin) >> shift] += pairs[2 * i]
+
+
+class ClassDivergences(Divergences):
+    numbers: Pointer  # For each class, its place among the node's sums; 0 between nodes.
+    classes: Pointer  # The reverse.
+    losses: Pointer  # For each of those places, the divergence from the node of one row of that class.
+
+    @classmethod
+    def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
+        size = shared.targets.n_sums + 2 + LANES
+        own = {
+            "numbers": scratch(size, np.int32),
+            "classes": scratch(size, np.int32),
+            "losses": scratch(size),
+        }
+        return super().allocate(shared, criterion, **own)
+
+    @kernel
+    def prepare(self) -> bool:
+        node, n_outputs, weight_sum = self.node, self.targets.n_outputs, splat(0.0)
+        for i in range(0, node.size, LANES):
+            weight_sum += where(count_from(i) < node.size, load(self.bag.weights, node.start + i), 0.0)
+        self.n_sums = 1
+        for output in range(n_outputs):
+            self._number_classes(output, grid_for(total(weight_sum)))
+        self.watched = self.numbers[self.targets.n_sums - 1]
+        for place in range(1, self.n_sums):
+            self.numbers[self.classes[place]] = 0
+        if self.n_sums == n_outputs + 1:
+            return False
+        node.weight = 0.0
+        for place in range(1, self.starts[1]):
+            node.weight += self.totals[place]
+        impurity = 0.0
+        for output in range(n_outputs):
+            impurity += self._find_losses(self.starts[output], self.starts[output + 1])
+        self.best.unit = 1.0 / n_outputs
+        self.best.tolerance = SMOOTH_ROUNDING * impurity
+        return True
+
+    @inline
+    def _number_classes(self, output: int, grid: float) -> None:
+        """In order of appearance."""
+        node, pairs, n_sums = self.node, self.pairs_of(output), self.n_sums
+        store_pairs(pairs, node.size & -LANES, splat(0.0), splat(0.0))
+        for i in range(node.size):
+            position = node.start + i
+            label = (
+                self.targets.place(self.bag.rows[position], output)
+                if output
+                else int(self.bag.targets[position])
+            )
+            if self.numbers[label] == 0:
+                self.numbers[label], self.classes[n_sums] = n_sums, label
+                self.totals[n_sums] = 0.0
+                n_sums += 1
+            place, weight = self.numbers[label], on_grid(self.bag.weights[position], grid)
+            pairs[2 * i], pairs[2 * i + 1] = place, weight
+            self.totals[place] += weight
+        self.starts[output + 1] = self.n_sums = n_sums
+
+    @inline
+    def _find_losses(self, first: int, end: int) -> float:
+        """Set one output's means and losses. Returns its weighted impurity."""
+        criterion, absent, impurity = self.criterion, splat(0.0), splat(0.0)
+        for place in range(first, end, LANES):
+            means = where(count_from(place) < end, load(self.totals, place) / self.node.weight, 0.0)
+            store(self.means, place, means)
+            lacking = criterion.divergence(splat(0.0), means)
+            store(self.losses, place, criterion.divergence(splat(1.0), means) - lacking)
+            absent += lacking
+        for place in range(first, end, LANES):
+            losses = load(self.losses, place) + total(absent)
+            store(self.losses, place, losses)
+            impurity += where(count_from(place) < end, load(self.totals, place) * losses, 0.0)
+        return total(impurity)
+
+    @inline
+    def terms_for(self, place: int, firsts: Vector, weights: Vector) -> Vector:
+        return where(firsts == place, weights, 0.0)
+
+    @inline
+    def sum_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> None:
+        width, origin, shift = bucket_count(entry), bucket_origin(entry), entry.shift
+        sums = area + 2 * width
+        for output in range(self.targets.n_outputs):
+            pairs = self.pairs_of(output)
+            for i in range(self.node.size):
+                sums[int(pairs[2 * i]) * width + ((keys[i] - origin) >> shift)] += pairs[2 * i + 1]
+        for i in range(0, width, LANES):
+            weights = losses = splat(0.0)
+            for place in range(1, self.n_sums):
+                own = load(sums, place * width + i)
+                losses += own * self.losses[place]
+                weights += own * (1.0 if place < self.starts[1] else 0.0)
+            store(area, i, losses)
+            store(sums, i, weights)

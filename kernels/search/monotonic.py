@@ -1,0 +1,62 @@
+"""Monotonic constraints: the values that each node may predict, and the cuts that keep to them."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.vectors import higher, lower
+from fastforest.kernels.search.state import Node, Search, Shared
+
+
+class Monotonic(Struct):
+    node: Node
+    is_on: bool
+    directions: Pointer
+    bounds: Pointer  # For each branch, the lowest and the highest.
+
+    @classmethod
+    def allocate(cls, shared: Shared) -> Self:
+        is_on = shared.directions is not None
+        bounds = np.zeros(
+            (4 * shared.bag.half if is_on else 1, 2)
+        )  # Two branches for each of 2 x rows nodes.
+        bounds[0] = -np.inf, np.inf
+        directions = shared.directions if is_on else np.zeros(0, np.int8)
+        return cls(node=shared.node, is_on=is_on, directions=directions, bounds=bounds)
+
+    def search_of(self, struct: Any) -> Search:
+        """The links of a search that keeps to these constraints."""
+        search = Search(struct.prepare, struct.search_slots)
+        return (
+            search._replace(bound_children=struct.bound_children, bounds=self.bounds)
+            if self.is_on
+            else search
+        )
+
+    @inline
+    def direction(self, column: int) -> int:
+        return self.directions[column] if self.is_on else 0
+
+    @inline
+    def allows(self, direction: int, left: Any, right: Any) -> Any:
+        """Whether a cut of a constrained column may have sides that predict so: numbers, or vectors."""
+        bounds = self.bounds + 2 * self.node.branch
+        is_inside = (lower(left, right) >= bounds[0]) & (higher(left, right) <= bounds[1])
+        return is_inside & ((right - left) * direction >= 0.0)
+
+    @inline
+    def bound_children(self, column: int, left_value: float, right_value: float) -> None:
+        """Below a constrained split, neither side may pass the middle of the two sides' predictions."""
+        own = self.bounds + 2 * self.node.branch
+        left = self.bounds + 2 * (2 * self.node.number + 1)
+        right = left + 2
+        left[0] = right[0] = own[0]
+        left[1] = right[1] = own[1]
+        middle = lower(higher(0.5 * left_value + 0.5 * right_value, own[0]), own[1])
+        if self.directions[column] > 0:
+            left[1] = right[0] = middle
+        elif self.directions[column] < 0:
+            left[0] = right[1] = middle
