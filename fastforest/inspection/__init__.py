@@ -2,13 +2,13 @@
 
 import sys
 
-from fastforest.inspection import _boruta
-from fastforest.inspection._boruta import Selection, select_features
-from fastforest.inspection._corrected import CorrectedImportances, corrected_importance
 from fastforest.inspection._correlation import TreeCorrelation, tree_correlation
 from fastforest.inspection._curve import oob_curve
 from fastforest.inspection._dependence import PartialDependence, partial_dependence
-from fastforest.inspection._importance import Importances, oob_importance
+from fastforest.inspection._importance import boruta as _boruta
+from fastforest.inspection._importance.boruta import Selection, select_features
+from fastforest.inspection._importance.corrected import CorrectedImportances, corrected_importance
+from fastforest.inspection._importance.permutation import Importances, oob_importance
 from fastforest.inspection._jackknife import standard_error
 from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors

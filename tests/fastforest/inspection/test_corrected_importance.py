@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import fastforest as ff
 from fastforest import plot
 from fastforest.inspection import corrected_importance
-from fastforest.inspection._corrected import _p_values
+from fastforest.inspection._importance.corrected import _p_values
 
 
 def _table(n_rows=500):

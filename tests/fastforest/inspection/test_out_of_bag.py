@@ -38,7 +38,7 @@ def brute_force_importances(case, column_groups):
 @pytest.fixture(params=["in blocks", "row by row"])
 def walk(request, monkeypatch):
     if request.param == "row by row":  # As for a wide table.
-        monkeypatch.setattr("fastforest.inspection._importance._BLOCK_VALUES", 100)
+        monkeypatch.setattr("fastforest.inspection._importance.permutation._BLOCK_VALUES", 100)
 
 
 def test_a_very_wide_table_takes_no_step_for_each_row_and_column(monkeypatch):
@@ -46,7 +46,7 @@ def test_a_very_wide_table_takes_no_step_for_each_row_and_column(monkeypatch):
     X[:, [7, -1]] = np.random.default_rng(0).normal(size=(200, 2))
     y = X[:, -1] > 0
     forest = ff.RandomForestClassifier(3, random_state=0).fit(X, y)
-    monkeypatch.setattr("fastforest.inspection._importance.add_rises", None)
+    monkeypatch.setattr("fastforest.inspection._importance.permutation.add_rises", None)
     rises = oob_importance(forest, X, y).importances_mean
     assert np.flatnonzero(rises).tolist() == [99_999] and 0.4 < rises[-1] < 0.6
 

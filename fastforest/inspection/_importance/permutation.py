@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from fastforest.inspection._arguments import (
     no_rows_left_out,
     scoring_weights,
 )
-from fastforest.inspection._metric_rises import MetricRises
+from fastforest.inspection._importance.metric_rises import MetricRises
 from fastforest.kernels.explain.losses import SQUARED
 from fastforest.kernels.explain.permutation import (
     BLOCK,
@@ -178,24 +177,12 @@ def _read_feature_groups(feature_groups: Any, schema: Schema) -> tuple[list[str]
         return list(schema.labels), sparse.eye_array(schema.n_columns, format="csr")
     if not isinstance(feature_groups, Mapping) or not feature_groups:
         raise ValueError("feature_groups must be a dict from names to lists of columns, and not empty.")
-    places = {label: column for column, label in enumerate(schema.labels)}
     pairs = []
     for group, (name, listed) in enumerate(feature_groups.items()):
         columns = list(listed) if isinstance(listed, Iterable) and not isinstance(listed, str) else [listed]
         if not columns:
             raise ValueError(f"feature_groups[{name!r}] has no columns.")
-        for column in columns:
-            place = places.get(column) if isinstance(column, str) else column
-            if (
-                not isinstance(place, Integral)
-                or isinstance(place, bool)
-                or not 0 <= int(place) < len(places)
-            ):
-                raise ValueError(
-                    f"feature_groups[{name!r}] holds {column!r}, which is neither the name of a column of X "
-                    f"nor an index from 0 to {len(places) - 1}."
-                )
-            pairs.append((group, int(place)))
+        pairs += [(group, schema.place(column, f"feature_groups[{name!r}]")) for column in columns]
     shape = len(feature_groups), schema.n_columns
     members = sparse.csr_array((np.ones(len(pairs)), tuple(np.transpose(pairs))), shape=shape)
     return list(map(str, feature_groups)), members

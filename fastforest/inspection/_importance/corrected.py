@@ -10,7 +10,7 @@ from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
 from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, draw_stream
-from fastforest.inspection._shadow_columns import for_wider_table, with_shadows
+from fastforest.inspection._importance.shadows import for_wider_table, with_shadows
 
 _WANTED_SHADOWS = 200  # Over all columns and rounds. The least p-value is about one over this.
 _FEWEST_ROUNDS, _MOST_ROUNDS = 10, 50

@@ -11,8 +11,8 @@ from fastforest._estimators.base import fit_training, read_training
 from fastforest._metrics import Metric
 from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, draw_stream, no_bags
-from fastforest.inspection._importance import measure_importances
-from fastforest.inspection._shadow_columns import for_wider_table, with_shadows
+from fastforest.inspection._importance.permutation import measure_importances
+from fastforest.inspection._importance.shadows import for_wider_table, with_shadows
 
 _FEWEST_SHADOWS = 20  # Noise often beats the best of only a few.
 
