@@ -63,7 +63,6 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
     categorical_features: Any = "auto"
-    categorical_splits: str = "shrunk"
     random_state: Any = None
 
     _task: ClassVar[type[Task]]

@@ -21,6 +21,7 @@ class Forest(TreeModel):
     max_samples: int | float | None = None
     replace: bool = True
     sampling: Any = "uniform"
+    categorical_splits: str = "shrunk"
     oob_score: Any = False
     warm_start: bool = False
     n_jobs: int | None = -1

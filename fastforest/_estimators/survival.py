@@ -155,7 +155,6 @@ class SurvivalModel(TreeModel):
 class SurvivalTree(SurvivalModel, SingleTree):
     __doc__ = "A survival tree." + _TARGET + _TREE_PARAMETERS
     __doc__ += _shared_parameters(max_features=None, min_samples_leaf=3) + "    tree_\n"
-    categorical_splits: str = "exact"
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
         """Not for survival trees."""
