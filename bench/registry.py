@@ -41,6 +41,7 @@ SUITES = {
         {"repeats": 10, "trees": 1000},
     ),
     "survival": Suite("suites.survival:run", _ON_TABLES | {"trees", "peers"}, {"budget": 5.0}),
+    "quantiles": Suite("suites.quantiles:run", _ON_TABLES | {"trees", "peers"}, {"budget": 5.0}),
     "linear": Suite("linear:run", _ON_TABLES | {"peers"}),
 }
 OWN_FILES = Suite("suites.forests:own_files", _REPEATED | _COMPARED | _READ | {"rows"})

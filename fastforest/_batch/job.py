@@ -67,6 +67,7 @@ class Job:
 
 def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
     """The fitted model, and its line of the results. With a test table, that has no score yet."""
+    from fastforest._subject import Subject
     from fastforest._workflow import assessment
     from fastforest._workflow.table import for_now
 
@@ -79,8 +80,7 @@ def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
             scored = assessment.score_fit(model, table, metrics, may_refit=True)
         elif job.source.test is None:
             scored = assessment.main_score(model, table)
-    task = "classification" if hasattr(model, "classes_") else "regression"
-    return model, Outcome("done", task, len(table.y)).with_score(scored, notes)
+    return model, Outcome("done", Subject.of(model).task.name, len(table.y)).with_score(scored, notes)
 
 
 def with_test_score(job: Job, model: Any, outcome: Outcome, n_threads: int) -> Outcome:

@@ -24,7 +24,7 @@ _READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
 _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
 _TABLE = (
     {"drop": [str]}
-    | dict.fromkeys(("path", "name", "target", "task", "weights", "groups", "test", "metric"), str)
+    | dict.fromkeys(("path", "name", "target", "event", "task", "weights", "groups", "test", "metric"), str)
     | _READING
 )
 _MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict}
@@ -99,7 +99,7 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
     if not paths:
         raise ValueError(f"no file matches {str(base / entry['path'])!r}.")
     for path in paths:
-        roles = {key: entry[key] for key in ("target", "task", "weights", "groups") if key in entry}
+        roles = {key: entry[key] for key in ("target", "event", "task", "weights", "groups") if key in entry}
         source = Source(
             path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles, **scoring
         )

@@ -131,6 +131,13 @@ def _survival() -> None:
             _ = model.score(X, y), model.predict_survival_function(X)
 
 
+def _quantiles() -> None:
+    for X in _PLAIN:
+        forest = fastforest.RandomForestQuantileRegressor(20, oob_score=True, random_state=0).fit(X, _NUMBERS)
+        for model in (forest, pickle.loads(pickle.dumps(forest))):
+            _ = model.predict(X), model.oob_quantiles([0.1, 0.9])
+
+
 def _wide_tables() -> None:
     wide = np.random.default_rng(0).normal(size=(_ROWS, _WIDE_COLUMNS))
     for X, y in product((wide, wide.astype(np.float32)), _TARGETS):
@@ -165,6 +172,7 @@ RARE: dict[str, Callable[[], None]] = {
     "inspection": _inspection,
     "weighted and balanced bags": _other_bags,
     "survival": _survival,
+    "quantile forests": _quantiles,
     "wide tables": _wide_tables,
     **{
         f"{criterion.names[0]}, with every option": partial(_criterion, criterion.names[0], targets)

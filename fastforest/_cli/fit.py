@@ -17,8 +17,8 @@ from fastforest._cli._common import check_output, count, printable
 from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._cli.score import add_metric_argument
 from fastforest._workflow.models import (
-    LINEAR_MODELS,
     MODELS,
+    ONLY_TASKS,
     PREDICTED,
     build_model,
     check_model,
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help=FORMATS)
     add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--event", metavar="COL", help="for survival: 1 for an event at the target's time, and 0 if censored")
     add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
     add(
         "--model",
@@ -75,12 +76,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, filter(None, [args.data, args.test]))
-    only_task = LINEAR_MODELS.get(args.model)
+    only_task = None if args.event else ONLY_TASKS.get(args.model)
     task, parameters = args.task or only_task, dict(args.set)
     source = Source(
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
-    source = replace(source, test=args.test, metrics=tuple(args.metric))
+    source = replace(source, test=args.test, metrics=tuple(args.metric), event=args.event)
+    task = source.task
     check_model(args.model, parameters, task, args.groups is not None)
 
     from fastforest._cli import _summary as summary

@@ -40,6 +40,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--by-class", action="store_true", help="with --coverage: make it hold within each class")
     add(
+        "--times",
+        type=float,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="TIME",
+        help="for a survival model: add the chance to outlive each of these",
+    )
+    add(
+        "--quantiles",
+        type=float,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="SHARE",
+        help="for a quantile forest: add these quantiles, such as 0.05 0.95",
+    )
+    add(
         "--keep",
         action="append",
         default=[],
@@ -76,6 +94,7 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
     subject = Subject.of(model)
     _check_calibration(subject, args)
     names, kept = _header(subject, args.proba, args.coverage), list(dict.fromkeys(args.keep))
+    names += _distribution_header(subject, args)
     if (repeated := Counter(names + kept).most_common(1)[0])[1] > 1:
         raise ValueError(f"The output would have two columns named {repeated[0]!r}. Rename yours.")
     is_linear = hasattr(model, "coef_")
@@ -89,6 +108,7 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
                 require_linear_input(model, X, places)
         for start in range(0, len(X), step):
             columns = _answers(subject, X.slice(start, step), args, is_typed)
+            columns += _distribution_columns(model, X.slice(start, step), args)
             answers = [pl.Series(name, column) for name, column in zip(names, columns, strict=True)]
             yield pl.DataFrame([*answers, *carried.slice(start, step)])
     if is_empty:
@@ -106,7 +126,7 @@ def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list
     """The names of the columns of `_answers`. Refuses those that this model cannot give."""
     model, classes = subject.estimator, subject.classes
     n_outputs = subject.task.n_outputs
-    marks = ["", *(f"_{output}" for output in range(2, n_outputs + 1))]
+    marks = _marks(subject)
     names = [f"prediction{mark}" for mark in marks]
     if has_proba:
         if not classes:
@@ -114,10 +134,37 @@ def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list
         for mark, labels in zip(marks, classes, strict=True):
             names += [f"probability{mark}_{label}" for label in _spelled(labels)]
     if coverage is not None:
+        if hasattr(model, "unique_times_"):
+            raise ValueError("--coverage is not for a survival model, whose risk is no time. Use --times.")
         if not hasattr(model, "oob_score_") or n_outputs > 1:
             raise ValueError(f"--coverage needs a forest with one target and {_OUT_OF_BAG}")
         names += ["lower", "upper"] if not classes else [f"in_set_{label}" for label in _spelled(classes[0])]
     return names
+
+
+def _distribution_header(subject: "Subject", args: argparse.Namespace) -> list[str]:
+    """The names of `_distribution_columns`. Refuses those that this model cannot give."""
+    from fastforest._model.wording import exact
+
+    if args.times and not hasattr(subject.estimator, "predict_survival_function"):
+        raise ValueError(f"--times needs a survival model, and this is a {subject.name}. Fit with --event.")
+    if args.quantiles and not hasattr(subject.estimator, "oob_quantiles"):
+        raise ValueError(
+            f"--quantiles needs --model quantile-forest at the fit, and this is a {subject.name}."
+        )
+    names = [f"survival_{exact(time)}" for time in args.times]
+    return names + [f"quantile{mark}_{exact(share)}" for mark in _marks(subject) for share in args.quantiles]
+
+
+def _distribution_columns(model: Any, X: Any, args: argparse.Namespace) -> list[Any]:
+    if args.times:
+        return list(model.predict_survival_function(X, args.times).T)
+    return list(model.predict(X, args.quantiles).reshape(len(X), -1).T) if args.quantiles else []
+
+
+def _marks(subject: "Subject") -> list[str]:
+    """What tells each output's columns apart."""
+    return ["", *(f"_{output}" for output in range(2, subject.task.n_outputs + 1))]
 
 
 def _answers(subject: "Subject", X: Any, args: argparse.Namespace, is_typed: bool) -> list[Any]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fastforest._cli._common import check_output, printable
 from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._cli.score import add_event_argument
 from fastforest._reader import ReadOptions
 
 
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="once for each target (default: its name in training, or the one column that could be it)",
     )
+    add_event_argument(parser)
     add("--weights", metavar="COL", help="the column of row weights")
     add("--held-out", action="store_true", help="declare that the model saw no row of DATA")
     add_reader_arguments(parser)
@@ -34,8 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, [path for path in (args.model, args.data) if path])
     options = read_options(args)
-    if args.data is None and (args.target or args.weights or args.held_out or options != ReadOptions()):
-        raise ValueError("--target, --weights, --held-out and the options for reading files need DATA.")
+    if args.data is None and any(
+        [args.target, args.event, args.weights, args.held_out, options != ReadOptions()]
+    ):
+        raise ValueError(
+            "--target, --event, --weights, --held-out and the options for reading files need DATA."
+        )
     os.environ["MPLBACKEND"] = "agg"  # No window is wanted.
 
     from fastforest import load
@@ -44,10 +50,13 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._report.provenance import trace
     from fastforest._report.reading import read_data
     from fastforest._subject import Subject
+    from fastforest._workflow.labelled import name_targets
 
     model, data, source = Subject.of(load(args.model)), None, None
     if args.data is not None:
-        data = read_data(args.data, model, args.target, args.weights, options)
+        data = read_data(
+            args.data, model, name_targets(model, args.target, args.event), args.weights, options
+        )
         source = trace(model, data, args.held_out)
         print(printable(f"{describe_data(data)} Rows: {source.basis}."), file=sys.stderr)
     page = render(model, args.model.name, data, source)

@@ -23,10 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="once for each target (default: the name that it had in training)",
     )
+    add_event_argument(parser)
     add("--weights", metavar="COL", help="the column of row weights")
     add_metric_argument(parser)
     add("--json", action="store_true", help="print one object, of metric names and values")
     add_reader_arguments(parser)
+
+
+def add_event_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--event", metavar="COL", help="for a survival model (default: the name that it had in training)"
+    )
 
 
 def add_metric_argument(parser: argparse.ArgumentParser) -> None:
@@ -47,10 +54,10 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._cli._summary import describe_rows, describe_scores
     from fastforest._subject import Subject
     from fastforest._workflow.assessment import score_file
-    from fastforest._workflow.labelled import Roles, check_roles, find_roles
+    from fastforest._workflow.labelled import Roles, check_roles, find_roles, name_targets
 
     model = Subject.of(load(args.model))
-    targets = args.target or list(model.schema.targets or ())
+    targets = name_targets(model, args.target, args.event) or list(model.schema.targets or ())
     if not targets:
         raise ValueError(f"{args.model} does not know its target's name. Give it with --target.")
     if model.schema.names is None:

@@ -319,7 +319,11 @@ class Survival(Task):
         is_event, times = read_lifetimes(targets, n_rows, owner=owner)
         distinct, places = np.unique(np.abs(times), return_inverse=True)
         task = cls(distinct, np.bincount(places, is_event) > 0)
-        return task, np.copysign(times, is_event - 0.5)[:, None]
+        return task, cls.encode(is_event, times)
+
+    @staticmethod
+    def encode(is_event: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return np.copysign(times, is_event - 0.5)[:, None]
 
     def decide(self, cells: np.ndarray) -> np.ndarray:
         return cells

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from fastforest._model.tasks import Survival
 from fastforest._model.wording import counted, rounded, shortened
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, table, tag
+from fastforest._report.survival import describe_risks
 from fastforest._subject import Subject
 from fastforest.plot._axes import get_axes
 
@@ -36,6 +38,8 @@ def describe_errors(
             parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
         if classes := model.classes:
             parts += _classes(part, truth.astype(np.intp), weights, classes[output].tolist())
+        elif isinstance(model.task, Survival):
+            parts += describe_risks(model.task, part, truth[:, None], weights)
         else:
             parts += _numbers(part[:, 0], truth, weights)
     return joined(parts)

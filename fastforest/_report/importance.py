@@ -83,9 +83,7 @@ def _rises(model: Subject, sample: Data) -> np.ndarray:
 
     def error() -> float:
         assert sample.y is not None
-        return np.average(
-            model.task.row_losses(model.predict_cells(matrix), sample.y), weights=sample.weights
-        )
+        return model.task.mean_loss(model.predict_cells(matrix), sample.y, sample.weights)
 
     before, rises = error(), np.full((matrix.shape[1], _SHUFFLES), np.nan)
     for column in _candidates(model, matrix):

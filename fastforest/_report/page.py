@@ -6,8 +6,9 @@ from typing import Any
 
 from fastforest import __version__, plot
 from fastforest._model.fitted import FittedModel
+from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.wording import counted, rounded
-from fastforest._oob.sums import OutOfBagSums
+from fastforest._oob.sums import measure_out_of_bag
 from fastforest._report import anatomy
 from fastforest._report.dependence import describe_dependence
 from fastforest._report.errors import describe_errors
@@ -47,7 +48,7 @@ def describe_data(data: Data) -> str:
 def _sections(model: Subject, data: Data | None, source: Provenance | None) -> list[Html]:
     errors = [_out_of_bag(model, data, source), _validation(model)]
     if data is not None and source is not None and data.y is not None and source.bagged is None:
-        scores = describe_errors(model, model.predict_cells(data.matrix), data.y, data.weights, data.targets)
+        scores = describe_errors(model, model.scored_cells(data.matrix), data.y, data.weights, data.targets)
         errors.append(section(f"Error on {data.name}", source.basis, note(source.meaning), scores))
     if not any(errors):
         errors = [section("Error", None, note("The model holds none. Give a table that has the target."))]
@@ -66,19 +67,15 @@ def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) ->
     if (forest := model.fitted) is None or forest.bags is None:
         return Html()
     if data is not None and source is not None and (training := source.bagged) is not None:
-        sums = OutOfBagSums(
-            training.matrix, forest.bags, forest.task.n_cells, forest.votes_hard, forest.n_jobs
-        )
-        sums.add(forest.ensemble)
-        scores = describe_errors(model, sums.means(), training.y, training.weights, data.targets)
-        curve = _curve(forest, training) if sums.counts.any() else Html()
-    elif (record := forest.out_of_bag) is not None:
-        scores = describe_errors(
-            model, record.means, record.targets, record.weights, data.targets if data else []
-        )
-        curve = note("For the error as trees are added, give the training table, in the order of the fit.")
+        record: OutOfBag | None = measure_out_of_bag(forest, training)
+        curve = _curve(forest, training) if record and record.counts.any() else Html()
     else:
+        record = forest.out_of_bag
+        curve = note("For the error as trees are added, give the training table, in the order of the fit.")
+    if record is None:
         return Html()
+    targets = data.targets if data else []
+    scores = describe_errors(model, model.out_of_bag_cells(record), record.targets, record.weights, targets)
     return section("Error", OUT_OF_BAG, note(MEANINGS[OUT_OF_BAG]), scores, curve)
 
 

@@ -55,7 +55,7 @@ def score_file(
 def roles_in_test(source: Source, columns: Sequence[str]) -> Roles:
     """Its rows have weights if it has the column that weights the training rows."""
     has_weights = source.weights in read_test_header(source, columns)
-    return Roles(list(columns), [source.target], source.weights if has_weights else None)
+    return Roles(list(columns), source.targets, source.weights if has_weights else None)
 
 
 def score_test(model: Any, source: Source, metrics: Sequence[str]) -> Assessment:
@@ -71,7 +71,7 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
     tally = Tally(subject.task, metrics)
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
         weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
-        tally.add(record.means, record.targets, weights)
+        tally.add(subject.out_of_bag_cells(record), record.targets, weights)
         return Assessment(OUT_OF_BAG, tally.scores(), len(table.y))
     matrix, y = _arrays(subject, table)
     if not may_refit:
@@ -148,4 +148,4 @@ def _add(tally: Tally, model: Subject, matrix: np.ndarray, y: np.ndarray, weight
     step = max(1, _CELLS_AT_ONCE // width)
     for start in range(0, len(y), step):
         rows = slice(start, start + step)
-        tally.add(model.predict_cells(matrix[rows]), y[rows], weights[rows])
+        tally.add(model.scored_cells(matrix[rows]), y[rows], weights[rows])

@@ -10,19 +10,21 @@ import numpy as np
 import polars as pl
 
 from fastforest._intake import Schema, read_table
+from fastforest._model.tasks import Survival
 from fastforest._reader import ReadOptions
 from fastforest._reader.cells import clean, parse_numbers
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.prediction import read_chunks
 from fastforest._subject import Subject
 from fastforest._workflow.gaps import require_finite, require_weights
+from fastforest._workflow.target import as_lifetimes
 
 
 class Roles(NamedTuple):
     """The file's names for the model's columns, for its targets and for the weights."""
 
     columns: list[str]
-    targets: list[str]
+    targets: list[str]  # For survival, the time and the event.
     weights: str | None
 
 
@@ -31,6 +33,21 @@ class Block(NamedTuple):
     y: np.ndarray  # Rows x targets. A class is its place among the model's, or -1 if it is new.
     weights: np.ndarray
     n_left_out: int  # For want of a target.
+
+
+def name_targets(model: Subject, targets: Sequence[str], event: str | None) -> list[str]:
+    """The columns that --target and --event name. Survival takes the one that is not named from training."""
+    if not isinstance(model.task, Survival):
+        if event is not None:
+            raise ValueError(f"--event needs a survival model, and this is a {model.name}.")
+        return list(targets)
+    if not targets and event is None:
+        return []
+    saved = list(model.schema.targets or ())
+    named = [*(targets or saved[:1]), *(saved[1:] if event is None else [event])]
+    if len(named) != 2:
+        raise ValueError("A survival model needs one --target for the time, and one --event.")
+    return named
 
 
 def find_roles(
@@ -47,9 +64,13 @@ def check_roles(model: Subject, roles: Roles) -> Roles:
     named = [*roles.columns, *roles.targets, *filter(None, [roles.weights])]
     if len(set(named)) < len(named):
         raise ValueError("--target and --weights must name different columns, and none that the model uses.")
-    if roles.targets and len(roles.targets) != (n_outputs := model.task.n_outputs):
+    if roles.targets and len(roles.targets) != (n_outputs := _count_targets(model)):
         raise ValueError(f"the model has {n_outputs} target(s), but --target names {len(roles.targets)}.")
     return roles
+
+
+def _count_targets(model: Subject) -> int:
+    return 2 if isinstance(model.task, Survival) else model.task.n_outputs
 
 
 def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions) -> Iterator[Block]:
@@ -57,8 +78,11 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
     schema = _with_extras(model, roles)
     start, end = len(roles.columns), len(roles.columns) + len(roles.targets)
     n_read, n_kept, total_weight, has_class = 0, 0, 0.0, np.zeros(len(roles.targets), bool)
+    has_lifetimes = isinstance(model.task, Survival) and bool(roles.targets)
     for X, _, places in read_chunks(path, schema, options):
         with naming_file(path):
+            if has_lifetimes:
+                as_lifetimes(X[:, start], X[:, start + 1], places)
             whole = np.asarray(read_table(X, schema, owner=model.name))
             is_kept = ~np.isnan(whole[:, start:end]).any(axis=1)
             X, whole = X.filter(is_kept), whole[is_kept]
@@ -67,6 +91,8 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
             if roles.weights:
                 require_weights(X[roles.weights], places)
         y = whole[:, start:end].astype(np.float64)
+        if has_lifetimes:
+            y = Survival.encode(y[:, 1] == 1, y[:, 0])
         weights = whole[:, end].astype(np.float64) if roles.weights else np.ones(len(y))
         n_read += len(is_kept)
         n_kept += len(y)
@@ -87,7 +113,7 @@ def _assign_roles(
     head: pl.DataFrame, model: Subject, targets: list[str], weights: str | None, options: ReadOptions
 ) -> tuple[list[str], list[str]]:
     """The file's names for the model's columns, and for its targets."""
-    schema, n_outputs = model.schema, model.task.n_outputs
+    schema, n_outputs = model.schema, _count_targets(model)
     named = targets + ([weights] if weights else [])
     others = [name for name in head.columns if name not in named]
     if schema.names is None and len(others) - schema.n_columns not in (0, 0 if targets else n_outputs):
@@ -99,7 +125,7 @@ def _assign_roles(
     check_roles(model, Roles(columns, targets, weights))
     if not targets and schema.targets and set(schema.targets) <= set(others) - set(columns):
         targets = list(schema.targets)
-    if not targets:
+    if not targets and not isinstance(model.task, Survival):
         spare = [name for name in others if name not in columns]
         targets = [name for name in spare if _could_be_target(head.get_column(name), model, options)]
         if targets and len(targets) != n_outputs:
@@ -129,4 +155,6 @@ def _with_extras(model: Subject, roles: Roles) -> Schema:
         levels[place] = labels
         if isinstance(labels[0], str | np.bool_):
             kinds[place] = "text" if isinstance(labels[0], str) else "boolean"
+    if targets and isinstance(model.task, Survival):
+        kinds[len(columns) + 1] = "boolean"
     return replace(schema, n_columns=len(names), names=names, levels=levels, kinds=kinds)

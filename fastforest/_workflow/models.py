@@ -8,11 +8,12 @@ from difflib import get_close_matches
 from typing import Any
 
 from fastforest._catalogue import COMMAND_KINDS, KINDS
-from fastforest._workflow.source import TASKS
+from fastforest._workflow.source import SURVIVAL, TASKS
 
 MODELS = tuple(COMMAND_KINDS)
-# Each linear model, with the one task that it can do.
-LINEAR_MODELS = {kind.command_name: kind.task for kind in KINDS.values() if kind.shape == "linear"}
+LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape == "linear")
+# Each model that can do only one task, with that task.
+ONLY_TASKS = {name: next(iter(kinds)) for name, kinds in COMMAND_KINDS.items() if len(kinds) == 1}
 PREDICTED = {"classification": "classes", "regression": "numbers"}
 TREE_MODELS = tuple(name for name in MODELS if name not in LINEAR_MODELS)
 UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge", "logistic", "poisson")
@@ -52,10 +53,14 @@ def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int |
 
 def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_groups: bool) -> None:
     """Refuse what is wrong whatever the table holds. With no `task`, to suit either one is enough."""
-    if name in LINEAR_MODELS and task not in (None, LINEAR_MODELS[name]):
-        raise ValueError(f"{name} predicts {PREDICTED[LINEAR_MODELS[name]]}, so it cannot do {task}.")
+    kinds = COMMAND_KINDS[name]
+    if task == SURVIVAL and task not in kinds:
+        able = ", ".join(other for other in MODELS if task in COMMAND_KINDS[other])
+        raise ValueError(f"{name} cannot do survival. Choose from: {able}.")
+    if task is not None and task not in kinds:
+        raise ValueError(f"{name} predicts {PREDICTED[ONLY_TASKS[name]]}, so it cannot do {task}.")
     errors = []
-    for candidate in TASKS if task is None and name in TREE_MODELS else [task or "regression"]:
+    for candidate in [each for each in TASKS if each in kinds] if task is None else [task]:
         try:
             model = build_model(name, candidate, parameters)
             if has_groups and "groups" not in inspect.signature(model.fit).parameters:
@@ -72,7 +77,8 @@ def _check_trees(model: Any, has_groups: bool) -> None:
     from fastforest._estimators.base import read_training
     from fastforest._fit.bags import plan_bags
 
-    training = read_training(model, [[0], [1]], [0, 1], None, [0, 1] if has_groups else None)
+    y = {"event": [1, 1], "time": [0, 1]} if model._task.name == SURVIVAL else [0, 1]
+    training = read_training(model, [[0], [1]], y, None, [0, 1] if has_groups else None)
     if not getattr(model, "bootstrap", True):
         plan_bags(model, training, None)  # Refuses whatever needs bags.
     if hasattr(model, "cv") and not _are_folds(model.cv):

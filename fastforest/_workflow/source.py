@@ -6,7 +6,8 @@ from pathlib import Path
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
 
-TASKS = ("classification", "regression")
+TASKS = ("classification", "regression")  # Those that can be named. An event column makes it survival.
+SURVIVAL = "survival"
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,18 @@ class Source:
     reading: ReadOptions = field(default_factory=ReadOptions)
     test: Path | None = None
     metrics: tuple[str, ...] = ()
+    event: str | None = None  # With it, the target is a time.
 
     def __post_init__(self) -> None:
+        if self.event is not None:
+            if self.task not in (None, SURVIVAL):
+                raise ValueError(f"With an event column the task is survival, so it cannot be {self.task}.")
+            object.__setattr__(self, "task", SURVIVAL)
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:
             if named.count(name) > 1:
                 raise ValueError(
-                    f"The column {name!r} can be only one of target, weights, groups and dropped."
+                    f"The column {name!r} can be only one of target, event, weights, groups and dropped."
                 )
 
     @property
@@ -35,8 +41,13 @@ class Source:
         return replace(self.reading, categories=())
 
     @property
+    def targets(self) -> list[str]:
+        """The columns that make up y."""
+        return [self.target] if self.event is None else [self.target, self.event]
+
+    @property
     def roles(self) -> dict[str, str]:
-        roles = {"target": self.target, "weights": self.weights, "groups": self.groups}
+        roles = {"target": self.target, "event": self.event, "weights": self.weights, "groups": self.groups}
         return {role: name for role, name in roles.items() if name is not None}
 
     @property

@@ -16,8 +16,8 @@ from fastforest._model.tasks import TASKS, Classification
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.training import read_file
 from fastforest._workflow.gaps import require_finite, require_linear_input, require_weights
-from fastforest._workflow.source import Source
-from fastforest._workflow.target import as_target, infer_task
+from fastforest._workflow.source import SURVIVAL, Source
+from fastforest._workflow.target import as_lifetimes, as_target, infer_task
 
 
 def check_header(source: Source) -> None:
@@ -31,24 +31,25 @@ def check_header(source: Source) -> None:
 def read_test_header(source: Source, columns: Iterable[str]) -> list[str]:
     """The names in the test table, which must have the target and these columns."""
     assert source.test is not None
-    wanted = {source.target: "to be the target"} | dict.fromkeys(columns, "that the model needs")
+    wanted = dict.fromkeys(source.targets, "to be the target") | dict.fromkeys(
+        columns, "that the model needs"
+    )
     with naming_file(source.test), closing(read_blocks(source.test, source.test_reading, wanted)) as blocks:
         return next(blocks)[0].columns
 
 
 class Table:
     def __init__(self, source: Source) -> None:
-        self.path = source.path
+        self.path, self._target_names = source.path, tuple(source.targets)
         self.training: Training | None = None
         self.extras: dict[str, pl.Series] = {}  # Further arguments of `fit`.
         with naming_file(self.path):
+            # A row with no target is left out, but a time that is missing would bias the curves.
+            optional = source.target if source.event is None else None
             self.X, self.places, self.n_left_out = read_file(
-                self.path, source.reading, source.wanted, source.target
+                self.path, source.reading, source.wanted, optional
             )
-            y = self.X.drop_in_place(source.target)
-            require_finite(y.to_frame(), self.places, "A target must be finite.")
-            self.task, self.reason = (source.task, "it was asked for") if source.task else infer_task(y)
-            self.y = as_target(y, self.task)
+            self.y, self.task, self.reason = self._take_target(source)
             if source.weights is not None:
                 self.extras["sample_weight"] = self.X.drop_in_place(source.weights)
                 require_weights(self.extras["sample_weight"], self.places)
@@ -57,6 +58,22 @@ class Table:
                 require_finite(groups.to_frame(), self.places, "The groups need a value in every row.")
             if not self.X.width:
                 raise ValueError("it has no columns left to learn from.")
+
+    def _take_target(self, source: Source) -> tuple[Any, str, str]:
+        """y, its task, and the reason for that."""
+        y = self.X.drop_in_place(source.target)
+        if source.event is None:
+            require_finite(y.to_frame(), self.places, "A target must be finite.")
+            task, reason = (source.task, "it was asked for") if source.task else infer_task(y)
+            return as_target(y, task), task, reason
+        lifetimes = as_lifetimes(y, self.X.drop_in_place(source.event), self.places)
+        if not (n_events := int(lifetimes["event"].sum())):
+            raise ValueError(f"column {source.event!r} has no event: all {len(y):,} rows are censored.")
+        return (
+            lifetimes,
+            SURVIVAL,
+            f"{source.event!r} marks {n_events:,} events among the times in {y.name!r}",
+        )
 
     @property
     def weights(self) -> np.ndarray:
@@ -83,6 +100,7 @@ class Table:
                     task=TASKS[self.task],
                     owner="a tree model",
                 )
+            training = replace(training, schema=replace(training.schema, targets=self._target_names))
             training.ranks(n_jobs)
             training.fingerprint(n_jobs)
             self.training = training

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._metrics import Metric
-from fastforest._model.tasks import Classification, Task
+from fastforest._metrics import CONCORDANCE, Metric
+from fastforest._model.tasks import Classification, Survival, Task
 from fastforest._warnings import warn
 
 MOST_CLASSES = 100  # For the usual AUC and log loss, whose cost is rows times classes.
@@ -19,6 +19,7 @@ _TITLES = {
     "roc_auc_ovr": "AUC, each class against the rest",
     "neg_log_loss": "log loss",
     "r2": "R2",
+    CONCORDANCE: "concordance (Harrell's C)",
     _RMSE: "root mean squared error",
     "neg_mean_absolute_error": "mean absolute error",
 }
@@ -40,6 +41,8 @@ class Score(NamedTuple):
 
 def usual_metrics(task: Task) -> list[str]:
     """The first is the task's main one."""
+    if isinstance(task, Survival):
+        return [CONCORDANCE]
     if not isinstance(task, Classification):
         return ["r2", _RMSE, "neg_mean_absolute_error"]
     if task.n_outputs > 1 or not 2 <= task.n_cells <= MOST_CLASSES:
@@ -87,7 +90,8 @@ class Tally:
             self._count_classes(y[:, 0], self._task.decide(cells)[:, 0], weights)
         else:
             self._add_spread(y[:, 0], weights)
-        self._loss += (weights * self._task.row_losses(cells, y)).sum()
+        if self._task.loss is not None:
+            self._loss += (weights * self._task.row_losses(cells, y)).sum()
         self._weight += weight
 
     def _count_classes(self, true: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:

@@ -36,7 +36,7 @@ def test_fit_and_predict_give_what_python_does(command, shops, name):
     np.testing.assert_array_equal(command("predict m.ff shops.csv").table["prediction"], expected)
     if name in TREE_MODELS or not name.startswith(("polynomial", "rbf")):
         assert fitted.out.split("Top columns")[1].splitlines()[1].split()[0] == "area"
-    assert ("predicts numbers" in fitted.out) == (name in LINEAR_MODELS)
+    assert ("predicts numbers" in fitted.out) == (name in (*LINEAR_MODELS, "quantile-forest"))
 
 
 def test_it_says_what_it_read_and_scored(command, shops):

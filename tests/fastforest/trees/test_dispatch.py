@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_score
 from fastforest import (
     ExtraTreesRegressor,
     RandomForestClassifier,
+    RandomForestQuantileRegressor,
     RandomForestRegressor,
     RandomSurvivalForest,
 )
@@ -101,6 +102,13 @@ def test_a_cluster_grows_the_same_survival_forest(client):
     with joblib.parallel_config(backend="dask"):
         remote = clone(forest).fit(X, y, Y + 2)
     assert_same_forest(remote, forest.fit(X, y, Y + 2))
+
+
+def test_a_cluster_grows_the_same_quantile_forest(client):
+    forest = RandomForestQuantileRegressor(6, random_state=0)
+    with joblib.parallel_config(backend="dask"):
+        remote = clone(forest).fit(X, Y)
+    assert_same_forest(remote, forest.fit(X, Y))
 
 
 def test_the_table_goes_to_each_worker_once(client, monkeypatch):
