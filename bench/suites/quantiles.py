@@ -17,7 +17,8 @@ from fastforest.bench.report import Column, Row, Section, figure, megabytes, mil
 from fastforest.bench.settings import Settings
 
 QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
-_TREES = {"diabetes": 100, "casp": 100}
+_BUNDLED = {"diabetes": catalogue.QUICK["diabetes"]}
+_PUBLIC = {"carseats": catalogue.SMALL["carseats"], "casp": catalogue.FULL["casp"]}
 # quantile-forest's `max_samples_leaf`: how many of a leaf's rows it keeps. Its default is one, at random.
 _PEERS = {"quantile-forest": None, "quantile-forest-default": 1}
 _WARM_UP_ROWS = 100
@@ -41,9 +42,8 @@ def run(settings: Settings) -> list[Section]:
         partial(run_isolated, jobs=settings.jobs),
     )
     peers = [name for name in settings.chosen_peers(_PEERS) if section.has("quantile-forest", _peer_version)]
-    with catalogue.tasks(
-        settings, _TREES if settings.data_dir or settings.tables else {"diabetes": 100}
-    ) as tasks:
+    tables = _BUNDLED | (_PUBLIC if settings.data_dir or settings.tables else {})
+    with catalogue.tasks(settings, tables) as tasks:
         for task in tasks:
             if not (ours := section.attempt(f"fastforest on {task.table.name}", isolated, _ours, task)):
                 continue
@@ -54,7 +54,7 @@ def run(settings: Settings) -> list[Section]:
             section.rows += [_beside(row, ours) | {"engine": name} for name, row in rows.items() if row]
     section.notes += [
         repeats_note(settings),
-        f"The pinball loss is the mean over the quantiles {', '.join(map(str, QUANTILES))}, on held-out rows.",
+        f"The pinball loss is a mean over the quantiles {', '.join(map(str, QUANTILES))}, on held-out rows.",
         "quantile-forest keeps all the rows of a leaf, as fastforest does. At its default it keeps one.",
     ]
     return [section]

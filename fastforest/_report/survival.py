@@ -27,9 +27,7 @@ def describe_risks(
     return [
         facts(scores),
         tag("h3", "Survival by predicted risk"),
-        note(
-            "The Kaplan-Meier curve of each quarter of the rows. The further apart, the better the model ranks."
-        ),
+        note("The Kaplan-Meier curve of each quarter of the rows. A good model sets them far apart."),
         gallery(picture(ax, "Observed survival for each quarter of predicted risk")),
     ]
 
