@@ -1,5 +1,6 @@
 """The waits for the compiler in an afternoon's calls, and the start of every process after that."""
 
+import compileall
 import json
 import sys
 import tempfile
@@ -72,6 +73,7 @@ def _python(path: Path | None, scratch: Path, settings: Settings) -> Python:
         if is_wheel:
             with zipfile.ZipFile(path) as wheel:
                 wheel.extractall(scratch)
+            compileall.compile_dir(scratch, quiet=1)  # As pip does.
         root = scratch if is_wheel else path.resolve()
         if not (root / "fastforest" / "__init__.py").is_file():
             raise ValueError(f"{path} is neither a clone of fastforest nor a wheel of it.")

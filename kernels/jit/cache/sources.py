@@ -18,8 +18,10 @@ def source_digest(path: Path) -> str:
 
 def sources_of(path: Path) -> list[Path]:
     sources = [path]
+    seen = {path}
     for source in sources:
-        sources += [other for other in _read(source)[1] if other not in sources]
+        sources += [other for other in _read(source)[1] if other not in seen]
+        seen.update(_read(source)[1])
     return sources
 
 
@@ -31,6 +33,7 @@ def _read(path: Path) -> tuple[str, list[Path]]:
     return text, [home for home in imported if home.parent != Path(__file__).parent]
 
 
+@functools.cache
 def _homes(module: str, names: str) -> list[Path]:
     """The files that `from module import names` reads."""
     stem = FOLDER.joinpath(*module.split("."))

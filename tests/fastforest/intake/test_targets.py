@@ -149,4 +149,6 @@ class FirstClass(ClassifierMixin, BaseEstimator):
     ],
 )
 def test_scikit_learn_accepts_the_errors(check):
+    if check == "all_zero_sample_weights_error" and not hasattr(estimator_checks, f"check_{check}"):
+        pytest.skip("this scikit-learn is older than the check")
     getattr(estimator_checks, f"check_{check}")("FirstClass", FirstClass())

@@ -137,7 +137,7 @@ def test_labels_of_any_type(labels, reloaded):
 
 
 def test_labels_that_need_code_are_only_pickled(tmp_path):
-    model = ff.DecisionTreeClassifier().fit(X, pd.Series([Band(int(y > 3)) for y in Y]))
+    model = ff.DecisionTreeClassifier().fit(X, pd.Series([Band(int(y > 3)) for y in Y], dtype=object))
     with pytest.raises(TypeError, match="Band, which is not plain data"):
         model.save(tmp_path / "model")
     assert not list(tmp_path.iterdir())
