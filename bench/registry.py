@@ -34,7 +34,9 @@ SUITES = {
     "startup": Suite("suites.startup:run", _REPEATED | {"trees", "against"}, {"repeats": 5, "budget": 40.0}),
     "commands": Suite("suites.commands:run", _REPEATED | {"rows", "trees"}, {"jobs": 2, "budget": 90.0}),
     "explain": Suite("suites.explain:run", _ON_TABLES | {"trees", "peers"}),
-    "imbalance": Suite("suites.imbalance:run", _ON_TABLES | {"trees", "peers", "seeds"}, {"budget": 8.0}),
+    "imbalance": Suite(
+        "suites.imbalance:run", _ON_TABLES | {"trees", "peers", "seeds", "variants"}, {"budget": 8.0}
+    ),
     "inference": Suite(
         "suites.inference:run",
         _ALWAYS | {"tables", "rows", "trees", "repeats", "seeds"},

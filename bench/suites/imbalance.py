@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _BAGS: dict[str, tuple[dict[str, Any], str, dict[str, Any]]] = {
     "balanced": ({"sampling": "balanced"}, _IMBLEARN, {}),
     "weighted": ({"sampling": "weighted"} | _WEIGHTED, _SKLEARN, _WEIGHTED),
 }
+_CALIBRATION = "calibration"  # The case that times nothing, and takes longest.
 _COVERAGES = 0.9, 0.95, 0.99
 _METHODS = "sigmoid", "isotonic"
 
@@ -53,10 +55,12 @@ def run(settings: Settings) -> list[Section]:
     peers, isolated = settings.chosen_peers([_IMBLEARN, _SKLEARN]), partial(run_isolated, jobs=settings.jobs)
     bags, sets = Section("Bags", _KEYS + _BAG_COLUMNS), Section("Sets by class", _KEYS + _SET_COLUMNS)
     losses = Section("Log loss", _KEYS + _LOSS_COLUMNS)
+    cases = settings.chosen_variants([*_BAGS, _CALIBRATION])
     with catalogue.tasks(settings, catalogue.IMBALANCED) as tasks:
-        for task in tasks:
-            for sampling in _BAGS:
-                _compare_bags(bags, task, sampling, peers)
+        for task, case in product(tasks, cases):
+            if case in _BAGS:
+                _compare_bags(bags, task, case, peers)
+                continue
             for sampling in "uniform", "balanced":
                 keys = {"table": task.table.name, "sampling": sampling}
                 label = f"calibrating {sampling} bags on {task.table.name}"
@@ -72,7 +76,7 @@ def run(settings: Settings) -> list[Section]:
         "predicted class, so a class is covered at least as often as it is recalled."
     )
     losses.notes.append("The peers are CalibratedClassifierCV's two methods on 5 refits of the same forest.")
-    return [bags, sets, losses]
+    return [section for section in (bags, sets, losses) if section.rows or section.failed]
 
 
 def _compare_bags(section: Section, task: Task, sampling: str, peers: list[str]) -> None:

@@ -1,6 +1,6 @@
 """The lasso and the elastic net."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -129,9 +129,10 @@ class Lasso(_OneAlpha):
     """
 
     budget: float | None = parameter("float or None", "Given in place of `alpha`.", default=None)
+    l1_ratio: ClassVar[float] = 1.0
 
     def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
-        settings, alpha = self._settings(self._encoding, 1.0), float(self.alpha)
+        settings, alpha = self._settings(self._encoding, self.l1_ratio), float(self.alpha)
         self._descend(self._problem(rows), settings, alpha, check_budget(self.budget, alpha), earlier)
 
 
