@@ -253,3 +253,21 @@ def test_a_chain_of_thousands_of_nodes():
     tree = pickle.loads(pickle.dumps(DecisionTreeClassifier().fit(X, y)))
     assert tree.get_depth() == 2999 and (tree.predict(X) == y).all()
     assert tree.decision_path(X).sum(axis=1).max() == 3000 and tree.feature_importances_ == 1
+
+
+@pytest.mark.parametrize(
+    ("family", "criterion"),
+    [(DecisionTreeRegressor, "absolute_error"), (DecisionTreeClassifier, "misclassification")],
+)
+@pytest.mark.parametrize("n_rows", [5000, 50_000])
+def test_cuts_of_no_gain_do_not_peel_off_single_rows(family, criterion, n_rows):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(n_rows, 4)), random.poisson(0.3, n_rows)
+    tree = family(criterion=criterion, random_state=0).fit(X, y)
+    assert tree.get_depth() < 228 * (n_rows / 5000) ** 0.5  # scikit-learn's is 228 at 5,000 rows.
+    assert (tree.predict(X) == y).all()
+
+
+def test_a_monotonic_constraint_on_one_class():
+    tree = DecisionTreeClassifier(monotonic_cst=[1]).fit(column(1, 2, 3), ["a"] * 3)
+    assert tree.get_n_leaves() == 1 and tree.predict_proba(column(0)).tolist() == [[1.0]]

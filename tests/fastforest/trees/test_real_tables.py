@@ -17,13 +17,14 @@ def test_frames_fit_as_they_are_read(read_table, name, family, least):
     assert family(50, oob_score=True, random_state=0).fit(*read_table(name)).oob_score_ > least
 
 
-def test_titanic_is_better_without_the_columns_that_the_warning_names(read_table):
+def test_the_names_and_tickets_of_titanic_do_no_harm(read_table):
     X, y = read_table("titanic")
-    forest = ff.RandomForestClassifier(oob_score=True, random_state=0)
-    with pytest.warns(UserWarning, match="like an ID") as caught:
-        with_ids = forest.fit(X, y).oob_score_
-    named = [name for name in X if any(repr(name) in str(warning.message) for warning in caught)]
-    assert 0.65 < with_ids < 0.79 < forest.fit(X.drop(columns=named), y).oob_score_
+    with pytest.warns(UserWarning, match="like an ID"):
+        shrunk, exact = (
+            ff.RandomForestClassifier(oob_score=True, categorical_splits=rule, random_state=0).fit(X, y)
+            for rule in ("shrunk", "exact")
+        )
+    assert exact.oob_score_ < 0.79 < shrunk.oob_score_
 
 
 def test_letter(read_table):
