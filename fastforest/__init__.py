@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fastforest._catalogue import KINDS
 
 if TYPE_CHECKING:
+    from fastforest._dataset.dataset import Dataset
     from fastforest._estimators.families import (
         BaggedTreesClassifier,
         BaggedTreesRegressor,
@@ -31,6 +32,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
+    "Dataset",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraSurvivalTrees",
@@ -55,7 +57,7 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
 
 # Names are imported when first used, so that the command line starts at once.
 _HOMES = {name: kind.module for name, kind in KINDS.items()}
-_HOMES |= {"merge": "_estimators.merging", "load": "_storage.model_file"}
+_HOMES |= {"Dataset": "_dataset.dataset", "merge": "_estimators.merging", "load": "_storage.model_file"}
 _SUBPACKAGES = ("inspection", "linear", "plot")
 
 

@@ -3,10 +3,41 @@
 import contextlib
 import ctypes
 import functools
+import math
 import os
+import re
 import sys
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path, PurePosixPath
+from typing import Any
+
+_SIZE = re.compile(r"\s*(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+SIZE_WORDS = 'a positive number of bytes, or text such as "4GB" or "512MiB"'
+
+
+def read_size(size: Any) -> int | None:
+    """In bytes, or None if it is no size. A GB is 10**9 bytes, and a GiB 2**30."""
+    if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
+        power = " kmgt".index((match[2] or " ").lower())
+        size = float(match[1]) * (1024 if match[3] else 1000) ** power
+    is_number = isinstance(size, Real) and not isinstance(size, bool)
+    return round(size) if is_number and 1 <= size < math.inf else None
+
+
+def limit_in_bytes(memory_limit: Any) -> int:
+    """None is half of what the process may use."""
+    if memory_limit is None:
+        return usable_memory() // 2
+    if (n_bytes := read_size(memory_limit)) is None:
+        raise ValueError(f"memory_limit is {memory_limit!r}. It may be: {SIZE_WORDS}; None.")
+    return n_bytes
+
+
+def size_text(n_bytes: float) -> str:
+    """With three digits, as `read_size` reads it."""
+    power = min(int(math.log10(max(n_bytes, 1) * 1.001)) // 3, 4)
+    return f"{n_bytes / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
 def usable_memory() -> int:

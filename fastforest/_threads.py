@@ -5,8 +5,11 @@ fits take too little time to bear its start-up and polling.
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 import joblib
@@ -16,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 50_000  # Steps of some tens of nanoseconds; starting threads costs about as much.
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 def count_threads(n_jobs: int | None, steps: float) -> int:
@@ -36,6 +40,36 @@ def _share_of(cores: int) -> int:
     return min(cores, int(limit)) if limit.isdecimal() else cores
 
 
+def check_wanted() -> None:
+    """End this thread's task if its caller has stopped waiting, as after Ctrl-C."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
+
+
+@contextmanager
+def as_task(function: Callable[[Item], Result]) -> Iterator[Callable[[Item], Result]]:
+    """The function for other threads to call. It has this one's context, and is wanted within the block."""
+    context, event = copy_context(), threading.Event()
+    context.run(_abandoned.set, (*_abandoned.get(), event))
+    try:
+        yield lambda item: context.copy().run(function, item)
+    finally:
+        event.set()
+
+
+@contextmanager
+def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+    """After Ctrl-C it does not wait for its threads, which may be deep in compiled code."""
+    pool, waits = ThreadPoolExecutor(n_threads), True
+    try:
+        yield pool
+    except KeyboardInterrupt:
+        waits = False
+        raise
+    finally:
+        pool.shutdown(waits, cancel_futures=True)
+
+
 def each_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
@@ -43,8 +77,14 @@ def each_in_threads(
     if n_threads == 1:
         yield from map(function, items)
     else:
-        with ThreadPoolExecutor(n_threads) as pool:
-            yield from pool.map(function, items)
+        with thread_pool(n_threads) as pool, as_task(function) as task:
+            yield from pool.map(task, items)
+
+
+def in_background(function: Callable[[], Result]) -> Result:
+    """Call it in another thread, so that this one hears Ctrl-C during long steps of compiled code."""
+    with thread_pool(1) as pool, as_task(lambda _: function()) as task:
+        return pool.submit(task, None).result()
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:

@@ -13,12 +13,18 @@ _SECOND_MIX = np.uint64(0x94D049BB133111EB)
 
 
 @inline
-def uniform(seed: int, draw: int) -> float:
-    """Number `draw` of the stream `seed`, in [0, 1). Having no state, it needs no order of calls."""
+def hashed(seed: int, draw: int) -> int:
+    """`uniform` as a whole number of 53 bits."""
     bits: Any = np.uint64(seed) + np.uint64(draw + 1) * _STEP
     bits = (bits ^ bits >> np.uint64(30)) * _FIRST_MIX
     bits = (bits ^ bits >> np.uint64(27)) * _SECOND_MIX
-    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
+    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11))  # type: ignore[return-value]
+
+
+@inline
+def uniform(seed: int, draw: int) -> float:
+    """Number `draw` of the stream `seed`, in [0, 1). Having no state, it needs no order of calls."""
+    return hashed(seed, draw) * 2.0**-53
 
 
 @kernel

@@ -4,15 +4,17 @@ The estimators are dataclasses so that a parameter is written once, and a family
 defaults. scikit-learn reads the parameters from the `__init__` that this generates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 
+from fastforest._dataset.dataset import Dataset, check_alone
 from fastforest._estimators.accuracy import accuracy
 from fastforest._estimators.parameters import check_parameters
 from fastforest._fit.training import Training
+from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
 from fastforest._model.tasks import Classification, Regression, Task
 from fastforest._storage import Saveable
@@ -24,6 +26,12 @@ CATEGORICAL_SPLITS = """\
         How an unordered category of more than 8 levels is split. "exact" takes the best set of levels on
         the node's rows, which overfits where levels have few rows. "shrunk" pulls each level's mean toward
         the node's, and passes the column over unless its levels differ more than chance would make them.
+"""
+MEMORY_LIMIT = """\
+    memory_limit : int, str or None, default=None
+        The most memory that a fit may use: bytes, or text such as "4GB". It covers all but X, the fitted
+        model and the system's file cache. What does not fit goes to scratch files, and the model is the same.
+        With None, a fit on a `Dataset` keeps to half of the machine's memory.
 """
 SHARED_PARAMETERS = f"""\
     criterion : str
@@ -48,7 +56,7 @@ SHARED_PARAMETERS = f"""\
         For classifiers. Forests also take "balanced_subsample", which balances each bag. In a forest
         the weights multiply the counts in a bag, which does little for the recall of a rare class. With
         `sampling="weighted"` they are the chances of being drawn, which matches scikit-learn.
-    random_state : int, RandomState or None
+{MEMORY_LIMIT}    random_state : int, RandomState or None
 """
 
 
@@ -63,6 +71,7 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
     categorical_features: Any = "auto"
+    memory_limit: int | str | None = None
     random_state: Any = None
 
     _task: ClassVar[type[Task]]
@@ -172,7 +181,15 @@ def read_training(
 ) -> Training:
     """The first half of `fit`: check the parameters and the arguments."""
     estimator._check_parameters()
-    return Training.read(
+    if isinstance(X, Dataset):
+        if not (isinstance(estimator.categorical_features, str) and estimator.categorical_features == "auto"):
+            raise ValueError(
+                "A Dataset's categories are settled. Give categorical_features to Dataset.build."
+            )
+        check_alone(y=y, sample_weight=sample_weight, groups=groups)
+        owner, limit = type(estimator).__name__, limit_in_bytes(estimator.memory_limit)
+        return limited(X._file.training(estimator._task, owner, limit), estimator)
+    training = Training.read(
         X,
         y,
         sample_weight,
@@ -183,12 +200,19 @@ def read_training(
         keep_order=keep_order,
         n_jobs=getattr(estimator, "n_jobs", 1),
     )
+    return limited(training, estimator)
+
+
+def limited(training: Training, estimator: TreeModel) -> Training:
+    """With the estimator's `memory_limit`."""
+    limit = None if estimator.memory_limit is None else limit_in_bytes(estimator.memory_limit)
+    return training if limit == training.memory_limit else replace(training, memory_limit=limit)
 
 
 def fit_training(estimator: AnyTreeModel, training: Training) -> AnyTreeModel:
     """The second half of `fit`. Several fits may share a training set, which is then ranked only once."""
     estimator._check_parameters()
-    assign_model(estimator, estimator._learn(training))
+    assign_model(estimator, estimator._learn(limited(training, estimator)))
     return estimator
 
 

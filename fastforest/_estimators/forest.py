@@ -33,12 +33,13 @@ class Forest(TreeModel):
     # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (rows, columns)
+        X : array, sparse matrix or data frame of shape (rows, columns), or Dataset
+            A `Dataset` stands for all the arguments.
         y : of shape (rows,) or (rows, outputs)
         sample_weight : of shape (rows,), optional
             Bags are drawn among the rows of positive weight. Weights then multiply the counts, or with
@@ -64,7 +65,12 @@ class Forest(TreeModel):
         model = fitted_model(self)
         views = model.ensemble.views
         if "estimators" not in views:
-            names = set(self._tree_class().get_params()) - {"class_weight", "random_state"}
+            names = set(self._tree_class().get_params()) - {
+                "class_weight",
+                "random_state",
+                "n_jobs",
+                "verbose",
+            }
             parameters = {name: getattr(self, name) for name in names}
             members = tuple(self._tree_class(**parameters) for _ in model.trees)
             for index, member in enumerate(members):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.settings import UNLIMITED, is_integer
+from fastforest._memory import SIZE_WORDS, read_size
 from fastforest._metrics import check_metric_name
 from fastforest.kernels.criteria import for_task
 
@@ -78,6 +79,7 @@ _RULES: dict[str, list[Rule]] = {
     ],
     "voting": [_one_of("soft", "hard")],
     "n_jobs": [("an integer other than 0", lambda value: is_integer(value) and value != 0), _NONE],
+    "memory_limit": [(SIZE_WORDS, lambda value: read_size(value) is not None), _NONE],
     "verbose": [_integer(0), _BOOLEAN],
     "random_state": [
         ("an integer from 0 to 2**32 - 1", lambda value: is_integer(value) and 0 <= value < 2**32),

@@ -29,7 +29,9 @@ def _documented(summary: str, own_parameters: str = "") -> str:
     rule : "min" or "1se"
         The smallest subtree with the least error, or with an error within one standard error of that.
 {own_parameters}    n_jobs : int or None
-        Threads for the folds. It never changes a result.
+        Threads for the folds, and inside each tree if there are more. It never changes a result.
+    verbose : int, default=0
+        Above 0, a bar shows how far the trees have grown.
     splitter : "best" or "random"
 {COLUMN_PARAMETERS}{shared}
     Attributes
@@ -52,12 +54,13 @@ class PrunedTree(SingleTree):
     # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow a tree on all the rows, and prune it as far as the folds' trees advise.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (rows, columns)
+        X : array, sparse matrix or data frame of shape (rows, columns), or Dataset
+            A `Dataset` stands for all the arguments.
         y : of shape (rows,) or (rows, outputs)
         sample_weight : of shape (rows,), optional
             With `class_weight`, it weights both growth and the validation error.

@@ -61,6 +61,8 @@ class RandomForestQuantileRegressor(ForestRegressor):
         The least fall in the tree's mean loss for which a split is made.
     categorical_features : "auto", names, indices or a mask, default="auto"
         "auto" takes the string and category columns of a data frame.
+    memory_limit : int, str or None, default=None
+        The most memory that a fit may use: bytes, or text such as "4GB". Each tree must fit in it.
     random_state : int, RandomState or None, default=None
         Seeds the bags and the draws.
 

@@ -29,13 +29,19 @@ COLUMN_PARAMETERS = """\
     count_constant_features : bool
         Whether columns that do not vary in the node count toward `max_features`, as in scikit-learn.
 """
+TREE_JOBS = """\
+    n_jobs : int or None, default=None
+        The cores that grow the tree, and that predict. None is one, and -1 all. It never changes a result.
+    verbose : int, default=0
+        Above 0, a bar shows how far the tree has grown.
+"""
 _PARAMETERS = f"""
 
     Parameters
     ----------
     splitter : "best" or "random"
         The best cut of each drawn column, or one at random.
-{COLUMN_PARAMETERS}{SHARED_PARAMETERS}
+{TREE_JOBS}{COLUMN_PARAMETERS}{SHARED_PARAMETERS}
     Attributes
     ----------
     tree_, feature_importances_, categories_, max_features_, n_outputs_, n_features_in_, feature_names_in_
@@ -50,13 +56,16 @@ class SingleTree(TreeModel):
     max_features: Any = None
     count_constant_features: bool = False
     categorical_splits: str = "exact"
+    n_jobs: int | None = None
+    verbose: int = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the tree.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (rows, columns)
+        X : array, sparse matrix or data frame of shape (rows, columns), or Dataset
+            A `Dataset` stands for all the arguments.
         y : of shape (rows,) or (rows, outputs)
         sample_weight : of shape (rows,), optional
             A weight of 2 counts as the row twice, except in `min_samples_split` and `min_samples_leaf`.
@@ -66,7 +75,7 @@ class SingleTree(TreeModel):
     def _learn(self, training: Training) -> FittedModel:
         return fit_tree(self, training)
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Bunch:
         """Grow a tree without pruning it, and list the subtrees that `ccp_alpha` can give.
 
         The arguments are those of `fit`. The estimator itself is left as it was.

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from fastforest._estimators.base import CATEGORICAL_SPLITS, TreeModel
+from fastforest._estimators.base import CATEGORICAL_SPLITS, MEMORY_LIMIT, TreeModel
 from fastforest._estimators.forest import Forest
-from fastforest._estimators.single import SingleTree
+from fastforest._estimators.single import TREE_JOBS, SingleTree
 from fastforest._fit.training import Training
 from fastforest._intake import read_weights
 from fastforest._model.distributions import predict_curves
@@ -65,7 +65,7 @@ _SHARED_PARAMETERS = """
         The least statistic of a split, over the weight of all the tree's rows.
     categorical_features : "auto", names, indices or a mask, default="auto"
         "auto" takes the string and category columns of a data frame.
-{categorical_splits}    random_state : int, RandomState or None, default=None
+{categorical_splits}{memory_limit}    random_state : int, RandomState or None, default=None
         Seeds the bags and the draws.
 
     Attributes
@@ -82,7 +82,10 @@ _FOREST_ATTRIBUTES = """\
 
 def _shared_parameters(max_features: str | None, min_samples_leaf: int) -> str:
     return _SHARED_PARAMETERS.format(
-        max_features=max_features, min_samples_leaf=min_samples_leaf, categorical_splits=CATEGORICAL_SPLITS
+        max_features=max_features,
+        min_samples_leaf=min_samples_leaf,
+        categorical_splits=CATEGORICAL_SPLITS,
+        memory_limit=MEMORY_LIMIT,
     )
 
 
@@ -153,10 +156,10 @@ class SurvivalModel(TreeModel):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class SurvivalTree(SurvivalModel, SingleTree):
-    __doc__ = "A survival tree." + _TARGET + _TREE_PARAMETERS
+    __doc__ = "A survival tree." + _TARGET + _TREE_PARAMETERS + TREE_JOBS
     __doc__ += _shared_parameters(max_features=None, min_samples_leaf=3) + "    tree_\n"
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
+    def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> NoReturn:
         """Not for survival trees."""
         raise TypeError(
             "A survival tree has no cost-complexity pruning, as the log-rank statistic is no impurity. "

@@ -3,43 +3,77 @@
 A tree depends only on the plan and its seed, so where and how often it is grown changes nothing.
 """
 
-import copy
-import itertools
+import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import joblib
+import numpy as np
 
-from fastforest._fit.growing import grow_tree
+from fastforest._fit.large.cluster import Cluster, Share
 from fastforest._fit.plan import Plan
+from fastforest._fit.ranking import DenseRanks
+from fastforest._fit.routes import Report, grow_tree, is_on_disk
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._model.tree import Tree
-from fastforest._threads import count_threads, each_in_threads
+from fastforest._threads import as_task, count_threads, each_in_threads
 
 _WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
 _TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
 
 
-def grow_trees(
-    plan: Plan, seeds: Sequence[int], n_jobs: int | None, on_tree: Callable[[], Any]
-) -> list[Tree]:
-    """One tree for each seed. No call into a kernel lasts longer than a tree, so Ctrl-C is heard."""
+def grow_trees(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Report) -> list[Tree]:
+    """One tree for each seed. `report` is told of each tree that is done, or of each further share of one."""
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    if n_jobs == 1 or not seeds or getattr(backend, "supports_sharedmem", False):
-        batches = _in_this_process(plan, seeds, n_jobs)
-    elif hasattr(backend, "submit_kwargs"):
-        batches = _on_dask(plan, seeds, backend)
+    if not seeds:
+        return []
+    if cluster := Cluster.active(n_jobs):
+        batches = _on_dask(plan, seeds, cluster)
+    elif n_jobs == 1 or plan.budget is not None or getattr(backend, "supports_sharedmem", False):
+        return grow_here(plan, seeds, n_jobs, report)
     else:
         batches = _in_processes(plan, seeds, n_jobs, backend)
     trees: dict[int, Tree] = {}
     for batch in batches:
-        for tree in batch:
-            trees[tree.seed] = tree
-            on_tree()
+        trees |= {tree.seed: tree for tree in batch}
+        report(len(batch))
     return [trees[seed] for seed in seeds]
+
+
+def grow_here(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Report) -> list[Tree]:
+    """In this process's threads: a tree in each, or several in each tree if there are threads to spare."""
+    steps = len(plan.y) * plan.settings.max_features * len(seeds)
+    n_threads = count_threads(n_jobs, steps)
+    if plan.budget is not None:
+        if is_on_disk(plan) and not plan.budget.stays_in_memory(n_threads):
+            return [grow_tree(plan, seed, n_threads, report) for seed in seeds]
+        n_threads = max(min(n_threads, plan.budget.threads_in_memory()), 1)
+        plan = _loaded(plan, n_threads)
+    in_each = math.ceil(n_threads / len(seeds)) if plan.budget is None else max(n_threads // len(seeds), 1)
+    n_threads = min(n_threads, len(seeds))
+
+    def grow(seed: int) -> Tree:
+        return grow_tree(plan, seed, in_each, report)
+
+    if n_threads == 1 or steps < _WORTH_JOBLIB or plan.budget is not None:
+        with closing(each_in_threads(grow, seeds, n_threads)) as trees:  # type: ignore[type-var]
+            return list(trees)
+    with as_task(grow) as task:
+        return joblib.Parallel(n_threads, prefer="threads")(map(joblib.delayed(task), seeds))
+
+
+def _loaded(plan: Plan, n_threads: int) -> Plan:
+    """With its ranks by row too, in memory."""
+    if not is_on_disk(plan):
+        return plan
+    if not hasattr(plan.per_thread, "loaded"):
+        assert isinstance(plan.ranks, DenseRanks)
+        ranks = plan.ranks.with_rows(n_threads)
+        plan.per_thread.loaded = replace(plan, ranks=ranks, per_thread=threading.local())
+    return plan.per_thread.loaded
 
 
 def _grow_batch(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
@@ -50,20 +84,20 @@ def _grow_from_parcel(parcel: Parcel, seeds: Sequence[int]) -> list[Tree]:
     return _grow_batch(parcel.item, seeds)
 
 
+def _grow_from_dataset(parcel: Parcel, seeds: Sequence[int], share: Share) -> list[Tree]:
+    """The parcel has a plan without its table and its targets, which this worker reads for itself."""
+    plan, origin = parcel.item, share.origin
+    limit = share.limit(plan.budget.limit if plan.budget.is_chosen else None)
+    budget = plan.budget.within(limit)
+    y = origin.targets(type(plan.task), "a forest", limit)[1]
+    y = plan.criterion.targets.encode(y, plan.sum_starts)
+    own = replace(plan, ranks=origin.table.ranks, y=y, budget=budget, per_thread=threading.local())
+    return grow_here(own, seeds, 1, lambda _: None)
+
+
 def _share_out(seeds: Sequence[int], n_workers: int) -> list[Sequence[int]]:
     n_tasks = min(len(seeds), _TASKS_PER_WORKER * n_workers)
     return [seeds[task::n_tasks] for task in range(n_tasks)]
-
-
-def _in_this_process(plan: Plan, seeds: Sequence[int], n_jobs: int | None) -> Iterator[list[Tree]]:
-    steps, grow = len(plan.y) * plan.settings.max_features * len(seeds), partial(_grow_batch, plan)
-    batches = [[seed] for seed in seeds]
-    n_threads = count_threads(n_jobs, steps)
-    if n_threads == 1 or steps < _WORTH_JOBLIB:
-        return each_in_threads(grow, batches, n_threads)
-    return joblib.Parallel(n_threads, prefer="threads", return_as="generator")(
-        map(joblib.delayed(grow), batches)
-    )
 
 
 def _in_processes(plan: Plan, seeds: Sequence[int], n_jobs: int | None, backend: Any) -> Iterator[list[Tree]]:
@@ -81,37 +115,14 @@ def _in_processes(plan: Plan, seeds: Sequence[int], n_jobs: int | None, backend:
     return joblib.Parallel(n_jobs, prefer="threads", return_as=return_as, max_nbytes=0, mmap_mode="c")(tasks)
 
 
-def _on_dask(plan: Plan, seeds: Sequence[int], backend: Any) -> Iterator[list[Tree]]:
-    """Through the backend's client. joblib's own calls scatter large arguments, which are then lost with
-    the worker that holds them, and wait for ever on a task that Dask has given up.
-    """
-    import dask
-    from distributed import as_completed
-
-    client, batches = backend.client, _share_out(seeds, backend.effective_n_jobs(-1))
-    options = {"pure": False} | backend.submit_kwargs
+def _on_dask(plan: Plan, seeds: Sequence[int], cluster: Cluster) -> Iterator[list[Tree]]:
+    if plan.origin is None and is_on_disk(plan):
+        raise ValueError(
+            "A cluster is sent a table in memory whole, which memory_limit does not allow. Build a Dataset, "
+            "which the workers read from disk."
+        )
     if not hasattr(plan.per_thread, "on_cluster"):
-        # As a task's result, it passes from worker to worker, and the scheduler can always remake it.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
-            plan.per_thread.on_cluster = client.submit(_hold_table, Parcel.pack(plan), **options)
-    # Left to itself, the scheduler would put every task where the table already is.
-    slots = [worker for worker, n_threads in client.nthreads().items() for _ in range(n_threads)]
-    places = [{"workers": [worker], "allow_other_workers": True} for worker in slots]
-    if not places or options.keys() & {"workers", "resources"}:
-        places = [{}]
-    futures = [
-        client.submit(_grow_from_parcel, plan.per_thread.on_cluster, batch, **place | options)
-        for batch, place in zip(batches, itertools.cycle(places))
-    ]
-    finished = as_completed(futures, loop=client.loop)
-    del futures  # So that the cluster forgets each batch once it has arrived.
-    try:
-        with backend.retrieval_context():  # A fit inside a task gives up its thread while it waits.
-            for future in finished:
-                yield copy.deepcopy(future.result())  # Aligned, and free of the message.
-    finally:
-        client.cancel(list(finished.futures))
-
-
-def _hold_table(parcel: Parcel) -> Parcel:
-    return parcel
+        bare = replace(plan, ranks=None, y=np.empty(0), origin=None)  # type: ignore[arg-type]
+        plan.per_thread.on_cluster = cluster.hold(plan if plan.origin is None else bare)
+    grow = _grow_from_parcel if plan.origin is None else _grow_from_dataset
+    return cluster.each(grow, plan.per_thread.on_cluster, _share_out(seeds, cluster.n_threads), plan.origin)

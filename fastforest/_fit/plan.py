@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.bags import Bags
-from fastforest._fit.ranking import Ranks
+from fastforest._fit.large.budget import Budget
+from fastforest._fit.large.stored import Origin, store_matrix
+from fastforest._fit.ranking import DenseRanks, Ranks
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._model.tasks import Task
+from fastforest._threads import count_threads
 from fastforest.kernels.criteria import Criterion
 
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.
@@ -33,6 +36,8 @@ class Plan:
     groups: np.ndarray | None  # Only where shrunk splits count them.
     has_wide_weights: bool
     row_places: np.ndarray | None  # Only if the leaves list their targets.
+    budget: Budget | None
+    origin: Origin | None  # Its dataset.
     per_thread: Any = field(default_factory=threading.local)
 
     @classmethod
@@ -48,7 +53,10 @@ class Plan:
         widest = weights
         if settings.balances_bags and len(weights):
             widest = scale_weights(weights * balancing_factors(training.y, weights))[0]
-        criterion, is_dense = settings.criterion, isinstance(training.matrix, np.ndarray)
+        criterion, table = settings.criterion, training.stored()
+        budget = Budget.of(training, settings, len(weights) > 0, bags)
+        ranks = training.ranks(n_jobs) if budget is None else _ranks_within(budget, training, bags, n_jobs)
+        is_dense = isinstance(ranks, DenseRanks) and ranks.by_row.size > 0
         return cls(
             settings=settings,
             criterion=criterion.for_weights(
@@ -56,7 +64,7 @@ class Plan:
             ),
             task=training.task.unlabelled(),
             bags=bags,
-            ranks=training.ranks(n_jobs),
+            ranks=ranks,
             raw=training.matrix if settings.is_random and is_dense else None,
             y=criterion.targets.encode(training.y, training.cell_starts),
             sum_starts=training.cell_starts,
@@ -65,10 +73,28 @@ class Plan:
             groups=_group_codes(training) if settings.shrinks_levels else None,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),
             row_places=training.task.row_places(training.y),
+            budget=budget,
+            origin=None if table is None else table.origin,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, tuple(value for name, value in vars(self).items() if name != "per_thread")
+
+
+def _ranks_within(budget: Budget, training: Training, bags: Bags | None, n_jobs: int | None) -> Ranks:
+    """By column alone if they are on disk. Whatever cannot be done within the budget is refused first."""
+    budget.check()
+    n_threads, is_ranked = count_threads(n_jobs, training.n_rows), training.stored() is not None
+    if budget.stays_in_memory(n_threads):
+        return training.ranks(n_jobs)
+    budget.check_disk(bags, n_threads, is_ranked)
+    if is_ranked:
+        return training.ranks(n_jobs)
+    if "on disk" not in training.derived:
+        assert isinstance(training.matrix, np.ndarray)
+        categories = training.schema.unordered
+        training.derived["on disk"] = store_matrix(training.matrix, categories, budget.free, n_jobs)
+    return training.derived["on disk"].ranks
 
 
 def _group_codes(training: Training) -> np.ndarray | None:

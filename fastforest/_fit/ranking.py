@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastforest._intake import Matrix
-from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest._threads import check_wanted, count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.table import ranks as kernels
 from fastforest.kernels.table.dense import COLUMN_DENSITY, FIELD, DenseTable
 from fastforest.kernels.table.sparse import SparseTable
@@ -18,6 +19,8 @@ _COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
 _GROUP_CELLS = 1 << 21  # But fewer in a long table, to bound the copy.
 _WHOLE_NUMBER_SPAN = 1 << 17
 _PACK_ROWS = 512
+SPARE_RANKS = 4  # After a column's last, as ranks are read four bytes at a time.
+BAND_ROWS = 1 << 14  # NumPy's temporaries for so many rows stay in cache.
 # Random cuts read values, not ranks, in small nodes; and in larger ones if a column has many values.
 _DIRECT_ROWS, _CACHED_VALUES = 128, 4096
 _LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
@@ -28,11 +31,44 @@ class DenseRanks:
     """All that growth knows of a table: its ranks, and the value of each."""
 
     by_column: list[np.ndarray]
-    by_row: np.ndarray
+    by_row: np.ndarray  # With a spare row. It has no words if the table is kept by column alone.
     fields: np.ndarray
     distinct: list[np.ndarray]  # For each column, the value of each rank. Empty for a category.
     missing_keys: np.ndarray  # For each column; -1 where nothing is missing.
     n_levels: np.ndarray  # For each column, with missing as one more; 0 if it is no category.
+
+    @classmethod
+    def of_columns(
+        cls,
+        by_column: list[np.ndarray],
+        distinct: list[np.ndarray],
+        tops: np.ndarray,
+        has_missing: np.ndarray,
+        categories: Collection[int],
+    ) -> "DenseRanks":
+        """By column alone. `tops` has each column's highest rank."""
+        n_levels = np.zeros(len(tops), np.int64)
+        n_levels[list(categories)] = tops[list(categories)] + 1
+        no_words = np.empty((len(by_column[0]) - SPARE_RANKS + 1, 0), np.int64)
+        missing_keys = np.where(has_missing, tops, -1)
+        return cls(by_column, no_words, _lay_out(tops, by_column), distinct, missing_keys, n_levels)
+
+    def with_rows(self, n_threads: int) -> "DenseRanks":
+        """Its columns as they are now, and a copy of them by row."""
+        n_rows, n_words = len(self.by_column[0]) - SPARE_RANKS, self.row_bytes // 8
+        by_row = scratch((n_rows + 1) * n_words, np.int64).reshape(n_rows + 1, n_words)
+        located = _with_addresses(self.fields, self.by_column)
+        in_threads(
+            lambda rows: kernels.pack_rows(located, *rows, np.empty(_PACK_ROWS, np.int64), by_row),
+            row_ranges(n_rows, n_threads, _GROUP_CELLS),
+            n_threads,
+        )
+        return replace(self, by_row=by_row)
+
+    @property
+    def row_bytes(self) -> int:
+        """What a row takes in `with_rows`."""
+        return int(self.fields["row_bit"][-1]) // 64 * 8 + 8
 
     @property
     def n_columns(self) -> int:
@@ -42,7 +78,7 @@ class DenseRanks:
         return DenseTable(
             fields=_with_addresses(self.fields, self.by_column),
             by_row=self.by_row.view(np.uint8),
-            row_bytes=self.by_row.strides[0],
+            row_bytes=8 * self.by_row.shape[1],
             n_rows=len(self.by_row) - 1,
         )
 
@@ -99,57 +135,49 @@ def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) 
     groups = iter(row_ranges(n_columns, n_threads, group))
     by_column: list[Any] = [None] * n_columns
     distinct: list[Any] = [None] * n_columns
-    tops, missing_keys = np.empty(n_columns, np.int64), np.full(n_columns, -1)
+    tops, has_missing = np.empty(n_columns, np.int64), np.empty(n_columns, bool)
 
     def rank_groups(_: int) -> None:
-        ranker, buffer = _ColumnRanker(n_rows), np.empty((min(group, n_columns), n_rows))
+        ranker, buffer = ColumnRanker(n_rows), np.empty((min(group, n_columns), n_rows))
         for first, end in groups:
+            check_wanted()
             columns = buffer[: end - first]
             kernels.copy_columns(X, first, columns)
             for number, column in enumerate(columns, first):
-                by_column[number], tops[number], has_missing = ranker.rank(column, number in categories)
-                if has_missing:
-                    missing_keys[number] = tops[number]
-                distinct[number] = ranker.distinct[: 0 if number in categories else tops[number] + 1].astype(
-                    X.dtype
-                )
+                top, has_missing[number] = ranker.rank(column, number in categories)
+                tops[number] = top
+                by_column[number] = ranker.ranks.astype(np.min_scalar_type(top))
+                distinct[number] = ranker.distinct[: 0 if number in categories else top + 1].astype(X.dtype)
 
     in_threads(rank_groups, range(n_threads), n_threads)
-    fields, n_words = _lay_out(tops, by_column)
-    by_row = np.zeros((n_rows + 1, n_words), np.int64)  # A spare row, as ranks are read four bytes at a time.
-    located = _with_addresses(fields, by_column)
-    in_threads(
-        lambda rows: kernels.pack_rows(located, *rows, np.empty(_PACK_ROWS, np.int64), by_row),
-        row_ranges(n_rows, n_threads, n_rows),
-        n_threads,
-    )
+    ranks = DenseRanks.of_columns(by_column, distinct, tops, has_missing, categories).with_rows(n_threads)
     if n_rows > _LONG_TABLE:
-        for column in np.flatnonzero(fields["width"] == 4):
-            by_column[column], fields["width"][column] = np.empty(0, np.uint8), 0
-    n_levels = np.zeros(n_columns, np.int64)
-    n_levels[list(categories)] = tops[list(categories)] + 1
-    return DenseRanks(by_column, by_row, fields, distinct, missing_keys, n_levels)
+        for column in np.flatnonzero(ranks.fields["width"] == 4):
+            by_column[column], ranks.fields["width"][column] = np.empty(0, np.uint8), 0
+    return ranks
 
 
-class _ColumnRanker:
+def bands(size: int) -> list[slice]:
+    return [slice(start, min(start + BAND_ROWS, size)) for start in range(0, size, BAND_ROWS)]
+
+
+class ColumnRanker:
     """Ranks one column after another in the same scratch space."""
 
     def __init__(self, n_rows: int) -> None:
-        self.ranks, self.words = np.zeros(n_rows + 4, np.int32), np.empty(n_rows, np.int64)
-        self.lookup, self.distinct = np.empty(_WHOLE_NUMBER_SPAN, np.int32), np.empty(n_rows)
+        self.ranks, self.words = scratch(n_rows + SPARE_RANKS, np.int32), scratch(n_rows, np.int64)
+        self.lookup, self.distinct = np.empty(_WHOLE_NUMBER_SPAN, np.int32), scratch(n_rows)
 
-    def rank(self, column: np.ndarray, is_category: bool) -> tuple[np.ndarray, int, bool]:
-        """The ranks in their narrowest type, padded; the top one; and whether that is NaN's."""
+    def rank(self, column: np.ndarray, is_category: bool) -> tuple[int, bool]:
+        """Fill `ranks` and `distinct`. Returns the top rank, and whether that is NaN's."""
         if is_category:
-            is_missing = np.isnan(column)
-            has_missing = bool(is_missing.any())
-            top = int(column.max(where=~is_missing, initial=0)) + has_missing
-            self.ranks[: len(column)] = np.where(is_missing, top, column)
-        elif (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks, self.distinct)) >= 0:
-            has_missing = False
-        else:
-            top, has_missing = self._rank_by_sorting(column), bool(np.isnan(column.max()))
-        return self.ranks.astype(np.min_scalar_type(top)), top, has_missing
+            has_missing = bool(np.isnan(column.max()))
+            top = int(np.fmax.reduce(column, initial=0)) + has_missing
+            np.fmin(column, top, out=self.ranks[: len(column)], casting="unsafe")
+            return top, has_missing
+        if (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks, self.distinct)) >= 0:
+            return top, False
+        return self._rank_by_sorting(column), bool(np.isnan(column.max()))
 
     def _rank_by_sorting(self, column: np.ndarray) -> int:
         """NumPy sorts words much faster than it finds an order, so each word carries its row."""
@@ -159,14 +187,16 @@ class _ColumnRanker:
         if is_lossless:
             return kernels.rank_lossless_words(row_bits, self.words, self.ranks, self.distinct)
         top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
-        if top < 0:
-            self.words[:] = column.argsort()
-            top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
-        return top
+        return top if top >= 0 else self._rank_close_values(column, row_bits)
+
+    def _rank_close_values(self, column: np.ndarray, row_bits: int) -> int:
+        """For a column in which many values differ only in the bits that the words lost."""
+        self.words[:] = column.argsort()
+        return kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
 
 
-def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> tuple[np.ndarray, int]:
-    """Each column's bits in a row, within one 64-bit word and one four-byte read; and the row's words."""
+def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
+    """Each column's bits in a row, within one 64-bit word and one four-byte read."""
     fields, end = [], 0
     for top, ranks in zip(tops.tolist(), by_column, strict=True):
         bits = max(top.bit_length(), 1)
@@ -176,7 +206,7 @@ def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> tuple[np.ndarray,
             end += -end % 64
         fields.append((0, end, (1 << bits) - 1, ranks.itemsize))
         end += bits
-    return np.array(fields, FIELD), -(-end // 64)
+    return np.array(fields, FIELD)
 
 
 def _with_addresses(fields: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:

@@ -35,9 +35,15 @@ class Settings:
     min_impurity_decrease: float
     max_leaves: int | None
     ccp_alpha: float
+    is_pruned: bool  # By `ccp_alpha`, or afterwards.
     directions: np.ndarray | None  # Of the monotonic constraints.
     balances_bags: bool
     method: int = AUTOMATIC
+
+    @property
+    def is_divisible(self) -> bool:
+        """Whether branches can be grown apart: not best first, nor if inner nodes need their rows."""
+        return not self.max_leaves and self.criterion.pools_children
 
     @classmethod
     def resolve(cls, estimator: Any, training: Training) -> "Settings":
@@ -57,6 +63,7 @@ class Settings:
             min_impurity_decrease=float(estimator.min_impurity_decrease),
             max_leaves=estimator.max_leaf_nodes and int(min(estimator.max_leaf_nodes, UNLIMITED)),
             ccp_alpha=float(estimator.ccp_alpha),
+            is_pruned=estimator.ccp_alpha > 0,
             directions=_directions(estimator.monotonic_cst, training),
             balances_bags=getattr(estimator, "class_weight", None) == "balanced_subsample",
         )

@@ -1,12 +1,14 @@
 """A checked training set. It ranks its table when first asked, so several fits can share the work."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from fastforest._fit.large.stored import StoredTable
 from fastforest._fit.ranking import Ranks, rank_table
 from fastforest._intake import Matrix, Schema, learn_table, read_groups, read_weights
+from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import Fingerprint
 from fastforest._model.tasks import Classification, Task
 from fastforest._threads import count_threads, in_threads, read_only, row_ranges
@@ -17,7 +19,7 @@ from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
 class Training:
     """`dataclasses.replace` with other targets, weights or groups keeps the ranks.
 
-    For another `matrix`, pass `derived={}` too.
+    For another `matrix`, pass `derived={}` too. That of a dataset is a `StoredTable`, until `decoded`.
     """
 
     schema: Schema
@@ -27,6 +29,7 @@ class Training:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     derived: dict[str, Any] = field(default_factory=dict)
+    memory_limit: int | None = None  # That of the fit in hand, in bytes.
 
     @classmethod
     def read(
@@ -79,7 +82,26 @@ class Training:
         """Where each output's cells begin in a row of predictions, and where the last one's end."""
         return self.task.cell_starts
 
+    @property
+    def limit(self) -> int:
+        """The bytes that work on a table on disk may take."""
+        return limit_in_bytes(self.memory_limit)
+
+    def stored(self) -> StoredTable | None:
+        """Its dataset's table, if it is of one."""
+        return self.matrix if isinstance(self.matrix, StoredTable) else self.derived.get("dataset")
+
+    def decoded(self, n_jobs: int | None) -> "Training":
+        """With a matrix that is an array. Fits still take a dataset's ranks from its file."""
+        if not isinstance(table := self.matrix, StoredTable):
+            return self
+        return replace(
+            self, matrix=table.matrix(self.limit, n_jobs), derived=self.derived | {"dataset": table}
+        )
+
     def ranks(self, n_jobs: int | None) -> Ranks:
+        if (table := self.stored()) is not None:
+            return table.ranks
         if "ranks" not in self.derived:
             self.derived["ranks"] = rank_table(self.matrix, self.schema.unordered, n_jobs)
         return self.derived["ranks"]

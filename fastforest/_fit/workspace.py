@@ -10,13 +10,12 @@ import numpy as np
 
 from fastforest._fit.plan import Plan
 from fastforest._fit.settings import UNLIMITED
-from fastforest._threads import read_only
 from fastforest.kernels.growth import missing
 from fastforest.kernels.growth.balance import Balancer
 from fastforest.kernels.growth.categories import LeftLevels
 from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import ColumnDraws
-from fastforest.kernels.growth.grower import Grower
+from fastforest.kernels.growth.grower import Grower, restart_size
 from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
@@ -32,15 +31,14 @@ from fastforest.kernels.trees.nodes import SPLIT
 
 
 class Workspace:
-    def __init__(self, plan: Plan, level_room: int = 0) -> None:
+    def __init__(self, plan: Plan, bag: Bag, level_room: int, most_leaves: int | None = None) -> None:
         """`level_room` is for the levels that a tree's splits list, if the usual room was too little."""
-        settings, ranks, n_rows = plan.settings, plan.ranks, len(plan.y)
+        settings, ranks, most_leaves = plan.settings, plan.ranks, most_leaves or bag.half
         self._table, self._values = ranks.table(), ranks.values()
         self._is_category = ranks.n_levels > 0
         self._has_missing = bool((ranks.missing_keys[~self._is_category] >= 0).any())
-        self.first_target = read_only(np.ascontiguousarray(plan.y[:, 0]))
-        self.shared = shared = self._share(plan)
-        self.tree = GrownTree.allocate(n_rows)
+        self.shared = shared = self._share(plan, bag)
+        self.tree = GrownTree.allocate(most_leaves)
         self.draws = ColumnDraws.allocate(ranks.n_columns, settings.max_features, settings.count_constants)
         self._is_shrunk = ranks.n_levels > (shrunk.FEW_LEVELS if settings.shrinks_levels else UNLIMITED)
         self._has_sets = bool((self._is_category & ~self._is_shrunk).any())
@@ -52,25 +50,27 @@ class Workspace:
         self.grower = Grower(
             **shared.fields("bag", "node", "slots", "best"),
             tree=self.tree,
+            draws=self.draws,
+            restart_size=restart_size(ranks.n_columns),
             is_category=self._is_category,
             find_split=self.splitter.find_split,
             max_depth=settings.max_depth,
             min_split=settings.min_split,
             max_leaves=settings.max_leaves or 0,
-            queue=Queue.allocate(min(settings.max_leaves or 0, n_rows)),
-            stack=scratch(n_rows + 1, np.int32),
+            queue=Queue.allocate(min(settings.max_leaves or 0, most_leaves)),
+            stack=scratch(most_leaves + 1, np.int32),
         )
         self.thresholds = Thresholds(
             tree=self.tree,
             table=self._table,
             values=self._values,
             is_category=self._is_category,
-            splits=np.empty(2 * n_rows, SPLIT),
-            leaves=np.empty(2 * n_rows, np.int32),
+            splits=scratch(2 * most_leaves, SPLIT),
+            leaves=scratch(2 * most_leaves, np.int32),
         )
 
-    def _share(self, plan: Plan) -> Shared:
-        bag, is_sparse = Bag.allocate(len(plan.y)), self._table.is_sparse
+    def _share(self, plan: Plan, bag: Bag) -> Shared:
+        is_sparse = self._table.is_sparse
         slots_per_column = max(
             missing.SLOTS_PER_COLUMN if self._has_missing else 1,
             plan.criterion.level_sets.slots_per_column if self._is_category.any() else 1,

@@ -63,8 +63,8 @@ def learn_levels(column: Column, subject: str) -> tuple[np.ndarray, np.ndarray]:
     return levels.astype(object) if column.kind == "text" else levels, _spread(np.arange(len(levels)), codes)
 
 
-def warn_of_id(n_levels: int, codes: np.ndarray, subject: str) -> None:
-    if n_levels >= ID_LEVELS and n_levels >= (n_present := np.count_nonzero(codes >= 0)) / 2:
+def warn_of_id(n_levels: int, n_present: int, subject: str) -> None:
+    if n_levels >= ID_LEVELS and n_levels >= n_present / 2:
         warn(
             f"{subject} looks like an ID: it has {n_levels:,} levels in {n_present:,} rows. "
             "A model can learn little from it, and may memorise it, so consider dropping it.",

@@ -125,7 +125,7 @@ def _learn_columns(
     def learn_column(i: int) -> tuple[Kind, np.ndarray | None, bool, np.ndarray]:
         """Its kind, its levels, whether they are ordered, and its floats."""
         column, subject = source.column(i), _subject(schema, i)
-        kind = _usable_kind(column, subject)
+        kind = usable_kind(column, subject)
         looks_categorical = source.is_frame and (column.is_category or kind == "text")
         if looks_categorical if chosen is None else i in chosen:
             is_ordered = column.is_ordered and keep_order
@@ -145,7 +145,7 @@ def _learn_columns(
         ordered=frozenset(i for i, is_ordered in enumerate(are_ordered) if is_ordered),
     )
     for i, known in schema.unordered.items():
-        warn_of_id(len(known), floats[i], _subject(schema, i))
+        warn_of_id(len(known), int(np.count_nonzero(floats[i] >= 0)), _subject(schema, i))
     return schema, _stack(floats, n_jobs)
 
 
@@ -156,7 +156,7 @@ def _each_column(read: Callable[[int], Result], source: Source, n_jobs: int | No
 
 def _read_column(column: Column, schema: Schema, i: int) -> np.ndarray:
     subject, fitted = _subject(schema, i), schema.kind(i)
-    kind = _usable_kind(column, subject)
+    kind = usable_kind(column, subject)
     if kind != "empty" and (kind == fitted or (kind in NUMERIC_KINDS and fitted in NUMERIC_KINDS)):
         return match_levels(column, schema.level_codes(i)) if i in schema.levels else column.floats(subject)
     absent = column.absent()
@@ -165,7 +165,7 @@ def _read_column(column: Column, schema: Schema, i: int) -> np.ndarray:
     raise ValueError(f"{subject} holds {KIND_WORDS[kind]}, but held {KIND_WORDS[fitted]} in training.")
 
 
-def _usable_kind(column: Column, subject: str) -> Kind:
+def usable_kind(column: Column, subject: str) -> Kind:
     if column.values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {subject} has dtype {column.values.dtype}.")
     if column.kind is None:

@@ -53,7 +53,7 @@ def read_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], n
     """A classifier's target: each output's sorted classes, and int32 codes of shape (rows, outputs)."""
     classes, codes = code_labels(y, n_rows, owner=owner)
     for labels in classes:
-        _check_class_count(len(labels), n_rows, owner)
+        check_class_count(len(labels), n_rows, owner)
     return classes, codes
 
 
@@ -149,7 +149,7 @@ def _check_whole(labels: np.ndarray, owner: str) -> None:
         )
 
 
-def _check_class_count(n_classes: int, n_rows: int, owner: str) -> None:
+def check_class_count(n_classes: int, n_rows: int, owner: str) -> None:
     if n_classes > limits.MAX_CLASSES:
         raise ValueError(
             f"y has {n_classes:,} classes; the limit for {owner} is {limits.MAX_CLASSES:,}. "

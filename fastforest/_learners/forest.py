@@ -10,6 +10,7 @@ from fastforest._fit.plan import Plan
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import row_weights
+from fastforest._learners.progress import tree_progress
 from fastforest._learners.seeds import draw_seeds
 from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
@@ -17,7 +18,7 @@ from fastforest._model.fitted import Fingerprint, FittedModel, Shaping, Usage
 from fastforest._model.tree import Tree
 from fastforest._oob import early_stopping
 from fastforest._oob.scoring import check_oob_score, with_score
-from fastforest._oob.sums import measure_out_of_bag
+from fastforest._oob.sums import check_memory, measure_out_of_bag
 from fastforest._warnings import warn
 
 
@@ -25,6 +26,7 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     """`earlier` is the model whose trees a warm start keeps."""
     settings, shaping = Settings.resolve(parameters, training), Shaping.of(parameters)
     check_oob_score(parameters.oob_score, training.task, training.weights)
+    check_memory(training, parameters.oob_score, parameters.n_estimators == "auto")
     weights = row_weights(training, shaping.class_weight)
     bags = plan_bags(parameters, training, weights)
     fingerprint = training.fingerprint(parameters.n_jobs)
@@ -75,14 +77,12 @@ def _continues(
 
 
 def _grow(parameters: Any, plan: Plan, training: Training, kept: list[Tree]) -> list[Tree]:
-    from tqdm.auto import tqdm  # Slow to import.
-
     total = None if parameters.n_estimators == "auto" else int(parameters.n_estimators)
     seeds = draw_seeds(parameters.random_state, total or early_stopping.MOST_TREES)
-    with tqdm(total=total, initial=len(kept), unit="tree", disable=not parameters.verbose) as bar:
+    with tree_progress(parameters.verbose, total, len(kept)) as report:
 
         def grow(first: int, end: int) -> list[Tree]:
-            return grow_trees(plan, seeds[first:end], parameters.n_jobs, bar.update)
+            return grow_trees(plan, seeds[first:end], parameters.n_jobs, report)
 
         if total is not None:
             return kept + grow(len(kept), total)

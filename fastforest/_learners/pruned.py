@@ -1,13 +1,17 @@
 """Fitting a tree that chooses how far to prune by cross-validation."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._fit.large.budget import Budget
+from fastforest._fit.routes import Report
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import row_weights
+from fastforest._learners.progress import tree_progress
 from fastforest._learners.seeds import draw_seeds
 from fastforest._learners.single import grow_subtrees
 from fastforest._model.ensemble import Ensemble
@@ -33,6 +37,9 @@ class _Scored(NamedTuple):
 def fit_pruned_tree(parameters: Any, training: Training) -> FittedModel:
     _check_span(training.y)
     settings, shaping = Settings.resolve(parameters, training), Shaping.of(parameters)
+    if (budget := Budget.of(training, replace(settings, is_pruned=True), True, None)) is not None:
+        budget.check()
+    training = training.decoded(parameters.n_jobs)
     (seed,) = draw_seeds(parameters.random_state, 1)
     weights = row_weights(training, shaping.class_weight)
     weights = np.ones(training.n_rows) if weights is None else weights
@@ -43,14 +50,17 @@ def fit_pruned_tree(parameters: Any, training: Training) -> FittedModel:
 
     def score(fold: Fold | None) -> _Scored:
         if fold is None:
-            whole.append(grow_subtrees(parameters, training, settings, seed))
+            whole.append(grow_subtrees(parameters, training, settings, seed, in_each, report))
             return _Scored(whole[0].split_alphas, whole[0].losses(by_row, training.y, weights))
-        subtrees, rows = _grow_fold(parameters, training, fold[0], seed), fold[1]
+        subtrees, rows = _grow_fold(parameters, training, fold[0], seed, in_each, report), fold[1]
         losses = subtrees.losses(by_row[rows], training.y[rows], weights[rows])
         return _Scored(subtrees.split_alphas, losses)
 
     n_threads = count_threads(parameters.n_jobs, training.n_rows * settings.max_features * len(folds))
-    trained, *validated = in_threads(score, [None, *folds], n_threads)
+    at_once = min(n_threads, len(folds) + 1, n_threads if budget is None else budget.fits_at_once())
+    in_each = math.ceil(n_threads / at_once) if budget is None else 1
+    with tree_progress(parameters.verbose, len(folds) + 1) as report:
+        trained, *validated = in_threads(score, [None, *folds], at_once)
     results = _results(trained, validated, weights[folds[0][1]])
     alpha = float(results["ccp_alpha"][_choose(results, parameters.rule)])
     pruned = Ensemble([whole[0].tree(alpha)], training.task)
@@ -82,13 +92,15 @@ def _folds(parameters: Any, training: Training, weights: np.ndarray) -> list[Fol
     return folds
 
 
-def _grow_fold(parameters: Any, training: Training, rows: np.ndarray, seed: int) -> Subtrees:
+def _grow_fold(
+    parameters: Any, training: Training, rows: np.ndarray, seed: int, n_jobs: int, report: Report
+) -> Subtrees:
     """The other rows are given no weight, so the table is neither copied nor ranked again."""
     weights = np.bincount(rows, minlength=training.n_rows).astype(np.float64)
     if training.weights is not None:
         weights *= training.weights
     settings = Settings.resolve(parameters, replace(training, y=training.y[rows]))
-    return grow_subtrees(parameters, replace(training, weights=weights), settings, seed)
+    return grow_subtrees(parameters, replace(training, weights=weights), settings, seed, n_jobs, report)
 
 
 def _results(trained: _Scored, validated: list[_Scored], first_weights: np.ndarray) -> dict[str, np.ndarray]:

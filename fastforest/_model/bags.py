@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._threads import read_only
+from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.random import draw_by_chance, draw_counts, draw_from_strata, fill_uniform
 
 SUBSAMPLE_SHARE = 0.632  # As many distinct rows as a bootstrap has.
@@ -29,7 +30,7 @@ class Bags:
 
     def counts(self, seed: int) -> np.ndarray:
         """How often each row is in the bag of this seed. A weightless row counts if its group is drawn."""
-        counts = np.zeros(self.n_units + 1, np.int32)
+        counts = scratch(self.n_units + 1, np.int32)
         self._draw(seed, counts[:-1])
         return counts[:-1] if self.units is None else counts[self.units]
 

@@ -6,7 +6,7 @@ from fastforest._fit.training import Training
 from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.tree import Tree
-from fastforest._oob.sums import OutOfBagSums
+from fastforest._oob.sums import OutOfBagSums, working_limit
 
 BATCH = 50
 MOST_TREES = 2000
@@ -22,8 +22,10 @@ class SeedNoise:
     """
 
     def __init__(self, training: Training, bags: Bags, is_hard: bool, n_jobs: int | None) -> None:
-        n_cells = training.task.n_cells
-        self._halves = [OutOfBagSums(training.matrix, bags, n_cells, is_hard, n_jobs) for _ in range(2)]
+        n_cells, limit = training.task.n_cells, working_limit(training)
+        self._halves = [
+            OutOfBagSums(training.matrix, bags, n_cells, is_hard, n_jobs, limit) for _ in range(2)
+        ]
         self._training, self._n_trees = training, 0
 
     def add(self, trees: list[Tree]) -> None:

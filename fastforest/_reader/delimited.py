@@ -26,7 +26,9 @@ SAMPLE_CHARACTERS = 2**15
 _CURE = "If quotes in this file are just text, use --no-quotes."
 
 
-def text_blocks(stream: TextIO, options: ReadOptions) -> Iterator[tuple[pl.DataFrame, Places]]:
+def text_blocks(
+    stream: TextIO, options: ReadOptions, n_cells: int | None = None
+) -> Iterator[tuple[pl.DataFrame, Places]]:
     """At least one frame of strings, null where empty."""
     csv.field_size_limit(2**31 - 1)
     source = chain([stream.readline().removeprefix("\ufeff")], stream)
@@ -48,6 +50,7 @@ def text_blocks(stream: TextIO, options: ReadOptions) -> Iterator[tuple[pl.DataF
     names = column_names([row for _, _, row in sample], options)
     n_above = 0 if options.no_header else sample[0][1]
     size = max(BLOCK_CHARACTERS, CHARACTERS_A_COLUMN * len(names))
+    size = min(size, 2 * (n_cells or size))  # A cell and its separator take at least two characters.
     first, lines = first + n_above, lines[n_above:] + stream.readlines(size)
     while True:
         cells, numbers, n_lines = rows.read(lines, stream, names, first)

@@ -23,14 +23,17 @@ from .delimited import text_blocks
 from .options import ReadOptions
 
 BLOCK_CELLS = 2**21  # For Parquet.
+PARQUET_SUFFIXES = (".parquet", ".pq")
 NAMES_SHOWN = 12
 Blocks = Generator[tuple[pl.DataFrame, Places], None, None]
 
 
-def read_blocks(path: Path, options: ReadOptions, wanted: Mapping[str, str]) -> Blocks:
+def read_blocks(
+    path: Path, options: ReadOptions, wanted: Mapping[str, str], n_cells: int | None = None
+) -> Blocks:
     """The rows in order, in one block or more. `wanted` has each needed column, with its purpose."""
     wanted = dict.fromkeys(options.categories, "to read as a category") | dict(wanted)
-    for number, (block, places) in enumerate(_blocks(path, options, wanted)):
+    for number, (block, places) in enumerate(_blocks(path, options, wanted, n_cells)):
         if absent := wanted.keys() - set(block.columns):
             spare = {_folded(name): name for name in block.columns if name not in wanted}
             renamed = {spare[_folded(name)]: name for name in absent if _folded(name) in spare}
@@ -45,15 +48,15 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _blocks(path: Path, options: ReadOptions, wanted: Collection[str]) -> Blocks:
+def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: int | None) -> Blocks:
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix == ".arff":
         raise ValueError("it is in Weka's ARFF format. Convert it with scipy.io.arff.loadarff, or in Weka.")
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET_SUFFIXES:
         if options.separator or options.skip_rows or options.no_header or options.encoding != "utf-8":
             raise ValueError("--separator, --skip-rows, --no-header and --encoding do not apply to Parquet.")
-        yield from _parquet_blocks(path, wanted)
+        yield from _parquet_blocks(path, wanted, n_cells)
     elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         if options.separator or options.no_quotes or options.encoding != "utf-8":
             raise ValueError("--separator, --no-quotes and --encoding do not apply to a workbook.")
@@ -62,7 +65,7 @@ def _blocks(path: Path, options: ReadOptions, wanted: Collection[str]) -> Blocks
         separator = options.separator or ("\t" if suffix in (".tsv", ".tab") else None)
         try:
             with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding=options.encoding) as text:
-                yield from text_blocks(text, replace(options, separator=separator))
+                yield from text_blocks(text, replace(options, separator=separator), n_cells)
         except UnicodeError as error:
             hint = "If it is CSV or TSV, give its --encoding, such as cp1252 or utf-16."
             raise ValueError(f"it is not {options.encoding} text. {hint}") from error
@@ -70,7 +73,7 @@ def _blocks(path: Path, options: ReadOptions, wanted: Collection[str]) -> Blocks
             raise ValueError(f"it is not a whole gzip file: {error}.") from error
 
 
-def _parquet_blocks(path: Path, wanted: Collection[str]) -> Blocks:
+def _parquet_blocks(path: Path, wanted: Collection[str], n_cells: int | None) -> Blocks:
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"  # Or it panics at a zone such as +05:30.
     with path.open("rb") as file:  # Python's errors are the clearer, and Polars would read a whole folder.
         stored = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", [])
@@ -81,7 +84,7 @@ def _parquet_blocks(path: Path, wanted: Collection[str]) -> Blocks:
     beyond_polars = import_module("pyarrow.parquet").read_table(path, columns=long) if long else {}
     table = table.drop(long).with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
     findings = {f"{name!r} is pandas' index, and no column." for name in index}
-    step = max(1, BLOCK_CELLS // max(1, len(schema)))
+    step = max(1, (n_cells or BLOCK_CELLS) // max(1, len(schema)))
     for start in range(0, max(table.select(pl.len()).collect().item(), 1), step):
         decimals = [pl.Series(name, beyond_polars[name].slice(start, step).cast("double")) for name in long]
         block = table.slice(start, step).collect().hstack(decimals)[[*schema]]
@@ -126,11 +129,12 @@ def refuse(faults: dict[str, str]) -> None:
         raise ValueError(*faults.values())
 
 
-def require_columns(wanted: Mapping[str, str], present: list[str]) -> None:
+def require_columns(wanted: Mapping[str, str], present: list[str], hints_at_flags: bool = True) -> None:
     """Refuse a file that lacks a wanted column, and suggest the nearest name."""
     known = set(present)
     if absent := [name for name in wanted if name not in known]:
-        hint = f"Its header has {_listed(present)}. If not, see --skip-rows, --no-header and --separator."
+        hint = f"Its header has {_listed(present)}."
+        hint += " If not, see --skip-rows, --no-header and --separator." * hints_at_flags
         if close := get_close_matches(absent[0], present, n=1, cutoff=0.8):
             hint = f"The nearest name is {close[0]!r}."
         alike = [name for name in absent if wanted[name] == wanted[absent[0]]]

@@ -1,6 +1,7 @@
 """A whole file, with each column's type inferred from all of its cells."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,29 +29,41 @@ def read_file(
         blocks, places, options = _gather(path, options, wanted, as_text)
     table, n_rows = pl.concat(blocks, how="vertical_relaxed"), len(places.numbers)
     if target is not None:
-        y = table.get_column(target)
-        if y.dtype == pl.String and 0 < parse_booleans(y, options).count() == y.count() - is_marker(y).sum():
-            y = parse_booleans(y, options)
+        y = target_with_gaps(table.get_column(target), options)
         has_target = (y.fill_nan(None) if y.dtype.is_float() else y).is_not_null()
         table, places = table.filter(has_target), places._replace(numbers=places.numbers.filter(has_target))
     if table.is_empty():
         raise ValueError(f"no row has a value for {target!r}." if n_rows else "it has no rows.")
-    strays = {f"unnamed_{place}": place for place in range(1, 1 + table.width + len(wanted))}
     columns, faults = [], {}
     for column in table.iter_columns():
         try:
-            if column.name not in strays or column.name in (*wanted, *options.categories):
-                columns.append(_typed(column, places, options, target))
-            elif column.count():  # A row index would leak the order of the rows.
-                hint = f"Name it, or if it only numbers the rows, use --drop {column.name}."
-                raise ValueError(f"column {strays[column.name]} has values but no name. {hint}")
+            if not is_stray(column, table.width, wanted, options):
+                columns.append(typed_column(column, places, options, target))
         except ValueError as error:
             faults[column.name] = str(error)
     refuse(faults)
     return pl.DataFrame(columns), places, n_rows - len(table)
 
 
-def _typed(column: pl.Series, places: Places, options: ReadOptions, target: str | None) -> pl.Series:
+def target_with_gaps(y: pl.Series, options: ReadOptions) -> pl.Series:
+    """Among booleans, a marker such as NA is no label."""
+    if y.dtype == pl.String and 0 < parse_booleans(y, options).count() == y.count() - is_marker(y).sum():
+        return parse_booleans(y, options)
+    return y
+
+
+def is_stray(column: pl.Series, width: int, wanted: Mapping[str, str], options: ReadOptions) -> bool:
+    """Whether it has neither a name nor values. With values it is refused: an index leaks their order."""
+    place = re.fullmatch(r"unnamed_([1-9][0-9]{0,9})", column.name)
+    if not place or int(place[1]) > width + len(wanted) or column.name in (*wanted, *options.categories):
+        return False
+    if column.count():
+        hint = f"Name it, or if it only numbers the rows, use --drop {column.name}."
+        raise ValueError(f"column {place[1]} has values but no name. {hint}")
+    return True
+
+
+def typed_column(column: pl.Series, places: Places, options: ReadOptions, target: str | None) -> pl.Series:
     if column.name in options.categories:
         return settle_case(column, places, options) if options.ignore_case else column
     if not column.count():
@@ -66,20 +79,24 @@ def _typed(column: pl.Series, places: Places, options: ReadOptions, target: str 
 def _gather(
     path: Path, options: ReadOptions, wanted: Mapping[str, str], as_text: set[str]
 ) -> tuple[list[pl.DataFrame], Places, ReadOptions]:
+    blocks, places, settled = zip(*parse_blocks(path, options, wanted, as_text), strict=True)
+    return list(blocks), places[-1]._replace(numbers=pl.concat(own.numbers for own in places)), settled[-1]
+
+
+def parse_blocks(
+    path: Path, options: ReadOptions, wanted: Mapping[str, str], as_text: set[str], n_cells: int | None = None
+) -> Iterator[tuple[pl.DataFrame, Places, ReadOptions]]:
     """Blocks of numbers and cleaned text. Columns that prove not to be numbers are added to `as_text`."""
-    blocks: list[pl.DataFrame] = []
-    numbers, dropped = [], {name for name in wanted if wanted[name] == DROPPED}
-    for block, places in read_blocks(path, options, wanted):
+    dropped = {name for name in wanted if wanted[name] == DROPPED}
+    for number, (block, places) in enumerate(read_blocks(path, options, wanted, n_cells)):
         if places.unit == "line" and clean(block.to_series(0), options).has_nulls():
             kept = block.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
             block, places = block.filter(kept), places._replace(numbers=places.numbers.filter(kept))
         columns = [column for column in block.iter_columns() if column.name not in dropped]
-        if not blocks:
+        if number == 0:
             as_text.update(column.name for column in columns if has_date_format(column, options))
             options = with_number_marks([c for c in columns if c.name not in as_text], places, options)
         parsed = number_columns([c for c in columns if c.name not in as_text], places, options)
         as_text.update(c.name for c in columns if c.name not in parsed and c.dtype == pl.String)
         parsed |= {column.name: clean(column, options) for column in columns if column.name in as_text}
-        blocks.append(pl.DataFrame([parsed.get(column.name, column) for column in columns]))
-        numbers.append(places.numbers)
-    return blocks, places._replace(numbers=pl.concat(numbers)), options
+        yield pl.DataFrame([parsed.get(column.name, column) for column in columns]), places, options

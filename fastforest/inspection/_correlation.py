@@ -49,7 +49,7 @@ class TreeCorrelation:
 def tree_correlation(
     forest: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
@@ -83,7 +83,7 @@ def tree_correlation(
     check_forest(forest, "tree_correlation")
     check_count(n_resamples, "n_resamples", 1)
     check_count(n_trees, "n_trees", 2)
-    training = read_training(forest, X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups).decoded(forest.n_jobs)
     weights, random = scoring_weights(training), np.random.default_rng(draw_stream(random_state))
     rows = np.flatnonzero(weights)
     units = np.unique(rows if training.groups is None else training.groups[rows], return_inverse=True)[1]

@@ -19,7 +19,7 @@ _ROWS_A_SUM = 2048  # Fixed, so that rounding does not depend on the number of t
 
 
 def oob_curve(
-    forest: Any, X: Any, y: Any, *, scoring: Any = None, sample_weight: Any = None, groups: Any = None
+    forest: Any, X: Any, y: Any = None, *, scoring: Any = None, sample_weight: Any = None, groups: Any = None
 ) -> np.ndarray:
     """The out-of-bag error of the first tree, the first two, and so on.
 

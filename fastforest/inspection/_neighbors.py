@@ -41,7 +41,7 @@ class ForestNeighbors:
     def __init__(self, forest: Any) -> None:
         self.forest = forest
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Note the rows in each leaf. The arguments are those that the forest was fitted on."""
         forest = copy.copy(self.forest)  # A later fit of the original must not change the trees under us.
         model = forest_model(forest, "ForestNeighbors")

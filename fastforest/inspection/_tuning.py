@@ -44,7 +44,7 @@ class Tuning:
 def tune_oob(
     forest: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     grid: Any = None,
     *,
     scoring: Any = None,
@@ -74,7 +74,7 @@ def tune_oob(
     Tuning
     """
     check_forest(forest, "tune_oob")
-    training = read_training(forest, X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups).decoded(forest.n_jobs)
     metric = _ranking_metric(forest, scoring, training)
     grids = list(ParameterGrid(_default_grid(forest, training) if grid is None else grid))
     if not grids:

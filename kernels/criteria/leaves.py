@@ -33,8 +33,8 @@ class Leaves(NamedTuple):
         if self.targets.n_outputs > 1:
             if output == 0:
                 self.join_halves()
-            size = self.nodes["size"][0]
-            self.bag.targets[:size] = self.targets.y[self.bag.rows[:size], output]
+            own = slice(self.nodes["start"][0], self.nodes["start"][0] + self.nodes["size"][0])
+            self.bag.targets[own] = self.targets.y[self.bag.rows[own], output]
 
     def clip(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Some nodes' predictions, within what monotonic constraints let them be."""

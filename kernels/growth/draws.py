@@ -19,8 +19,8 @@ class Stream(Struct):
     place: int = variable()
 
     @inline
-    def begin(self, node_number: int) -> None:
-        self.place = node_number << 32
+    def begin(self, path: int) -> None:
+        self.place = path << 9  # Its 53 bits, spread over nearly all of the stream.
 
     @inline
     def uniform(self) -> float:
@@ -57,9 +57,21 @@ class ColumnDraws(Struct):
             counts_constants=counts_constants,
         )
 
-    def begin_tree(self, seed: int) -> None:
+    def begin_branch(self, seed: int, constants: np.ndarray) -> None:
+        """Of a tree or a part of one, in which these columns are known not to vary."""
         self.stream.seed = seed
-        self.columns[:] = self.places[:] = np.arange(self.n_columns)
+        self.places[:] = self.n_columns  # `restart` places the others.
+        self.columns[: len(constants)] = constants
+        self.places[constants] = np.arange(len(constants))
+
+    @inline
+    def restart(self, n_constant: int) -> None:
+        """Put the columns that may vary in ascending order, whatever earlier nodes drew."""
+        place = n_constant
+        for column in range(self.n_columns):
+            if self.places[column] >= n_constant:
+                self.columns[place], self.places[column] = column, place
+                place += 1
 
     @inline
     def begin(self, n_constant: int) -> None:

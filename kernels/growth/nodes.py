@@ -6,19 +6,19 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.jit.structs import Struct, variable
+from fastforest.kernels.jit.structs import Struct, scratch, variable
 
 GROWN = np.dtype(
     [
         ("threshold", "f8"),  # Of a random cut; otherwise NaN until it is placed between `below` and `above`.
+        ("path", "i8"),  # A hash of the way to it from the root. It keys the node's random draws.
+        ("restarts", "i4"),  # Whether its draws owe nothing to the nodes before it. See `Grower`.
         ("start", "i4"),  # It owns bag[start : start + size].
         ("size", "i4"),
         ("depth", "i4"),
         ("branch", "u4"),  # As in `Node`.
-        (
-            "n_constant",
-            "i4",
-        ),  # So many of the columns, in the order of the draws, are known not to vary here.
+        # So many of the columns, in the order of the draws, are known not to vary here.
+        ("n_constant", "i4"),
         ("column", "i4"),
         ("left_size", "i4"),
         ("child", "i4"),  # The left child, with the right one after it; 0 in a leaf.
@@ -35,8 +35,8 @@ class GrownTree(Struct):
     n_nodes: int = variable()
 
     @classmethod
-    def allocate(cls, n_rows: int) -> Self:
-        return cls(nodes=np.zeros(2 * n_rows, GROWN))  # Each leaf has a row.
+    def allocate(cls, most_leaves: int) -> Self:
+        return cls(nodes=scratch(2 * most_leaves, GROWN))
 
     @inline
     def add_node(self, start: int, size: int, depth: int, branch: int, n_constant: int) -> int:

@@ -77,7 +77,7 @@ class Splitter(Struct):
         """
         node, draws, best, table = self.node, self.draws, self.best, self.reader.table
         self.slots.stride = table.stride(node.size)
-        draws.stream.begin(node.number)
+        draws.stream.begin(grown.path)
         draws.begin(table.enter(self.bag.rows + node.start, node.size, draws, grown.n_constant))
         batch, enough = self.slots.batch_size(), math.inf
         may_stop = not table.is_sparse and node.is_one_sum and draws.max_features >= _COLUMNS_WORTH_STOPPING

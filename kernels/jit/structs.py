@@ -10,7 +10,9 @@ import dataclasses
 import functools
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar, dataclass_transform, get_origin
 
@@ -30,6 +32,7 @@ from fastforest.kernels.jit.pointers import PointerType, set_alias_class
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 _FIELD_WORDS = 3  # The most that any field takes: a pointer and the ends of its array.
 _LINE_BYTES = 64
+_source: ContextVar[Callable[[int], np.ndarray] | None] = ContextVar("source_of_scratch", default=None)
 
 
 def variable(default: Any = 0) -> Any:
@@ -40,8 +43,19 @@ def variable(default: Any = 0) -> Any:
 def scratch(size: int, dtype: Any = np.float64) -> Any:
     """Zeros that begin a cache line, so that no vector straddles two. Pages never touched cost no memory."""
     n_bytes = int(size) * np.dtype(dtype).itemsize
-    room = np.zeros(n_bytes + _LINE_BYTES, np.uint8)
+    source = _source.get()
+    room = np.zeros(n_bytes + _LINE_BYTES, np.uint8) if source is None else source(n_bytes + _LINE_BYTES)
     return room[-room.ctypes.data % _LINE_BYTES :][:n_bytes].view(dtype)
+
+
+@contextmanager
+def scratch_from(source: Callable[[int], np.ndarray]) -> Iterator[None]:
+    """Within the block, `scratch` asks this for its zeroed bytes. So a fit keeps to a memory limit."""
+    token = _source.set(source)
+    try:
+        yield
+    finally:
+        _source.reset(token)
 
 
 class _Number:

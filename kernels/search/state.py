@@ -93,8 +93,7 @@ class Slots(Struct):
 
     entries: Pointer
     keys: Pointer
-    batch_room: int  # Keys that a batch may fill before its last column, and where a spare slot begins.
-    spare_start: int
+    spare_start: int  # Where a spare slot begins, after the largest batch.
     stride: int = variable()  # Keys from one slot to the next in this node: a multiple of 2 * LANES.
 
     @classmethod
@@ -105,7 +104,6 @@ class Slots(Struct):
         return cls(
             entries=np.zeros(BATCH + slots_per_column, SLOT),
             keys=scratch(spare_start + longest_stride, np.int32),
-            batch_room=batch_room,
             spare_start=spare_start,
         )
 
@@ -115,9 +113,10 @@ class Slots(Struct):
 
     @inline
     def batch_size(self) -> int:
-        if self.stride * (BATCH + 1) <= self.batch_room:
+        """It depends on the node alone, so a branch is searched in one way in any workspace."""
+        if self.stride * (BATCH + 1) <= _BATCH_KEYS:
             return BATCH
-        return higher(self.batch_room // self.stride - 1, 1)
+        return higher(_BATCH_KEYS // self.stride - 1, 1)
 
     @helper
     def copy(self, source: int, target: int) -> Pointer:

@@ -29,6 +29,15 @@ def dense_checksum(X: Any, first: int, end: int) -> int:
 
 
 @kernel
+def column_checksum(values: Any, column: int, n_columns: int) -> int:
+    """One column's part of `dense_checksum`."""
+    cells, checksum = pointers(values), np.uint64(0)
+    for row in range(len(values)):
+        checksum += _cell_hash(cells[row], row * n_columns + column)
+    return checksum  # type: ignore[return-value]
+
+
+@kernel
 def sparse_checksum(values: Any, places: Any) -> int:
     """`places` holds row x columns + column for each value."""
     checksum = np.uint64(0)

@@ -32,7 +32,7 @@ class DenseTable(Struct):
 
     fields: Pointer
     by_row: Pointer  # Bytes.
-    row_bytes: int
+    row_bytes: int  # 0 for a table on disk, which is kept by column alone.
     n_rows: int
 
     is_sparse = False
@@ -52,7 +52,7 @@ class DenseTable(Struct):
         """Fill a slot with its column's keys, their number and their range."""
         field = self.fields[entry.column]
         entry.size = size
-        if size * COLUMN_DENSITY <= self.n_rows or field.width == 0:
+        if (size * COLUMN_DENSITY <= self.n_rows and self.row_bytes > 0) or field.width == 0:
             by_row = self.by_row + (field.row_bit >> 3)
             _gather(by_row, self.row_bytes, field.row_bit & 7, field.mask, rows, entry, keys)
             return
@@ -65,9 +65,16 @@ class DenseTable(Struct):
     @inline
     def key_at(self, row: int, column: int) -> int:
         field = self.fields[column]
+        if self.row_bytes == 0:
+            column_bytes = pointer_at(field.address, self.n_rows * field.width + 4, _BYTE)
+            return _word(column_bytes + row * field.width) & field.mask
         first = self.by_row + (row * self.row_bytes + (field.row_bit >> 3))
-        word = first[0] | first[1] << 8 | first[2] << 16 | first[3] << 24
-        return word >> (field.row_bit & 7) & field.mask
+        return _word(first) >> (field.row_bit & 7) & field.mask
+
+
+@inline
+def _word(first: Pointer) -> int:
+    return first[0] | first[1] << 8 | first[2] << 16 | first[3] << 24
 
 
 @inline

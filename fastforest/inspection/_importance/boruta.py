@@ -41,7 +41,7 @@ class Selection:
 def select_features(
     forest: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     scoring: Any = None,
     sample_weight: Any = None,
@@ -73,7 +73,7 @@ def select_features(
     """
     check_forest(forest, "select_features")
     check_count(n_rounds, "n_rounds", 1)
-    training = read_training(forest, X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups).decoded(forest.n_jobs)
     if not forest.bootstrap:
         raise no_bags("select_features")
     if scoring is not None:  # Refuse it before the first fit.

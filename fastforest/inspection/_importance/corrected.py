@@ -43,7 +43,7 @@ class CorrectedImportances:
 def corrected_importance(
     forest: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
@@ -71,7 +71,7 @@ def corrected_importance(
     CorrectedImportances
     """
     check_forest(forest, "corrected_importance")
-    training = read_training(forest, X, y, sample_weight, groups)
+    training = read_training(forest, X, y, sample_weight, groups).decoded(forest.n_jobs)
     if n_rounds is None:
         n_rounds = min(
             max(math.ceil(_WANTED_SHADOWS / training.schema.n_columns), _FEWEST_ROUNDS), _MOST_ROUNDS

@@ -66,7 +66,7 @@ class Importances:
 def oob_importance(
     forest: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     feature_groups: Mapping[str, Any] | None = None,
     *,
     scoring: Any = None,

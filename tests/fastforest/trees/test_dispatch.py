@@ -48,7 +48,7 @@ def test_processes_grow_the_same_forest(backend):
 def test_processes_map_one_copy_of_the_table(monkeypatch):
     def report(parcel, seeds):
         trees = dispatch._grow_batch(parcel.item, seeds)
-        assert np.shares_memory(parcel.item.matrix, parcel._contents)
+        assert np.shares_memory(parcel.item.ranks.by_row, parcel._contents)
         for tree in trees:
             vars(tree)["source"] = parcel._contents.filename, os.getpid()
         return trees
@@ -62,15 +62,15 @@ def test_processes_map_one_copy_of_the_table(monkeypatch):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_parcel_survives_an_odd_address(form, monkeypatch):
-    def grow_from_message(plan, seeds, n_jobs):
+    def grow_from_message(plan, seeds, n_jobs, report):
         contents, spans = Parcel.pack(plan).__reduce__()[1]
         parcel = Parcel(np.frombuffer(b"x" + contents.tobytes(), np.uint8, offset=1), spans)
         assert parcel.item.y.flags.aligned
-        return [dispatch._grow_from_parcel(pickle.loads(pickle.dumps(parcel)), seeds)]
+        return dispatch._grow_from_parcel(pickle.loads(pickle.dumps(parcel)), seeds)
 
     table, forest = form(X[["size", "close"]].to_numpy()), ExtraTreesRegressor(3, random_state=0)
     local = clone(forest).fit(table, Y)
-    monkeypatch.setattr(dispatch, "_in_this_process", grow_from_message)
+    monkeypatch.setattr(dispatch, "grow_here", grow_from_message)
     assert_same_forest(forest.fit(table, Y), local)
 
 

@@ -1,0 +1,1 @@
+"""Tables that are read and ranked once, into a file."""

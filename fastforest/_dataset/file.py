@@ -1,0 +1,137 @@
+"""An open dataset file, and the training set that it holds."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from fastforest._dataset import format as file_format
+from fastforest._disk import Spill, map_file
+from fastforest._fit.large.stored import StoredColumn, StoredTable
+from fastforest._fit.ranking import bands
+from fastforest._fit.training import Training
+from fastforest._intake import limits, read_weights
+from fastforest._intake.targets import check_class_count
+from fastforest._model.tasks import Classification, Regression, Survival, Task
+from fastforest.kernels.jit.structs import scratch, scratch_from
+
+
+class DatasetFile:
+    def __init__(self, path: str | os.PathLike[str], is_trusted: bool = False) -> None:
+        """It is trusted only if this process has just written it."""
+        self.path = os.path.abspath(path)
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise ValueError(f"{path} is not a dataset, which is one file.")
+        with open(path, "rb") as file:
+            self.identity = file_format.read_identity(file, os.fspath(path))
+            self._status = os.fstat(file.fileno())
+            self.content = map_file(file)
+        self.description = about = file_format.read_description(self.content, os.fspath(path))
+        if not is_trusted:
+            file_format.check_columns(self.content, about, os.fspath(path))
+        columns = [StoredColumn.at(self.content, extent, about.n_rows) for extent in about.extents]
+        self.table = StoredTable(columns[: about.schema.n_columns], self)
+        self.extras = columns[about.schema.n_columns :]
+
+    @classmethod
+    def is_at(cls, path: str, identity: str) -> bool:
+        """Whether that very dataset is there."""
+        try:
+            with open(path, "rb") as file:
+                return file_format.read_identity(file, path) == identity
+        except (OSError, ValueError):
+            return False
+
+    def check_unchanged(self) -> None:
+        """A file that was removed or replaced can still be read, but not one that was written over."""
+        try:
+            now, then = os.stat(self.path), self._status
+        except OSError:
+            return
+        if os.path.samestat(now, then) and (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+            raise ValueError(f"The dataset {self.path} has changed since it was opened. Open it again.")
+
+    def training(self, task: type[Task], owner: str, limit: int) -> Training:
+        self.check_unchanged()
+        about, rows = self.description, slice(0, self.description.n_rows)
+        own_task, y = self.targets(task, owner, limit)
+        weights = groups = None
+        if about.has_weights:
+            weights = read_weights(self.column(about.n_targets), len(y))
+        if about.has_groups:
+            groups = self.codes(len(self.extras) - 1, rows).astype(np.int32)
+        derived = {"checksum": about.checksum}
+        return Training(about.schema, self.table, y, own_task, weights, groups, derived)  # type: ignore[arg-type]
+
+    def codes(self, extra: int, rows: slice) -> np.ndarray:
+        """The places of some rows' values among the `labels`."""
+        return self.extras[extra].ranks[rows]
+
+    def labels(self, extra: int) -> np.ndarray:
+        """The distinct values of a target, or of the weights or groups, ascending."""
+        return self.description.extras.levels.get(extra, self.extras[extra].values)
+
+    def typed(self, target: int, labels: np.ndarray) -> np.ndarray:
+        """Some of a target's `labels`, in the type that the source had."""
+        about = self.description
+        return labels.copy() if target in about.extras.levels else labels.astype(about.label_types[target])
+
+    def targets(self, task: type[Task], owner: str, limit: int) -> tuple[Task, np.ndarray]:
+        """As `Task.read` gives them. A large y lies in a scratch file."""
+        n_rows, outputs = self.description.n_rows, range(self.description.n_targets)
+        own_task: Task
+        if task is Classification:
+            own_task = Classification([self._classes(output, owner) for output in outputs])
+        elif task is Regression:
+            for output in outputs:
+                self._check_numbers(output, owner)
+            own_task = Regression(len(outputs))
+        else:
+            return task.read(self._whole_targets(task, owner), n_rows, owner)
+        with scratch_from(Spill(limit / 16)):
+            y = scratch(n_rows * len(outputs)).reshape(n_rows, -1)
+        for output in outputs:
+            for band in bands(n_rows):
+                codes = self.codes(output, band)
+                y[band, output] = codes if task is Classification else self.labels(output)[codes]
+        return own_task, y
+
+    def _classes(self, output: int, owner: str) -> np.ndarray:
+        labels, about = self.labels(output), self.description
+        first = labels[: limits.MAX_CLASSES]
+        if output not in about.extras.levels and (fractions := first[first != np.floor(first)]).size:
+            raise ValueError(
+                f"Unknown label type: continuous. {owner} needs classes, but the target "
+                f"{about.extras.label(output)!r} holds {fractions[0]}. To predict a number, use a regressor."
+            )
+        check_class_count(len(labels), about.n_rows, owner)
+        return self.typed(output, labels)
+
+    def _check_numbers(self, output: int, owner: str) -> None:
+        labels, extras = self.labels(output), self.description.extras
+        subject = f"the target {extras.label(output)!r}"
+        if extras.kind(output) == "text":
+            raise ValueError(f"{owner} needs numbers, but {subject} holds {labels[0]!r}. Use a classifier.")
+        if not (largest := max(-float(labels[0]), float(labels[-1]))) <= limits.MAX_TARGET:
+            raise ValueError(f"The size of {subject} reaches {largest}; the limit is {limits.MAX_TARGET}.")
+
+    def column(self, extra: int) -> np.ndarray:
+        """All of a target, or of the weights or groups."""
+        labels, about = self.labels(extra), self.description
+        labels = self.typed(extra, labels) if extra < about.n_targets else labels
+        return labels[self.codes(extra, slice(0, about.n_rows))]
+
+    def _whole_targets(self, task: type[Task], owner: str) -> Any:
+        about = self.description
+        columns = list(map(self.column, range(about.n_targets)))
+        if task is not Survival:
+            return np.column_stack(columns)
+        if about.n_targets != 2:
+            raise ValueError(f"{owner} needs a dataset with two targets: the event, and then the time.")
+        if about.n_left_out:
+            raise ValueError(
+                f"{about.n_left_out:,} row(s) had no event or no time. Leaving them out would bias a curve."
+            )
+        names = about.extras.labels[:2]
+        event, time = columns[::-1] if names == ("time", "event") else columns
+        return {"event": event, "time": time}

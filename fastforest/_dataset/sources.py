@@ -1,0 +1,143 @@
+"""What a dataset can be built from, as blocks of rows."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import narwhals.dependencies as libraries
+import numpy as np
+import polars as pl
+
+from fastforest._dataset.spool import Spool
+from fastforest._intake.columns import Column
+from fastforest._intake.sources import Source, open_source
+from fastforest._intake.sources.polars_frames import from_polars
+from fastforest._reader import ReadOptions
+from fastforest._reader.files import PARQUET_SUFFIXES, naming_file, require_columns
+from fastforest._reader.streams import FileStream
+
+
+class Block(NamedTuple):
+    source: Source
+    origin: str  # Its file, or "the frame".
+    unit: str  # "row" or "line".
+    places: np.ndarray  # Of its rows there.
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.places[row]} of {self.origin}"
+
+
+class Files:
+    def __init__(
+        self, paths: list[Path], options: ReadOptions, wanted: Mapping[str, str], targets: Sequence[str]
+    ) -> None:
+        self.paths, self._stream = paths, FileStream(paths, options, wanted, targets)
+        self._text_columns: set[str] = set()
+
+    @property
+    def is_stale(self) -> bool:
+        return self._stream.is_stale
+
+    @property
+    def findings(self) -> set[str]:
+        return self._stream.findings
+
+    def n_rows(self) -> int | None:
+        """If it is known without reading them."""
+        if not all(path.suffix.lower() in PARQUET_SUFFIXES and path.is_file() for path in self.paths):
+            return None
+        n_rows = 0
+        for path in self.paths:
+            with naming_file(path):
+                n_rows += pl.scan_parquet(path.resolve(), glob=False).select(pl.len()).collect().item()
+        return n_rows
+
+    def blocks(self, n_cells: int) -> Iterator[Block]:
+        for frame, origin, places in self._stream.blocks(n_cells):
+            self._text_columns.update(name for name, dtype in frame.schema.items() if dtype == pl.String)
+            yield Block(open_source(frame, "source"), origin, self._stream.unit(origin), places)
+
+    def typed(self, spool: Spool) -> Column | None:
+        """What a spool's text stands for. It may be dates, say."""
+        if spool.name not in self._text_columns or not spool.numbers:
+            return None
+        return from_polars(self._stream.typed(spool.name, [*spool.numbers], spool.counts, spool.first_places))
+
+
+class Frame:
+    """Its columns keep their types, as they do in `fit`."""
+
+    is_stale = False
+
+    def __init__(self, frame: Any, wanted: Mapping[str, str]) -> None:
+        self._frame, self._wanted = frame, wanted
+        self.paths: list[Path] = []
+        self.findings: set[str] = set()
+        self._eager = nw.from_native(frame, eager_only=True, pass_through=True)
+
+    def n_rows(self) -> int | None:
+        return len(self._eager) if isinstance(self._eager, nw.DataFrame) else None
+
+    def blocks(self, n_cells: int) -> Iterator[Block]:
+        first = 0
+        for piece in self._pieces(n_cells):
+            source = open_source(piece, "source")
+            if source.names is None:
+                raise ValueError("The columns of source must have names that are text.")
+            try:
+                require_columns(self._wanted, list(source.names), hints_at_flags=False)
+            except ValueError as error:
+                raise ValueError(f"The frame cannot be used: {error}") from None
+            yield Block(source, "the frame", "row", np.arange(first, first + source.shape[0]))
+            first += source.shape[0]
+
+    def _pieces(self, n_cells: int) -> Iterator[Any]:
+        frame = self._frame
+        if isinstance(self._eager, nw.DataFrame):
+            step = max(n_cells // max(len(self._eager.columns), 1), 1)
+            for first in range(0, len(self._eager), step):
+                yield self._eager[first : first + step].to_native()
+        elif libraries.is_polars_lazyframe(frame):
+            yield from frame.collect_batches(chunk_size=max(n_cells // len(frame.collect_schema()), 1))
+        elif libraries.is_dask_dataframe(frame):
+            yield from (partition.compute() for partition in frame.partitions)
+        elif hasattr(frame, "__arrow_c_stream__"):
+            import pyarrow
+
+            for batch in pyarrow.RecordBatchReader.from_stream(frame):
+                yield from Frame(pyarrow.Table.from_batches([batch]), {})._pieces(n_cells)
+        else:
+            raise TypeError(
+                "source must be Parquet or CSV files (a path, a pattern or a list) or a data frame, not a "
+                f"{type(frame).__name__}."
+            )
+
+    def typed(self, spool: Spool) -> None:
+        return None
+
+
+def open_rows(
+    source: Any, options: ReadOptions, wanted: Mapping[str, str], targets: Sequence[str]
+) -> Files | Frame:
+    items = source if isinstance(source, list | tuple) else [source]
+    if not items:
+        raise ValueError("source lists no files.")
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        if options != ReadOptions():
+            raise ValueError("The options for reading files do not apply to a frame.")
+        return Frame(source, wanted)
+    return Files([path for item in items for path in _expand(Path(item))], options, wanted, targets)
+
+
+def _expand(path: Path) -> list[Path]:
+    """A pattern's files are in the order of their names."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name its files, as in '{path / '*.parquet'}'.")
+    if path.exists():
+        return [path]
+    if not (found := sorted(glob.glob(str(path), recursive=True))):
+        raise FileNotFoundError(f"No file matches {path}.")
+    return list(map(Path, found))

@@ -1,0 +1,70 @@
+"""Arrays that lie in files. The system holds their pages in its file cache, and drops them when it must."""
+
+import mmap
+import os
+import shutil
+import tempfile
+import threading
+import weakref
+from contextvars import ContextVar
+from typing import IO
+
+import numpy as np
+
+from fastforest._memory import size_text
+
+_SMALLEST_FILE = 1 << 16  # Bytes. Smaller arrays always stay in memory.
+_mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+_lock = threading.Lock()
+chosen_folder: ContextVar[str | None] = ContextVar("chosen_folder", default=None)
+
+
+def scratch_folder() -> str:
+    return chosen_folder.get() or tempfile.gettempdir()
+
+
+def check_disk(folder: str | os.PathLike[str], n_bytes: float, purpose: str, cure: str) -> None:
+    if n_bytes > (free := shutil.disk_usage(folder).free):
+        raise OSError(
+            f"There is too little disk: {purpose} needs {size_text(n_bytes)} in {os.fspath(folder)}, "
+            f"which has {size_text(free)} free. {cure}"
+        )
+
+
+def map_file(file: IO[bytes], is_writable: bool = False) -> np.ndarray:
+    """All of its bytes. They stay good after the file is closed, renamed or removed."""
+    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_WRITE if is_writable else mmap.ACCESS_READ)
+    with _lock:
+        _mappings.add(mapping)
+    return np.frombuffer(mapping, np.uint8)
+
+
+def zeros_on_disk(n_bytes: int) -> np.ndarray:
+    """Bytes in a file with no name, which goes when they do, or when the process is killed."""
+    with tempfile.TemporaryFile(dir=scratch_folder()) as file:
+        if hasattr(os, "posix_fallocate"):  # A full disk is then an error now, and no crash at a later write.
+            os.posix_fallocate(file.fileno(), 0, n_bytes)
+        else:
+            file.truncate(n_bytes)
+        return map_file(file, is_writable=True)
+
+
+def release_pages() -> None:
+    """Hand the pages of all these arrays back to the file cache. Nothing in them is lost."""
+    with _lock:
+        mappings = list(_mappings) if hasattr(mmap, "MADV_DONTNEED") else []
+    for mapping in mappings:
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+class Spill:
+    """A source of zeroed bytes: memory while an allowance lasts, and then files."""
+
+    def __init__(self, allowance: float) -> None:
+        self._allowance = allowance
+
+    def __call__(self, n_bytes: int) -> np.ndarray:
+        with _lock:
+            stays = n_bytes <= max(self._allowance, _SMALLEST_FILE)
+            self._allowance -= n_bytes * stays
+        return np.zeros(n_bytes, np.uint8) if stays else zeros_on_disk(n_bytes)

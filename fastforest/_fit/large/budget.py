@@ -1,0 +1,149 @@
+"""How a fit spends its `memory_limit`, and what it must refuse before it starts."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastforest._disk import check_disk, scratch_folder
+from fastforest._fit.large.stored import RANKING_BYTES, StoredTable
+from fastforest._fit.settings import Settings
+from fastforest._fit.training import Training
+from fastforest._memory import size_text
+from fastforest._model.bags import Bags
+from fastforest.kernels.growth.grower import restart_size
+
+_PLANNED_SHARE = (
+    0.75  # Of the limit. The rest is for a dataset's targets, the allocator's slack and small things.
+)
+# What growing a tree in memory takes, if each row gets a leaf: its workspace, its nodes and their summary.
+_TREE_BYTES, _ROW_BYTES, _OUTPUT_BYTES = 1 << 20, 400, 40
+_PRUNING_BYTES = 500  # For each row: its nodes unpacked, their sequence, and the folds.
+# For each row of the table, whatever the bag.
+_WEIGHT_BYTES = 48  # Weights, groups or strata: as given, as scaled, and as the units of a bag.
+_BAG_BYTES, _SEARCH_BYTES = 60, 100  # On disk, for each row of the bag: once, and for each thread at the top.
+MOST_TOP_THREADS = 4  # Each of them needs scratch space for the whole bag.
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: int  # Bytes, for all that one process does for the fit.
+    is_chosen: bool  # By the user.
+    kept: int  # Bytes of the arrays that have an element for each row of the table, and stay in memory.
+    table_bytes: int  # What the ranks would take in memory.
+    n_rows: int
+    row_bytes: int  # To grow a tree in memory, for each row.
+    least_rows: int  # A smaller node cannot be divided.
+    obstacle: str | None  # What keeps the trees from being grown on disk.
+
+    @classmethod
+    def of(
+        cls, training: Training, settings: Settings, has_weights: bool, bags: Bags | None
+    ) -> "Budget | None":
+        """None if there is no limit to keep."""
+        X, (n_rows, n_outputs) = training.matrix, training.y.shape
+        if (table := training.stored()) is not None:
+            table_bytes, kept = n_rows * table.ranks.row_bytes, 0
+        elif training.memory_limit is None:
+            return None
+        else:
+            table_bytes, kept = X.size * (16 if isinstance(X, np.ndarray) else 48), training.y.nbytes
+        is_even = bags is None or (type(bags) is Bags and bags.units is None)
+        kept += n_rows * _WEIGHT_BYTES * (has_weights or settings.balances_bags or not is_even)
+        kept += n_rows * 16 * (n_outputs + 1) * (n_outputs > 1)
+        row_bytes = _ROW_BYTES + _OUTPUT_BYTES * n_outputs
+        row_bytes += (_PRUNING_BYTES + 8 * X.shape[1] + 32 * training.task.n_cells) * settings.is_pruned
+        return cls(
+            limit=training.limit,
+            is_chosen=training.memory_limit is not None,
+            kept=kept,
+            table_bytes=table_bytes,
+            n_rows=n_rows,
+            row_bytes=row_bytes,
+            least_rows=restart_size(X.shape[1]),
+            obstacle=_obstacle(training, settings),
+        )
+
+    @property
+    def free(self) -> int:
+        return int(_PLANNED_SHARE * self.limit) - self.kept
+
+    def within(self, limit: int) -> "Budget":
+        """The same fit, for one task of a Dask worker."""
+        budget = replace(self, limit=limit)
+        try:
+            budget.check()
+        except ValueError:
+            raise ValueError(
+                f"Each task of a Dask worker may use {size_text(limit)}, which is too little for this fit on "
+                f"{self.n_rows:,} rows. Give the workers more memory or fewer threads, or raise memory_limit."
+            ) from None
+        return budget
+
+    def threads_in_memory(self) -> int:
+        """How many can each grow a tree of all the rows, beside the ranks."""
+        return max((self.free - self.table_bytes) // self._tree_bytes(self.n_rows), 0)
+
+    def fits_at_once(self) -> int:
+        """How many fits, of one tree each, it has room for."""
+        return max(self.free // (self.table_bytes + self.kept + self._tree_bytes(self.n_rows)), 1)
+
+    def stays_in_memory(self, n_threads: int) -> bool:
+        return self.obstacle is not None or self.threads_in_memory() >= n_threads
+
+    def share(self, n_threads: int) -> tuple[int, int]:
+        """On disk: how many threads can each grow a branch in memory, and the rows of the largest branch."""
+        n_threads = max(min(n_threads, self.free // self._branch_bytes(4 * self.least_rows)), 1)
+        each_row = self._branch_bytes(1) - _TREE_BYTES
+        return n_threads, max((self.free // n_threads - _TREE_BYTES) // each_row, self.least_rows)
+
+    def _tree_bytes(self, n_rows: int) -> int:
+        return _TREE_BYTES + n_rows * self.row_bytes
+
+    def _branch_bytes(self, n_rows: int) -> int:
+        return self._tree_bytes(n_rows) + n_rows * math.ceil(self.table_bytes / self.n_rows)
+
+    def check(self) -> None:
+        if self.obstacle is not None:
+            needed = self.table_bytes + self._tree_bytes(self.n_rows)
+            purpose = f"{self.obstacle} needs each tree to be grown in memory, which"
+        else:
+            needed, purpose = self._branch_bytes(min(self.least_rows, self.n_rows)), "this fit"
+        self.require((needed + self.kept) / _PLANNED_SHARE, purpose)
+
+    def require(self, n_bytes: float, purpose: str) -> None:
+        if n_bytes > self.limit:
+            limit = "memory_limit is" if self.is_chosen else "Without a memory_limit, a fit may use"
+            raise ValueError(
+                f"{limit} {size_text(self.limit)}, but {purpose} takes about {size_text(1.01 * n_bytes)} on "
+                f"{self.n_rows:,} rows. Raise memory_limit."
+            )
+
+    def check_disk(self, bags: Bags | None, n_threads: int, is_ranked: bool) -> None:
+        each_row = self.table_bytes / self.n_rows
+        each_row = each_row if is_ranked else each_row / 4  # Its ranks by column alone.
+        top = _SEARCH_BYTES * min(n_threads, MOST_TOP_THREADS)
+        n_bytes = _bag_rows(bags, self.n_rows) * (_BAG_BYTES + max(top, each_row))
+        n_bytes += 0 if is_ranked else self.table_bytes / 2 + RANKING_BYTES * self.n_rows
+        cure = "Set TMPDIR to a folder on a larger disk, or lower max_samples."
+        check_disk(scratch_folder(), n_bytes, "growing trees on disk", cure)
+
+
+def _bag_rows(bags: Bags | None, n_rows: int) -> float:
+    """About the distinct rows of a bag."""
+    if bags is None:
+        return n_rows
+    share = bags.n_draws / bags.n_units
+    return n_rows * (-math.expm1(-share) if bags.replace else share)
+
+
+def _obstacle(training: Training, settings: Settings) -> str | None:
+    faults: dict[str, Any] = {
+        "a sparse X": not isinstance(training.matrix, np.ndarray | StoredTable),
+        "max_leaf_nodes": settings.max_leaves,
+        "pruning": settings.is_pruned,
+        f"criterion={settings.criterion.names[0]!r}": not settings.criterion.pools_children,
+        "a list in each leaf, for survival or quantiles,": training.task.n_places,
+    }
+    return next((name for name, holds in faults.items() if holds), None)

@@ -1,0 +1,216 @@
+"""Tasks on a Dask cluster, and how its workers come by a dataset.
+
+Calls go through the client of joblib's backend. joblib's own calls scatter large arguments, which are then
+lost with the worker that holds them, and wait for ever on a task that Dask has given up.
+"""
+
+import copy
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import Any, NamedTuple
+
+import joblib
+
+from fastforest._disk import check_disk, chosen_folder, release_pages
+from fastforest._fit.large.stored import Origin
+from fastforest._fit.shared_buffer import Parcel
+from fastforest._memory import usable_memory
+
+_PIECE_BYTES = 1 << 24  # Of a dataset on its way to a worker: all that the client or the scheduler holds.
+_MOST_DELIVERIES = 10  # For one task. Each follows the arrival of a worker that has no copy.
+# Dask counts the pages of mapped files as a worker's memory, and pauses the worker at 0.8 of its limit.
+_RESIDENT_SHARE, _WATCH_SECONDS = 0.6, 0.01
+_PROCESS_BYTES = 300 * 10**6  # About what Python and the libraries take.
+_opened: dict[str, Origin] = {}  # In a worker: the last dataset, by its identity.
+_opening = threading.Lock()
+
+
+class Cluster:
+    def __init__(self, backend: Any) -> None:
+        self._backend, self._client = backend, backend.client
+        self._options = {"pure": False} | backend.submit_kwargs
+        self.n_threads: int = backend.effective_n_jobs(-1)
+
+    @classmethod
+    def active(cls, n_jobs: int | None) -> "Cluster | None":
+        backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+        return cls(backend) if n_jobs != 1 and hasattr(backend, "submit_kwargs") else None
+
+    def hold(self, item: Any) -> Any:
+        """As a task's result, it passes from worker to worker, and the scheduler can always remake it."""
+        import dask
+
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+            return self._client.submit(_hold_table, Parcel.pack(item), **self._options)
+
+    def each(
+        self, function: Callable[..., Any], held: Any, items: Sequence[Any], origin: Origin | None
+    ) -> Iterator[Any]:
+        """`function` of the held parcel and each item, as it arrives. With a dataset, a `Share` is third."""
+        from distributed import as_completed
+
+        client = self._client
+        address = None if origin is None else _Address(type(origin), origin.path, origin.identity)
+        # Left to itself, the scheduler would put every task where the table already is.
+        slots = [worker for worker, n_threads in client.nthreads().items() for _ in range(n_threads)]
+        places = [{"workers": [worker], "allow_other_workers": True} for worker in slots]
+        if not places or self._options.keys() & {"workers", "resources"}:
+            places = [{}]
+        turns, finished = itertools.cycle(places), as_completed(loop=client.loop)
+
+        def submit(item: Any, n_tries: int) -> None:
+            # Only `finished` keeps the future, so the cluster forgets each result once it has arrived.
+            options = next(turns) | self._options
+            finished.add(client.submit(_run, function, held, _Task(item, address, n_tries), **options))
+
+        try:
+            if origin is not None:
+                self._deliver(origin)
+            for item in items:
+                submit(item, 0)
+            with self._backend.retrieval_context():  # A fit inside a task gives up its thread while it waits.
+                for future in finished:
+                    if not isinstance(result := future.result(), _Task):
+                        yield copy.deepcopy(result)  # Aligned, and free of the message.
+                        continue
+                    assert origin is not None
+                    if result.n_tries == _MOST_DELIVERIES:
+                        raise OSError(f"The dataset {origin.path} could not be copied to the Dask workers.")
+                    self._deliver(origin)
+                    submit(result.item, result.n_tries + 1)
+        finally:
+            client.cancel(list(finished.futures))
+
+    def _deliver(self, origin: Origin) -> None:
+        """Copy a dataset to the workers that cannot reach it. One that is lost meanwhile is passed over."""
+        address, size = _Address(type(origin), origin.path, origin.identity), len(origin.content)
+        lacking = [worker for worker, lacks in self._on_workers(_lacks, None, address, size).items() if lacks]
+        name = os.urandom(8).hex()  # Two fits may deliver at once.
+        for start in range(0, size, _PIECE_BYTES):
+            if not lacking:
+                return
+            piece = origin.content[start : start + _PIECE_BYTES].tobytes()
+            lacking = list(self._on_workers(_receive, lacking, address, name, piece, size))
+
+    def _on_workers(self, function: Callable[..., Any], workers: Any, *arguments: Any) -> dict[str, Any]:
+        answers = self._client.run(function, *arguments, workers=workers, on_error="return")
+        for answer in answers.values():
+            if isinstance(answer, _Refusal):
+                raise OSError(answer.reason)
+        return {worker: answer for worker, answer in answers.items() if isinstance(answer, bool)}
+
+
+class _Address(NamedTuple):
+    kind: type[Origin]
+    path: str
+    identity: str
+
+    def copy_path(self, worker: Any) -> str:
+        """Dask removes that folder when the worker ends."""
+        return os.path.join(worker.local_directory, f"fastforest-{self.identity[:32]}")
+
+    def find(self, worker: Any) -> str | None:
+        paths = self.path, self.copy_path(worker)
+        return next((path for path in paths if self.kind.is_at(path, self.identity)), None)
+
+
+class _Task(NamedTuple):
+    item: Any
+    address: _Address | None
+    n_tries: int
+
+
+class _Refusal(NamedTuple):
+    """A worker's own OSError. Raised, it could not be told from a lost connection."""
+
+    reason: str
+
+
+class Share(NamedTuple):
+    """What one task has of its worker."""
+
+    origin: Origin
+    memory: int
+    n_tasks: int  # That the worker runs at once.
+
+    def limit(self, chosen: int | None) -> int:
+        return min(self.memory, chosen or self.memory) // self.n_tasks
+
+
+def _hold_table(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+def _lacks(address: _Address, size: int, dask_worker: Any) -> bool | _Refusal:
+    if address.find(dask_worker) is not None:
+        return False
+    purpose = f"a copy of the dataset for the worker {dask_worker.address}"
+    try:
+        check_disk(dask_worker.local_directory, size, purpose, "Give it a larger --local-directory.")
+    except OSError as error:
+        return _Refusal(str(error))
+    return True
+
+
+def _receive(address: _Address, name: str, piece: bytes, size: int, dask_worker: Any) -> bool | _Refusal:
+    path = address.copy_path(dask_worker)
+    try:
+        with open(f"{path}.{name}.part", "ab") as file:
+            file.write(piece)
+            is_whole = file.tell() == size
+        if is_whole:
+            os.replace(file.name, path)
+    except OSError as error:
+        return _Refusal(f"The worker {dask_worker.address} could not store the dataset: {error}")
+    return True
+
+
+def _run(function: Callable[..., Any], held: Parcel, task: _Task) -> Any:
+    """Returns the task itself if this worker has yet to be sent the dataset."""
+    if task.address is None:
+        return function(held, task.item)
+    from distributed import get_worker
+
+    worker, context = get_worker(), copy_context()
+    if (path := task.address.find(worker)) is None:
+        return task
+    context.run(chosen_folder.set, worker.local_directory)
+    most = worker.memory_manager.memory_limit or usable_memory()
+    memory = int(max(_RESIDENT_SHARE * most - _PROCESS_BYTES, most / 10))
+    with _resident_below(_RESIDENT_SHARE * most):
+        share = Share(_open(task.address, path), memory, worker.state.nthreads)
+        return context.run(function, held, task.item, share)
+
+
+def _open(address: _Address, path: str) -> Origin:
+    with _opening:
+        if address.identity not in _opened:
+            _opened.clear()
+            _opened[address.identity] = address.kind(path)
+        _opened[address.identity].check_unchanged()
+        return _opened[address.identity]
+
+
+@contextmanager
+def _resident_below(n_bytes: float) -> Iterator[None]:
+    import psutil  # It comes with Dask.
+
+    process, is_over = psutil.Process(), threading.Event()
+
+    def watch() -> None:
+        while not is_over.wait(_WATCH_SECONDS):
+            if process.memory_info().rss > n_bytes:
+                release_pages()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        watcher.join()
+        release_pages()

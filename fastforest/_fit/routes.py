@@ -1,0 +1,80 @@
+"""The three routes to one and the same tree: in one workspace, in several threads, or on disk."""
+
+import threading
+from collections.abc import Callable
+
+from fastforest._fit.growing import VALUES_A_CALL, LevelRoomError, draw_bag, grow_branch
+from fastforest._fit.large.branches import grow_in_threads
+from fastforest._fit.large.on_disk import grow_on_disk
+from fastforest._fit.plan import Plan
+from fastforest._fit.ranking import DenseRanks
+from fastforest._fit.workspace import Workspace
+from fastforest._model.tree import Tree
+from fastforest._threads import check_wanted, in_background
+from fastforest.kernels.search.state import Bag
+
+Report = Callable[[float], None]
+_WORTH_DIVIDING = 200_000  # Rows x drawn columns. A smaller tree takes about as long as joining its branches.
+
+
+def is_on_disk(plan: Plan) -> bool:
+    return isinstance(plan.ranks, DenseRanks) and not plan.ranks.by_row.size
+
+
+def grow_tree(plan: Plan, seed: int, n_threads: int = 1, report: Report | None = None) -> Tree:
+    """`report` is told of each further share of the tree that is done, from any thread."""
+    progress, tree = _Progress(report), None
+    if not hasattr(plan.per_thread, "spaces"):
+        plan.per_thread.spaces, plan.per_thread.level_room = [], 0
+    while tree is None:
+        check_wanted()
+        try:
+            tree = _grow(plan, seed, n_threads, progress.advance)
+        except LevelRoomError as error:
+            plan.per_thread.spaces, plan.per_thread.level_room = [], 2 * error.args[0]
+    if plan.settings.ccp_alpha > 0:
+        from fastforest._model.nodes.pruning import prune  # A plain fit does without its kernels.
+
+        tree = prune(tree, plan.task, plan.settings.ccp_alpha)
+    progress.finish()
+    return tree
+
+
+def _grow(plan: Plan, seed: int, n_threads: int, report: Report) -> Tree:
+    spaces, level_room = plan.per_thread.spaces, plan.per_thread.level_room
+    n_values = len(plan.y) * plan.settings.max_features
+    if n_values < _WORTH_DIVIDING or not plan.settings.is_divisible:
+        n_threads = 1
+
+    def grow() -> Tree:
+        if is_on_disk(plan):
+            return grow_on_disk(plan, seed, n_threads, level_room, report)
+        bag = spaces[0].shared.bag if spaces else Bag.allocate(len(plan.y))
+        spaces.extend(Workspace(plan, bag, level_room) for _ in range(n_threads - len(spaces)))
+        growth, root = draw_bag(plan, seed).fill(plan, bag, report)
+        if n_threads == 1:
+            return grow_branch(plan, spaces[0], growth, root)
+        return grow_in_threads(plan, spaces[:n_threads], growth, root)
+
+    # A large node's search is one long call, and only the main thread hears Ctrl-C.
+    is_deaf = n_values > VALUES_A_CALL and threading.current_thread() is threading.main_thread()
+    return in_background(grow) if is_deaf else grow()
+
+
+class _Progress:
+    """One tree's shares add up to exactly 1, even if it has to be grown again."""
+
+    def __init__(self, report: Report | None) -> None:
+        self._report, self._left, self._lock = report, 1.0, threading.Lock()
+
+    def advance(self, share: float) -> None:
+        with self._lock:
+            self._tell(min(share, self._left - 0.01))
+
+    def finish(self) -> None:
+        self._tell(self._left)
+
+    def _tell(self, share: float) -> None:
+        if self._report is not None and share > 0:
+            self._left -= share
+            self._report(share)
