@@ -100,7 +100,7 @@ class Dataset:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Dataset":
-        """Open a dataset, and check all of it. One that is damaged or unfinished is a ValueError."""
+        """Open the dataset at `path`, and check all of it. A damaged or unfinished one is a ValueError."""
         return cls(DatasetFile(path))
 
     @property

@@ -21,44 +21,6 @@ from fastforest._storage import Saveable
 
 AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")
 
-CATEGORICAL_SPLITS = """\
-    categorical_splits : "shrunk" or "exact", default="shrunk", but "exact" in a single tree with no pruning
-        How an unordered category of more than 8 levels is split. "exact" takes the best set of levels on
-        the node's rows, which overfits where levels have few rows. "shrunk" pulls each level's mean toward
-        the node's, and passes the column over unless its levels differ more than chance would make them.
-"""
-MEMORY_LIMIT = """\
-    memory_limit : int, str or None, default=None
-        The most memory that a fit may use: bytes, or text such as "4GB". It covers all but X, the fitted
-        model and the system's file cache. What does not fit goes to scratch files, and the model is the same.
-        With None, a fit on a `Dataset` keeps to half of the machine's memory.
-"""
-SHARED_PARAMETERS = f"""\
-    criterion : str
-        For classes "gini", "entropy" (or "log_loss") or "misclassification". For numbers "squared_error",
-        "poisson" or "absolute_error".
-    max_depth : int or None
-    min_samples_split, min_samples_leaf : int or float
-        The fewest distinct rows in a node that is split, and in a leaf. A float is a share of the table.
-    min_weight_fraction_leaf : float
-    max_leaf_nodes : int or None
-        If given, the split with the highest gain is always made next.
-    min_impurity_decrease : float
-    ccp_alpha : float
-        Cost-complexity pruning: the impurity that each further leaf must remove.
-    monotonic_cst : array of -1, 0 and 1, dict by column name, or None
-        The way in which the prediction, or the second class's probability, must move with each column.
-        A category takes a constraint only if it is ordered.
-    categorical_features : "auto", names, indices or a mask
-        "auto" takes the string and category columns of a data frame. An ordered category splits in its
-        declared order, and any other into two sets of levels.
-{CATEGORICAL_SPLITS}    class_weight : dict, list of dicts, "balanced" or None
-        For classifiers. Forests also take "balanced_subsample", which balances each bag. In a forest
-        the weights multiply the counts in a bag, which does little for the recall of a rare class. With
-        `sampling="weighted"` they are the chances of being drawn, which matches scikit-learn.
-{MEMORY_LIMIT}    random_state : int, RandomState or None
-"""
-
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
@@ -145,7 +107,10 @@ class Classifier(ClassifierMixin, TreeModel):
             return as_probabilities(model, np.log(model.predict_cells(model.read(X))))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy: the weighted share of the rows whose class is right, in every output."""
+        """The accuracy: the weighted share of the rows whose class is right, in every output.
+
+        Each row counts by its `sample_weight`, if that is given.
+        """
         return accuracy(self.predict(X), y, sample_weight, type(self).__name__)
 
     def __sklearn_tags__(self) -> Any:

@@ -45,6 +45,7 @@ class ForestClassifier(Classifier, Forest):
         ----------
         X : array, sparse matrix or data frame
         coverage : float, default=0.9
+            The share of the sets that are to hold the true class.
         by_class : bool, default=False
             Whether the coverage holds within each class, however rare, and not only over all rows.
 

@@ -9,44 +9,19 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from fastforest._estimators.base import (
-    SHARED_PARAMETERS,
     Classifier,
     Regressor,
     TreeModel,
     fit_training,
     read_training,
 )
+from fastforest._estimators.docstrings import documented
 from fastforest._fit.training import Training
 from fastforest._learners.single import fit_tree, pruning_path
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.nodes.structure import Structure
 from fastforest._model.printing import as_dot, as_text
 from fastforest._model.wording import Wording
-
-COLUMN_PARAMETERS = """\
-    max_features : int, float, "sqrt", "log2" or None
-        How many columns each node draws. A float is a share of them, and None is all.
-    count_constant_features : bool
-        Whether columns that do not vary in the node count toward `max_features`, as in scikit-learn.
-"""
-TREE_JOBS = """\
-    n_jobs : int or None, default=None
-        The cores that grow the tree, and that predict. None is one, and -1 all. It never changes a result.
-    verbose : int, default=0
-        Above 0, a bar shows how far the tree has grown.
-"""
-_PARAMETERS = f"""
-
-    Parameters
-    ----------
-    splitter : "best" or "random"
-        The best cut of each drawn column, or one at random.
-{TREE_JOBS}{COLUMN_PARAMETERS}{SHARED_PARAMETERS}
-    Attributes
-    ----------
-    tree_, feature_importances_, categories_, max_features_, n_outputs_, n_features_in_, feature_names_in_
-    classes_, n_classes_ : for classifiers.
-"""
 
 
 @dataclass(repr=False, eq=False)
@@ -78,7 +53,7 @@ class SingleTree(TreeModel):
     def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Bunch:
         """Grow a tree without pruning it, and list the subtrees that `ccp_alpha` can give.
 
-        The arguments are those of `fit`. The estimator itself is left as it was.
+        `X`, `y` and `sample_weight` are as for `fit`. The estimator itself is left as it was.
 
         Returns
         -------
@@ -132,29 +107,38 @@ class SingleTree(TreeModel):
     def to_dot(
         self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None, digits: int = 4
     ) -> str:
-        """The tree in Graphviz's DOT language. The parameters are those of `to_text`."""
+        """The tree in Graphviz's DOT language.
+
+        `max_depth`, `feature_names` and `digits` are as for `to_text`.
+        """
         return as_dot(Wording(fitted_model(self), max_depth, feature_names, digits))
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class DecisionTreeClassifier(Classifier, SingleTree):
-    __doc__ = "A classification tree with exact splits." + _PARAMETERS
+    """A classification tree with exact splits."""
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class DecisionTreeRegressor(Regressor, SingleTree):
-    __doc__ = "A regression tree with exact splits." + _PARAMETERS
+    """A regression tree with exact splits."""
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class ExtraTreeClassifier(DecisionTreeClassifier):
-    __doc__ = "A classification tree with random cuts, as in `ExtraTreesClassifier`." + _PARAMETERS
+    """A classification tree with random cuts, as in `ExtraTreesClassifier`."""
+
     splitter: str = "random"
     max_features: Any = "sqrt"
 
 
+@documented
 @dataclass(repr=False, eq=False, kw_only=True)
 class ExtraTreeRegressor(DecisionTreeRegressor):
-    __doc__ = "A regression tree with random cuts, as in `ExtraTreesRegressor`." + _PARAMETERS
+    """A regression tree with random cuts, as in `ExtraTreesRegressor`."""
+
     splitter: str = "random"
     max_features: Any = 1.0

@@ -42,7 +42,7 @@ class ForestNeighbors:
         self.forest = forest
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Note the rows in each leaf. The arguments are those that the forest was fitted on."""
+        """Note the rows in each leaf. `X`, `y`, `sample_weight` and `groups` are the forest's own."""
         forest = copy.copy(self.forest)  # A later fit of the original must not change the trees under us.
         model = forest_model(forest, "ForestNeighbors")
         training = fitted_table(model, X, y, sample_weight, groups, "ForestNeighbors", needs_bags=False)

@@ -29,6 +29,7 @@ def partial_dependence(
     max_curves : int, default=100
         The most rows whose own curves are drawn, evenly spaced through X.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------

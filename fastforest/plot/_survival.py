@@ -34,6 +34,7 @@ def survival_curves(
     labels : list of str, optional
         One for each row, for the legend. By default up to ten rows are named by their places.
     ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
 
     Returns
     -------

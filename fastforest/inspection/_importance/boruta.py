@@ -64,6 +64,7 @@ def select_features(
     scoring : a scorer or its name, default=None
         The metric of the importances, as in `oob_importance`.
     n_rounds : int, default=9
+        How many forests are fitted, each with new shuffles.
     random_state : int, RandomState or None, default=0
         For the shuffles and for each round's forest.
 
