@@ -122,6 +122,10 @@ def _other_bags() -> None:
             forest.fit(_X, y, **options)
 
 
+def _weighted_columns() -> None:
+    _model("RandomForest", _NUMBERS, n_estimators=1, feature_weights={0: 2}).fit(_X, _NUMBERS)
+
+
 def _survival() -> None:
     y = pl.DataFrame({"event": _TARGETS[2] > 0, "time": _NUMBERS})
     for family, X in product((fastforest.RandomSurvivalForest, fastforest.ExtraSurvivalTrees), _EVERY_TABLE):
@@ -171,6 +175,7 @@ RARE: dict[str, Callable[[], None]] = {
     "logistic and Poisson models": _likelihoods,
     "inspection": _inspection,
     "weighted and balanced bags": _other_bags,
+    "weighted columns": _weighted_columns,
     "survival": _survival,
     "quantile forests": _quantiles,
     "wide tables": _wide_tables,

@@ -23,6 +23,14 @@ _PARAMETERS: Entries = {
         "bool",
         "Whether columns that do not vary in the node count toward `max_features`, as in scikit-learn.",
     ),
+    "feature_weights": (
+        "array, dict by column, or None",
+        "A column's chance of being drawn is in proportion to its weight. One that a dict leaves out has 1.",
+    ),
+    "always_features": (
+        "names, indices, a mask or None",
+        "Columns that every node tries, besides the `max_features` that it draws from the others.",
+    ),
     "max_depth": ("int or None", "The most splits between the root and a leaf. None is no limit."),
     "min_samples_split": (
         "int or float",

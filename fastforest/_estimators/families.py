@@ -14,6 +14,8 @@ class BaggedTreesClassifier(ForestClassifier):
 
     max_features: ClassVar[None] = None
     count_constant_features: ClassVar[bool] = False
+    feature_weights: ClassVar[None] = None
+    always_features: ClassVar[None] = None
 
 
 @documented
@@ -24,6 +26,8 @@ class BaggedTreesRegressor(ForestRegressor):
     min_samples_split: int | float = 5
     max_features: ClassVar[None] = None
     count_constant_features: ClassVar[bool] = False
+    feature_weights: ClassVar[None] = None
+    always_features: ClassVar[None] = None
 
 
 @documented
@@ -33,6 +37,8 @@ class RandomForestClassifier(ForestClassifier):
 
     max_features: Any = "sqrt"
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
 
 
 @documented
@@ -43,6 +49,8 @@ class RandomForestRegressor(ForestRegressor):
     min_samples_split: int | float = 5
     max_features: Any = 1 / 3
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
 
 
 @documented
@@ -53,6 +61,8 @@ class ExtraTreesClassifier(ForestClassifier):
     bootstrap: bool = False
     max_features: Any = "sqrt"
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
     splitter: ClassVar[str] = "random"
 
 
@@ -64,4 +74,6 @@ class ExtraTreesRegressor(ForestRegressor):
     bootstrap: bool = False
     max_features: Any = 1.0
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
     splitter: ClassVar[str] = "random"

@@ -26,6 +26,8 @@ class RandomForestQuantileRegressor(ForestRegressor):
     min_samples_split: int | float = 5
     max_features: Any = 1 / 3
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
 
     # No parameters here. Both act on the leaves' means, and would leave their lists of targets behind.
     ccp_alpha: ClassVar[float] = 0.0  # type: ignore[misc]

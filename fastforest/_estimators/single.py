@@ -30,6 +30,8 @@ class SingleTree(TreeModel):
     splitter: str = "best"
     max_features: Any = None
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
     categorical_splits: str = "exact"
     n_jobs: int | None = None
     verbose: int = 0

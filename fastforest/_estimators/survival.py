@@ -99,6 +99,8 @@ class SurvivalTree(SurvivalModel, SingleTree):
 class SurvivalForest(SurvivalModel, Forest):
     max_features: Any = "sqrt"
     count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
 
     _tree_class: ClassVar[type[SingleTree]] = SurvivalTree
 

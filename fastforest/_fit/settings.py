@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.training import Training
+from fastforest._intake import Schema
+from fastforest._intake.choices import chosen_columns, column_index
 from fastforest.kernels.criteria import Criterion, by_name
 from fastforest.kernels.search.state import AUTOMATIC
 
@@ -28,6 +30,8 @@ class Settings:
     shrinks_levels: bool
     max_features: int
     count_constants: bool
+    column_weights: np.ndarray | None  # Their chances of being drawn. None if all are equal.
+    always_columns: tuple[int, ...]
     max_depth: int
     min_split: int
     min_leaf: int
@@ -50,12 +54,15 @@ class Settings:
         criterion = by_name(estimator.criterion)
         criterion.check_targets(training.y)
         min_leaf = _rows(estimator.min_samples_leaf, training.n_rows)
+        always = _always_columns(estimator.always_features, training.schema)
         return cls(
             criterion=criterion,
             is_random=estimator.splitter == "random",
             shrinks_levels=estimator.categorical_splits == "shrunk",
             max_features=_columns(estimator.max_features, training.schema.n_columns),
             count_constants=bool(estimator.count_constant_features),
+            column_weights=_column_weights(estimator.feature_weights, training.schema, always),
+            always_columns=always,
             max_depth=int(min(estimator.max_depth or UNLIMITED, UNLIMITED)),
             min_split=max(_rows(estimator.min_samples_split, training.n_rows), 2 * min_leaf),
             min_leaf=min_leaf,
@@ -81,6 +88,35 @@ def _columns(max_features: Any, n_columns: int) -> int:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
     return max(1, int(max_features * n_columns))
+
+
+def _always_columns(choice: Any, schema: Schema) -> tuple[int, ...]:
+    if choice is None:
+        return ()
+    is_one = isinstance(choice, str) or not np.iterable(choice)
+    return tuple(sorted(chosen_columns([choice] if is_one else choice, schema, "always_features")))
+
+
+def _column_weights(given: Any, schema: Schema, always: tuple[int, ...]) -> np.ndarray | None:
+    if given is None:
+        return None
+    if hasattr(given, "keys"):  # A pandas Series too, which may be in any order.
+        named, given = given, [1.0] * schema.n_columns
+        for key, weight in named.items():
+            given[column_index(key, schema, "feature_weights")] = weight
+    rule = f"feature_weights needs a finite number of at least 0 for each of the {schema.n_columns} columns."
+    try:
+        weights = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(rule) from None
+    if weights.shape != (schema.n_columns,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(rule)
+    if not weights.any() and not always:
+        raise ValueError("feature_weights are all 0, so no column could be split on.")
+    if weights.min() == weights.max() > 0:
+        return None
+    weights[list(always)] = 0
+    return weights / (weights.max() or 1.0)
 
 
 def _directions(constraints: Any, training: Training) -> np.ndarray | None:

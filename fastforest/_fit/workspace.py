@@ -39,7 +39,13 @@ class Workspace:
         self._has_missing = bool((ranks.missing_keys[~self._is_category] >= 0).any())
         self.shared = shared = self._share(plan, bag)
         self.tree = GrownTree.allocate(most_leaves)
-        self.draws = ColumnDraws.allocate(ranks.n_columns, settings.max_features, settings.count_constants)
+        self.draws = ColumnDraws.allocate(
+            ranks.n_columns,
+            settings.max_features,
+            settings.count_constants,
+            settings.column_weights,
+            settings.always_columns,
+        )
         self._is_shrunk = ranks.n_levels > (shrunk.FEW_LEVELS if settings.shrinks_levels else UNLIMITED)
         self._has_sets = bool((self._is_category & ~self._is_shrunk).any())
         self.search = plan.criterion.search(shared, with_levels=self._has_sets and not settings.is_random)

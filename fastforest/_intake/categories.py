@@ -8,6 +8,7 @@ import numpy as np
 from fastforest._warnings import warn
 
 from . import limits
+from .choices import chosen_columns
 from .columns import TEMPORAL_KINDS, Column
 from .levels import LevelCodes
 from .numbers import seconds
@@ -28,30 +29,7 @@ def chosen_categories(choice: Any, schema: Schema) -> set[int] | None:
             "The 'categorical_features' parameter must be 'auto', None, or a list of column names, "
             f"indices or booleans. Got {choice!r} instead."
         )
-    items = list(choice)
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
-        if len(items) != schema.n_columns:
-            raise ValueError(
-                f"categorical_features is a mask of {len(items)} values, "
-                f"but X has {schema.n_columns} columns."
-            )
-        return {column for column, chosen in enumerate(items) if chosen}
-    return {_column_index(item, schema) for item in items}
-
-
-def _column_index(item: Any, schema: Schema) -> int:
-    if isinstance(item, str):
-        if schema.names is None:
-            raise ValueError(f"categorical_features names {item!r}, but X has no column names: use indices.")
-        if item not in schema.names:
-            raise ValueError(f"categorical_features names {item!r}, which is not a column of X.")
-        return schema.names.index(item)
-    if isinstance(item, bool) or not isinstance(item, int | np.integer) or not 0 <= item < schema.n_columns:
-        raise ValueError(
-            f"categorical_features holds {item!r}, which is neither a column name "
-            f"nor an index from 0 to {schema.n_columns - 1}."
-        )
-    return int(item)
+    return chosen_columns(choice, schema, "categorical_features")
 
 
 def learn_levels(column: Column, subject: str) -> tuple[np.ndarray, np.ndarray]:

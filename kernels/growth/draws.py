@@ -1,10 +1,13 @@
 """A node's random draws: its stream of numbers, and its columns without replacement."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
+from fastforest.kernels.growth.weighted_columns import NONE_LEFT, WeightedColumns
 from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.random import uniform
@@ -38,6 +41,13 @@ class ColumnDraws(Struct):
     n_columns: int
     max_features: int
     counts_constants: bool  # Toward `max_features`.
+    always: Pointer  # Columns that every node tries first. They do not count toward `max_features`.
+    n_always: int
+    is_weighted: bool
+    is_plain: bool  # With neither of those.
+    offer_weighted: Callable[[int, int], None]
+    draw_weighted: Callable[[float], int]
+    n_always_tried: int = variable()
     n_constant: int = variable()
     end: int = variable()
     n_wanted: int = variable()
@@ -46,15 +56,31 @@ class ColumnDraws(Struct):
     n_swaps: int = variable()
 
     @classmethod
-    def allocate(cls, n_columns: int, max_features: int, counts_constants: bool) -> Self:
+    def allocate(
+        cls,
+        n_columns: int,
+        max_features: int,
+        counts_constants: bool,
+        weights: np.ndarray | None,
+        always: tuple[int, ...],
+    ) -> Self:
+        """The columns of `always` must have a weight of 0, if there are weights."""
+        columns = scratch(n_columns, np.int32)
+        weighted = None if weights is None else WeightedColumns.allocate(columns, weights)
         return cls(
             stream=Stream(),
-            columns=scratch(n_columns, np.int32),
+            columns=columns,
             places=scratch(n_columns, np.int32),
             swaps=scratch(2 * n_columns, np.int32),
             n_columns=n_columns,
             max_features=max_features,
             counts_constants=counts_constants,
+            always=np.array(always, np.int32),
+            n_always=len(always),
+            is_weighted=weighted is not None,
+            is_plain=weighted is None and not always,
+            offer_weighted=never_called if weighted is None else weighted.offer,
+            draw_weighted=never_called if weighted is None else weighted.draw,
         )
 
     def begin_branch(self, seed: int, constants: np.ndarray) -> None:
@@ -77,10 +103,12 @@ class ColumnDraws(Struct):
     def begin(self, n_constant: int) -> None:
         self.n_constant = n_constant
         self.end = self.n_columns
-        self.n_wanted = self.max_features
+        self.n_wanted = self.max_features + self.n_always
         self.n_uncounted = n_constant if self.counts_constants else 0
         self.has_varying = False
-        self.n_swaps = 0
+        self.n_swaps = self.n_always_tried = 0
+        if self.is_weighted:
+            self.offer_weighted(n_constant - self.n_uncounted, self.end)
 
     @inline
     def is_done(self) -> bool:
@@ -90,12 +118,39 @@ class ColumnDraws(Struct):
     @inline
     def draw(self) -> int:
         """The place of a column, to be passed to one of the `note_` methods; or KNOWN_CONSTANT."""
+        if self.is_plain:
+            return self._unless_constant(self._even_place())
+        if self.n_always_tried < self.n_always:
+            return self._next_of_always()
+        self.n_wanted = min(self.n_wanted, self.max_features)  # Some of `always` may have counted for none.
+        if not self.is_weighted:
+            return self._unless_constant(self._even_place())
+        column = self.draw_weighted(self.stream.uniform())
+        if column == NONE_LEFT:
+            self.end = self.n_constant  # The others have no weight.
+            return KNOWN_CONSTANT
+        return self._unless_constant(self.places[column])
+
+    @inline
+    def _even_place(self) -> int:
         first = self.n_constant - self.n_uncounted
-        place = first + int(self.stream.uniform() * (self.end - first))
+        return first + int(self.stream.uniform() * (self.end - first))
+
+    @inline
+    def _unless_constant(self, place: int) -> int:
         if place >= self.n_constant:
             return place
         self.n_uncounted -= 1
         self.n_wanted -= 1
+        return KNOWN_CONSTANT
+
+    @inline
+    def _next_of_always(self) -> int:
+        place = self.places[self.always[self.n_always_tried]]
+        self.n_always_tried += 1
+        if place >= self.n_constant:
+            return place
+        self.n_uncounted -= self.counts_constants
         return KNOWN_CONSTANT
 
     @inline

@@ -15,10 +15,18 @@ from fastforest.inspection._arguments import copy_with
 
 def for_wider_table(forest: Any, training: Training, n_parts: int) -> Any:
     """An unfitted copy of the forest that treats each part of `with_shadows` as it would the table."""
-    directions = Settings.resolve(forest, training).directions
+    settings, n_columns = Settings.resolve(forest, training), training.schema.n_columns
+    directions, weights = settings.directions, settings.column_weights
     wide = copy_with(forest, oob_score=False, warm_start=False)
     if "monotonic_cst" in wide.get_params():
         wide.set_params(monotonic_cst=None if directions is None else np.tile(directions, n_parts))
+    if "feature_weights" in wide.get_params():
+        wide.set_params(
+            feature_weights=None if weights is None else np.tile(weights, n_parts),
+            always_features=[
+                part * n_columns + column for part in range(n_parts) for column in settings.always_columns
+            ],
+        )
     if isinstance(forest.max_features, Integral):
         wide.set_params(max_features=n_parts * int(forest.max_features))
     return wide

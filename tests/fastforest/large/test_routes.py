@@ -35,6 +35,13 @@ CASES = {
     "groups": (ff.RandomForestClassifier(1, oob_score=True), "flag", {"groups": GROUPS}),
     "balanced": (ff.RandomForestClassifier(1, sampling="balanced"), "flag", {}),
     "monotonic": (ff.DecisionTreeRegressor(monotonic_cst={"narrow": 1}, max_features=3), "amount", {}),
+    "chosen columns": (
+        ff.RandomForestRegressor(
+            1, feature_weights={"count": 9, "gappy": 0}, always_features="rare", count_constant_features=True
+        ),
+        "amount",
+        {},
+    ),
     "outputs": (ff.RandomForestRegressor(1, oob_score=True), ["amount", "flag"], {}),
 }
 
