@@ -1,10 +1,20 @@
-"""Writing a file so that it is either whole or not there."""
+"""Writing a file so that it is either whole or not there, and knowing a dataset from any other file."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+DATASET_MAGIC = b"\x89FFDATA\n"
+
+
+def is_dataset(path: str | os.PathLike[str]) -> bool:
+    """Whether it begins as one does. A pipe is left unread."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(DATASET_MAGIC)) == DATASET_MAGIC
 
 
 @contextmanager

@@ -6,9 +6,10 @@ fits take too little time to bear its start-up and polling.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 50_000  # Steps of some tens of nanoseconds; starting threads costs about as much.
+WAKE_SECONDS = 0.2
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
@@ -78,13 +80,23 @@ def each_in_threads(
         yield from map(function, items)
     else:
         with thread_pool(n_threads) as pool, as_task(function) as task:
-            yield from pool.map(task, items)
+            futures = deque(pool.submit(task, item) for item in items)
+            while futures:
+                yield _awaited(futures.popleft())
 
 
 def in_background(function: Callable[[], Result]) -> Result:
     """Call it in another thread, so that this one hears Ctrl-C during long steps of compiled code."""
     with thread_pool(1) as pool, as_task(lambda _: function()) as task:
-        return pool.submit(task, None).result()
+        return _awaited(pool.submit(task, None))
+
+
+def _awaited(future: Future[Result]) -> Result:
+    """One long wait would miss a Ctrl-C that came just before it, or that another thread was handed."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(WAKE_SECONDS)
+    return future.result()
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:

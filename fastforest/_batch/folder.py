@@ -11,11 +11,15 @@ from pathlib import Path
 
 from fastforest import __version__
 from fastforest._batch.job import Job, Outcome, best_jobs
-from fastforest._files import atomic_write
+from fastforest._files import atomic_write, is_dataset
 
 
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
+        if is_dataset(path):  # Its header has a digest of all the rest.
+            from fastforest._dataset.format import read_identity
+
+            return read_identity(file, str(path))
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

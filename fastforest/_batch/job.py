@@ -80,7 +80,7 @@ def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
             scored = assessment.score_fit(model, table, metrics, may_refit=True)
         elif job.source.test is None:
             scored = assessment.main_score(model, table)
-    return model, Outcome("done", Subject.of(model).task.name, len(table.y)).with_score(scored, notes)
+    return model, Outcome("done", Subject.of(model).task.name, table.n_rows).with_score(scored, notes)
 
 
 def with_test_score(job: Job, model: Any, outcome: Outcome, n_threads: int) -> Outcome:

@@ -11,6 +11,7 @@ from typing import Any
 
 from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job
+from fastforest._files import is_dataset
 from fastforest._reader import ReadOptions
 from fastforest._workflow.models import MODELS, UNSEEDED, parameter_value, require_known
 from fastforest._workflow.source import TASKS, Source
@@ -81,7 +82,7 @@ def _checked(entry: dict[str, Any], types: Mapping[str, Any], required: tuple[st
 
 
 def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tuple[str, Source]]:
-    entry = _checked(entry, _TABLE, ("path", "target"))
+    entry = _checked(entry, _TABLE, ("path",))
     if "task" in entry:
         require_known(entry["task"], TASKS, "a task")
     reading = {key: entry[key] for key in _READING if key in entry}
@@ -100,9 +101,16 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
         raise ValueError(f"no file matches {str(base / entry['path'])!r}.")
     for path in paths:
         roles = {key: entry[key] for key in ("target", "event", "task", "weights", "groups") if key in entry}
+        roles = {"target": ""} | roles
         source = Source(
             path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles, **scoring
         )
+        if is_dataset(path):
+            from fastforest._workflow.prepared import with_dataset_roles  # Slow to import.
+
+            source = with_dataset_roles(source)
+        elif "target" not in entry:
+            raise ValueError("target is missing.")
         stem = Path(path.name.removesuffix(".gz")).stem
         if "name" not in entry:
             yield stem, source

@@ -10,8 +10,10 @@ from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job, Outcome
 from fastforest._batch.jobs_file import naming
 from fastforest._batch.workers import Worker
+from fastforest._files import is_dataset
+from fastforest._memory import limit_in_bytes
 from fastforest._warnings import collect_warnings
-from fastforest._workflow.models import TREE_MODELS, check_model
+from fastforest._workflow.models import TREE_MODELS, check_model, check_takes_dataset
 
 
 def check_jobs(jobs: Sequence[Job]) -> None:
@@ -23,6 +25,10 @@ def check_jobs(jobs: Sequence[Job]) -> None:
         check_header(source)
         for name in source.metrics:
             check_metric_name(name, source.task)
+    for model, path in dict.fromkeys((job.model, job.source.path) for job in jobs):
+        if is_dataset(path):
+            with naming(path):
+                check_takes_dataset(model)
     kinds = {
         (job.model, repr(job.parameters), job.source.task, job.source.groups is None): job
         for job in jobs[::-1]
@@ -35,7 +41,8 @@ def check_jobs(jobs: Sequence[Job]) -> None:
 class _SharedTable:
     """Read and ranked by the first job that needs it, and let go after the last."""
 
-    def __init__(self, n_jobs: int, has_trees: bool, n_threads: int) -> None:
+    def __init__(self, n_jobs: int, has_trees: bool, n_threads: int, limit: int) -> None:
+        self._limit = limit
         self._n_left, self._has_trees, self._n_threads = n_jobs, has_trees, n_threads
         self._lock = threading.Lock()
         self._table: Any = None
@@ -54,10 +61,10 @@ class _SharedTable:
         return self._table
 
     def _read(self, job: Job) -> Any:
-        from fastforest._workflow.table import Table
+        from fastforest._workflow.prepared import open_table
 
         with collect_warnings() as self.notes:
-            table = Table(job.source)
+            table = open_table(job.source, self._limit)
             if self._has_trees:
                 table.rank(self._n_threads)
         if table.n_left_out:
@@ -85,8 +92,9 @@ class Runner:
         self._waiting, self._folder, self._checksums, self._workers = deque(jobs), folder, checksums, workers
         self._n_threads = max(1, n_cores // len(workers))
         with_trees = {job.table for job in jobs if job.model in TREE_MODELS}
+        limit = limit_in_bytes(None) // len(workers)  # For each fit on a dataset.
         self.tables = {
-            name: _SharedTable(n_jobs, name in with_trees, min(n_cores, n_jobs * self._n_threads))
+            name: _SharedTable(n_jobs, name in with_trees, min(n_cores, n_jobs * self._n_threads), limit)
             for name, n_jobs in Counter(job.table for job in jobs).items()
         }
         self._finished: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()

@@ -17,6 +17,7 @@ from joblib.externals import loky
 from joblib.externals.loky.backend import resource_tracker
 
 from fastforest._batch.job import Job, Outcome, fit_job, with_test_score
+from fastforest._files import is_dataset
 
 if TYPE_CHECKING:
     from fastforest._workflow.table import Table
@@ -132,18 +133,28 @@ class ClusterWorker(Worker):
     """Keeps one thread of a cluster busy. The model comes back, so the machines need share no folder."""
 
     def __init__(self, client: Any, address: str) -> None:
+        from fastforest._fit.large.cluster import Cluster
+
         self._client = client
         # Left to itself, the scheduler would put every job where its table already is.
         self._placing = {"workers": [address], "allow_other_workers": True, "pure": False}
+        self._cluster = Cluster(client, self._placing, 1)
 
     def share(self, table: Any) -> Any:
         """As a task's result, which the scheduler can remake. Scattered data is lost with its worker."""
         from fastforest._fit.shared_buffer import Parcel
+        from fastforest._workflow.prepared import PreparedTable
 
+        if isinstance(table, PreparedTable):
+            self._cluster.deliver(table.file)
+            return table.file
         return self._client.submit(copy.copy, Parcel.pack(table), **self._placing)
 
     def fit(self, job: Job, table: Any, n_threads: int, path: Path) -> Outcome:
-        model, outcome = self._client.submit(_fit_from_parcel, job, table, **self._placing).result()
+        if is_dataset(job.source.path):
+            ((model, outcome),) = self._cluster.each(_fit_from_dataset, None, [job], table)
+        else:
+            model, outcome = self._client.submit(_fit_from_parcel, job, table, **self._placing).result()
         outcome = with_test_score(job, model, outcome, n_threads)
         model.save(path)
         return outcome
@@ -151,3 +162,9 @@ class ClusterWorker(Worker):
 
 def _fit_from_parcel(job: Job, parcel: Any) -> tuple[Any, Outcome]:
     return fit_job(job, parcel.item, 1)
+
+
+def _fit_from_dataset(_: None, job: Job, share: Any) -> tuple[Any, Outcome]:
+    from fastforest._workflow.prepared import PreparedTable
+
+    return fit_job(job, PreparedTable(job.source, share.limit(None), share.origin), 1)

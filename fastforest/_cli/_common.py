@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from fastforest._memory import read_size
+
 
 def printable(message: object) -> str:
     """One line, in which a user's text cannot command the terminal."""
@@ -22,6 +24,17 @@ def count(text: str, least: int = 1) -> int:
     if not text.isdecimal() or int(text) < least:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
     return int(text)
+
+
+def add_memory_argument(parser: argparse.ArgumentParser, default: str) -> None:
+    words = f"the most memory to use, such as 4GB; the rest goes to disk (default: {default})"
+    parser.add_argument("--memory-limit", type=_size, metavar="SIZE", help=words)
+
+
+def _size(text: str) -> str:
+    if read_size(text) is None:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 4GB or 512MiB")
+    return text
 
 
 def check_output(path: Path, taken: Iterable[Path]) -> None:

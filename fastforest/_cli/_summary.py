@@ -1,40 +1,58 @@
 """What `fit` and `score` say of the tables that they read, the model and its scores."""
 
 import math
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastforest._estimators.base import TreeModel
-from fastforest._intake import read_table
+from fastforest._intake import Schema, read_table
 from fastforest._model.fitted import fitted_model
 from fastforest._subject import Subject
 from fastforest._workflow.assessment import Assessment
 from fastforest._workflow.labelled import Roles
+from fastforest._workflow.prepared import PreparedTable
 from fastforest._workflow.table import Table
 from fastforest._workflow.tally import Score
 
 _NAMES_SHOWN = 8
 _FINDINGS_SHOWN = 20
 _RECALLS_SHOWN = 30
+_KIND_WORDS = {"number": "numbers", "boolean": "true or false", "empty": "empty"}
 _CHOSEN = ("n_estimators", "ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
 
 
 def describe_table(table: Table) -> list[str]:
-    kinds: dict[str, list[str]] = {}
-    for column in table.X.iter_columns():
-        kinds.setdefault(_kind(column), []).append(column.name)
-    lines = [f"Read {len(table.y):,} rows and {table.X.width:,} columns from {table.path}."]
-    for kind, names in kinds.items():
-        more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
-        lines.append(f"  {kind}: {', '.join(names[:_NAMES_SHOWN])}{more}")
-    findings = sorted(table.places.findings)
-    lines += findings[:_FINDINGS_SHOWN]
-    if len(findings) > _FINDINGS_SHOWN:
-        lines.append(f"There are {len(findings) - _FINDINGS_SHOWN:,} more such findings.")
+    shape = f"{table.n_rows:,} rows and {len(table.columns):,} columns"
+    if isinstance(table, PreparedTable):
+        return [f"The dataset {table.path} has {shape}.", *describe_schema(table.training.schema, ())]
+    named_kinds = [(column.name, _kind(column)) for column in table.X.iter_columns()]
+    lines = [f"Read {shape} from {table.path}.", *_describe_columns(named_kinds, table.places.findings)]
     if table.n_left_out:
         lines.append(f"Left out {table.n_left_out:,} row(s) with no {table.y.name!r}.")
+    return lines
+
+
+def describe_schema(schema: Schema, findings: Collection[str]) -> list[str]:
+    kinds = [_KIND_WORDS.get(schema.kind(column), "dates and times") for column in range(schema.n_columns)]
+    for column in schema.levels:
+        kinds[column] = "categories"
+    return _describe_columns(zip(schema.labels, kinds, strict=True), findings)
+
+
+def _describe_columns(named_kinds: Iterable[tuple[str, str]], findings: Collection[str]) -> list[str]:
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in named_kinds:
+        by_kind.setdefault(kind, []).append(name)
+    lines = []
+    for kind, names in by_kind.items():
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+        lines.append(f"  {kind}: {', '.join(names[:_NAMES_SHOWN])}{more}")
+    lines += sorted(findings)[:_FINDINGS_SHOWN]
+    if len(findings) > _FINDINGS_SHOWN:
+        lines.append(f"There are {len(findings) - _FINDINGS_SHOWN:,} more such findings.")
     return lines
 
 
@@ -80,15 +98,16 @@ def describe_scores(scores: list[Score], basis: str = "") -> list[str]:
 
 
 def top_columns(model: Any, table: Table, count: int) -> list[str]:
-    if hasattr(model, "oob_score_"):
+    # Shuffling keeps to no memory limit.
+    if hasattr(model, "oob_score_") and model.memory_limit is None and not isinstance(table, PreparedTable):
         from fastforest.inspection._importance import measure_importances
 
-        heading, names = "by the rise in out-of-bag error when shuffled", table.X.columns
+        heading, names = "by the rise in out-of-bag error when shuffled", table.columns
         values = sizes = measure_importances(
             fitted_model(model), table.rank(model.n_jobs), None, 0
         ).importances_mean
     elif isinstance(model, TreeModel):
-        heading, names = "by share of the fall in impurity", table.X.columns
+        heading, names = "by share of the fall in impurity", table.columns
         values = sizes = model.feature_importances_
     elif (spreads := _term_spreads(Subject.of(model), table)) is None:
         return []

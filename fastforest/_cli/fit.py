@@ -13,15 +13,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastforest._cli._common import check_output, count, printable
+from fastforest._cli._common import add_memory_argument, check_output, count, printable
 from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._cli.score import add_metric_argument
+from fastforest._files import is_dataset
+from fastforest._memory import read_size
 from fastforest._workflow.models import (
+    LINEAR_MODELS,
     MODELS,
     ONLY_TASKS,
     PREDICTED,
     build_model,
     check_model,
+    check_takes_dataset,
     parameter_value,
 )
 from fastforest._workflow.source import TASKS, Source
@@ -32,8 +36,8 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, metavar="DATA", help=FORMATS)
-    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("data", type=Path, metavar="DATA", help=f"{FORMATS}; or a dataset from the command prepare")
+    add("--target", default="", metavar="COL", help="the column to predict; a dataset knows its own")
     add("--event", metavar="COL", help="for survival: 1 for an event at the target's time, and 0 if censored")
     add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
     add(
@@ -70,6 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave each training row's target and weight out of the model; predict --coverage needs them",
     )
+    add_memory_argument(parser, "no limit, or half of the machine's for a dataset")
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
     add_reader_arguments(parser)
 
@@ -82,13 +87,19 @@ def run(args: argparse.Namespace) -> None:
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
     source = replace(source, test=args.test, metrics=tuple(args.metric), event=args.event)
+    source = _settled(source, args.model)
     task = source.task
-    check_model(args.model, parameters, task, args.groups is not None)
+    check_model(args.model, parameters, task, source.groups is not None)
+    if args.memory_limit is not None:
+        if args.model in LINEAR_MODELS:
+            raise ValueError(f"--memory-limit is for trees and forests, and {args.model} is neither.")
+        parameters["memory_limit"] = args.memory_limit
 
     from fastforest._cli import _summary as summary
     from fastforest._metrics import check_metric_name
     from fastforest._workflow import assessment
-    from fastforest._workflow.table import Table, for_now
+    from fastforest._workflow.prepared import open_table
+    from fastforest._workflow.table import for_now
 
     for name in source.metrics:
         check_metric_name(name, task)
@@ -96,12 +107,12 @@ def run(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         if args.scheduler is not None:
             _use_cluster(stack, args.scheduler, build_model(args.model, "regression", {}))
-        table = Table(source)
+        table = open_table(source, read_size(parameters.get("memory_limit")))
         reason = f"{args.model} predicts {PREDICTED[only_task]}" if only_task else table.reason
         hint = "" if task else " Use --task if that is wrong."
         _tell(*summary.describe_table(table), f"Task: {table.task}, as {reason}.{hint}")
         assessment.check_metrics(source.metrics, table)
-        roles = assessment.roles_in_test(source, table.X.columns) if source.test else None
+        roles = assessment.roles_in_test(source, table.columns) if source.test else None
         model = build_model(args.model, table.task, parameters)
         shows_progress = parameters.get("verbose", sys.stderr.isatty())
         with for_now(model, verbose=shows_progress):
@@ -115,6 +126,17 @@ def run(args: argparse.Namespace) -> None:
         _tell(*summary.describe_scores(tested.scores, tested.basis))
     if args.top:
         _tell(*summary.top_columns(model, table, args.top))
+
+
+def _settled(source: Source, model: str) -> Source:
+    if not is_dataset(source.path):
+        if not source.target:
+            raise ValueError("the following arguments are required: --target (see fastforest fit --help)")
+        return source
+    from fastforest._workflow.prepared import with_dataset_roles
+
+    check_takes_dataset(model)
+    return with_dataset_roles(source)
 
 
 def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:

@@ -14,7 +14,7 @@ from fastforest._dataset import format as file_format
 from fastforest._dataset.sources import Block, Files, Frame, open_rows
 from fastforest._dataset.spool import Spool
 from fastforest._disk import check_disk, chosen_folder
-from fastforest._files import atomic_write
+from fastforest._files import atomic_write, is_dataset
 from fastforest._fit.large.stored import write_columns
 from fastforest._intake import Schema, limits
 from fastforest._intake.categories import chosen_categories, warn_of_id
@@ -68,7 +68,7 @@ def build_file(
     if limit < _LEAST_LIMIT:
         raise ValueError(f"memory_limit is {size_text(limit)}; a dataset needs {size_text(_LEAST_LIMIT)}.")
     rows = open_rows(source, options, roles.wanted(), roles.targets)
-    if path.exists() and not file_format.is_dataset(path):
+    if path.exists() and not is_dataset(path):
         raise FileExistsError(f"{path} exists and is not a dataset, so it is not replaced.")
     folder = path.resolve().parent
     with (

@@ -31,6 +31,8 @@ class Dataset:
     target : str, or a tuple of them
     weights, groups : str or None
         The names of those columns.
+    findings : tuple of str
+        What `build` made of the files' spelling, such as which cells it took for gaps. Empty after `open`.
     """
 
     def __init__(self, file: DatasetFile) -> None:
@@ -42,6 +44,7 @@ class Dataset:
         self.target = extras[0] if about.n_targets == 1 else extras[: about.n_targets]
         self.weights = extras[about.n_targets] if about.has_weights else None
         self.groups = extras[-1] if about.has_groups else None
+        self.findings: tuple[str, ...] = ()
 
     @classmethod
     def build(
@@ -92,11 +95,13 @@ class Dataset:
         }
         is_shown = sys.stderr.isatty() if verbose is None else bool(verbose)
         options, limit = ReadOptions(**reading | lists), limit_in_bytes(memory_limit)
-        build_file(source, Path(path), roles, options, limit, is_shown)
+        findings = build_file(source, Path(path), roles, options, limit, is_shown)
         file = DatasetFile(path, is_trusted=True)
         if n_left_out := file.description.n_left_out:
             warn(f"Left out {n_left_out:,} row(s) with no value for {target!r}.", stacklevel=2)
-        return cls(file)
+        dataset = cls(file)
+        dataset.findings = tuple(sorted(findings))
+        return dataset
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Dataset":

@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from fastforest._files import DATASET_MAGIC
 from fastforest._fit.large.stored import ALIGNMENT, Extent, StoredColumn
 from fastforest._fit.ranking import bands
 from fastforest._intake import Schema, limits
@@ -22,7 +23,6 @@ from fastforest._storage.container import Container, write_container
 from fastforest._storage.values import decode, encode
 from fastforest._threads import check_wanted, count_threads, in_threads
 
-MAGIC = b"\x89FFDATA\n"
 VERSION = 1
 _HEADER = struct.Struct("<8sQQQ32s")  # Magic, version, and the description's offset, size and SHA-256.
 assert _HEADER.size == ALIGNMENT
@@ -43,16 +43,8 @@ class Description(NamedTuple):
     extents: list[Extent]  # The columns to learn from, then the extras.
 
 
-def is_dataset(path: str | os.PathLike[str]) -> bool:
-    """Whether it begins as one does. A pipe is left unread."""
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
-
-
 def begin_file(file: IO[bytes]) -> None:
-    file.write(_HEADER.pack(MAGIC, VERSION, 0, 0, b""))
+    file.write(_HEADER.pack(DATASET_MAGIC, VERSION, 0, 0, b""))
 
 
 def finish_file(file: IO[bytes], description: Description) -> None:
@@ -67,13 +59,13 @@ def finish_file(file: IO[bytes], description: Description) -> None:
     text, offset = archive.getvalue(), file.tell()
     file.write(text)
     file.seek(0)
-    file.write(_HEADER.pack(MAGIC, VERSION, offset, len(text), hashlib.sha256(text).digest()))
+    file.write(_HEADER.pack(DATASET_MAGIC, VERSION, offset, len(text), hashlib.sha256(text).digest()))
 
 
 def read_identity(file: IO[bytes], path: str) -> str:
     """The digest in its header, which covers all the rest."""
     header = file.read(_HEADER.size)
-    if not header.startswith(MAGIC):
+    if not header.startswith(DATASET_MAGIC):
         raise ValueError(f"{path} is not a dataset. Make one with Dataset.build or fastforest prepare.")
     if len(header) < _HEADER.size:
         raise damaged(path, "it is cut short")

@@ -12,8 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 
 from fastforest._dataset.dataset import Dataset, check_alone
 from fastforest._estimators.accuracy import accuracy
+from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.parameters import check_parameters
 from fastforest._fit.training import Training
+from fastforest._intake import Matrix
 from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
 from fastforest._model.tasks import Classification, Regression, Task
@@ -92,19 +94,15 @@ class Classifier(ClassifierMixin, TreeModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; of those that tie, the first in `classes_`."""
-        model = fitted_model(self)
-        return model.predict(model.read(X))
+        return answer_rows(fitted_model(self), X, FittedModel.predict)
 
     def predict_proba(self, X: Any) -> Any:
         """Rows x classes, in the order of `classes_`. With several outputs, a list of those."""
-        model = fitted_model(self)
-        return as_probabilities(model, model.predict_cells(model.read(X)))
+        return answer_rows(fitted_model(self), X, probabilities, by_class=True)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The natural logarithm of `predict_proba`."""
-        model = fitted_model(self)
-        with np.errstate(divide="ignore"):
-            return as_probabilities(model, np.log(model.predict_cells(model.read(X))))
+        return answer_rows(fitted_model(self), X, _log_probabilities, by_class=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the weighted share of the rows whose class is right, in every output.
@@ -127,12 +125,20 @@ class Regressor(RegressorMixin, TreeModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row, or rows x outputs."""
-        model = fitted_model(self)
-        return model.predict(model.read(X))
+        return answer_rows(fitted_model(self), X, FittedModel.predict)
 
 
 def as_probabilities(model: FittedModel, cells: np.ndarray) -> Any:
     return cells if model.task.n_outputs == 1 else model.task.by_output(cells)
+
+
+def probabilities(model: FittedModel, X: Matrix) -> Any:
+    return as_probabilities(model, model.predict_cells(X))
+
+
+def _log_probabilities(model: FittedModel, X: Matrix) -> Any:
+    with np.errstate(divide="ignore"):
+        return as_probabilities(model, np.log(model.predict_cells(X)))
 
 
 def read_training(

@@ -8,8 +8,10 @@ import numpy as np
 from fastforest._checks import check_flag
 from fastforest._estimators.base import Classifier, Regressor, as_probabilities
 from fastforest._estimators.forest import Forest
+from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.single import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
-from fastforest._model.fitted import fitted_model
+from fastforest._intake import Matrix
+from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._oob import calibration
 
 
@@ -30,11 +32,9 @@ class ForestClassifier(Classifier, Forest):
             bag, which undoes the tilt of `sampling` and `class_weight` and never gives exactly 0 or 1. It
             needs `oob_score`. `predict` follows the shares, so it may name another class than the likeliest.
         """
-        model = fitted_model(self)
-        cells = model.predict_cells(model.read(X))
         if check_flag(calibrated, "calibrated"):
-            cells = calibration.calibrate_cells(model, cells)
-        return as_probabilities(model, cells)
+            return answer_rows(fitted_model(self), X, _calibrated, by_class=True, uses_oob=True)
+        return super().predict_proba(X)
 
     def predict_set(self, X: Any, coverage: float = 0.9, by_class: bool = False) -> Any:
         """The classes that each row may have, such that about `coverage` of the sets hold the true one.
@@ -71,3 +71,7 @@ class ForestRegressor(Regressor, Forest):
         The lower and upper bounds, of shape (rows, 2). With several outputs, (rows, outputs, 2).
         """
         return calibration.predict_interval(fitted_model(self), X, coverage)
+
+
+def _calibrated(model: FittedModel, X: Matrix) -> Any:
+    return as_probabilities(model, calibration.calibrate_cells(model, model.predict_cells(X)))

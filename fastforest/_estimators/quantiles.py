@@ -7,6 +7,7 @@ import numpy as np
 
 from fastforest._estimators.docstrings import documented
 from fastforest._estimators.forest_tasks import ForestRegressor
+from fastforest._estimators.lazy import answer_rows
 from fastforest._fit.training import Training
 from fastforest._model.distributions import out_of_bag_quantiles, predict_quantiles
 from fastforest._model.fitted import FittedModel, fitted_model
@@ -53,10 +54,11 @@ class RandomForestQuantileRegressor(ForestRegressor):
         ndarray of shape (rows, outputs, quantiles)
             With one output that axis is left out, and so is the last unless `quantiles` is a list.
         """
-        model = fitted_model(self)
         if isinstance(quantiles, str) and quantiles == "mean":
-            return model.predict(model.read(X))
-        return predict_quantiles(model, model.read(X), quantiles)
+            return super().predict(X)
+        return answer_rows(
+            fitted_model(self), X, lambda model, rows: predict_quantiles(model, rows, quantiles)
+        )
 
     def oob_quantiles(self, quantiles: Any = 0.5) -> np.ndarray:
         """Each training row's `quantiles`, as in `predict`, by the trees that never saw it.

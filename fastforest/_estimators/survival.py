@@ -8,6 +8,7 @@ import numpy as np
 from fastforest._estimators.base import TreeModel
 from fastforest._estimators.docstrings import documented
 from fastforest._estimators.forest import Forest
+from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.single import SingleTree
 from fastforest._fit.training import Training
 from fastforest._intake import read_weights
@@ -44,8 +45,7 @@ class SurvivalModel(TreeModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's risk, higher for sooner: its cumulative hazard, summed over the training event times."""
-        model = fitted_model(self)
-        return model.predict(model.read(X))
+        return answer_rows(fitted_model(self), X, FittedModel.predict)
 
     def predict_survival_function(self, X: Any, times: Any = None) -> np.ndarray:
         """Rows x times: the chance to outlive each time, as the mean of the leaves' Kaplan-Meier curves.

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fastforest._files import is_dataset
 from fastforest._warnings import warn
 
 from .cells import Places
@@ -51,6 +52,8 @@ def _folded(name: str) -> str:
 def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: int | None) -> Blocks:
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
+    if is_dataset(path):
+        raise ValueError("it is a dataset, which can only be fitted on. Give the CSV or Parquet file here.")
     if suffix == ".arff":
         raise ValueError("it is in Weka's ARFF format. Convert it with scipy.io.arff.loadarff, or in Weka.")
     if suffix in PARQUET_SUFFIXES:

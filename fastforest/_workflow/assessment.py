@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model, has_model
-from fastforest._model.tasks import TASKS
 from fastforest._reader import ReadOptions
 from fastforest._selection import make_folds
 from fastforest._subject import Subject
@@ -38,7 +37,7 @@ class Assessment(NamedTuple):
 def check_metrics(names: Sequence[str], table: Table) -> None:
     """Refuse, before the fit, a metric that does not suit the table's classes."""
     if names:
-        Tally(TASKS[table.task].read(table.y, len(table.y), "the model")[0], names)
+        Tally(table.read_targets()[0], names)
 
 
 def score_file(
@@ -72,12 +71,12 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
         weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
         tally.add(subject.out_of_bag_cells(record), record.targets, weights)
-        return Assessment(OUT_OF_BAG, tally.scores(), len(table.y))
+        return Assessment(OUT_OF_BAG, tally.scores(), table.n_rows)
     matrix, y = _arrays(subject, table)
     if not may_refit:
         _add(tally, subject, matrix, y, table.weights)
         return Assessment(TRAINING, tally.scores(), len(y))
-    groups = table.extras["groups"].to_numpy() if "groups" in table.extras else None
+    groups = table.groups
     stratify = subject.task.stratifies_folds
     for _, held in make_folds(FOLDS, y, y[:, 0], groups=groups, stratify=stratify, random_state=0):
         weights, twin = table.weights.copy(), clone(model)
@@ -96,9 +95,9 @@ def main_score(model: Any, table: Table) -> Assessment:
         return score_fit(model, table, [name], may_refit=error is not None).titled()
     scale = 1.0
     if name == "r2":
-        y = table.y.to_numpy().astype(np.float64)
+        y = table.read_targets()[1][:, 0]
         scale = float(np.average((y - np.average(y, weights=table.weights)) ** 2, weights=table.weights))
-    return Assessment(CROSS_VALIDATED, [Score.titled(name, 1 - error.shown / (scale or 1.0))], len(table.y))
+    return Assessment(CROSS_VALIDATED, [Score.titled(name, 1 - error.shown / (scale or 1.0))], table.n_rows)
 
 
 def main_test_score(model: Any, source: Source) -> Assessment:
@@ -138,7 +137,7 @@ def _validation_error(model: Any) -> float | None:
 
 def _arrays(model: Subject, table: Table) -> tuple[np.ndarray, np.ndarray]:
     if model.fitted is not None and table.training is not None:
-        return np.asarray(table.training.matrix), table.training.y
+        return np.asarray(table.training.decoded(model.fitted.n_jobs).matrix), table.training.y
     matrix = np.asarray(read_table(table.X, model.schema, owner=model.name))
     return matrix, model.task.read(table.y, len(matrix), model.name)[1]
 

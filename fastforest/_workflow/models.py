@@ -51,6 +51,11 @@ def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int |
     return model.set_params(**{key: ours[key] for key in ours if key in defaults} | dict(parameters))
 
 
+def check_takes_dataset(name: str) -> None:
+    if name in LINEAR_MODELS:
+        raise ValueError(f"{name} needs the table itself. Only trees and forests take a dataset.")
+
+
 def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_groups: bool) -> None:
     """Refuse what is wrong whatever the table holds. With no `task`, to suit either one is enough."""
     kinds = COMMAND_KINDS[name]

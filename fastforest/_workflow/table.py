@@ -11,8 +11,9 @@ import polars as pl
 from sklearn.base import is_classifier
 
 from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
+from fastforest._files import is_dataset
 from fastforest._fit.training import Training
-from fastforest._model.tasks import TASKS, Classification
+from fastforest._model.tasks import TASKS, Classification, Task
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.training import read_file
 from fastforest._workflow.gaps import require_finite, require_linear_input, require_weights
@@ -22,8 +23,12 @@ from fastforest._workflow.target import as_lifetimes, as_target, infer_task
 
 def check_header(source: Source) -> None:
     """Refuse a file that lacks a named column, without reading all of it."""
-    with naming_file(source.path), closing(read_blocks(source.path, source.reading, source.wanted)) as blocks:
-        next(blocks)
+    if not is_dataset(source.path):
+        with (
+            naming_file(source.path),
+            closing(read_blocks(source.path, source.reading, source.wanted)) as blocks,
+        ):
+            next(blocks)
     if source.test is not None:
         read_test_header(source, ())
 
@@ -74,6 +79,21 @@ class Table:
             SURVIVAL,
             f"{source.event!r} marks {n_events:,} events among the times in {y.name!r}",
         )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.X.columns
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return self.extras["groups"].to_numpy() if "groups" in self.extras else None
+
+    def read_targets(self) -> tuple[Task, np.ndarray]:
+        return TASKS[self.task].read(self.y, self.n_rows, "the model")
 
     @property
     def weights(self) -> np.ndarray:

@@ -8,16 +8,17 @@ from fastforest._workflow.gaps import require_finite
 MAX_INFERRED_CLASSES = 20  # A target of more distinct whole numbers is taken for a quantity.
 
 
-def infer_task(y: pl.Series) -> tuple[str, str]:
-    """The task, and the reason for it."""
+def infer_task(y: pl.Series, n_rows: int | None = None, n_distinct: int | None = None) -> tuple[str, str]:
+    """The task, and the reason for it. With the two counts, `y` need hold only some of the values."""
     if y.dtype.is_temporal():
         raise ValueError(f"the target {y.name!r} holds dates or times. Make it a number, or use --category.")
+    n_rows, n_distinct = n_rows or len(y), n_distinct or y.n_unique()
     if not y.dtype.is_numeric():
-        return "classification", f"{y.name!r} has {y.n_unique():,} distinct labels"
+        return "classification", f"{y.name!r} has {n_distinct:,} distinct labels"
     if (y != y.floor()).any():
         return "regression", f"{y.name!r} has numbers with fractions"
-    are_few = y.n_unique() <= max(2, min(MAX_INFERRED_CLASSES, len(y) / 2))
-    reason = f"{y.name!r} has {'only ' * are_few}{y.n_unique():,} distinct whole numbers"
+    are_few = n_distinct <= max(2, min(MAX_INFERRED_CLASSES, n_rows / 2))
+    reason = f"{y.name!r} has {'only ' * are_few}{n_distinct:,} distinct whole numbers"
     return "classification" if are_few else "regression", reason
 
 

@@ -14,7 +14,7 @@ from fastforest._fit.large.splicing import Piece, Split, splice
 from fastforest._fit.plan import Plan
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
-from fastforest._threads import as_task, check_wanted, thread_pool
+from fastforest._threads import WAKE_SECONDS, as_task, check_wanted, thread_pool
 from fastforest.kernels.growth.grower import restart_size
 
 _BRANCHES_A_THREAD = 8  # Enough that the last ones end together.
@@ -40,7 +40,7 @@ def run_jobs(jobs: Iterable[Job], run: Callable[[Job, int], Iterable[Job]], n_th
             while waiting and idle:
                 thread = idle.pop()
                 running[pool.submit(task, (heapq.heappop(waiting)[2], thread))] = thread
-            for future in wait(running, 0.2, FIRST_COMPLETED).done:
+            for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
                 idle.append(running.pop(future))
                 for job in future.result():
                     heapq.heappush(waiting, (-job.branch.size, next(turns), job))

@@ -9,7 +9,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from typing import Any, NamedTuple
 
@@ -30,15 +30,21 @@ _opening = threading.Lock()
 
 
 class Cluster:
-    def __init__(self, backend: Any) -> None:
-        self._backend, self._client = backend, backend.client
-        self._options = {"pure": False} | backend.submit_kwargs
-        self.n_threads: int = backend.effective_n_jobs(-1)
+    def __init__(
+        self, client: Any, options: dict[str, Any], n_threads: int, waiting: Callable[[], Any] = nullcontext
+    ) -> None:
+        """`options` are for `submit`, and `waiting` is the context in which to wait for results."""
+        self._client, self._options, self._waiting = client, {"pure": False} | options, waiting
+        self.n_threads = n_threads
 
     @classmethod
     def active(cls, n_jobs: int | None) -> "Cluster | None":
         backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-        return cls(backend) if n_jobs != 1 and hasattr(backend, "submit_kwargs") else None
+        if n_jobs == 1 or not hasattr(backend, "submit_kwargs"):
+            return None
+        return cls(
+            backend.client, backend.submit_kwargs, backend.effective_n_jobs(-1), backend.retrieval_context
+        )
 
     def hold(self, item: Any) -> Any:
         """As a task's result, it passes from worker to worker, and the scheduler can always remake it."""
@@ -69,10 +75,10 @@ class Cluster:
 
         try:
             if origin is not None:
-                self._deliver(origin)
+                self.deliver(origin)
             for item in items:
                 submit(item, 0)
-            with self._backend.retrieval_context():  # A fit inside a task gives up its thread while it waits.
+            with self._waiting():  # A fit inside a task gives up its thread while it waits.
                 for future in finished:
                     if not isinstance(result := future.result(), _Task):
                         yield copy.deepcopy(result)  # Aligned, and free of the message.
@@ -80,12 +86,12 @@ class Cluster:
                     assert origin is not None
                     if result.n_tries == _MOST_DELIVERIES:
                         raise OSError(f"The dataset {origin.path} could not be copied to the Dask workers.")
-                    self._deliver(origin)
+                    self.deliver(origin)
                     submit(result.item, result.n_tries + 1)
         finally:
             client.cancel(list(finished.futures))
 
-    def _deliver(self, origin: Origin) -> None:
+    def deliver(self, origin: Origin) -> None:
         """Copy a dataset to the workers that cannot reach it. One that is lost meanwhile is passed over."""
         address, size = _Address(type(origin), origin.path, origin.identity), len(origin.content)
         lacking = [worker for worker, lacks in self._on_workers(_lacks, None, address, size).items() if lacks]
