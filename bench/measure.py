@@ -69,7 +69,7 @@ class PeakMemory:
         return self
 
     def __exit__(self, *_: object) -> None:
-        peak = _status_bytes("VmHWM")
+        peak = status_bytes("VmHWM")
         if self._start is not None and peak is not None:
             self.bytes, self.process_bytes = max(0, peak - self._start), peak
 
@@ -79,10 +79,17 @@ def resident_bytes() -> int | None:
     gc.collect()
     with contextlib.suppress(AttributeError, OSError, TypeError):  # Only glibc has it.
         ctypes.CDLL(None).malloc_trim(0)
-    return _status_bytes("VmRSS")
+    return status_bytes("VmRSS")
 
 
-def _status_bytes(field: str) -> int | None:
+def status_bytes(field: str) -> int | None:
     status = Path("/proc/self/status")
     found = re.search(rf"{field}:\s*(\d+) kB", status.read_text()) if status.exists() else None
     return int(found[1]) * 1024 if found else None
+
+
+def storage_bytes() -> int | None:
+    """What this process has read from disk so far, not counting the file cache. Only Linux tells."""
+    counts = Path("/proc/self/io")
+    found = re.search(r"^read_bytes: (\d+)", counts.read_text(), re.MULTILINE) if counts.exists() else None
+    return int(found[1]) if found else None

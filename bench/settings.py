@@ -15,6 +15,7 @@ class Settings:
 
     suite: str = "quick"
     data_dir: Path | None = None
+    work_dir: Path | None = None  # For the large files that a suite makes.
     tables: tuple[str, ...] | None = None
     peers: tuple[str, ...] | None = None
     variants: tuple[str, ...] | None = None

@@ -6,9 +6,9 @@ from scipy import sparse
 _CHUNK_ROWS = 100_000  # Bounds the temporaries, so that making a table takes little more than the table.
 
 
-def dense(rows: int) -> tuple[np.ndarray, np.ndarray]:
+def dense(rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """28 continuous float32 columns and two classes: 8 columns carry a noisy, non-linear signal."""
-    generator = np.random.default_rng(0)
+    generator = np.random.default_rng(seed)
     X, y = np.empty((rows, 28), np.float32), np.empty(rows, np.int32)
     for start in range(0, rows, _CHUNK_ROWS):
         chunk = X[start : start + _CHUNK_ROWS]

@@ -33,7 +33,7 @@ def run(settings: Settings) -> list[Section]:
     section = Section(f"Cores: {settings.model}, whole fit", columns)
     with catalogue.tasks(settings, {name: catalogue.FULL[name] for name in _LARGE}) as tasks:
         for task in tasks:
-            if row := section.attempt(task.table.name, partial(run_isolated, jobs=jobs), _measure, task):
+            if row := section.attempt(task.table.name, partial(run_isolated, jobs=jobs), measure, task):
                 section.rows.append(row)
     section.notes += [
         repeats_note(settings),
@@ -47,13 +47,13 @@ def serial_share(speedup: float, jobs: int) -> float:
     return min(1.0, max(0.0, (jobs / speedup - 1) / (jobs - 1)))
 
 
-def _measure(task: Task) -> Row:
+def measure(task: Task) -> Row:
     settings, table = task.settings, task.table.load()
     OURS.warm_up(task, table)
     alone = replace(task, settings=replace(settings, jobs=1))
     fits = [lambda: estimator(alone).fit(table.X, table.y), lambda: estimator(task).fit(table.X, table.y)]
     one, several = without_compiling(medians_in_turn, fits, settings.repeats, settings.budget)
-    share = serial_share(one / several, settings.jobs)
+    share = serial_share(one / several, settings.jobs) if settings.jobs > 1 else 1.0
     return {
         "table": task.table.name,
         "trees": task.trees,

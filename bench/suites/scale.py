@@ -1,4 +1,4 @@
-"""Time for each tree, and memory, at one and ten million rows."""
+"""Large tables: how time and memory grow, several cores in one tree, and tables beyond memory."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,9 +10,11 @@ from fastforest.bench.engines.base import Task, pickled_size
 from fastforest.bench.engines.ours import estimator, without_compiling
 from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, ratio, timed
-from fastforest.bench.report import Column, Row, Section, figure, megabytes, times
+from fastforest.bench.report import Column, Row, Section, figure, megabytes, repeats_note, times
 from fastforest.bench.settings import Settings
+from fastforest.bench.suites import beyond_memory, cores
 
+_VARIANTS = ("growth", "one-tree", "limit", "dask", "largest")
 _ROWS = 10_000_000
 _WARM_UP_ROWS = 100_000  # Enough distinct values to need the widest ranks.
 _COLUMNS = [
@@ -32,10 +34,44 @@ _COLUMNS = [
 
 
 def run(settings: Settings) -> list[Section]:
-    section = Section(f"Scale: {settings.model} on 28 float32 columns", _COLUMNS)
-    largest = settings.rows or _ROWS
-    if largest < 100:
+    variants = settings.chosen_variants(_VARIANTS)
+    if settings.variants is None:
+        skipped = {"largest": True, "one-tree": settings.data_dir is None, "dask": settings.model == "tree"}
+        variants = [name for name in variants if not skipped.get(name)]
+    rows = settings.rows or _ROWS
+    if rows < 100:
         raise ValueError("The scale suite needs --rows of at least 100.")
+    if "dask" in variants and settings.model == "tree":
+        raise ValueError("The dask variant shares out a forest's trees, so it cannot take --model tree.")
+    if settings.work_dir is not None:
+        settings.work_dir.mkdir(parents=True, exist_ok=True)
+    sections = [_one_tree(settings)] if "one-tree" in variants else []
+    if "growth" in variants:
+        sections.append(_growth(settings, rows))
+    if {"limit", "dask", "largest"} & set(variants):
+        sections.append(beyond_memory.run(settings, rows, variants))
+    return sections
+
+
+def _one_tree(settings: Settings) -> Section:
+    columns = [
+        Column("one_job_seconds", "1 job s", figure),
+        Column("all_jobs_seconds", f"{settings.jobs} jobs s", figure),
+        Column("speedup", "speed-up", times),
+    ]
+    section = Section("One decision tree on covertype, whole fit", columns, notes=[repeats_note(settings)])
+    with catalogue.tasks(
+        replace(settings, model="tree"), {"covertype": catalogue.FULL["covertype"]}
+    ) as tasks:
+        if row := section.attempt(
+            "covertype", partial(run_isolated, jobs=settings.jobs), cores.measure, *tasks
+        ):
+            section.rows.append(row)
+    return section
+
+
+def _growth(settings: Settings, largest: int) -> Section:
+    section = Section(f"Scale: {settings.model} on 28 float32 columns", _COLUMNS)
     entries = {
         f"{rows:,} rows": Entry(partial(_table, rows), 2 * settings.jobs) for rows in (largest // 10, largest)
     }
@@ -52,7 +88,7 @@ def run(settings: Settings) -> list[Section]:
     section.notes += [
         "One fit each. Ranking is the fit of one tree that may not split. Peak memory is beyond the input."
     ]
-    return [section]
+    return section
 
 
 def _table(rows: int, settings: Settings) -> Table:

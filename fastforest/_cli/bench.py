@@ -23,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--drop", action="append", metavar="COL", help="a column of DATA to leave out; may be repeated")
     add("--suite", choices=SUITES, help="what to measure (default: quick)")
     add("--data-dir", type=Path, metavar="DIR", help="the folder that holds a suite's public tables")
+    add(
+        "--work-dir", type=Path, metavar="DIR", help="for scale: where to work, and to keep its Parquet files"
+    )
     add("--tables", type=_names, metavar="A,B", help="only these tables of the suite")
     add(
         "--peers",
@@ -30,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="only these peers, or none (default: all that are installed)",
     )
-    add("--variants", type=_names, metavar="A,B", help="only these cases of variants or imbalance")
+    add("--variants", type=_names, metavar="A,B", help="only these cases of variants, imbalance or scale")
     add("--seeds", type=_seeds, metavar="A,B", help="the seeds of the accuracy suite (default: 0,1,2)")
     add("--model", choices=MODELS, help="the family to fit (default: random-forest)")
     add("--trees", type=count, metavar="N", help="trees in each forest (default: set for each table)")

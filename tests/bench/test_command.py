@@ -3,6 +3,7 @@
 import json
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -54,9 +55,16 @@ def test_tables_suite_gives_scikit_learn_one_hot_columns():
 
 
 def test_scale_suite_compares_two_sizes():
-    small, large = bench("--suite scale --rows 5000 --trees 2")[0]["rows"]
+    small, large = bench("--suite scale --variants growth --rows 5000 --trees 2")[0]["rows"]
     assert (small["input_bytes"], large["input_bytes"]) == (500 * 28 * 4, 5000 * 28 * 4)
     assert large["tree_growth"] == large["tree_seconds"] / small["tree_seconds"]
+
+
+def test_scale_suite_gets_one_forest_by_every_route():
+    rows = bench("--suite scale --variants limit,dask --rows 15000 --work-dir kept")[0]["rows"]
+    assert [row["case"] for row in rows] == ["in memory", "limit", "dask"]
+    assert len({row["digest"] for row in rows}) == 1 and rows[1]["dataset_bytes"] > 30_000 * 28 * 4
+    assert [path.name for path in Path("kept").iterdir()] == ["dense-0000-30000.parquet"]
 
 
 @pytest.mark.skipif(hardware()["cores"] < 2, reason="needs two cores")
