@@ -9,6 +9,7 @@ from fastforest._intake import Matrix
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels.trees.nodes import with_set_nodes
 from fastforest.kernels.trees.traversal import (
     ADD_VALUES,
     ADD_VOTES,
@@ -19,8 +20,10 @@ from fastforest.kernels.trees.traversal import (
     traverse_sparse,
 )
 
-_CACHED_BYTES = 1 << 19  # Rows that stay in the second-level cache while every tree passes over them.
-_TREE_REUSE = 8  # A larger tree is read once for this many times its size in rows.
+_CACHED_BYTES = 1 << 17  # Rows that stay in the second-level cache while every tree passes over them.
+_TREE_REUSE = 4  # A larger tree is read once for this many times its size in rows.
+_WIDE_BYTES = 1024  # In so wide a row each step reads another line, so it is the rows that must stay cached.
+_FEWEST_ROWS = 32
 _NO_BAGS, _NO_LEAVES = np.empty((0, 0), np.uint8), np.empty((0, 0), np.int64)
 
 
@@ -66,11 +69,13 @@ class Ensemble:
         (n_rows, n_columns), bits = X.shape, self.trees[0].column_bits
         n_threads = count_threads(n_jobs, n_rows * len(self.trees))
         if isinstance(X, np.ndarray):
-            table = read_only(X)
-            longest = max(max(_CACHED_BYTES, _TREE_REUSE * self._tree_bytes) // (n_columns * X.itemsize), 1)
+            table, roots = read_only(X), self._roots()
+            row_bytes = n_columns * X.itemsize
+            reused_bytes = _TREE_REUSE * self._tree_bytes if row_bytes < _WIDE_BYTES else 0
+            longest = max(max(_CACHED_BYTES, reused_bytes) // row_bytes, _FEWEST_ROWS)
 
             def send(rows: tuple[int, int]) -> None:
-                traverse(self.table, bits, table, *rows, in_bag, output)
+                traverse(self.table, roots, bits, table, rows, in_bag, output)
         else:
             arrays, longest = csr_arrays(X), 1 << 14
 
@@ -78,6 +83,14 @@ class Ensemble:
                 traverse_sparse(self.table, bits, arrays, np.zeros(n_columns), *rows, in_bag, output)
 
         in_threads(send, row_ranges(n_rows, n_threads, longest), n_threads)
+
+    def _roots(self) -> np.ndarray:
+        """The address of each tree's nodes, or of their copy with set nodes."""
+        if "set nodes" not in self.views:
+            copies = [with_set_nodes(t.nodes, t.column_bits, t.specials, t.levels) for t in self.trees]
+            roots = np.array([copy.ctypes.data for copy in copies], np.int64)
+            self.views.setdefault("set nodes", (roots, copies))  # Another thread's copies may be in use.
+        return self.views["set nodes"][0]
 
 
 def csr_arrays(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

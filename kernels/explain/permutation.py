@@ -203,7 +203,7 @@ def add_rises(
             for i in range(n_moved):
                 live[i] = moved[i]
                 _copy_group(shuffle, group, table + donor_starts[moved[i]], copies + starts[moved[i]])
-            descend(copies, bits, n_moved, starts, places, live)
+            descend(copies, bits, False, n_moved, starts, places, live)
             for i in range(n_moved):
                 lane = moved[i]
                 place, row = places[lane], rows[lane]

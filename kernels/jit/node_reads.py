@@ -71,7 +71,7 @@ def _read_at_once(
 
 @intrinsic
 def gather_nodes(_: Any, cells: Any, row_offsets: Any, places: Any, start: Any, mask: Any) -> Any:
-    """For LANES packed nodes at the addresses places[start:]: their rows' values, their thresholds and links.
+    """For LANES packed nodes at the addresses places[start:]: values, thresholds, payloads and links.
 
     A value is cells[(row_offset + (link & mask)) / 4], as a link holds four times its column.
     """
@@ -81,13 +81,22 @@ def gather_nodes(_: Any, cells: Any, row_offsets: Any, places: Any, start: Any, 
         read_nodes = _read_at_once if has_fast_gather(context) else _read_by_lane
         values, nodes = read_nodes(context, builder, cells.dtype.bitwidth // 32, *args)
         halves = builder.bitcast(nodes, ir.VectorType(cgutils.int32_t, 2 * LANES))
-        thresholds, links = (shuffle(builder, halves, halves, range(half, 2 * LANES, 2)) for half in (0, 1))
-        thresholds = builder.bitcast(thresholds, ir.VectorType(ir.FloatType(), LANES))
+        payloads, links = (shuffle(builder, halves, halves, range(half, 2 * LANES, 2)) for half in (0, 1))
+        thresholds = builder.bitcast(payloads, ir.VectorType(ir.FloatType(), LANES))
         thresholds = builder.fpext(thresholds, context.get_value_type(floats))
-        return context.make_tuple(builder, sig.return_type, [values, thresholds, links])
+        return context.make_tuple(builder, sig.return_type, [values, thresholds, payloads, links])
 
-    result = types.Tuple([floats, floats, words])
+    result = types.Tuple([floats, floats, words, words])
     return result(cells, row_offsets, places, types.int64, types.int64), generate
+
+
+@intrinsic
+def truncate(_: Any, vector: Any) -> Any:
+    """Float lanes as int32, which must be able to hold them."""
+    whole = VectorType(types.int32)
+    return whole(vector), lambda context, builder, _, args: builder.fptosi(
+        args[0], context.get_value_type(whole)
+    )
 
 
 @intrinsic

@@ -13,6 +13,9 @@ Any other node has a link of LEAF or SPECIAL, and PAYLOAD_BASE + a number as its
 says what it predicts. A special node's is its place among the tree's few plain nodes: splits on a category,
 on a threshold that float32 cannot hold, or with a distance or column too large for the link.
 
+Prediction walks a copy, made by `with_set_nodes`, in which a split on a category's first levels is a *set
+node*. That has a plain node's link but for bit 0, and PAYLOAD_BASE + a bit for each level that goes left.
+
 Only this module knows the bits. Its functions of a link take one link, or a vector of them.
 """
 
@@ -42,6 +45,7 @@ PACKED = np.dtype(
 )
 LEAF, SPECIAL = 0, 2
 PAYLOAD_BASE = 1 << 30  # Read as a float, a small number would be subnormal, and slow on some processors.
+SET_LEVELS = 30  # The bits below that of PAYLOAD_BASE.
 
 
 def column_bits(n_columns: int) -> int:
@@ -52,6 +56,11 @@ def column_bits(n_columns: int) -> int:
 def is_plain(link: Any) -> Any:
     """1 for a split that the link describes; 0 for a leaf or a special node."""
     return link & 1
+
+
+@inline
+def is_plain_or_set(link: Any) -> Any:
+    return link >> 2 != 0
 
 
 @inline
@@ -78,6 +87,16 @@ def column_mask(bits: int) -> int:
     return ((1 << bits) - 1) << 2
 
 
+@inline
+def _fits_link(column: Any, distance: Any, bits: int) -> Any:
+    return (column >> bits == 0) & (distance >> 30 - bits == 0)
+
+
+@inline
+def _set_link(column: Any, distance: Any, missing_right: Any, bits: int) -> Any:
+    return (distance << bits | column) << 2 | missing_right << 1
+
+
 @kernel
 def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes: Any) -> int:
     """Pack a tree, given each leaf's payload. Lists the special nodes and returns their number."""
@@ -89,13 +108,9 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
         if split.child == 0:
             node.payload, node.link = PAYLOAD_BASE + pointers(payloads)[n_leaves], LEAF
             n_leaves += 1
-        elif (
-            np.float32(split.threshold) == split.threshold
-            and split.column >> bits == 0
-            and distance >> 30 - bits == 0
-        ):
+        elif np.float32(split.threshold) == split.threshold and _fits_link(split.column, distance, bits):
             node.threshold = split.threshold
-            node.link = (distance << bits | split.column) << 2 | split.missing_right << 1 | 1
+            node.link = _set_link(split.column, distance, split.missing_right, bits) | 1
         else:
             node.payload, node.link = PAYLOAD_BASE + n_special, SPECIAL
             pointers(special_nodes)[n_special] = number
@@ -114,3 +129,23 @@ def unpack_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray) -> np.ndarr
     splits["missing_right"] = unwrap(missing_goes_right)(links)
     splits[links == SPECIAL] = specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
     return splits
+
+
+def with_set_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """A copy of packed nodes with a set node for each special one that can be; with none, `nodes` itself."""
+    if not len(levels):
+        return nodes
+    copy = nodes.copy()
+    packed = copy.view(PACKED)
+    numbers = np.flatnonzero(packed["link"] == SPECIAL)
+    splits = specials.take(packed["payload"][numbers] - PAYLOAD_BASE)
+    columns, distances = splits["column"].astype(np.int64), splits["child"] - numbers
+    # A split's levels are distinct, so the sum of their bits is its mask. Any higher level overflows it.
+    sums = np.append(0, np.cumsum(np.int64(1) << np.minimum(levels, SET_LEVELS)))
+    masks = sums[splits["end_level"]] - sums[splits["first_level"]]
+    fits = np.isnan(splits["threshold"]) & (masks < PAYLOAD_BASE)
+    fits &= unwrap(_fits_link)(columns, distances, bits)
+    links = unwrap(_set_link)(columns, distances, splits["missing_right"], bits)
+    packed["payload"][numbers[fits]] = PAYLOAD_BASE + masks[fits]
+    packed["link"][numbers[fits]] = links[fits]
+    return copy if fits.any() else nodes

@@ -9,19 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
-from fastforest.kernels.jit.node_reads import gather_nodes, touch
+from fastforest.kernels.jit.node_reads import gather_nodes, touch, truncate
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, total, where, widen
 from fastforest.kernels.trees.nodes import (
     LEAF,
     PACKED,
     PAYLOAD_BASE,
+    SET_LEVELS,
     SPECIAL,
     SPLIT,
     column_mask,
     column_of,
     distance_of,
     is_plain,
+    is_plain_or_set,
     missing_goes_right,
 )
 
@@ -97,22 +99,29 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
 
 
 @inline
-def _step(table: Pointer, bits: int, size: int, offsets: Pointer, places: Pointer) -> int:
+def _step(table: Pointer, bits: int, has_sets: bool, size: int, offsets: Pointer, places: Pointer) -> int:
     """Move the lanes one node down. Returns how many could not, being at a leaf or a special node."""
-    mask, moved = column_mask(bits), splat(np.int32(0))
+    mask, moved, ones = column_mask(bits), splat(np.int32(0)), splat(np.int32(1))
     for i in range(0, size, LANES):
-        values, thresholds, links = gather_nodes(table, offsets, places, i, mask)
-        moves = is_plain(links)
-        right = where(
-            values > thresholds, moves, where(values == values, 0, missing_goes_right(links) & moves)
-        )
+        values, thresholds, payloads, links = gather_nodes(table, offsets, places, i, mask)
+        moves = at_plain = is_plain(links)
+        right = where(values > thresholds, moves, 0)
+        if has_sets:
+            # An unseen level, -1, and all high ones read one of the two top bits, which are clear.
+            levels = truncate(lower(higher(values, -1.0), float(SET_LEVELS))) & 31
+            unlisted = ones - (payloads - PAYLOAD_BASE >> levels & 1)
+            moves = where(is_plain_or_set(links), ones, 0)
+            right = right | (unlisted & (moves - at_plain))
+        right = where(values == values, right, missing_goes_right(links) & moves)
         store(places, i, load(places, i) + (widen(distance_of(links, bits) + right) << 3))
         moved = moved + moves
     return size - total(moved)
 
 
 @helper
-def descend(table: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer) -> None:
+def descend(
+    table: Pointer, bits: int, has_sets: bool, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
+) -> None:
     """Move each live lane, a row's start in `table` and a node's address, on to a leaf or a special node."""
     live_offsets, live_places = stack_buffer(_PADDED_BLOCK), stack_buffer(_PADDED_BLOCK)
     for i in range(n_lanes):
@@ -122,29 +131,28 @@ def descend(table: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Po
         store(live_places, n_lanes, splat(live_places[n_lanes - 1]))
         size, idle_steps, kept = (n_lanes + LANES - 1) & -LANES, 0, 0
         while idle_steps < size:  # Dropping the finished lanes costs about as much as one step of all.
-            idle_steps += _step(table, bits, size, live_offsets, live_places)
+            if has_sets:  # Two loops, so that the one for numbers holds nothing of the other.
+                idle_steps += _step(table, bits, True, size, live_offsets, live_places)
+            else:
+                idle_steps += _step(table, bits, False, size, live_offsets, live_places)
         for i in range(n_lanes):
             lane, place = live[i], live_places[i]
-            places[lane], live[kept], live_places[kept], live_offsets[kept] = (
-                place,
-                lane,
-                place,
-                live_offsets[i],
-            )
-            kept += is_plain(pointer_at(place, 1, PACKED)[0].link)
+            places[lane] = live_places[kept] = place
+            live[kept], live_offsets[kept] = lane, live_offsets[i]
+            kept += is_plain_or_set(pointer_at(place, 1, PACKED)[0].link)
         n_lanes = kept
 
 
 @helper
 def _pass_specials(
-    tree: Record, table: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer, live: Pointer
+    tree: Record, root: int, table: Pointer, bits: int, n_lanes: int, starts: Pointer, places: Pointer
 ) -> None:
-    """Take one tree's lanes on to their leaves: all past a special node, then down plain ones, in turn."""
+    """Take one tree's lanes on to their leaves: all past a special node, then down the others, in turn."""
     specials, levels = (
         pointer_at(tree.specials, tree.specials_size, SPLIT),
         pointer_at(tree.levels, tree.levels_size, _INT32),
     )
-    waiting = stack_buffer(BLOCK)
+    waiting, live = stack_buffer(BLOCK), stack_buffer(BLOCK)
     for lane in range(n_lanes):
         waiting[lane] = lane
     while n_lanes:
@@ -156,9 +164,9 @@ def _pass_specials(
             lane = waiting[i]
             split = specials[pointer_at(places[lane], 1, PACKED)[0].payload - PAYLOAD_BASE]
             child = split.child + split_sends_right(split, levels, table[starts[lane] + split.column])
-            places[lane], live[n_live] = tree.nodes + 8 * child, lane
-            n_live += is_plain(pointer_at(places[lane], 1, PACKED)[0].link)
-        descend(table, bits, n_live, starts, places, live)
+            places[lane], live[n_live] = root + 8 * child, lane
+            n_live += is_plain_or_set(pointer_at(places[lane], 1, PACKED)[0].link)
+        descend(table, bits, root != tree.nodes, n_live, starts, places, live)
         n_lanes = kept
 
 
@@ -235,44 +243,60 @@ def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int,
             deposit(output, width, trees[tree], payload - PAYLOAD_BASE, row)
 
 
+@helper
+def _add_leaves(
+    output: Output, width: int, tree: Record, n_lanes: int, rows: Pointer, leaves: Pointer
+) -> None:
+    """`_finish` for a block of one tree's lanes, at the addresses `leaves`, in the usual modes."""
+    values = pointer_at(tree.values, tree.values_size, _FLOAT64)
+    if width == 1 and output.n_pure == 0:
+        for lane in range(n_lanes):
+            output.sums[rows[lane]] += values[pointer_at(leaves[lane], 1, PACKED)[0].payload - PAYLOAD_BASE]
+        return
+    for lane in range(n_lanes):
+        payload = pointer_at(leaves[lane], 1, PACKED)[0].payload - PAYLOAD_BASE
+        deposit(output, width, tree, payload, rows[lane])
+
+
 @kernel
-def traverse(forest: Any, bits: int, X: Any, first: int, end: int, in_bag: Any, output: Output) -> None:
-    """Send rows first..end down each tree, except where `in_bag`, trees x bits, has them. It may be empty."""
-    trees, n_trees, table, out, width = (
-        pointers(forest),
-        len(forest),
-        pointers(X),
-        pointers(output),
-        output.sums.shape[1],
-    )
+def traverse(forest: Any, roots: Any, bits: int, X: Any, span: Any, in_bag: Any, output: Output) -> None:
+    """Send a span of rows down each tree, except where `in_bag`, trees x bits, has them. It may be empty.
+
+    `roots` are the addresses of the trees' nodes, or of their copies with set nodes.
+    """
+    trees, root_of, table, out = pointers(forest), pointers(roots), pointers(X), pointers(output)
+    (first, end), n_trees, width = span, len(forest), output.sums.shape[1]
     bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
     rows = stack_buffer(_LANE_WORDS)
     starts, places, live, ends = rows + BLOCK, rows + 2 * BLOCK, rows + 3 * BLOCK, rows + 4 * BLOCK
+    row_bytes = n_columns * X.itemsize
+    n_words = (end - first) * row_bytes >> 3
+    fetch_ahead(np.int64(X.ctypes.data) + first * row_bytes, n_words, (end - first) * n_trees)
     together = higher(BLOCK // (end - first), 1)  # With few rows, several trees fill the block.
     for first_tree in range(0, n_trees, together):
         end_tree = lower(first_tree + together, n_trees)
         fetch_ahead(trees[first_tree].values, trees[first_tree].values_size, end - first)
-        fetch_ahead(trees[first_tree].nodes, trees[first_tree].nodes_size, end - first)
+        fetch_ahead(root_of[first_tree], trees[first_tree].nodes_size, end - first)
         for first_row in range(first, end, BLOCK):
-            n_lanes = 0
+            n_lanes, has_sets = 0, False
             for tree in range(first_tree, end_tree):
-                root = trees[tree].nodes
+                root = root_of[tree]
+                has_sets |= root != trees[tree].nodes
                 for row in range(first_row, lower(first_row + BLOCK, end)):
-                    rows[n_lanes], starts[n_lanes], places[n_lanes], live[n_lanes] = (
-                        row,
-                        row * n_columns,
-                        root,
-                        n_lanes,
-                    )
+                    rows[n_lanes], starts[n_lanes] = row, row * n_columns
+                    places[n_lanes], live[n_lanes] = root, n_lanes
                     n_lanes += is_out(bags, bag_bytes, tree, row)
                 ends[tree - first_tree] = n_lanes
-            descend(table, bits, n_lanes, starts, places, live)
+            descend(table, bits, has_sets, n_lanes, starts, places, live)
             if together == 1 and trees[first_tree].specials_size:
-                _pass_specials(trees[first_tree], table, bits, n_lanes, starts, places, live)
+                _pass_specials(trees[first_tree], root_of[first_tree], table, bits, n_lanes, starts, places)
+            if together == 1 and output.mode <= ADD_VOTES:
+                _add_leaves(out, width, trees[first_tree], n_lanes, rows, places)
+                continue
             first_lane = 0
             for tree in range(first_tree, end_tree):
                 for lane in range(first_lane, ends[tree - first_tree]):
-                    leaf = (places[lane] - trees[tree].nodes) >> 3
+                    leaf = (places[lane] - root_of[tree]) >> 3
                     if pointer_at(places[lane], 1, PACKED)[0].link == SPECIAL:
                         leaf = walk(trees[tree], bits, table + starts[lane], leaf)
                     _finish(out, width, trees, n_trees, tree, leaf, rows[lane])

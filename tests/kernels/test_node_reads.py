@@ -14,7 +14,7 @@ def read_lanes(X, offsets, places, mask, values, thresholds, links):
         found = gather_nodes(pointers(X), pointers(offsets), pointers(places), start, mask)
         store(pointers(values), start, found[0])
         store(pointers(thresholds), start, found[1])
-        store(pointers(links), start, found[2])
+        store(pointers(links), start, found[3])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

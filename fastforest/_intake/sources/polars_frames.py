@@ -10,7 +10,8 @@ from ..columns import Column, coded, from_numpy, from_objects
 from ..numbers import EXACT_INTEGERS
 from .source import UNREAD, Source
 
-FEW_ROWS = 500  # Up to here, a Python loop is quicker than starting several Polars queries.
+FEW_ROWS = 2000  # Up to here, a Python loop is quicker than starting several Polars queries.
+_FIRST_ROWS = 500
 _TEMPORAL = {pl.Date, pl.Datetime, pl.Duration, pl.Time}
 
 
@@ -57,7 +58,7 @@ def from_polars(series: pl.Series) -> Column:
 
 def _from_text(series: pl.Series) -> Column:
     """Hashing is most of the cost, so a row is hashed again only if the first rows lack its level."""
-    first = series.head(FEW_ROWS).to_list()
+    first = (series if len(series) <= FEW_ROWS else series.head(_FIRST_ROWS)).to_list()
     levels = [level for level in dict.fromkeys(first) if level is not None]
     if len(series) <= FEW_ROWS:
         places = {level: place for place, level in enumerate(levels)} | {None: -1}
