@@ -26,6 +26,7 @@ SUITES = {
     "few-valued": Suite("suites.forests:few_valued", _ON_TABLES | _COMPARED),
     "variants": Suite("suites.variants:run", _ON_TABLES | _FOREST | {"peers", "variants"}, {"budget": 4.0}),
     "tables": Suite("suites.tables:run", _ON_TABLES | _COMPARED, {"repeats": 5}),
+    "serving": Suite("suites.serving:run", _ON_TABLES | {"trees", "peers"}, {"repeats": 51, "budget": 3.0}),
     "accuracy": Suite(
         "suites.accuracy:run", _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds"}
     ),

@@ -54,6 +54,15 @@ def test_tables_suite_gives_scikit_learn_one_hot_columns():
     assert [row["columns"] for row in figures["rows"]] == [2, 3, 2, 2]
 
 
+def test_serving_suite_sets_each_form_against_plain_numbers():
+    rows = bench("--suite serving --data-dir . --tables ames --trees 2 --repeats 1 --peers none")[0]["rows"]
+    numbers, *others = rows
+    assert {"dicts", "array of objects", "Polars frame with text"} <= {row["form"] for row in others}
+    for row in others:
+        assert row["one_row_ratio"] == pytest.approx(row["one_row_seconds"] / numbers["one_row_seconds"])
+        assert row["batch_ratio"] == row["batch_seconds"] / numbers["batch_seconds"]
+
+
 def test_scale_suite_compares_two_sizes():
     small, large = bench("--suite scale --variants growth --rows 5000 --trees 2")[0]["rows"]
     assert (small["input_bytes"], large["input_bytes"]) == (500 * 28 * 4, 5000 * 28 * 4)
