@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from fastforest._dataset.spool import Spool
+from fastforest._dataset.streams import FileStream
 from fastforest._intake.columns import Column
 from fastforest._intake.sources import Source, open_source
 from fastforest._intake.sources.polars_frames import from_polars
 from fastforest._reader import ReadOptions
 from fastforest._reader.files import PARQUET_SUFFIXES, naming_file, require_columns
-from fastforest._reader.streams import FileStream
 
 
 class Block(NamedTuple):
@@ -88,7 +88,7 @@ class Frame:
             if source.names is None:
                 raise ValueError("The columns of source must have names that are text.")
             try:
-                require_columns(self._wanted, list(source.names), hints_at_flags=False)
+                require_columns(self._wanted, list(source.names))
             except ValueError as error:
                 raise ValueError(f"The frame cannot be used: {error}") from None
             yield Block(source, "the frame", "row", np.arange(first, first + source.shape[0]))

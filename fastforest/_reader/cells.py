@@ -1,7 +1,6 @@
 """Text cells as values. Each parser gives null for a cell that it cannot read."""
 
 import re
-from collections.abc import Callable
 from itertools import compress
 from typing import NamedTuple
 
@@ -34,8 +33,7 @@ class Places(NamedTuple):
 def clean(cells: pl.Series, options: ReadOptions) -> pl.Series:
     """Text without the spaces around it, and null where it is missing."""
     text = cells.cast(pl.String).str.strip_chars()
-    missing = text.is_in(["", *(marker.strip() for marker in options.missing)])
-    return text.set(missing, None) if missing.any() else text
+    return text.replace(list({"", *map(str.strip, options.missing)}), None)
 
 
 def is_marker(text: pl.Series) -> pl.Series:
@@ -55,7 +53,10 @@ def parse_numbers(text: pl.Series, options: ReadOptions) -> pl.Series:
 
 
 def _plain_digits(text: pl.Series, options: ReadOptions) -> pl.Series:
-    text = text.str.replace_many(LOOKALIKES)
+    """Numbers as Polars reads them. The sign of a currency is left out, if they have no other."""
+    if text.str.extract(r"^[-\d.,\s]*(\p{Sc})[-\d.,\s]*$").drop_nulls().n_unique() == 1:
+        text = text.str.replace(r"^(-?)\p{Sc}\s?|\s?\p{Sc}$", "$1")
+    text = text.str.replace_many(LOOKALIKES).str.replace(r"^([\d.,]+[.,]\d+)-$", "-$1")
     if options.thousands:
         mark = r"\s" if options.thousands.isspace() else f"\\x{{{ord(options.thousands):x}}}"
         grouped = text.str.contains(GROUPED.format(thousands=mark, decimal=options.decimal or "."))
@@ -102,14 +103,13 @@ def number_columns(columns: list[pl.Series], places: Places, options: ReadOption
 
 
 def parse_booleans(text: pl.Series, options: ReadOptions) -> pl.Series:
-    words = {"true": True, "false": False}
-    return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)
+    return text.str.to_lowercase().replace_strict({"true": 1, "false": 0}, default=None).cast(pl.Boolean)
 
 
 def parse_dates(text: pl.Series, options: ReadOptions) -> pl.Series:
     """Instants in UTC, from ISO 8601 or the given format, which a time of day may follow."""
     iso = text.set(~text.str.contains(r"^\d{4}-").fill_null(False), None)
-    attempts = [(iso, "%Y-%m-%d" + time) for time in ["", *ISO_TIMES]]
+    attempts = [(iso, "%Y-%m-%d" + time) for time in ["", *ISO_TIMES] if iso.count()]
     if layout := options.date_format:
         times = [] if re.search("%.?[HIklRTXrcs+]", layout) else CLOCK_TIMES
         attempts[:0] = [(text, layout + time) for time in ["", *times]]
@@ -128,9 +128,4 @@ def parse_times(text: pl.Series, options: ReadOptions) -> pl.Series:
     return pl.select(pl.coalesce(text.str.to_time(layout, strict=False) for layout in layouts)).to_series()
 
 
-PARSERS: dict[str, Callable[[pl.Series, ReadOptions], pl.Series]] = {
-    "number": parse_numbers,
-    "boolean": parse_booleans,
-    "datetime": parse_dates,
-    "time": parse_times,
-}
+PARSERS = {"number": parse_numbers, "boolean": parse_booleans, "datetime": parse_dates, "time": parse_times}

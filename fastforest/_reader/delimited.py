@@ -6,7 +6,7 @@ in which every line is one whole row, and the standard library's stricter reader
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -24,11 +24,10 @@ CHARACTERS_A_COLUMN = 2_000
 SAMPLE_LINES = 30
 SAMPLE_CHARACTERS = 2**15
 _CURE = "If quotes in this file are just text, use --no-quotes."
+Blocks = Generator[tuple[pl.DataFrame, Places], None, None]
 
 
-def text_blocks(
-    stream: TextIO, options: ReadOptions, n_cells: int | None = None
-) -> Iterator[tuple[pl.DataFrame, Places]]:
+def text_blocks(stream: TextIO, options: ReadOptions, n_cells: int = 0, is_tsv: bool = False) -> Blocks:
     """At least one frame of strings, null where empty."""
     csv.field_size_limit(2**31 - 1)
     source = chain([stream.readline().removeprefix("\ufeff")], stream)
@@ -39,7 +38,8 @@ def text_blocks(
     if "\0" in line:
         raise UnicodeError
     lines = [line, *islice(stream, SAMPLE_LINES)]
-    separator = options.separator or _sniff(lines)
+    is_tsv &= "\t" in "".join(lines) or not re.search("[,;|]", line)  # A file's name may be wrong.
+    separator = options.separator or ("\t" if is_tsv else _sniff(lines))
     findings = set() if separator == "," else {f"Fields are separated by {separator!r}."}
     rows = _Rows(separator, options.no_quotes)
     sample = list(rows.parse(lines, first, strict=False))

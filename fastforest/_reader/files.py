@@ -7,7 +7,7 @@ import json
 import os
 import unicodedata
 import zlib
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
@@ -20,18 +20,15 @@ from fastforest._files import is_dataset
 from fastforest._warnings import warn
 
 from .cells import Places
-from .delimited import text_blocks
+from .delimited import Blocks, text_blocks
 from .options import ReadOptions
 
 BLOCK_CELLS = 2**21  # For Parquet.
 PARQUET_SUFFIXES = (".parquet", ".pq")
 NAMES_SHOWN = 12
-Blocks = Generator[tuple[pl.DataFrame, Places], None, None]
 
 
-def read_blocks(
-    path: Path, options: ReadOptions, wanted: Mapping[str, str], n_cells: int | None = None
-) -> Blocks:
+def read_blocks(path: Path, options: ReadOptions, wanted: Mapping[str, str], n_cells: int = 0) -> Blocks:
     """The rows in order, in one block or more. `wanted` has each needed column, with its purpose."""
     wanted = dict.fromkeys(options.categories, "to read as a category") | dict(wanted)
     for number, (block, places) in enumerate(_blocks(path, options, wanted, n_cells)):
@@ -41,7 +38,7 @@ def read_blocks(
             if renamed and number == 0:
                 warn(f"Read the column {_listed([*renamed])} as {_listed([*renamed.values()])}.")
             block = block.rename(renamed)
-            require_columns(wanted, block.columns)
+            require_columns(wanted, block.columns, " If not, see --skip-rows, --no-header and --separator.")
         yield block, places
 
 
@@ -49,7 +46,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: int | None) -> Blocks:
+def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: int) -> Blocks:
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if is_dataset(path):
@@ -65,10 +62,9 @@ def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: 
             raise ValueError("--separator, --no-quotes and --encoding do not apply to a workbook.")
         yield from _sheet_blocks(path, replace(options, separator=","))
     else:
-        separator = options.separator or ("\t" if suffix in (".tsv", ".tab") else None)
         try:
             with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding=options.encoding) as text:
-                yield from text_blocks(text, replace(options, separator=separator), n_cells)
+                yield from text_blocks(text, options, n_cells, is_tsv=suffix in (".tsv", ".tab"))
         except UnicodeError as error:
             hint = "If it is CSV or TSV, give its --encoding, such as cp1252 or utf-16."
             raise ValueError(f"it is not {options.encoding} text. {hint}") from error
@@ -76,7 +72,7 @@ def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: 
             raise ValueError(f"it is not a whole gzip file: {error}.") from error
 
 
-def _parquet_blocks(path: Path, wanted: Collection[str], n_cells: int | None) -> Blocks:
+def _parquet_blocks(path: Path, wanted: Collection[str], n_cells: int) -> Blocks:
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"  # Or it panics at a zone such as +05:30.
     with path.open("rb") as file:  # Python's errors are the clearer, and Polars would read a whole folder.
         stored = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", [])
@@ -124,20 +120,18 @@ def naming_file(path: Path) -> Iterator[None]:
 
 def refuse(faults: dict[str, str]) -> None:
     """Raise one error for all the columns at fault, if there are any."""
-    if len(faults) > 1:
-        told = [f"({number}) {fault}" for number, fault in enumerate([*faults.values()][:NAMES_SHOWN], 1)]
-        told += [f"The others are {[*faults][NAMES_SHOWN:]}."] * (len(faults) > NAMES_SHOWN)
-        raise ValueError(f"{len(faults)} columns are at fault. {' '.join(told)}")
+    told = [f"({number}) {fault}" for number, fault in enumerate([*faults.values()][:NAMES_SHOWN], 1)]
+    told += [f"The others are {[*faults][NAMES_SHOWN:]}."] * (len(faults) > NAMES_SHOWN)
+    summary = f"{len(faults)} columns are at fault. {' '.join(told)}"
     if faults:
-        raise ValueError(*faults.values())
+        raise ValueError(summary if len(faults) > 1 else next(iter(faults.values())))
 
 
-def require_columns(wanted: Mapping[str, str], present: list[str], hints_at_flags: bool = True) -> None:
+def require_columns(wanted: Mapping[str, str], present: list[str], advice: str = "") -> None:
     """Refuse a file that lacks a wanted column, and suggest the nearest name."""
     known = set(present)
     if absent := [name for name in wanted if name not in known]:
-        hint = f"Its header has {_listed(present)}."
-        hint += " If not, see --skip-rows, --no-header and --separator." * hints_at_flags
+        hint = f"Its header has {_listed(present)}.{advice}"
         if close := get_close_matches(absent[0], present, n=1, cutoff=0.8):
             hint = f"The nearest name is {close[0]!r}."
         alike = [name for name in absent if wanted[name] == wanted[absent[0]]]

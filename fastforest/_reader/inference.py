@@ -44,9 +44,8 @@ def infer_column(text: pl.Series, places: Places, options: ReadOptions) -> pl.Se
             return values
     markers |= text.str.to_lowercase().is_in(DASHES).fill_null(False)
     _refuse_near_miss(filled, markers, places, options)
-    if markers.any():
-        flag = f"--missing={shlex.quote(text.filter(markers)[0])}"
-        warn(f"{places.first(text, markers)}, read as a level. If it means missing, use {flag}.")
+    for marker in map(shlex.quote, text.filter(markers)[:1]):
+        warn(f"{places.first(text, markers)}, read as a level. If it means missing, use --missing={marker}.")
     if (text[-1] or "").lower().rstrip(":") in TOTALS and (is_total := text == text[-1]).sum() == 1:
         warn(f"{places.first(text, is_total)}, read as data. If that row sums up the others, remove it.")
     return settle_case(text.str.normalize("NFC"), places, options)

@@ -41,17 +41,16 @@ def with_number_marks(columns: list[pl.Series], places: Places, options: ReadOpt
     cells = pl.concat(texts, rechunk=True) if texts else pl.Series(dtype=pl.String)
     if not (places.separator == ";" or cells.str.contains(r"\d[,'\u2019\s]\d|\.\d{3}\.").any()) or not texts:
         return options
-    cells = clean(cells, options)
+    cells = clean(cells, options).str.replace(r"\p{Sc}\s?([-\d])|(\d)(?:\s?\p{Sc}|-)$", "$1$2")
     is_numeral = cells.str.contains(r"^[-+\u2212]?\d*(?:[.,'\u2019\s]\d{3})*(?:[.,]\d*)?(?:[eE][-+]?\d+)?$")
     by_column = (is_numeral | is_marker(cells)).fill_null(True).to_numpy().reshape(len(texts), -1)
     numerals = cells.filter(pl.Series(by_column.all(axis=1).repeat(len(texts[0]))) & ~is_marker(cells))
     readings = _readings("number", numerals.drop_nulls().unique(maintain_order=True), options)
     found = next(iter(readings), options)
-    if (found.decimal or ".", found.thousands) == (options.decimal or ".", options.thousands):
-        if places.separator == ";" and readings and not _agree(readings):
-            warn("Points are read as decimal. If they mark thousands, use --decimal ',' --thousands '.'.")
-        return options
-    if not _agree(readings):
+    is_as_given = (found.decimal or ".", found.thousands) == (options.decimal or ".", options.thousands)
+    if is_as_given and places.separator == ";" and readings and not _agree(readings):
+        warn("Points are read as decimal. If they mark thousands, use --decimal ',' --thousands '.'.")
+    if is_as_given or not _agree(readings):
         return options
     thousands = f", and {found.thousands!r} marks thousands" * bool(found.thousands)
     places.findings.add(f"The decimal mark is {found.decimal!r}{thousands}.")
@@ -75,16 +74,15 @@ def complaint(kind: str, text: pl.Series, values: pl.Series, places: Places) -> 
     if kind == "number" and re.fullmatch(r"[+-]?\d+", cell[0]):
         return f"{start}, which has too many digits to be told from other numbers."
     remedies: dict[object, str] = {}
-    readings = _readings(kind, cell, ReadOptions()) if kind in ("number", "datetime") else {}
-    for spelling, value in readings.items():
+    has_cure = kind in ("number", "datetime") and text.str.extract(r"(\p{Sc})").drop_nulls().n_unique() < 2
+    for spelling, value in _readings(kind, cell, ReadOptions()).items() if has_cure else ():
         marks = f"--decimal {spelling.decimal!r}"
         marks += f" --thousands {spelling.thousands!r}" * bool(spelling.thousands)
         flags = marks if kind == "number" else f"--date-format {spelling.date_format!r}"
         remedies.setdefault(value[0] if kind == "number" else flags, f"{flags} if it is {str(value[0])[:19]}")
-    if remedies:
-        uses = ", or ".join(remedies.values())
+    if uses := ", or ".join(remedies.values()):
         return f"{start}, which is ambiguous or unlike other cells. Correct it, or use {uses}."
-    remedy = f"Correct it, or if it means missing, use --missing={shlex.quote(cell[0][:60])}."
+    remedy = f"Correct it or remove its row. If it means missing, use --missing={shlex.quote(cell[0][:60])}."
     if re.match(r"(?!#).*\d", cell[0]) and kind == "number":  # Not a spreadsheet's #DIV/0!
         remedy = "Write such cells as plain numbers, with no unit or other mark."
     elif re.search(r"\d", cell[0]) and kind == "datetime":

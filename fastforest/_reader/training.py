@@ -21,13 +21,15 @@ def read_file(
     # Numbers are parsed block by block, as text takes several times their memory. If a later block shows
     # that a column is not numbers after all, its text is gone, and the file is read once more.
     as_text = set(options.categories)
-    blocks, places, options = _gather(path, options, wanted, as_text)
-    if any(column.name in as_text and column.dtype != pl.String for column in blocks[0]):
+    parsed = list(parse_blocks(path, options, wanted, as_text))
+    if any(column.name in as_text and column.dtype != pl.String for column in parsed[0][0]):
         if not path.is_file():
             raise ValueError("a column turns from numbers to text far down, and a pipe cannot be read again.")
-        del blocks
-        blocks, places, options = _gather(path, options, wanted, as_text)
-    table, n_rows = pl.concat(blocks, how="vertical_relaxed"), len(places.numbers)
+        del parsed
+        parsed = list(parse_blocks(path, options, wanted, as_text))
+    _, places, options = parsed[-1]
+    places = places._replace(numbers=pl.concat(own.numbers for _, own, _ in parsed))
+    table, n_rows = pl.concat([block for block, _, _ in parsed], how="vertical_relaxed"), len(places.numbers)
     if target is not None:
         y = target_with_gaps(table.get_column(target), options)
         has_target = (y.fill_nan(None) if y.dtype.is_float() else y).is_not_null()
@@ -76,15 +78,8 @@ def typed_column(column: pl.Series, places: Places, options: ReadOptions, target
     return values
 
 
-def _gather(
-    path: Path, options: ReadOptions, wanted: Mapping[str, str], as_text: set[str]
-) -> tuple[list[pl.DataFrame], Places, ReadOptions]:
-    blocks, places, settled = zip(*parse_blocks(path, options, wanted, as_text), strict=True)
-    return list(blocks), places[-1]._replace(numbers=pl.concat(own.numbers for own in places)), settled[-1]
-
-
 def parse_blocks(
-    path: Path, options: ReadOptions, wanted: Mapping[str, str], as_text: set[str], n_cells: int | None = None
+    path: Path, options: ReadOptions, wanted: Mapping[str, str], as_text: set[str], n_cells: int = 0
 ) -> Iterator[tuple[pl.DataFrame, Places, ReadOptions]]:
     """Blocks of numbers and cleaned text. Columns that prove not to be numbers are added to `as_text`."""
     dropped = {name for name in wanted if wanted[name] == DROPPED}

@@ -103,6 +103,9 @@ def test_the_task_can_be_chosen(command, shops):
         ("--weights town", "but a weight is a number"),
         ("--weights w", "no column 'w' to be the weights"),
         ("--weights sales", "only one of"),
+        ("--drop sales", "only one of"),
+        ("--drop SALES", "no column 'SALES' to drop"),
+        ("--groups sales", "only one of"),
         ("--out nowhere/m.ff", "no folder"),
     ],
 )

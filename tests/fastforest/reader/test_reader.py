@@ -84,6 +84,10 @@ def small_blocks(monkeypatch):
         ("t.csv", '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1]),
         ("t.csv", CLEAN.replace("2024-02-01", "2024-02-01T01:00:00+01:00").replace("-31", "-31T00:00:00Z")),
         ("t.csv", SEMICOLONS),
+        ("t.tsv", SEMICOLONS),
+        ("t.tsv", CLEAN),
+        ("t.csv", CLEAN.replace("1234.5", '"$1,234.50"').replace("\n7", "\n$7")),
+        ("t.csv", SEMICOLONS.replace("1234.5", "1.234,50 €")),
         ("t.txt", CLEAN.replace(",", "\t")),
         ("t.csv", CLEAN.replace(",", "|")),
         ("t.csv", "Report\nMade in May, by hand\n\n" + SEMICOLONS),
@@ -142,7 +146,10 @@ def test_the_message_names_the_flag_that_mends_it(save, content, message, mend):
         ("a,b,y\n1,2,3\n\n1,2\n", "line 4 has 2 field"),
         ('a,b,y\n1,"x\ny",3\n1,2,3,4\n', "line 4 has 4 field"),
         ('a,y\n1,2\n3,"4\n5,6\n', "line 3 has a stray or unclosed quote"),
-        ("a,y\n$5,1\n$6,2\n", r"'\$5' on line 2"),
+        ("a,y\n$5,1\n€6,2\n", r"'\$5' on line 2.*plain numbers"),
+        ("a,y\n(0.5),1\n0.6,2\n", "on line 2.*plain numbers"),
+        ("a,y\n5%,1\n6%,2\n", "on line 2.*plain numbers"),
+        ("a,y\n" + "1,1\n" * 9 + "Total,9\n", "'Total' on line 11.*remove its row"),
         ("a,y\n" + "".join(f"{i}kg,1\n" for i in range(9)), "'0kg' on line 2"),
         ('a,y\n"1,234",0\n5,1\n', "--thousands ',' if it is 1234, or --decimal ',' if it is 1.234"),
         ('a,b,y\n"1,5",2.5,0\n', "'a' has '1,5' on line 2"),
@@ -150,7 +157,7 @@ def test_the_message_names_the_flag_that_mends_it(save, content, message, mend):
         ("a,y\n1,12000000000000000001\n2,12000000000000000002\n", "too many digits.*--category y"),
         ('a\tb\ty\n1\t"cut\t0\n2\tx\t1\n3\tpipe 12"\t0\n', "join lines 2 to 4.*--no-quotes"),
         ("+1 1:0.5 2:1\n-1 1:0.7\n", "LIBSVM.*load_svmlight_file"),
-        (",a,b,y\n0,$1,01/02/2024,1\n", "3 columns are at fault.*unnamed_1.*'a' has.*'b' has"),
+        (",a,b,y\n0,1%,01/02/2024,1\n", "3 columns are at fault.*unnamed_1.*'a' has.*'b' has"),
     ],
 )
 def test_refusals(save, content, message):
@@ -258,6 +265,15 @@ def test_prediction_complains_by_column(save, small_blocks):
         list(read_chunks(save("size\n1\n"), schema))
 
 
+def test_a_tsv_of_one_column_keeps_its_commas(save):
+    assert read_file(save("note\nx, y\nu, v\n", "t.tsv")).rows() == [("x, y",), ("u, v",)]
+
+
+def test_amounts_are_read_at_prediction(save):
+    ((X, _),) = read_chunks(save('a,b\n"$1,234.50",€2\n'), schema_of(pl.DataFrame({"a": [1.0], "b": [1]})))
+    assert X.rows() == [(1234.5, 2)]
+
+
 def test_a_blank_line_is_a_row_of_a_one_column_file(save):
     with pytest.warns(UserWarning, match="line 3 has no value"):
         ((X, _),) = read_chunks(save("a\n1\n\n2\n"), schema_of(pl.DataFrame({"a": [1]})))
@@ -309,6 +325,8 @@ def test_what_was_found_is_told(save):
         ("1,y\n2,y\n", ["--no-header"], [(1, "y"), (2, "y")]),
         ("2020,2021\n5,6\n", ["--skip-rows", "0"], [(5, 6)]),
         ("0,1\n5,6\n", [], [(5, 6)]),
+        ("a;b\n1,5-;€\n2,5;€\n", [], [(-1.5, "€"), (2.5, "€")]),
+        ("a,b,c,d\n-$5,£ 2,1.5-,$\n$-6.5,£3,2,$$\n", [], [(-5, 2, -1.5, "$"), (-6.5, 3, 2, "$$")]),
         ("400.5,401,y\n5,6,7\n", [], [(5, 6, 7)]),
         ("a;b\n1,5;2,5\n3,5;4,5\n", [], [(1.5, 2.5), (3.5, 4.5)]),
         ("a;b\n1.001;2,5\n1.002;3\n", [], [(1001, 2.5), (1002, 3)]),

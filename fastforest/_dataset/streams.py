@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from .cells import Places
-from .files import naming_file
-from .options import ReadOptions
-from .training import is_stray, parse_blocks, target_with_gaps, typed_column
+from fastforest._reader.cells import Places
+from fastforest._reader.files import naming_file
+from fastforest._reader.options import ReadOptions
+from fastforest._reader.training import is_stray, parse_blocks, target_with_gaps, typed_column
 
 _SAMPLE_CELLS = 100_000  # A text column's type is inferred from all its spellings, in about so many cells.
 
