@@ -126,6 +126,13 @@ def _weighted_columns() -> None:
     _model("RandomForest", _NUMBERS, n_estimators=1, feature_weights={0: 2}).fit(_X, _NUMBERS)
 
 
+def _tables_on_disk() -> None:
+    long = np.random.default_rng(0).normal(size=(_LONG_ROWS, 8))
+    for dtype, y in product((np.float64, np.float32), (long[:, 0], long[:, 0] > 0)):
+        forest = _model("RandomForest", y, n_estimators=1, oob_score=True, memory_limit="8MB")
+        forest.fit(long.astype(dtype), y)
+
+
 def _survival() -> None:
     y = pl.DataFrame({"event": _TARGETS[2] > 0, "time": _NUMBERS})
     for family, X in product((fastforest.RandomSurvivalForest, fastforest.ExtraSurvivalTrees), _EVERY_TABLE):
@@ -176,6 +183,7 @@ RARE: dict[str, Callable[[], None]] = {
     "inspection": _inspection,
     "weighted and balanced bags": _other_bags,
     "weighted columns": _weighted_columns,
+    "tables on disk": _tables_on_disk,
     "survival": _survival,
     "quantile forests": _quantiles,
     "wide tables": _wide_tables,

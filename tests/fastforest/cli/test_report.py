@@ -215,7 +215,7 @@ def test_names_stay_text_and_the_page_needs_no_other_file(run, tmp_path):
     ("table", "flags", "words"),
     [
         (None, ["--held-out"], "need DATA"),
-        (NEW.assign(id=1), [], "Say which with --target"),
+        (NEW.rename(columns={"price": "cost"}).assign(id=1), [], "Say which with --target"),
         (NEW, ["--target", "prize"], "no column 'prize'"),
         (NEW, ["--target", "size"], "none that the model uses"),
         (NEW.drop(columns="town"), [], "no column 'town'"),
