@@ -176,7 +176,8 @@ def fitted_model(estimator: Any) -> FittedModel:
     """The model that a tree or forest holds now, to be used as its parameters say now."""
     if not has_model(estimator):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call 'fit' first.")
-    return replace(vars(estimator)[ATTRIBUTE], usage=Usage.of(estimator))
+    model, usage = vars(estimator)[ATTRIBUTE], Usage.of(estimator)
+    return model if model.usage == usage else replace(model, usage=usage)  # A copy shows in one row's time.
 
 
 def assign_model(estimator: Any, model: FittedModel) -> None:
@@ -186,6 +187,6 @@ def assign_model(estimator: Any, model: FittedModel) -> None:
     """
     state, attributes = vars(estimator), model.attributes()
     outdated = state[ATTRIBUTE].attributes().keys() - attributes.keys() if ATTRIBUTE in state else ()
-    state.update(attributes | {ATTRIBUTE: replace(model, usage=Usage())})
+    state.update(attributes | {ATTRIBUTE: replace(model, usage=Usage.of(estimator))})
     for name in outdated:
         state.pop(name, None)
