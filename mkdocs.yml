@@ -45,3 +45,39 @@ plugins:
 
 nav:
   - index.md
+  - Start:
+      - install.md
+      - Tutorial: walkthrough.md
+      - scikit-learn.md
+      - ranger.md
+      - upgrading.md
+  - Fit:
+      - Trees and forests: forests.md
+      - Input tables and files: tables.md
+      - Pruning: pruning.md
+      - survival.md
+      - quantiles.md
+      - imbalanced-classes.md
+      - linear.md
+  - Explain:
+      - Feature importance and tuning: inspection.md
+      - Conformal prediction: uncertainty.md
+      - shapley.md
+      - report.md
+  - Run at scale:
+      - Out-of-core training: large-tables.md
+      - command-line.md
+      - Batch training: batch.md
+      - Distributed training: clusters.md
+      - onnx.md
+  - Look up:
+      - api.md
+      - model-format.md
+      - dataset-format.md
+      - exact-search.md
+      - benchmark.md
+      - performance.md
+      - references.md
+  - Project:
+      - contributing.md
+      - Licence: licence.md
