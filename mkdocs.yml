@@ -79,5 +79,6 @@ nav:
       - performance.md
       - references.md
   - Project:
+      - architecture.md
       - contributing.md
       - Licence: licence.md

@@ -23,12 +23,15 @@ class Dataset:
     Attributes
     ----------
     path : str
+        Where its file is.
     shape : (int, int)
         The rows, and the columns to learn from.
     feature_names : tuple of str
+        The names of those columns.
     categories : dict of str to ndarray
         The levels of each category column.
     target : str, or a tuple of them
+        The name of the column to predict.
     weights, groups : str or None
         The names of those columns.
     findings : tuple of str
