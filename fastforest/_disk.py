@@ -1,4 +1,4 @@
-"""Arrays that lie in files. The system holds their pages in its file cache, and drops them when it must."""
+"""Arrays in mapped pages. The system holds those of files in its cache, and drops them when it must."""
 
 import mmap
 import os
@@ -14,6 +14,7 @@ import numpy as np
 from fastforest._memory import size_text
 
 _SMALLEST_FILE = 1 << 16  # Bytes. Smaller arrays always stay in memory.
+_WORTH_A_MAPPING = 1 << 19  # Bytes. For fewer, the page faults cost more than the memory is worth.
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock = threading.Lock()
 chosen_folder: ContextVar[str | None] = ContextVar("chosen_folder", default=None)
@@ -55,6 +56,19 @@ def release_pages() -> None:
         mappings = list(_mappings) if hasattr(mmap, "MADV_DONTNEED") else []
     for mapping in mappings:
         mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def fresh_pages(n_bytes: int) -> np.ndarray:
+    """Zeroed bytes that take memory only where they are touched, and give it back once they are dropped.
+
+    `np.zeros` does neither when the C library serves it from memory that was freed.
+    """
+    if n_bytes < _WORTH_A_MAPPING:
+        return np.zeros(n_bytes, np.uint8)
+    try:
+        return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), np.uint8)
+    except OSError as error:
+        raise MemoryError(f"Unable to allocate {n_bytes:,} bytes of scratch space.") from error
 
 
 class Spill:

@@ -22,3 +22,9 @@ def read_table(data_dir):
         return frame.iloc[:, :-1], frame.iloc[:, -1]
 
     return read
+
+
+@pytest.fixture
+def traceable_scratch(monkeypatch):
+    """Scratch space comes from NumPy, because `tracemalloc` does not see mapped pages."""
+    monkeypatch.setattr("fastforest._disk._WORTH_A_MAPPING", float("inf"))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._disk import fresh_pages
 from fastforest._intake import Matrix
 from fastforest._threads import check_wanted, count_threads, in_threads, read_only, row_ranges
-from fastforest.kernels.jit.structs import scratch
+from fastforest.kernels.jit.structs import scratch, scratch_from
 from fastforest.kernels.table import ranks as kernels
 from fastforest.kernels.table.dense import COLUMN_DENSITY, FIELD, DenseTable
 from fastforest.kernels.table.sparse import SparseTable
@@ -18,6 +19,8 @@ from fastforest.kernels.table.values import RankValues
 _COLUMN_GROUP = 16  # Columns copied out together: one cache line of float32.
 _GROUP_CELLS = 1 << 21  # But fewer in a long table, to bound the copy.
 _WHOLE_NUMBER_SPAN = 1 << 17
+_ROWS_A_VALUE = 8  # A column whose values occur so often is quicker to hash than to sort.
+_HASHED_ROWS = 4096  # But not a shorter one.
 _PACK_ROWS = 512
 SPARE_RANKS = 4  # After a column's last, as ranks are read four bytes at a time.
 BAND_ROWS = 1 << 14  # NumPy's temporaries for so many rows stay in cache.
@@ -138,7 +141,8 @@ def _rank_dense(X: np.ndarray, categories: Collection[int], n_jobs: int | None) 
     tops, has_missing = np.empty(n_columns, np.int64), np.empty(n_columns, bool)
 
     def rank_groups(_: int) -> None:
-        ranker, buffer = ColumnRanker(n_rows), np.empty((min(group, n_columns), n_rows))
+        with scratch_from(fresh_pages):
+            ranker, buffer = ColumnRanker(n_rows), scratch(min(group, n_columns) * n_rows).reshape(-1, n_rows)
         for first, end in groups:
             check_wanted()
             columns = buffer[: end - first]
@@ -177,7 +181,22 @@ class ColumnRanker:
             return top, has_missing
         if (top := kernels.rank_whole_numbers(column, self.lookup, self.ranks, self.distinct)) >= 0:
             return top, False
-        return self._rank_by_sorting(column), bool(np.isnan(column.max()))
+        if (top := self._rank_by_hashing(column)) < 0:
+            top = self._rank_by_sorting(column)
+        return top, math.isnan(self.distinct[top])
+
+    def _rank_by_hashing(self, column: np.ndarray) -> int:
+        """Only the distinct values are sorted. Returns -1 if they are too many."""
+        if len(column) < _HASHED_ROWS:
+            return -1
+        most = min(len(column) // _ROWS_A_VALUE, len(self.lookup) // 4)
+        table = self.lookup[: 2 << most.bit_length()]
+        if (count := kernels.number_values(column, most, table, self.ranks, self.distinct)) < 0:
+            return -1
+        order = self.distinct[:count].argsort()
+        self.distinct[:count], table[order] = self.distinct[order], np.arange(count)
+        kernels.renumber(self.ranks[: len(column)], table)
+        return count - 1
 
     def _rank_by_sorting(self, column: np.ndarray) -> int:
         """NumPy sorts words much faster than it finds an order, so each word carries its row."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 
+from fastforest._disk import fresh_pages
 from fastforest._fit.growing import VALUES_A_CALL, LevelRoomError, draw_bag, grow_branch
 from fastforest._fit.large.branches import grow_in_threads
 from fastforest._fit.large.on_disk import grow_on_disk
@@ -11,6 +12,7 @@ from fastforest._fit.ranking import DenseRanks
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._threads import check_wanted, in_background
+from fastforest.kernels.jit.structs import scratch_from
 from fastforest.kernels.search.state import Bag
 
 Report = Callable[[float], None]
@@ -49,8 +51,9 @@ def _grow(plan: Plan, seed: int, n_threads: int, report: Report) -> Tree:
     def grow() -> Tree:
         if is_on_disk(plan):
             return grow_on_disk(plan, seed, n_threads, level_room, report)
-        bag = spaces[0].shared.bag if spaces else Bag.allocate(len(plan.y))
-        spaces.extend(Workspace(plan, bag, level_room) for _ in range(n_threads - len(spaces)))
+        with scratch_from(fresh_pages):
+            bag = spaces[0].shared.bag if spaces else Bag.allocate(len(plan.y))
+            spaces.extend(Workspace(plan, bag, level_room) for _ in range(n_threads - len(spaces)))
         growth, root = draw_bag(plan, seed).fill(plan, bag, report)
         if n_threads == 1:
             return grow_branch(plan, spaces[0], growth, root)

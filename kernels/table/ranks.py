@@ -13,6 +13,7 @@ from fastforest.kernels.jit.vectors import higher, lower, where
 
 _ROW_BLOCK = 256  # Rows transposed at a time, so that they stay in the first-level cache.
 _SIGN = np.int64(-(2**63))
+_GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # In 64 bits. Multiplying by it spreads close values.
 _UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4"), np.dtype("i8")
 
 
@@ -54,6 +55,42 @@ def rank_whole_numbers(column: Any, lookup: Any, ranks: Any, distinct: Any) -> i
     for row in range(n_rows):
         rank[row] = table[rank[row]]
     return count - 1
+
+
+@kernel
+def number_values(column: Any, most: int, lookup: Any, numbers: Any, distinct: Any) -> int:
+    """Number the values as they first occur, by hashing. Returns how many there are, or -1 if over `most`.
+
+    The length of `lookup` is a power of two, and more than `most`.
+    """
+    values, table, number = pointers(column), pointers(lookup), pointers(numbers)
+    patterns, seen = (
+        pointer_at(column.ctypes.data, len(column), _INT64),
+        pointer_at(distinct.ctypes.data, len(distinct), _INT64),
+    )
+    mask, count, collisions_left = len(lookup) - 1, 0, len(column)
+    for slot in range(len(lookup)):
+        table[slot] = -1
+    for row in range(len(column)):
+        pattern = where(values[row] == values[row], patterns[row], ~_SIGN)  # One NaN stands for all.
+        slot = (pattern ^ pattern >> 32) * _GOLDEN_RATIO >> 44 & mask
+        while table[slot] >= 0 and seen[table[slot]] != pattern:
+            slot = (slot + 1) & mask
+            collisions_left -= 1
+        if collisions_left < 0 or (table[slot] < 0 and count == most):
+            return -1
+        if table[slot] < 0:
+            table[slot], seen[count] = count, pattern
+            count += 1
+        number[row] = table[slot]
+    return count
+
+
+@kernel
+def renumber(numbers: Any, new_numbers: Any) -> None:
+    own, new = pointers(numbers), pointers(new_numbers)
+    for row in range(len(numbers)):
+        own[row] = new[own[row]]
 
 
 @kernel

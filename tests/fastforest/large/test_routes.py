@@ -144,7 +144,7 @@ def test_too_little_disk_is_refused_and_a_small_bag_needs_less(monkeypatch):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-def test_memory_stays_under_the_limit(criterion):
+def test_memory_stays_under_the_limit(criterion, traceable_scratch):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(300_000, 12)).astype(np.float32)
     y = table[:, 0] + table[:, 1] > 0

@@ -42,6 +42,7 @@ def test_pieces_give_every_bit_of_the_whole(parameters, n_cells, monkeypatch):
         assert_array_equal(*pair)
 
 
+@pytest.mark.usefixtures("traceable_scratch")
 def test_memory_is_like_the_models_and_the_answers(monkeypatch):
     for module in "pooling", "fitted":
         monkeypatch.setattr(f"fastforest._model.{module}._CELLS_AT_ONCE", 1 << 15)
