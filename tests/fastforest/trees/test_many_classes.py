@@ -36,7 +36,7 @@ def all_it_says(parameters):
 @pytest.mark.parametrize("n_cells", [1, 600])
 def test_pieces_give_every_bit_of_the_whole(parameters, n_cells, monkeypatch):
     expected = all_it_says(parameters)
-    for module in "pooling", "fitted":
+    for module in "nodes.pooling", "fitted":
         monkeypatch.setattr(f"fastforest._model.{module}._CELLS_AT_ONCE", n_cells)
     for pair in zip(all_it_says(parameters), expected, strict=True):
         assert_array_equal(*pair)
@@ -44,7 +44,7 @@ def test_pieces_give_every_bit_of_the_whole(parameters, n_cells, monkeypatch):
 
 @pytest.mark.usefixtures("traceable_scratch")
 def test_memory_is_like_the_models_and_the_answers(monkeypatch):
-    for module in "pooling", "fitted":
+    for module in "nodes.pooling", "fitted":
         monkeypatch.setattr(f"fastforest._model.{module}._CELLS_AT_ONCE", 1 << 15)
     X, y = table(3000, 1000)
     tree, pruned = (ff.DecisionTreeClassifier(random_state=0, ccp_alpha=alpha) for alpha in (0.0, 1e-9))
