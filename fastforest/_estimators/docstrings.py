@@ -16,8 +16,9 @@ _PARAMETERS: Entries = {
     "criterion": ('"squared_error", "poisson" or "absolute_error"', "The impurity that splits reduce."),
     "splitter": ('"best" or "random"', "Whether each drawn column offers its best cut, or one at random."),
     "max_features": (
-        'int, float, "sqrt", "log2" or None',
-        "How many columns each node draws. A float is a share of them, and None is all.",
+        'int, float, "sqrt", "log2", "third_or_10" or None',
+        'How many columns each node draws. A float is a share of them, and None is all. "third_or_10" is a '
+        "third of them, but at least 10.",
     ),
     "count_constant_features": (
         "bool",

@@ -25,7 +25,7 @@ class RandomForestQuantileRegressor(ForestRegressor):
     """
 
     min_samples_split: int | float = 5
-    max_features: Any = 1 / 3
+    max_features: Any = "third_or_10"
     count_constant_features: bool = False
     feature_weights: Any = None
     always_features: Any = None

@@ -196,3 +196,9 @@ def test_a_bad_parameter_is_named_and_the_last_fit_is_kept(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         forest.set_params(**options).fit(X, CLASSES)
     assert_array_equal(forest.apply(X[:1]), leaves)
+
+
+@pytest.mark.parametrize(("n_columns", "n_drawn"), [(1, 1), (9, 9), (13, 10), (32, 10), (79, 26)])
+def test_a_regression_forest_draws_a_third_of_the_columns_or_ten(n_columns, n_drawn):
+    X = np.random.default_rng(0).normal(size=(20, n_columns))
+    assert ff.RandomForestRegressor(1).fit(X, X[:, 0]).max_features_ == n_drawn
