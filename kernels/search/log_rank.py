@@ -15,6 +15,7 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.prefetch import prefetch
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import (
     LANES,
@@ -36,6 +37,8 @@ from fastforest.kernels.table.sparse import spread_keys
 _DIGIT_BITS = 3
 assert 1 << _DIGIT_BITS == LANES
 _ROUNDING = 16 * EPSILON  # A variance below this share of its own terms is 0.
+_CACHED_ROWS = 8192  # A larger node's arrays outgrow the processor's near caches.
+_LOOK_AHEAD = 12  # Rows: about as many as are swept while one line comes from memory.
 
 
 class Overlaps(Struct):
@@ -65,6 +68,14 @@ class Overlaps(Struct):
             end += _layer_size(last)
         for start in range(0, end, LANES):
             store(self.branches, start, splat(0.0))
+
+    @inline
+    def expect(self, stage: int) -> None:
+        """Fetch what `add` will read of the two largest layers."""
+        branch = 2 * (stage >> _DIGIT_BITS & -LANES)
+        prefetch(self.leaves, stage)
+        prefetch(self.branches, branch)
+        prefetch(self.branches, branch + LANES)
 
     @inline
     def add(self, stage: int, weight: float, span: float) -> float:
@@ -200,6 +211,8 @@ class LogRankSearch(Struct):
         top = NO_SCORE
         self.overlaps.clear()
         for count in range(1, lower(n_rows, node.size - node.min_rows) + 1):
+            if node.size > _CACHED_ROWS and count + 2 * _LOOK_AHEAD <= node.size:
+                self._look_ahead(place, step)
             position = self.sorter.order[place]
             stage, weight = table.stages[position], weights[position]
             reach, span = table.entries[stage].reach, table.spans[stage]
@@ -215,6 +228,19 @@ class LogRankSearch(Struct):
             top = higher(top, score)
             place += step
         return top
+
+    @inline
+    def _look_ahead(self, place: int, step: int) -> None:
+        """Sorted rows lie anywhere. Fetch a far row's own numbers, and those of a nearer row's stage."""
+        table, order = self.table, self.sorter.order
+        position = order[place + 2 * _LOOK_AHEAD * step]
+        prefetch(table.stages, position)
+        prefetch(table.residuals, position)
+        prefetch(self.bag.weights, self.node.start + position)
+        stage = table.stages[order[place + _LOOK_AHEAD * step]]
+        prefetch(table.entries, stage)
+        prefetch(table.spans, stage)
+        self.overlaps.expect(stage)
 
 
 class LevelsByRisk(Struct):
