@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 _SIZE = re.compile(r"\s*(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+LEAST_PLANNED_SHARE, _PROCESS_BYTES = 0.58, 400 * 10**6
 SIZE_WORDS = 'a positive number of bytes, or text such as "4GB" or "512MiB"'
 
 
@@ -32,6 +33,11 @@ def limit_in_bytes(memory_limit: Any) -> int:
     if (n_bytes := read_size(memory_limit)) is None:
         raise ValueError(f"memory_limit is {memory_limit!r}. It may be: {SIZE_WORDS}; None.")
     return n_bytes
+
+
+def planned_bytes(limit: int) -> int:
+    """What the large arrays may take. The rest is for small ones, the allocator's slack and Python itself."""
+    return int(max(LEAST_PLANNED_SHARE * limit, 0.8 * limit - _PROCESS_BYTES))
 
 
 def size_text(n_bytes: float) -> str:

@@ -82,16 +82,16 @@ def each_in_threads(
         with thread_pool(n_threads) as pool, as_task(function) as task:
             futures = deque(pool.submit(task, item) for item in items)
             while futures:
-                yield _awaited(futures.popleft())
+                yield awaited(futures.popleft())
 
 
 def in_background(function: Callable[[], Result]) -> Result:
     """Call it in another thread, so that this one hears Ctrl-C during long steps of compiled code."""
     with thread_pool(1) as pool, as_task(lambda _: function()) as task:
-        return _awaited(pool.submit(task, None))
+        return awaited(pool.submit(task, None))
 
 
-def _awaited(future: Future[Result]) -> Result:
+def awaited(future: Future[Result]) -> Result:
     """One long wait would miss a Ctrl-C that came just before it, or that another thread was handed."""
     while not future.done():
         with suppress(TimeoutError):

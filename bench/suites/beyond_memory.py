@@ -31,7 +31,7 @@ from fastforest.bench.settings import Settings
 _N_COLUMNS, _FILE_ROWS, _WARM_UP_ROWS = 28, 1_000_000, 80_000
 # Bytes for each row: 1 GB on 20 million rows, 8 GB on 100 million, and 1.8 GB for a table of 2.24 GB.
 _LIMIT_BYTES, _LARGEST_LIMIT_BYTES, _WORKER_BYTES = 50, 80, 90
-_LEAST_LIMIT, _LEAST_WORKER = 8 * 10**6, 10**9
+_LEAST_LIMIT, _LEAST_WORKER = 10**7, 10**9
 _SAMPLE_SECONDS = 0.02
 _COLUMNS = [
     Column("case", "case"),

@@ -10,13 +10,10 @@ from fastforest._disk import check_disk, scratch_folder
 from fastforest._fit.large.stored import RANKING_BYTES, StoredTable
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
-from fastforest._memory import size_text
+from fastforest._memory import LEAST_PLANNED_SHARE, planned_bytes, size_text
 from fastforest._model.bags import Bags
 from fastforest.kernels.growth.grower import restart_size
 
-_PLANNED_SHARE = (
-    0.75  # Of the limit. The rest is for a dataset's targets, the allocator's slack and small things.
-)
 # What growing a tree in memory takes, if each row gets a leaf: its workspace, its nodes and their summary.
 _TREE_BYTES, _ROW_BYTES, _OUTPUT_BYTES = 1 << 20, 400, 40
 _PRUNING_BYTES = 500  # For each row: its nodes unpacked, their sequence, and the folds.
@@ -67,7 +64,7 @@ class Budget:
 
     @property
     def free(self) -> int:
-        return int(_PLANNED_SHARE * self.limit) - self.kept
+        return planned_bytes(self.limit) - self.kept
 
     def within(self, limit: int) -> "Budget":
         """The same fit, for one task of a Dask worker."""
@@ -110,7 +107,7 @@ class Budget:
             purpose = f"{self.obstacle} needs each tree to be grown in memory, which"
         else:
             needed, purpose = self._branch_bytes(min(self.least_rows, self.n_rows)), "this fit"
-        self.require((needed + self.kept) / _PLANNED_SHARE, purpose)
+        self.require((needed + self.kept) / LEAST_PLANNED_SHARE, purpose)
 
     def require(self, n_bytes: float, purpose: str) -> None:
         if n_bytes > self.limit:

@@ -2,6 +2,7 @@
 
 import tempfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +11,17 @@ from typing import IO, Any, NamedTuple, Protocol
 import numpy as np
 
 from fastforest._disk import Spill, map_file, scratch_folder
-from fastforest._fit.ranking import BAND_ROWS, SPARE_RANKS, ColumnRanker, DenseRanks, bands
-from fastforest._threads import check_wanted, count_threads, in_background, in_threads, read_only
+from fastforest._fit.ranking import SPARE_RANKS, ColumnRanker, DenseRanks, bands
+from fastforest._memory import planned_bytes
+from fastforest._threads import (
+    as_task,
+    awaited,
+    check_wanted,
+    count_threads,
+    in_threads,
+    read_only,
+    thread_pool,
+)
 from fastforest.kernels.jit.structs import scratch, scratch_from
 from fastforest.kernels.table.checksum import column_checksum
 
@@ -163,9 +173,9 @@ def write_columns(
     The table is of this shape, and has the first of the columns.
     """
     n_rows, n_columns = shape
-    affordable = 3 * limit // 4 // (RANKING_BYTES * n_rows + (1 << 20))
+    affordable = planned_bytes(limit) // (RANKING_BYTES * n_rows + (1 << 20))
     n_threads = max(min(count_threads(n_jobs, n_rows), affordable, len(sources)), 1)
-    with scratch_from(Spill(3 * limit // 4)):
+    with scratch_from(Spill(planned_bytes(limit))):
         rankers = [_BoundedRanker(n_rows, limit // n_threads) for _ in range(n_threads)]
 
     def rank(number: int) -> tuple[int, bool, int]:
@@ -175,18 +185,18 @@ def write_columns(
         checksum = int(column_checksum(ranker.column, number, n_columns)) if number < n_columns else 0
         return *ranker.rank(ranker.column, not sources[number].value_bytes), checksum
 
-    for first in range(0, len(sources), n_threads):
-        numbers = range(first, min(first + n_threads, len(sources)))
-        if n_threads == 1 and n_rows > 64 * BAND_ROWS:
-            ranked = [in_background(lambda number=first: rank(number))]  # type: ignore[misc]
-        else:
-            ranked = in_threads(rank, numbers, n_threads)
-        for number, ranker, (top, has_missing, checksum) in zip(numbers, rankers, ranked, strict=False):
-            offset, value_bytes = file.tell(), sources[number].value_bytes
+    # Each ranker begins its next column once its last is written, so writing overlaps the others' ranking.
+    with thread_pool(n_threads) as pool, as_task(rank) as task:
+        ranking = deque(pool.submit(task, number) for number in range(n_threads))
+        for number, source in enumerate(sources):
+            top, has_missing, checksum = awaited(ranking.popleft())
+            ranker, offset = rankers[number % n_threads], file.tell()
             crc = _append(file, ranker.ranks, np.min_scalar_type(top), 0)
-            if value_bytes:
-                crc = _append(file, ranker.distinct[: top + 1], np.dtype(f"f{value_bytes}"), crc)
-            yield Extent(offset, top, has_missing, value_bytes, crc), checksum
+            if source.value_bytes:
+                crc = _append(file, ranker.distinct[: top + 1], np.dtype(f"f{source.value_bytes}"), crc)
+            if number + n_threads < len(sources):
+                ranking.append(pool.submit(task, number + n_threads))
+            yield Extent(offset, top, has_missing, source.value_bytes, crc), checksum
 
 
 def _append(file: IO[bytes], array: np.ndarray, dtype: np.dtype, crc: int) -> int:

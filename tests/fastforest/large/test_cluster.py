@@ -43,7 +43,7 @@ def test_workers_read_a_dataset_for_themselves(client, is_shared, tmp_path, monk
     monkeypatch.setattr(cluster, "_PIECE_BYTES", 100_000)
     monkeypatch.setattr(Parcel, "pack", lambda item, pack=Parcel.pack: sent.append(item) or pack(item))
     monkeypatch.setattr(sums.OutOfBagSums, "add", None)  # Only the workers may sum.
-    for limit in None, "4MB":
+    for limit in None, "5MB":
         with joblib.parallel_config(backend="dask"):
             assert_same_fit(clone(FOREST).set_params(memory_limit=limit).fit(dataset), expected)
     assert len(pickle.dumps(sent[0])) < n_rows
@@ -52,7 +52,7 @@ def test_workers_read_a_dataset_for_themselves(client, is_shared, tmp_path, monk
 
 def test_a_table_that_would_be_sent_whole_is_refused_under_a_limit(client):  # noqa: F811
     with joblib.parallel_config(backend="dask"), pytest.raises(ValueError, match="Build a Dataset"):
-        clone(FOREST).set_params(memory_limit="4MB").fit(TABLE.drop(TARGETS), TABLE["amount"])
+        clone(FOREST).set_params(memory_limit="5MB").fit(TABLE.drop(TARGETS), TABLE["amount"])
 
 
 def test_workers_that_are_lost_with_their_copies_change_nothing(client, tmp_path, monkeypatch):  # noqa: F811

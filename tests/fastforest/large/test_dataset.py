@@ -42,7 +42,7 @@ def dataset(tmp_path_factory):
     return build(TABLE, tmp_path_factory.mktemp("built"), memory_limit="2MB")
 
 
-@pytest.mark.parametrize("limit", [None, "4MB"])
+@pytest.mark.parametrize("limit", [None, "5MB"])
 @pytest.mark.parametrize(
     "model",
     [FOREST, ff.ExtraTreesRegressor(2, random_state=0), ff.DecisionTreeRegressor(random_state=0, n_jobs=2)],

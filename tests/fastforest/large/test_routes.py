@@ -17,7 +17,7 @@ from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
 TABLE = frame(30_000)
-X, N_ROWS, TINY = TABLE.drop(TARGETS), len(TABLE), "6MB"
+X, N_ROWS, TINY = TABLE.drop(TARGETS), len(TABLE), "8MB"
 WEIGHTS, GROUPS = np.random.default_rng(1).exponential(size=N_ROWS) + 0.1, np.arange(N_ROWS) // 7
 CASES = {
     "squared error": (ff.RandomForestRegressor(1, oob_score=True), "amount", {}),
@@ -71,7 +71,7 @@ def test_every_route_grows_the_same_tree(case, splices):
     model, target, arguments = CASES[case]
     plain = fitted(model, X, TABLE[target], arguments, n_jobs=1)
     assert not splices
-    for n_jobs, limit in [(3, None), (1, TINY), (3, "16MB")]:
+    for n_jobs, limit in [(3, None), (1, TINY), (3, "20MB")]:
         assert_same_fit(fitted(model, X, TABLE[target], arguments, n_jobs=n_jobs, memory_limit=limit), plain)
     assert [module for module, _ in splices] == [branches, on_disk, on_disk]
     assert all(top.children for _, top in splices[:2])
@@ -97,7 +97,7 @@ IN_MEMORY_ONLY = {
 def test_what_cannot_go_to_disk_is_refused_unless_it_fits(reason, splices):
     model, table, y = IN_MEMORY_ONLY[reason]
     y = y or TABLE["amount"]
-    with pytest.raises(ValueError, match=f"memory_limit is 6 MB, but .*{reason}.* takes about .* MB"):
+    with pytest.raises(ValueError, match=f"memory_limit is 8 MB, but .*{reason}.* takes about .* MB"):
         fitted(model, table, y, memory_limit=TINY)
     plain = fitted(model, table, y, n_jobs=1)
     assert_same_fit(fitted(model, table, y, n_jobs=3), plain)
