@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import IO
 
@@ -18,6 +19,7 @@ _WORTH_A_MAPPING = 1 << 19  # Bytes. For fewer, the page faults cost more than t
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock = threading.Lock()
 chosen_folder: ContextVar[str | None] = ContextVar("chosen_folder", default=None)
+is_crowded: ContextVar[Callable[[], bool] | None] = ContextVar("is_crowded", default=None)
 
 
 def scratch_folder() -> str:
@@ -69,6 +71,12 @@ def fresh_pages(n_bytes: int) -> np.ndarray:
         return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), np.uint8)
     except OSError as error:
         raise MemoryError(f"Unable to allocate {n_bytes:,} bytes of scratch space.") from error
+
+
+def relieve_memory() -> None:
+    """For between the steps of a pass over files, where something counts their pages as memory."""
+    if (check := is_crowded.get()) is not None and check():
+        release_pages()
 
 
 class Spill:

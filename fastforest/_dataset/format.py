@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from fastforest._disk import relieve_memory
 from fastforest._files import DATASET_MAGIC
 from fastforest._fit.large.stored import ALIGNMENT, Extent, StoredColumn
 from fastforest._fit.ranking import bands
@@ -158,6 +159,7 @@ def _fault(content: np.ndarray, extent: Extent, n_rows: int) -> str | None:
     own, crc, top = content[extent.offset :][: rank_bytes + value_bytes], 0, 0
     for start in range(0, len(own), _CHECKED_AT_ONCE):
         check_wanted()
+        relieve_memory()
         piece = own[start : start + _CHECKED_AT_ONCE]
         crc = zlib.crc32(piece.data, crc)
         top = piece[: max(rank_bytes - start, 0)].view(column.ranks.dtype).max(initial=top)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastforest._disk import relieve_memory
 from fastforest._fit.plan import Plan
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._fit.workspace import Workspace
@@ -20,6 +21,7 @@ from fastforest.kernels.trees.nodes import column_bits
 
 _GROWTH_STREAM = 0x5851F42D4C957F2D  # Sets a tree's own draws apart from its bag's.
 VALUES_A_CALL = 1 << 24  # Rows x drawn columns. Compiled code does not see Ctrl-C until it returns.
+_VALUES_AT_ONCE = 1 << 23
 
 
 class Growth(NamedTuple):
@@ -112,7 +114,7 @@ def split_branch(plan: Plan, space: Workspace, growth: Growth, branch: Branch) -
     if space.tree.n_nodes == 1:
         growth.advance(_work(branch.size))
         return _pack_tree(plan, space, growth)
-    splits, levels = _describe_splits(space)
+    splits, levels = _describe_splits(plan, space)
     bounds, children = space.search.bounds, []
     for node in space.tree.nodes[1:3]:
         own = (int(node[name]) for name in ("start", "size", "depth", "path"))
@@ -139,18 +141,23 @@ def _plant(plan: Plan, space: Workspace, growth: Growth, branch: Branch, max_dep
     space.grower.plant(branch.start, branch.size, branch.depth, branch.path, len(branch.constants))
 
 
-def _describe_splits(space: Workspace) -> tuple[np.ndarray, np.ndarray]:
+def _describe_splits(plan: Plan, space: Workspace) -> tuple[np.ndarray, np.ndarray]:
     """The nodes in plain form, and their levels."""
     if space.levels is not None and space.levels.n_listed > space.levels.room:
         raise LevelRoomError(space.levels.n_listed)
-    space.thresholds.describe_splits()
+    n_cuts, n_columns = space.thresholds.describe_splits(), plan.ranks.n_columns
+    # Look-ups are scattered, so all of a file's values at once would map many pages in an instant.
+    step = n_columns if plan.budget is None else max(_VALUES_AT_ONCE // plan.budget.n_rows, 1)
+    for first in range(0, n_columns, step):
+        space.thresholds.place_thresholds(n_cuts, first, first + step)
+        relieve_memory()
     splits = space.thresholds.splits[: space.tree.n_nodes]
     return splits, np.empty(0, np.int32) if space.levels is None else space.levels.sorted_levels(splits)
 
 
 def _pack_tree(plan: Plan, space: Workspace, growth: Growth) -> Tree:
     n_nodes, shared = space.tree.n_nodes, space.shared
-    splits, levels = _describe_splits(space)
+    splits, levels = _describe_splits(plan, space)
     numbers = space.thresholds.leaves[: n_nodes // 2 + 1]
     leaves = Leaves(space.tree.nodes[:n_nodes], numbers, shared.bag, shared.targets, space.search.bounds)
     summary = plan.criterion.summarise_leaves(leaves)

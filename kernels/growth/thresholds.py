@@ -35,8 +35,8 @@ class Thresholds(Struct):
     leaves: Pointer
 
     @kernel
-    def describe_splits(self) -> None:
-        """Write each node as a SPLIT, and list the leaves."""
+    def describe_splits(self) -> int:
+        """Write each node as a SPLIT, and list the leaves. Returns how many still lack their thresholds."""
         n_leaves = n_cuts = 0
         cuts = self.leaves + (self.tree.n_nodes // 2 + 1)
         for number in range(self.tree.n_nodes):
@@ -56,16 +56,19 @@ class Thresholds(Struct):
             elif math.isnan(node.threshold):
                 cuts[n_cuts] = number
                 n_cuts += 1
-        self._place_thresholds(cuts, n_cuts)
-
-    @inline
-    def _place_thresholds(self, cuts: Pointer, n_cuts: int) -> None:
-        """Each step is a loop of its own, so that the cache misses of many nodes overlap."""
+        # Each step is a loop of its own, so that the cache misses of many nodes overlap.
         for i in range(n_cuts):
             node = self.tree.nodes[cuts[i]]
             node.below = self.table.key_at(node.below, node.column)
             node.above = self.table.key_at(node.above, node.column)
+        return n_cuts
+
+    @kernel
+    def place_thresholds(self, n_cuts: int, first_column: int, end_column: int) -> None:
+        cuts = self.leaves + (self.tree.n_nodes // 2 + 1)
         for i in range(n_cuts):
             node = self.tree.nodes[cuts[i]]
-            below, above = self.values.at(node.column, node.below), self.values.at(node.column, node.above)
-            self.splits[cuts[i]].threshold = _threshold(below, above)
+            if first_column <= node.column < end_column:
+                below = self.values.at(node.column, node.below)
+                above = self.values.at(node.column, node.above)
+                self.splits[cuts[i]].threshold = _threshold(below, above)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from fastforest._disk import check_disk, chosen_folder, release_pages
+from fastforest._disk import check_disk, chosen_folder, is_crowded, release_pages
 from fastforest._fit.large.stored import Origin
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._memory import usable_memory
@@ -187,8 +187,9 @@ def _run(function: Callable[..., Any], held: Parcel, task: _Task) -> Any:
     context.run(chosen_folder.set, worker.local_directory)
     most = worker.memory_manager.memory_limit or usable_memory()
     memory = int(max(_RESIDENT_SHARE * most - _PROCESS_BYTES, most / 10))
-    with _resident_below(_RESIDENT_SHARE * most):
-        share = Share(_open(task.address, path), memory, worker.state.nthreads)
+    with _resident_below(_RESIDENT_SHARE * most) as check:
+        context.run(is_crowded.set, check)
+        share = Share(context.run(_open, task.address, path), memory, worker.state.nthreads)
         return context.run(function, held, task.item, share)
 
 
@@ -202,20 +203,24 @@ def _open(address: _Address, path: str) -> Origin:
 
 
 @contextmanager
-def _resident_below(n_bytes: float) -> Iterator[None]:
+def _resident_below(n_bytes: float) -> Iterator[Callable[[], bool]]:
+    """A thread keeps watch, as a long step of compiled code cannot. Yields its check, for short steps."""
     import psutil  # It comes with Dask.
 
     process, is_over = psutil.Process(), threading.Event()
 
+    def is_above() -> bool:
+        return bool(process.memory_info().rss > n_bytes)
+
     def watch() -> None:
         while not is_over.wait(_WATCH_SECONDS):
-            if process.memory_info().rss > n_bytes:
+            if is_above():
                 release_pages()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        yield
+        yield is_above
     finally:
         is_over.set()
         watcher.join()

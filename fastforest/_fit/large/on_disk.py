@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._disk import Spill
+from fastforest._disk import Spill, relieve_memory
 from fastforest._fit.growing import Branch, Growth, draw_bag, grow_branch
 from fastforest._fit.large.branches import Job, run_jobs, split_job
 from fastforest._fit.large.budget import MOST_TOP_THREADS
@@ -101,6 +101,7 @@ def _copy_out(plan: Plan, bag: Bag, branches: list[Branch], n_threads: int) -> l
     def copy(number: int) -> None:
         for own, out in zip(ranges, arrays[number], strict=False):
             check_wanted()
+            relieve_memory()
             if number < len(of_bag):
                 out[:-SPARE_RANKS] = of_bag[number][own]
             else:

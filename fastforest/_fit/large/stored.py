@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastforest._disk import Spill, map_file, scratch_folder
+from fastforest._disk import Spill, map_file, relieve_memory, scratch_folder
 from fastforest._fit.ranking import SPARE_RANKS, ColumnRanker, DenseRanks, bands
 from fastforest._memory import planned_bytes
 from fastforest._threads import (
@@ -115,6 +115,7 @@ class StoredTable:
             rows = slice(first + band.start, first + band.stop)
             for number, column in enumerate(self.columns):
                 out[band, number] = column.floats(rows)
+                relieve_memory()
 
         in_threads(decode_band, bands(len(out)), count_threads(n_jobs, out.size / 4))
         return out
