@@ -114,7 +114,7 @@ class SparseRanks:
         return np.zeros(self.n_columns, np.int64)
 
     def table(self) -> SparseTable:
-        return SparseTable(**self.arrays, positions=np.zeros(len(self.arrays["row_starts"]), np.int32))
+        return SparseTable.allocate(**self.arrays)
 
     def values(self) -> RankValues:
         return RankValues(columns=RankValues.of([self.distinct]).columns.repeat(self.n_columns))
@@ -245,6 +245,7 @@ def _rank_sparse(X: Any) -> SparseRanks:
         "column_keys": keys.astype(np.int32),
         "row_starts": by_row.indptr.astype(np.int64),
         "row_columns": by_row.indices.astype(np.int32, copy=False),
+        "row_keys": np.searchsorted(distinct, by_row.data).astype(np.int32),
         "zero_key": int(keys[-1]),
         "row_length": X.nnz / X.shape[0],
     }

@@ -252,6 +252,9 @@ class SparseSquares(Squares):
         for slot in range(n_slots):
             entry, keys = self.slots.entries[slot], self.slots.keys_of(slot)
             positions, last = keys + (self.slots.stride >> 1), entry.size - 1
+            if entry.high == entry.low + 1 and keys[last] == entry.low:  # Such as a word, present or not.
+                self._offer_only_sparse_cut(slot, keys, positions)
+                continue
             if positions[last] == size:
                 zeros_sum, zeros_weight = self.total, self.node.weight
                 for i in range(last):
@@ -266,3 +269,14 @@ class SparseSquares(Squares):
             top = self.scan_sorted(entry, order, ranks, 0, last)
             if best.may_lose_to(top, slot):
                 best.offer(top, slot, entry.low + ranks[best.first_tied(self.scores, top)])
+
+    @inline
+    def _offer_only_sparse_cut(self, slot: int, keys: Pointer, positions: Pointer) -> None:
+        """The last entry, which may stand for the zeros, must be on the left."""
+        node, entry, left_sum, weight = self.node, self.slots.entries[slot], self.total, self.node.weight
+        for i in range(entry.size - 1):
+            left_sum -= where(keys[i] > entry.low, self.terms[2 * positions[i]], 0.0)
+            weight -= where(keys[i] > entry.low, self.terms[2 * positions[i] + 1], 0.0)
+        top = split_score(left_sum, weight, node.weight, self.mean)
+        if (lower(weight, node.weight - weight) >= node.min_weight) & self.best.may_lose_to(top, slot):
+            self.best.offer(top, slot, entry.low)

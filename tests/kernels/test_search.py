@@ -194,3 +194,20 @@ def test_levels_split_as_well_as_their_means_would(n_levels, n_rows):
     by_level = DecisionTreeRegressor(max_depth=3, categorical_features=[0]).fit(levels[:, None], y)
     by_mean = DecisionTreeRegressor(max_depth=3).fit(means[:, None], y)
     np.testing.assert_allclose(by_level.predict(levels[:, None]), by_mean.predict(means[:, None]))
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+@pytest.mark.parametrize(("n_rows", "density"), [(3000, 0.02), (300, 0.6)])
+def test_counts_of_words_split_as_well_as_their_dense_table(criterion, n_rows, density):
+    """Large nodes scan the columns, and small ones list their values unless those are too many."""
+    random = np.random.default_rng(900)
+    X = random.poisson(density, (n_rows, 400)).astype(float)
+    y = (X[:, :20].sum(axis=1) + random.normal(size=n_rows) > 20 * density).astype(int)
+    family = DecisionTreeClassifier if criterion == "gini" else DecisionTreeRegressor
+    model = family(max_depth=12, random_state=0).fit(sparse.csr_array(X), y)
+    for node, rows in enumerate(model.decision_path(X).T.toarray().astype(bool)):
+        if model.tree_.children_left[node] >= 0:
+            stump = family(max_depth=1).fit(X[rows], y[rows])
+            children = [model.tree_.children_left[node], model.tree_.children_right[node]]
+            found = model.tree_.impurity[children] @ model.tree_.n_node_samples[children]
+            assert found == pytest.approx(stump.tree_.impurity[1:] @ stump.tree_.n_node_samples[1:])
