@@ -89,7 +89,7 @@ def number_columns(columns: list[pl.Series], places: Places, options: ReadOption
             cells = clean(cells, options)
             text = _plain_digits(cells.set(is_marker(cells), None), options)
         values, n_rows = _cast(text, dtype), len(left[0])
-        is_read = ~unread(text, values).to_numpy().reshape(len(left), n_rows).any(axis=1)
+        is_read = unread(text, values).to_numpy().reshape(len(left), n_rows).sum(axis=1) == 0
         kept = pl.Series(is_read.repeat(n_rows))
         markers = cells.filter(kept & unread(cells, values)).unique()
         places.findings.update(f"{marker!r} among numbers is missing." for marker in markers)
