@@ -79,9 +79,10 @@ def _quantiles(
 
 
 def _empty_tally(n_places: int, lists: JoinedLists) -> Tally:
-    layers = (np.zeros((n_places >> layer * BLOCK_BITS) + 1, np.int64) for layer in range(3))
+    places, blocks, regions = (np.zeros((n_places >> layer * BLOCK_BITS) + 1, np.int64) for layer in range(3))
     room = lists.most_entries + LANES
-    return Tally(*layers, np.empty(room, np.int32), np.empty(room), np.empty(2 * len(lists.roots), np.int64))
+    spans = np.empty(2 * len(lists.roots), np.int64)
+    return Tally(places, blocks, regions, np.empty(room, np.int32), np.empty(room), spans)
 
 
 def _in_parts(fill: Callable[[slice], None], model: FittedModel, n_rows: int) -> None:

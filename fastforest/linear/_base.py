@@ -62,11 +62,11 @@ class _Fitted(Saveable, BaseEstimator):
 
     @coef_.setter
     def coef_(self, coef: np.ndarray) -> None:
-        vars(self)["coef_"] = coef
+        self.__dict__["coef_"] = coef
 
     @coef_.deleter
     def coef_(self) -> None:
-        del vars(self)["coef_"]
+        del self.__dict__["coef_"]
 
     def _by_column(self, coef: np.ndarray) -> np.ndarray:
         """For each column of X, the largest size among its coefficients."""

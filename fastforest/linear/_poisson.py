@@ -63,8 +63,9 @@ class _Poisson(RegressorMixin, LikelihoodModel):
             raise ValueError("y is zero in every row with weight, so the intercept would be minus infinity.")
         return rows._replace(offset=read_offset(offset, len(rows.y)))
 
-    def _fit(self, rows: Rows, offset: Any = None, **options: Any) -> None:
-        super()._fit(self._with_offset(rows, offset), **options)
+    def _fit(self, rows: Rows, *args: Any, **options: Any) -> None:
+        rows = self._with_offset(rows, options.pop("offset", None))
+        super()._fit(rows, *args, **options)
 
     def _keep(self, coefs: np.ndarray, intercepts: np.ndarray) -> None:
         self.coef_, self.intercept_ = coefs[0], float(intercepts[0])

@@ -54,12 +54,12 @@ class PolynomialRegression(BasisModel):
     @powers_.setter
     def powers_(self, powers: np.ndarray) -> None:
         """Nearly all powers are zero, so a prediction works from lists of the others."""
-        vars(self)["powers_"] = powers
+        self.__dict__["powers_"] = powers
         self._factors, self._terms = _factors_of(powers)
 
     @powers_.deleter
     def powers_(self) -> None:
-        del vars(self)["powers_"]
+        del self.__dict__["powers_"]
 
     def _shapes(self, rows: Rows) -> np.ndarray:
         least = 0 if self.fit_intercept else 1

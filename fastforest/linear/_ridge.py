@@ -88,7 +88,8 @@ class LinearRegression(_BoundedRidge):
 
     def _fit(self, rows: Rows, **options: Any) -> None:
         problem = self._problem(rows)
-        self.rank_ = self.singular_ = self.coef_stderr_ = self.intercept_stderr_ = None
+        self.singular_: np.ndarray | None = None
+        self.rank_ = self.coef_stderr_ = self.intercept_stderr_ = None
         if self._is_bounded:
             self._keep_bounded(problem, np.zeros(problem.y.shape[1]))
             return
@@ -159,8 +160,8 @@ class Ridge(_BoundedRidge):
             return
         solver = ridge_solver(problem)
         keep_ridge(self, solver, alpha if budget is None else alpha_for_budget(solver, budget))
-        is_iterative = isinstance(solver, ConjugateGradients)
-        self.n_iter_ = np.maximum(solver.steps, 1) if is_iterative else np.ones(n_targets, int)
+        steps = solver.steps if isinstance(solver, ConjugateGradients) else np.ones(n_targets, int)
+        self.n_iter_ = np.maximum(steps, 1)
 
     @property
     def solver_(self) -> str:
@@ -239,7 +240,7 @@ class RidgeCV(ValidatedModel, LeastSquaresModel):
             scores = leave_one_out(solver, self.alphas_)
             merits = -scores.mean * rows.weights.mean()  # scikit-learn divides by the rows, not their weight.
         best = self._choose(scores, self.alphas_)
-        self.best_score_ = float(merits[best])
+        self.best_score_: Any = float(merits[best])
         keep_ridge(self, solver, self.alphas_[best])
 
     def _fit_by_rows(self, rows: Rows, spectrum: Spectrum) -> None:

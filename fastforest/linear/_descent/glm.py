@@ -87,7 +87,8 @@ class LikelihoodSolver:
     def _follow(self, rates: Penalty, start: np.ndarray, schedule: Schedule) -> Path:
         likelihood, count = self.likelihood, len(schedule)
         given = (np.array(values) for values in zip(*schedule, strict=True))
-        path = Path(*given, np.zeros((count, start.size)), *np.zeros((3, count)), np.zeros(count, np.int64))
+        found = np.zeros((count, start.size)), *np.zeros((3, count)), np.zeros(count, np.int64)
+        path = Path._make((*given, *found))
         peaks = likelihood.for_each_score(likelihood.peaks)
         problem = Problem(likelihood.table, peaks, rates, likelihood.rounding)
         with one_blas_thread:
@@ -126,8 +127,8 @@ class LikelihoodSolver:
             joined = map(np.concatenate, zip(*parts, self._unpenalised(), strict=True))
             return Solutions(*(values[places] for values in joined))
         order = np.argsort(-alphas, kind="stable")
-        schedule, places = self._schedule(alphas[order], self.alpha_max)
-        return self._solutions(self._run(self._null, schedule), np.array(places)[np.argsort(order)])
+        schedule, steps = self._schedule(alphas[order], self.alpha_max)
+        return self._solutions(self._run(self._null, schedule), np.array(steps)[np.argsort(order)])
 
     def solve(self, alpha: float, start: tuple[np.ndarray, np.ndarray] | None = None) -> Solutions:
         """One alpha, with Newton steps past the certificate. `start` is coefficients and intercepts."""

@@ -29,8 +29,8 @@ class _Source:
     def _dense_block(self, layout: int, matrix: np.ndarray, length: int, columns: np.ndarray) -> Block:
         """Over the first `length` values in each of the first rows of a matrix."""
         starts = np.arange(columns.size) * matrix.shape[1]
-        stored = matrix.ravel(), starts, starts + length
-        return Block(layout, length, *stored, self.squares[columns], NO_ROWS, NO_VALUES, *UNWEIGHTED)
+        stored = matrix.ravel(), starts, starts + length, self.squares[columns], NO_ROWS, NO_VALUES
+        return Block._make((layout, length, *stored, *UNWEIGHTED))
 
 
 class WholeGram(_Source):
@@ -109,7 +109,7 @@ class SparseColumns(_Source):
         starts, rows = self._part.indptr.astype(np.intp), self._part.indices.astype(np.uint32)
         stored = self._part.data, starts[:-1], starts[1:]
         known = self.squares[wanted], rows, self.offsets[wanted]
-        block = Block(SPARSE, self.y.size, *stored, *known, *UNWEIGHTED)
+        block = Block._make((SPARSE, self.y.size, *stored, *known, *UNWEIGHTED))
         return wanted, block, np.append(self.residual, 0)
 
 
