@@ -101,10 +101,10 @@ class _Columns:
     def _known_spellings(self, text: pl.Series, levels: list[str], places: Places) -> pl.Series:
         """Respell levels as training had them, and remark on those that it never had."""
         known = pl.Series(levels, dtype=pl.String)
-        for key in (_stripped, _whole_number, fold):
+        for key in (lambda cells: cells.str.normalize("NFC"), _whole_number, fold):
             if not (unseen := ~text.is_in(known.implode())).any():
                 return text
-            keys = key(_stripped(known))
+            keys = key(known.str.strip_chars())
             is_clear = keys.is_unique() & keys.is_not_null()
             matches = key(text).replace_strict(
                 keys.filter(is_clear), known.filter(is_clear), default=None, return_dtype=pl.String
@@ -117,10 +117,6 @@ class _Columns:
         if (unseen := ~text.is_in(known.implode())).any():
             self.remark((text.name, "unseen"), f"{places.first(text, unseen)}, a level new to the model.")
         return text
-
-
-def _stripped(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.normalize("NFC")
 
 
 def _whole_number(text: pl.Series) -> pl.Series:

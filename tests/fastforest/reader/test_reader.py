@@ -274,6 +274,11 @@ def test_amounts_are_read_at_prediction(save):
     assert X.rows() == [(1234.5, 2)]
 
 
+def test_a_level_is_known_without_its_spaces_and_in_another_unicode_form(save):
+    ((X, _),) = read_chunks(save("a\n\xe9\nx\n"), schema_of(pl.DataFrame({"a": ["e\u0301", " x"]})))
+    assert X["a"].to_list() == ["e\u0301", " x"]
+
+
 def test_a_blank_line_is_a_row_of_a_one_column_file(save):
     with pytest.warns(UserWarning, match="line 3 has no value"):
         ((X, _),) = read_chunks(save("a\n1\n\n2\n"), schema_of(pl.DataFrame({"a": [1]})))
