@@ -30,7 +30,7 @@ SUITES = {
     "accuracy": Suite(
         "suites.accuracy:run", _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds"}
     ),
-    "scale": Suite("suites.scale:run", _ALWAYS | _FOREST | {"rows", "variants", "data_dir", "work_dir"}),
+    "scale": Suite("suites.scale:run", _REPEATED | _FOREST | {"rows", "variants", "data_dir", "work_dir"}),
     "cores": Suite("suites.cores:run", _ON_TABLES | _FOREST, {"jobs": 2}),
     "startup": Suite("suites.startup:run", _REPEATED | {"trees", "against"}, {"repeats": 5, "budget": 40.0}),
     "commands": Suite("suites.commands:run", _REPEATED | {"rows", "trees"}, {"jobs": 2, "budget": 90.0}),

@@ -101,7 +101,7 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
         raise ValueError(f"no file matches {str(base / entry['path'])!r}.")
     for path in paths:
         roles = {key: entry[key] for key in ("target", "event", "task", "weights", "groups") if key in entry}
-        roles = {"target": ""} | roles
+        roles.setdefault("target", "")
         source = Source(
             path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles, **scoring
         )
