@@ -26,7 +26,7 @@ def calls(jobs: int, folder: Path) -> dict[str, Callable[[], Any]]:
     two, three = y > 0, np.digitize(y, [-1, 1])
     levels = pl.Series(generator.choice(list("abcdefghijkl"), len(X)))
     frame = pl.DataFrame(np.where(X > 2, np.nan, X)).with_columns(level=levels)
-    usual = {"n_estimators": 30, "n_jobs": jobs, "random_state": 0}
+    usual: dict[str, Any] = {"n_estimators": 30, "n_jobs": jobs, "random_state": 0}
     forest = ff.RandomForestRegressor(oob_score=True, **usual)
 
     def shares(model: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:

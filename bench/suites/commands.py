@@ -130,5 +130,5 @@ def _measure_reading(folder: Path, settings: Settings) -> list[Row]:
 
 
 def _seconds_to_read(path: Path, settings: Settings) -> list[float]:
-    runs = [partial(Table, Source(path, "column_0")), partial(pl.read_csv, path)]
+    runs: list[partial] = [partial(Table, Source(path, "column_0")), partial(pl.read_csv, path)]
     return list(medians_in_turn(runs, settings.repeats, settings.budget))

@@ -72,7 +72,7 @@ def _layouts() -> None:
         [numbers, numbers.round(1), numbers.round(3), *np.round([numbers, 1000 * numbers])]
     )
     for dtype, order, rows in product((np.float64, np.float32), "CF", (_ROWS, _LONG_ROWS)):
-        X = np.asarray(long[:rows], dtype, order=order)
+        X = np.asarray(long[:rows], dtype, order=order)  # type: ignore[call-overload]
         _model("RandomForest", numbers, n_estimators=1, max_depth=1).fit(X, numbers[:rows]).predict(X)
 
 

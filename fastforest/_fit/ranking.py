@@ -25,7 +25,8 @@ _PACK_ROWS = 512
 SPARE_RANKS = 4  # After a column's last, as ranks are read four bytes at a time.
 BAND_ROWS = 1 << 14  # NumPy's temporaries for so many rows stay in cache.
 # Random cuts read values, not ranks, in small nodes; and in larger ones if a column has many values.
-_DIRECT_ROWS, _CACHED_VALUES = 128, 4096
+# Among few values, the threshold's rank is found at once.
+_DIRECT_ROWS, _CACHED_VALUES, _FEW_VALUES = 128, 4096, 256
 _LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
 
 
@@ -91,10 +92,9 @@ class DenseRanks:
     def direct_rows(self) -> np.ndarray:
         """For each column, the largest node whose random cut is quicker from the raw table."""
         is_finite = [len(own) and math.isfinite(own[0]) and math.isfinite(own[-1]) for own in self.distinct]
-        is_cached = np.array([len(own) <= _CACHED_VALUES for own in self.distinct])
-        return np.where(is_cached, _DIRECT_ROWS, len(self.by_row) // COLUMN_DENSITY) * np.array(
-            is_finite, bool
-        )
+        n_values = np.array([len(own) for own in self.distinct])
+        rows = np.where(n_values <= _CACHED_VALUES, _DIRECT_ROWS, len(self.by_row) // COLUMN_DENSITY)
+        return rows * (np.array(is_finite, bool) & (n_values > _FEW_VALUES))
 
 
 @dataclass(frozen=True, eq=False)

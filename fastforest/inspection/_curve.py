@@ -84,6 +84,7 @@ def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:
         output = output._replace(mode=ADD_VOTES if forest.votes_hard else ADD_VALUES)
 
         def stage(span: tuple[int, int]) -> np.ndarray:
+            assert part.task.loss is not None
             totals = np.zeros((n_trees, 2))
             add_stages(part.table, in_bag, output, progress, part.task.loss, span, totals)
             return totals

@@ -17,8 +17,9 @@ from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import PADDING, higher, lower
-from fastforest.kernels.levels import axis, tallies
+from fastforest.kernels.levels import tallies
 from fastforest.kernels.levels.tallies import GroupObservations, RowObservations, Tallies, most_tallies
+from fastforest.kernels.search import axis
 from fastforest.kernels.search.state import PASSED_OVER, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
 

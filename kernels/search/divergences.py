@@ -34,7 +34,7 @@ from fastforest.kernels.search.state import EPSILON, NO_SCORE, SMOOTH_ROUNDING, 
 
 
 class Divergences(BucketSearch):
-    """A subclass has `prepare`, `terms_for` and `sum_buckets`."""
+    """A subclass has `prepare` too."""
 
     criterion: Any
     targets: Any
@@ -74,6 +74,13 @@ class Divergences(BucketSearch):
             lefts=scratch(LANES * n_sums),
             left_gains=scratch(len(common["is_open"])),
         )
+
+    def terms_for(self, place: int, firsts: Vector, weights: Vector) -> Vector:
+        """What some rows add to one sum, from their pairs."""
+        raise NotImplementedError
+
+    def sum_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> None:
+        raise NotImplementedError
 
     @inline
     def pairs_of(self, output: int) -> Pointer:

@@ -12,7 +12,7 @@ from fastforest.kernels.jit.gathers import load_quads
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, bit_length, higher, store
-from fastforest.kernels.levels.axis import ROWS, SUMS, WEIGHT, place_on_axis
+from fastforest.kernels.search.axis import ROWS, SUMS, WEIGHT, place_on_axis
 from fastforest.kernels.search.levels import LevelNumbers, keys_from_set, levels_in_a_node
 from fastforest.kernels.search.sides import side_score
 from fastforest.kernels.search.squares import Squares

@@ -125,6 +125,7 @@ def measure_importances(
         draw_donors(tree.seed ^ stream, rows, donors)
         if by_metric is not None:
             return by_metric(index, rows, donors)
+        assert task.loss is not None  # A task with no loss for a row goes by its metric.
         losses = Scoring(_answers(tree, task), training.y, weights, task.n_outputs, task.loss)
         add(index, Shuffle(rows, donors, *listed), losses, rises)
         return rises / (weights[rows].sum() * n_terms)
