@@ -10,8 +10,8 @@ from fastforest.kernels.criteria.means import leaf_moments
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import pointers
 from fastforest.kernels.search.level_sets import ListedLevelSets
-from fastforest.kernels.search.medians import Medians
 from fastforest.kernels.search.state import Bag, Numbers
+from fastforest.kernels.search.sweeps.medians import Medians
 from fastforest.kernels.sorting import sort_by_value
 
 

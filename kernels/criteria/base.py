@@ -9,10 +9,10 @@ from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.levels.tallies import ManyTallies, Tallies
 from fastforest.kernels.search.divergences import Divergences
 from fastforest.kernels.search.level_sets import LevelSets, SquaresLevelSets
-from fastforest.kernels.search.sides import Side, Sums
 from fastforest.kernels.search.squares import SparseSquares, Squares
 from fastforest.kernels.search.state import SMOOTH_ROUNDING, Search, Shared, Targets
-from fastforest.kernels.search.sweep import Sweep
+from fastforest.kernels.search.sweeps.sides import Side, Sums
+from fastforest.kernels.search.sweeps.sweep import Sweep
 
 
 class LeafSummary(NamedTuple):

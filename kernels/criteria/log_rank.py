@@ -11,9 +11,9 @@ from fastforest.kernels.jit.compile import helper, kernel
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import pointers
 from fastforest.kernels.levels.tallies import Tallies
-from fastforest.kernels.search.life_table import LifeTable, Lifetimes
-from fastforest.kernels.search.log_rank import LevelsByRisk, LogRankSearch
 from fastforest.kernels.search.state import Bag, Search, Shared
+from fastforest.kernels.search.sweeps.life_table import LifeTable, Lifetimes
+from fastforest.kernels.search.sweeps.log_rank import LevelsByRisk, LogRankSearch
 from fastforest.kernels.sorting import sort_by_value
 
 

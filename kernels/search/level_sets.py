@@ -14,9 +14,9 @@ from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, bit_length, higher, store
 from fastforest.kernels.search.axis import ROWS, SUMS, WEIGHT, place_on_axis
 from fastforest.kernels.search.levels import LevelNumbers, keys_from_set, levels_in_a_node
-from fastforest.kernels.search.sides import side_score
 from fastforest.kernels.search.squares import Squares
 from fastforest.kernels.search.state import NO_SCORE, Bag, Node, Shared, Slots
+from fastforest.kernels.search.sweeps.sides import side_score
 from fastforest.kernels.sorting import Sorter, sort_by_value
 
 SUBSET_LEVELS = 8  # All 2**(levels - 1) - 1 sets of levels are tried up to here.

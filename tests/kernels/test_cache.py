@@ -164,7 +164,7 @@ def test_llvm_spells_the_features_as_we_do():
 def test_only_a_long_wait_is_announced_and_only_once(patience, said, monkeypatch, capsys):
     monkeypatch.setattr(notice, "PATIENCE", patience)
     listener, function = notice._Notice(), lambda: None
-    function.__module__ = "fastforest.kernels.search.sweep"
+    function.__module__ = "fastforest.kernels.search.sweeps.sweep"
     happening = event.Event("numba:compile", event.EventStatus.START, {"dispatcher": numba.njit(function)})
     for _ in range(2):
         listener.on_start(happening)

@@ -13,8 +13,8 @@ from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import scratch, variable
 from fastforest.kernels.jit.vectors import bit_length, higher, lower, where
-from fastforest.kernels.search.sides import Side
 from fastforest.kernels.search.state import EPSILON, Shared
+from fastforest.kernels.search.sweeps.sides import Side
 from fastforest.kernels.sorting import Sorter
 
 # One output of a side. The sums are of weight x residual. Its arrays by place begin at `first`.

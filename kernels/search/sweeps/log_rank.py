@@ -29,8 +29,8 @@ from fastforest.kernels.jit.vectors import (
     where,
 )
 from fastforest.kernels.search.levels import LevelNumbers, levels_in_a_node
-from fastforest.kernels.search.life_table import LifeTable
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, BestCut, Node, Shared, Slots
+from fastforest.kernels.search.sweeps.life_table import LifeTable
 from fastforest.kernels.sorting import Sorter, sort_by_value
 from fastforest.kernels.table.sparse import spread_keys
 
