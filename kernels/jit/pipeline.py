@@ -5,11 +5,14 @@ of calls. Here a helper stays LLVM's intermediate code, and is optimised once, a
 """
 
 import gc
+import inspect
 from typing import Any
 
 from numba import _dynfunc
-from numba.core import codegen, compiler, typed_passes
+from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_machinery import LoweringPass, register_pass
+
+from fastforest.kernels.jit import shortcuts
 
 
 class _HelperLibrary(codegen.JITCodeLibrary):
@@ -44,7 +47,10 @@ class Compiler(compiler.CompilerBase):
         state = self.state
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
         # These fuse expressions of whole arrays, where kernels have loops.
-        pipeline.passes = [step for step in pipeline.passes if step[0] is not typed_passes.NopythonRewrites]
+        needless = {typed_passes.NopythonRewrites}
+        if not any(map(inspect.iscode, state.func_id.code.co_consts)):
+            needless.add(untyped_passes.InlineClosureLikes)
+        pipeline.passes = [step for step in pipeline.passes if step[0] not in needless]
         if state.flags.no_cpython_wrapper:
             state.library = _HelperLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
             state.flags.no_compile = True
@@ -57,7 +63,8 @@ class Compiler(compiler.CompilerBase):
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            return super().compile_extra(function)
+            with shortcuts.taken():
+                return super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()
