@@ -98,7 +98,10 @@ def test_one_table_keeps_the_out_of_bag_results_of_one_fit(forest, y, monkeypatc
         assert_allclose(getattr(merged, name), getattr(whole, name), atol=1e-9, err_msg=name)
     pooled, measured = fitted_model(merged).out_of_bag, fitted_model(whole).out_of_bag
     for name, value in vars(measured).items():
-        assert_allclose(getattr(pooled, name), value, atol=1e-9, err_msg=name)
+        if value is None:
+            assert getattr(pooled, name) is None, name
+        else:
+            assert_allclose(getattr(pooled, name), value, atol=1e-9, err_msg=name)
     assert_array_equal(merged.estimators_samples_[-1], parts[1].estimators_samples_[-1])
     assert_array_equal(merged.predict(NEW), whole.predict(NEW))
 
