@@ -63,7 +63,8 @@ def tune_oob(
         As for `fit`.
     grid : dict of lists, or a list of such dicts, optional
         As for scikit-learn's `GridSearchCV`. By default up to 24 candidates, the forest's own settings among
-        them: `max_features` times 1, 1/2, 2 and 4; `min_samples_leaf` times 1, 3 and 10; and bags of the full
+        them: `max_features` times 1, 1/2, 2 and 4, or 1/4 and 1/8 where the columns run out;
+        `min_samples_leaf` times 1, 3 and 10; and bags of the full
         and of half the size.
     scoring : a scorer or its name, default=None
         The error is that metric's loss, as in `oob_curve`. None is the forest's `oob_score` if that is a
@@ -144,6 +145,7 @@ def _default_grid(forest: Any, training: Training) -> dict[str, list[Any]]:
         "max_samples": [forest.max_samples, half],
     }
     if "max_features" in forest.get_params():
-        counts = (round(settings.max_features * factor) for factor in (1, 0.5, 2, 4))
-        grid["max_features"] = list(dict.fromkeys(min(max(n, 1), training.schema.n_columns) for n in counts))
+        counts = (round(settings.max_features * factor) for factor in (1, 0.5, 2, 4, 0.25, 0.125))
+        distinct = dict.fromkeys(min(max(n, 1), training.schema.n_columns) for n in counts)
+        grid["max_features"] = list(distinct)[:4]
     return grid

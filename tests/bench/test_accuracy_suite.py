@@ -40,6 +40,8 @@ def test_each_seed_holds_out_each_row_of_a_short_table_once(folder):
 @pytest.mark.filterwarnings("ignore:.*looks like an ID")
 def test_gaps_and_the_cost_of_noise(folder, monkeypatch):
     monkeypatch.setattr(accuracy, "run_isolated", lambda function, *args, jobs: function(*args))
+    noise = np.random.default_rng(1).normal(size=300)  # Or no engine would have any error.
+    pl.read_csv(folder / "casp.csv").with_columns(pl.col("y") + noise).write_csv(folder / "casp.csv")
     tables = ("casp", "casp_noise")
     settings = Settings(
         data_dir=folder, tables=tables, peers=("scikit-learn",), seeds=(0, 1), trees=20, jobs=1

@@ -104,9 +104,9 @@ def test_about_one_row_in_e_is_out_of_each_bag():
 
 def test_out_of_bag_error_agrees_with_leave_one_out_refits():
     X, y = make_friedman1(40, 5, noise=1, random_state=0)
-    forest = ff.RandomForestRegressor(1000, random_state=0).fit(X, y)
+    forest = ff.RandomForestRegressor(3000, n_jobs=1, random_state=0).fit(X, y)
     left_out = [
-        ff.RandomForestRegressor(100, random_state=row)
+        ff.RandomForestRegressor(500, n_jobs=1, random_state=row)
         .fit(np.delete(X, row, axis=0), np.delete(y, row))
         .predict(X[[row]])[0]
         for row in range(40)

@@ -50,8 +50,9 @@ def test_noise_costs_little_and_an_effect_is_found(family, task):
     assert held_out_error(family, task, X, signal, max_features=2, **CATEGORY) < 0.95 * on_codes
 
 
-def test_the_best_set_overfits_the_same_noise():
+def test_the_best_set_overfits_noise():
     X, signal = table(effect=0)
+    X[:, 0] = np.random.default_rng(4).integers(1000, size=len(X))
     shrunk, exact = (
         held_out_error(
             "RandomForest", "numbers", X, signal, max_features=2, categorical_splits=rule, **CATEGORY
