@@ -4,9 +4,11 @@ A fit whose kernels are compiled takes milliseconds, so each step tries every mi
 """
 
 import pickle
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from fastforest.kernels import criteria
 _ROWS = 60
 _LONG_ROWS = 70_000  # Enough distinct values for the widest ranks.
 _WIDE_COLUMNS = 2_500  # Enough for permutation importance to take a row at a time.
+_MANY_CLASSES = 1_100
 
 
 def _levels(count: int) -> pl.Series:
@@ -131,6 +134,18 @@ def _tables_on_disk() -> None:
     for dtype, y in product((np.float64, np.float32), (long[:, 0], long[:, 0] > 0)):
         forest = _model("RandomForest", y, n_estimators=1, oob_score=True, memory_limit="8MB")
         forest.fit(long.astype(dtype), y)
+    with tempfile.TemporaryDirectory(prefix="fastforest-", ignore_cleanup_errors=True) as folder:
+        source = Path(folder, "table.parquet")
+        _MIXED[0].with_columns(y=_NUMBERS).write_parquet(source)
+        dataset = fastforest.Dataset.build(source, Path(folder, "table.ffd"), target="y")
+        _model("RandomForest", _NUMBERS, n_estimators=1).fit(dataset)
+
+
+def _many_classes() -> None:
+    """Enough for a tree's nodes to be pooled in pieces."""
+    rows = np.arange(4 * _MANY_CLASSES)
+    labels = rows // 2 % _MANY_CLASSES
+    _ = _model("ExtraTree", labels).fit(rows[:, None] * 1.0, labels).feature_importances_
 
 
 def _survival() -> None:
@@ -187,6 +202,7 @@ RARE: dict[str, Callable[[], None]] = {
     "survival": _survival,
     "quantile forests": _quantiles,
     "wide tables": _wide_tables,
+    "many classes": _many_classes,
     **{
         f"{criterion.names[0]}, with every option": partial(_criterion, criterion.names[0], targets)
         for task, targets in (("regression", _TARGETS[:1]), ("classification", _TARGETS[1:]))
