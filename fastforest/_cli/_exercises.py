@@ -22,7 +22,7 @@ from fastforest.kernels import criteria
 _ROWS = 60
 _LONG_ROWS = 70_000  # Enough distinct values for the widest ranks.
 _WIDE_COLUMNS = 2_500  # Enough for permutation importance to take a row at a time.
-_MANY_CLASSES = 1_100
+_MANY_CLASSES = 600
 
 
 def _levels(count: int) -> pl.Series:
@@ -137,7 +137,7 @@ def _tables_on_disk() -> None:
     with tempfile.TemporaryDirectory(prefix="fastforest-", ignore_cleanup_errors=True) as folder:
         source = Path(folder, "table.parquet")
         _MIXED[0].with_columns(y=_NUMBERS).write_parquet(source)
-        dataset = fastforest.Dataset.build(source, Path(folder, "table.ffd"), target="y")
+        dataset = fastforest.Dataset.build(source, "y", Path(folder, "table.ffd"), verbose=False)
         _model("RandomForest", _NUMBERS, n_estimators=1).fit(dataset)
 
 
