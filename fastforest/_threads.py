@@ -7,10 +7,11 @@ fits take too little time to bear its start-up and polling.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from time import perf_counter
 from typing import Any, TypeVar
 
 import joblib
@@ -20,6 +21,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 50_000  # Steps of some tens of nanoseconds; starting threads costs about as much.
+_QUICK_SECONDS = 0.0005  # For one item.
+_GRACE_SECONDS = 0.004  # For what the first item sets up.
 WAKE_SECONDS = 0.2
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
@@ -101,6 +104,16 @@ def awaited(future: Future[Result]) -> Result:
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
     return list(each_in_threads(function, items, n_threads))
+
+
+def in_threads_unless_quick(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """This thread takes the items alone while they prove quick: others would only queue for the GIL."""
+    results, start = list[Result](), perf_counter() + _GRACE_SECONDS
+    while len(results) < len(items) and perf_counter() - start < _QUICK_SECONDS * len(results):
+        results.append(function(items[len(results)]))
+    return results + in_threads(function, items[len(results) :], n_threads)
 
 
 def row_ranges(n_rows: int, n_threads: int, longest: int) -> list[tuple[int, int]]:

@@ -43,8 +43,11 @@ def run(args: argparse.Namespace) -> None:
     n_jobs = min(args.jobs or joblib.cpu_count(), len(steps))
     parallel = joblib.Parallel(n_jobs, batch_size=1, return_as="generator_unordered")
     print(f"Compiling in {len(steps)} steps, {n_jobs} at a time.", file=sys.stderr, flush=True)
-    for number, step in enumerate(parallel(map(joblib.delayed(_take), steps)), 1):
-        print(f"[{number}/{len(steps)}] {step}", file=sys.stderr, flush=True)
+    with warnings.catch_warnings():
+        # Compiling makes a process grow, so loky may replace it between two steps. Nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped")
+        for number, step in enumerate(parallel(map(joblib.delayed(_take), steps)), 1):
+            print(f"[{number}/{len(steps)}] {step}", file=sys.stderr, flush=True)
     print(f"The kernels are ready, in {folder}")
 
 

@@ -19,9 +19,10 @@ from fastforest._fit.ranking import DenseRanks
 from fastforest._fit.routes import Report, grow_tree, is_on_disk
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._model.tree import Tree
-from fastforest._threads import as_task, count_threads, each_in_threads
+from fastforest._threads import as_task, count_threads, each_in_threads, in_threads_unless_quick
 
 _WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
+_SMALL_TREE = 30_000  # Rows x drawn columns. Up to here, Python may take most of a tree's time.
 _TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
 
 
@@ -58,6 +59,8 @@ def grow_here(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Repo
     def grow(seed: int) -> Tree:
         return grow_tree(plan, seed, in_each, report)
 
+    if n_threads > 1 and steps <= _SMALL_TREE * len(seeds):
+        return in_threads_unless_quick(grow, seeds, n_threads)
     if n_threads == 1 or steps < _WORTH_JOBLIB or plan.budget is not None:
         with closing(each_in_threads(grow, seeds, n_threads)) as trees:  # type: ignore[type-var]
             return list(trees)

@@ -51,10 +51,11 @@ def _grow(plan: Plan, seed: int, n_threads: int, report: Report) -> Tree:
     def grow() -> Tree:
         if is_on_disk(plan):
             return grow_on_disk(plan, seed, n_threads, level_room, report)
-        with scratch_from(fresh_pages):
-            bag = spaces[0].shared.bag if spaces else Bag.allocate(len(plan.y))
-            spaces.extend(Workspace(plan, bag, level_room) for _ in range(n_threads - len(spaces)))
-        growth, root = draw_bag(plan, seed).fill(plan, bag, report)
+        if len(spaces) < n_threads:
+            with scratch_from(fresh_pages):
+                bag = spaces[0].shared.bag if spaces else Bag.allocate(len(plan.y))
+                spaces.extend(Workspace(plan, bag, level_room) for _ in range(n_threads - len(spaces)))
+        growth, root = draw_bag(plan, seed).fill(plan, spaces[0].shared.bag, report)
         if n_threads == 1:
             return grow_branch(plan, spaces[0], growth, root)
         return grow_in_threads(plan, spaces[:n_threads], growth, root)

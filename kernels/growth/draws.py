@@ -86,9 +86,10 @@ class ColumnDraws(Struct):
     def begin_branch(self, seed: int, constants: np.ndarray) -> None:
         """Of a tree or a part of one, in which these columns are known not to vary."""
         self.stream.seed = seed
-        self.places[:] = self.n_columns  # `restart` places the others.
-        self.columns[: len(constants)] = constants
-        self.places[constants] = np.arange(len(constants))
+        self.places.fill(self.n_columns)  # `restart` places the others.
+        if len(constants):
+            self.columns[: len(constants)] = constants
+            self.places[constants] = np.arange(len(constants))
 
     @inline
     def restart(self, n_constant: int) -> None:
