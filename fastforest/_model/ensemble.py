@@ -24,6 +24,7 @@ _CACHED_BYTES = 1 << 17  # Rows that stay in the second-level cache while every 
 _TREE_REUSE = 4  # A larger tree is read once for this many times its size in rows.
 _WIDE_BYTES = 1024  # In so wide a row each step reads another line, so it is the rows that must stay cached.
 _FEWEST_ROWS = 32
+_WALKS_A_CALL = 1 << 17  # Rows x trees: some milliseconds, beside which handing a thread its task is little.
 _NO_BAGS, _NO_LEAVES = np.empty((0, 0), np.uint8), np.empty((0, 0), np.int64)
 
 
@@ -72,10 +73,13 @@ class Ensemble:
             table, roots = read_only(X), self._roots()
             row_bytes = n_columns * X.itemsize
             reused_bytes = _TREE_REUSE * self._tree_bytes if row_bytes < _WIDE_BYTES else 0
-            longest = max(max(_CACHED_BYTES, reused_bytes) // row_bytes, _FEWEST_ROWS)
+            cached = max(max(_CACHED_BYTES, reused_bytes) // row_bytes, _FEWEST_ROWS)
+            longest = max(cached, _WALKS_A_CALL // len(self.trees))
 
             def send(rows: tuple[int, int]) -> None:
-                traverse(self.table, roots, bits, table, rows, in_bag, output)
+                n_parts = -((rows[0] - rows[1]) // cached)
+                span = *rows, -((rows[0] - rows[1]) // n_parts)
+                traverse(self.table, roots, bits, table, span, in_bag, output)
         else:
             arrays, longest = csr_arrays(X), 1 << 14
 

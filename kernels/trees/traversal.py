@@ -260,10 +260,17 @@ def _add_leaves(
 
 @kernel
 def traverse(forest: Any, roots: Any, bits: int, X: Any, span: Any, in_bag: Any, output: Output) -> None:
-    """Send a span of rows down each tree, except where `in_bag`, trees x bits, has them. It may be empty.
+    """Send rows down each tree, except where `in_bag`, trees x bits, has them. It may be empty.
 
+    `span` is the first row, the end, and how many rows pass down all the trees together.
     `roots` are the addresses of the trees' nodes, or of their copies with set nodes.
     """
+    for first in range(span[0], span[1], span[2]):
+        _send_rows(forest, roots, bits, X, (first, lower(first + span[2], span[1])), in_bag, output)
+
+
+@helper
+def _send_rows(forest: Any, roots: Any, bits: int, X: Any, span: Any, in_bag: Any, output: Output) -> None:
     trees, root_of, table, out = pointers(forest), pointers(roots), pointers(X), pointers(output)
     (first, end), n_trees, width = span, len(forest), output.sums.shape[1]
     bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
