@@ -21,11 +21,13 @@ from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
 from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.growth.thresholds import Thresholds
+from fastforest.kernels.growth.tiny_nodes import TinyNodes
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.structs import scratch
+from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.levels import shrunk
 from fastforest.kernels.search.levels import LevelNumbers
-from fastforest.kernels.search.state import Bag, BestCut, Node, Shared, Slots
+from fastforest.kernels.search.state import AUTOMATIC, Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.trees.nodes import SPLIT
 
@@ -68,7 +70,6 @@ class Workspace:
         )
         self.thresholds = Thresholds(
             tree=self.tree,
-            table=self._table,
             values=self._values,
             is_category=self._is_category,
             splits=scratch(2 * most_leaves, SPLIT),
@@ -107,6 +108,7 @@ class Workspace:
             **shared.fields("bag", "node", "slots", "best", "targets"),
             needs_positive_sums=plan.criterion.needs_positive_sums,
         )
+        tiny = self._tiny_nodes(plan)
         return Splitter(
             **shared.fields("bag", "node", "slots", "best"),
             tree=self.tree,
@@ -118,9 +120,21 @@ class Workspace:
             bound_children=search.bound_children,
             move_cut_to_middle=balancer.move_cut_to_middle,
             record_levels=never_called if self.levels is None else self.levels.record,
-            keep_present_left=gaps.keep_present_left if self._has_missing else never_called,
+            settle_missing=gaps.settle_cut if self._has_missing else never_called,
+            search_tiny=never_called if tiny is None else tiny.search,
+            tiny_size=0 if tiny is None else LANES,
             is_monotonic=search.bounds is not None,
         )
+
+    def _tiny_nodes(self, plan: Plan) -> TinyNodes | None:
+        """Where every column is plain numbers, read by row, and every cut of it counts."""
+        shared, table, squares, settings = self.shared, self._table, self.search.squares, plan.settings
+        is_plain = not (self._has_missing or shared.most_levels or table.is_sparse) and table.row_bytes > 0
+        has_all_cuts = not settings.is_random and settings.min_leaf == 1
+        if squares is None or not (is_plain and has_all_cuts) or shared.method != AUTOMATIC:
+            return None
+        fields = shared.fields("bag", "node", "slots", "best")
+        return TinyNodes(**fields, table=table, draws=self.draws, squares=squares)
 
     def _shrunk_slots(self, plan: Plan) -> Callable[[int], int]:
         if not self._is_shrunk.any():

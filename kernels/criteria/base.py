@@ -111,7 +111,9 @@ def allocate_squares(shared: Shared, sums_per_output: int) -> Squares:
 
 
 def squares_search(criterion: Criterion, shared: Shared, squares: Squares, with_levels: bool) -> Search:
-    search = Search(squares.prepare, squares.search_slots, best_possible=squares.best_possible)
+    search = Search(
+        squares.prepare, squares.search_slots, best_possible=squares.best_possible, squares=squares
+    )
     if not with_levels:
         return search
     level_sets = SquaresLevelSets.allocate(squares, criterion.level_sets.allocate(shared, criterion))

@@ -43,16 +43,21 @@ class MissingValues(Struct):
         return n_slots
 
     @kernel
-    def keep_present_left(self) -> None:
-        """Missing against present has a threshold, infinity, only with the missing values on the right."""
+    def settle_cut(self) -> None:
+        """If the best cut is of missing against present, put the missing on the right, past infinity.
+
+        Any other cut lies between two keys that are no stand-ins.
+        """
         grown, keys = self.tree.nodes[self.node.number], self.slots.keys + self.best.keys
         if not math.isnan(grown.threshold):
             return
         low = high = keys[0]
         for i in range(self.node.size):
             low, high = lower(low, keys[i]), higher(high, keys[i])
-        if self.best.cut == low:
+        if grown.missing_side == LEFT and self.best.cut == low:
             for i in range(self.node.size):
                 keys[i] = where(keys[i] == low, high + 1, keys[i])
             self.best.cut = high
-            grown.missing_side = RIGHT
+            grown.missing_side, grown.threshold = RIGHT, math.inf
+        elif grown.missing_side == RIGHT and self.best.cut == high - 1:
+            grown.threshold = math.inf

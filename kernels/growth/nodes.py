@@ -22,7 +22,7 @@ GROWN = np.dtype(
         ("column", "i4"),
         ("left_size", "i4"),
         ("child", "i4"),  # The left child, with the right one after it; 0 in a leaf.
-        ("below", "i4"),  # The rows next to the cut. For a category, the range of its levels that go left.
+        ("below", "i4"),  # The keys next to the cut. For a category, the range of its levels that go left.
         ("above", "i4"),
         ("missing_side", "i4"),
     ],

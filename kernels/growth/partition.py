@@ -15,11 +15,8 @@ from fastforest.kernels.jit.vectors import (
     splat,
     total,
     where,
-    widen,
 )
 from fastforest.kernels.search.state import HEAVIER, LEFT, RIGHT, Bag
-
-_POSITION = 2**32 - 1
 
 
 @inline
@@ -42,21 +39,19 @@ def _move_rows(bag: Bag, node: Record, keys: Pointer, cut: int) -> None:
 
 @inline
 def partition(bag: Bag, node: Record, keys: Pointer, cut: int) -> tuple[int, int]:
-    """Split the rows with no branch, keeping them ascending. Returns the two next to the cut."""
-    size, rows, weights = node.size, bag.rows + node.start, bag.weights + node.start
-    # A key and its position share one word, so that the highest and the lowest word name their rows.
-    below, above = splat(np.int64(-(2**62))), splat(np.int64(2**63 - 1))
+    """Split the rows with no branch, keeping them ascending. Returns the two keys next to the cut."""
+    size, weights = node.size, bag.weights + node.start
+    below, above = splat(np.int32(-1)), splat(np.int32(2**31 - 1))
     left_sizes, balance = splat(np.int32(0)), splat(0.0)
     for i in range(0, size, LANES):
-        key, position = load(keys, i), count_from(i)
-        goes_left, goes_right = (key <= cut) & (position < size), (key > cut) & (position < size)
-        word, weight = widen(key) << 32 | widen(position), load(weights, i)
-        below = where(goes_left, higher(below, word), below)
-        above = where(goes_right, lower(above, word), above)
+        key, weight, inside = load(keys, i), load(weights, i), count_from(i) < size
+        goes_left, goes_right = (key <= cut) & inside, (key > cut) & inside
+        below = where(goes_left, higher(below, key), below)
+        above = where(goes_right, lower(above, key), above)
         left_sizes = where(goes_left, left_sizes + 1, left_sizes)
         balance = balance + where(goes_left, weight, 0.0) - where(goes_right, weight, 0.0)
     node.left_size = total(left_sizes)
     if node.missing_side == HEAVIER:
         node.missing_side = where(total(balance) > 0, LEFT, RIGHT)
     _move_rows(bag, node, keys, cut)
-    return rows[highest(below) & _POSITION], rows[lowest(above) & _POSITION]
+    return highest(below), lowest(above)

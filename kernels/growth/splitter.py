@@ -20,7 +20,16 @@ from fastforest.kernels.jit.vectors import (
     splat,
     where,
 )
-from fastforest.kernels.search.state import CONSTANT, LEFT, NO_SCORE, PASSED_OVER, Bag, BestCut, Node, Slots
+from fastforest.kernels.search.state import (
+    CONSTANT,
+    HEAVIER,
+    NO_SCORE,
+    PASSED_OVER,
+    Bag,
+    BestCut,
+    Node,
+    Slots,
+)
 from fastforest.kernels.table.sparse import spread_keys
 
 _COLUMNS_WORTH_STOPPING = 5  # With fewer, taking draws back costs more than stopping saves.
@@ -42,7 +51,9 @@ class Splitter(Struct):
     bound_children: Callable[[int], None]
     move_cut_to_middle: Callable[[], None]
     record_levels: Callable[[], None]
-    keep_present_left: Callable[[], None]
+    settle_missing: Callable[[], None]
+    search_tiny: Callable[[float], None]
+    tiny_size: int  # Up to here `search_tiny` takes a node of one sum.
     is_monotonic: bool
     min_gain: float = 0.0
 
@@ -61,8 +72,8 @@ class Splitter(Struct):
             self.move_cut_to_middle()
         if self.reader.is_category[grown.column]:
             self.record_levels()
-        elif grown.missing_side == LEFT:
-            self.keep_present_left()
+        elif grown.missing_side != HEAVIER:
+            self.settle_missing()
         if self.is_monotonic:
             self.bound_children(grown.column)
         return True
@@ -85,6 +96,10 @@ class Splitter(Struct):
             batch, enough = higher(node.size - 2, 1), self.best_possible()
         best.score = NO_SCORE
         is_done = draws.is_done()
+        if node.size <= self.tiny_size and node.is_one_sum:
+            self.search_tiny(enough)
+            is_done = True
+            self._keep_best(grown, is_done)
         while not is_done:
             n_slots = self._fill_batch(batch)
             best.slot = -1

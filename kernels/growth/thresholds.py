@@ -1,7 +1,6 @@
-"""After growth: each split's threshold, from the values of the rows next to its cut."""
+"""After growth: each split's threshold, from the values of the keys next to its cut."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.vectors import where
 from fastforest.kernels.search.state import RIGHT
 from fastforest.kernels.table.values import RankValues
 
@@ -19,8 +19,6 @@ def _threshold(below: float, above: float) -> float:
     middle = 0.5 * below + 0.5 * above
     if below <= np.float32(middle) < above:
         return float(np.float32(middle))
-    if math.isnan(above):  # Present against missing.
-        return math.inf
     return middle if below <= middle < above and np.float32(below) != below else below
 
 
@@ -28,7 +26,6 @@ class Thresholds(Struct):
     """Its arrays have an element for each node. They are kept from tree to tree, to spare page faults."""
 
     tree: GrownTree
-    table: Any
     values: RankValues
     is_category: Pointer
     splits: Pointer
@@ -41,26 +38,15 @@ class Thresholds(Struct):
         cuts = self.leaves + (self.tree.n_nodes // 2 + 1)
         for number in range(self.tree.n_nodes):
             node, split = self.tree.nodes[number], self.splits[number]
-            split.child = node.child
-            split.column = split.first_level = split.end_level = split.missing_right = 0
-            split.threshold = 0.0
-            if node.child == 0:
-                self.leaves[n_leaves] = number
-                n_leaves += 1
-                continue
-            split.column = node.column
-            split.missing_right = node.missing_side == RIGHT
-            split.threshold = node.threshold
-            if self.is_category[node.column]:
-                split.first_level, split.end_level = node.below, node.above
-            elif math.isnan(node.threshold):
-                cuts[n_cuts] = number
-                n_cuts += 1
-        # Each step is a loop of its own, so that the cache misses of many nodes overlap.
-        for i in range(n_cuts):
-            node = self.tree.nodes[cuts[i]]
-            node.below = self.table.key_at(node.below, node.column)
-            node.above = self.table.key_at(node.above, node.column)
+            is_split = node.child != 0  # It is as good as random, so nothing branches on it.
+            is_set = is_split & self.is_category[node.column]
+            split.child, split.column = node.child, where(is_split, node.column, 0)
+            split.missing_right = is_split & (node.missing_side == RIGHT)
+            split.threshold = where(is_split, node.threshold, 0.0)
+            split.first_level, split.end_level = where(is_set, node.below, 0), where(is_set, node.above, 0)
+            self.leaves[n_leaves] = cuts[n_cuts] = number
+            n_leaves += 1 - is_split
+            n_cuts += (is_split != is_set) & math.isnan(node.threshold)
         return n_cuts
 
     @kernel

@@ -251,3 +251,4 @@ class Search(NamedTuple):
     best_possible: Callable[[], float] = never_called  # Of a node of one sum and at most LANES rows.
     bound_children: Callable[[int], None] = never_called  # Given the best cut's column.
     bounds: np.ndarray | None = None  # For each branch, the lowest and highest value that it may predict.
+    squares: Any = None  # The `Squares` that scores the nodes of one sum, if one does.

@@ -10,6 +10,7 @@ from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import (
     LANES,
+    Vector,
     count_from,
     higher,
     highest,
@@ -63,18 +64,11 @@ class DenseTable(Struct):
             _gather(column, field.width, 0, field.mask, rows, entry, keys)
 
     @inline
-    def key_at(self, row: int, column: int) -> int:
+    def first_keys(self, rows: Pointer, column: int) -> Vector:
+        """Those of the first LANES rows. The table must be kept by row."""
         field = self.fields[column]
-        if self.row_bytes == 0:
-            column_bytes = pointer_at(field.address, self.n_rows * field.width + 4, _BYTE)
-            return _word(column_bytes + row * field.width) & field.mask
-        first = self.by_row + (row * self.row_bytes + (field.row_bit >> 3))
-        return _word(first) >> (field.row_bit & 7) & field.mask
-
-
-@inline
-def _word(first: Pointer) -> int:
-    return first[0] | first[1] << 8 | first[2] << 16 | first[3] << 24
+        words = gather_words(self.by_row + (field.row_bit >> 3), self.row_bytes, rows, 0)
+        return words >> (field.row_bit & 7) & field.mask
 
 
 @inline

@@ -138,12 +138,6 @@ class SparseTable(Struct):
         entry.size = count
         entry.low, entry.high = low, high
 
-    @inline
-    def key_at(self, row: int, column: int) -> int:
-        start, end = self.column_starts[column], self.column_starts[column + 1]
-        stored = _find(self.column_rows, start, end, row)
-        return self.zero_key if stored < 0 else self.column_keys[stored]
-
 
 @inline
 def _find(rows: Pointer, start: int, end: int, row: int) -> int:

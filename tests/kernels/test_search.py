@@ -183,6 +183,24 @@ def test_tiny_nodes_that_stop_drawing_early(criterion, seed):
     assert_every_split_is_best(model, X, y, w, categories=[0, 1, 2])
 
 
+@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
+@pytest.mark.parametrize("max_features", [1, 3, 6, None])
+@pytest.mark.parametrize("seed", range(8))
+def test_tiny_nodes_get_the_splits_of_the_usual_search(criterion, max_features, seed, monkeypatch):
+    random = np.random.default_rng(900 + seed)
+    X = np.column_stack([random.integers(values, size=300) for values in [2, 2, 3, 4, 9, 1000] * 2])
+    y, w = targets(random, X[:, 3], criterion), weights(random, len(X), seed)
+    model, resolve = tree(random, criterion, max_features=max_features), Settings.resolve
+    found = model.fit(X, y, w).tree_
+    monkeypatch.setattr(
+        Settings, "resolve", lambda *args: dataclasses.replace(resolve(*args), method=state.BY_SORTING)
+    )
+    expected = model.fit(X, y, w).tree_
+    assert found is not expected
+    np.testing.assert_array_equal(found.feature, expected.feature)
+    np.testing.assert_array_equal(found.threshold, expected.threshold)
+
+
 @pytest.mark.filterwarnings("ignore:.*like an ID")
 @pytest.mark.parametrize("n_levels", [12, 40, 64, 65, 200])
 @pytest.mark.parametrize("n_rows", [150, 3000])
