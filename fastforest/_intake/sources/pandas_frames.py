@@ -40,8 +40,7 @@ def from_pandas(array: Any) -> Column:
     if type(array) is pd.arrays.NumpyExtensionArray:
         return from_pandas(np.asarray(array))
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = dtype.categories
-        column = coded(array.codes, from_pandas(getattr(levels, "array", levels)))
+        column = coded(array.codes, _from_levels(dtype.categories))
         return column._replace(is_category=True, is_ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
         from .arrow_tables import from_arrow
@@ -57,6 +56,13 @@ def from_pandas(array: Any) -> Column:
         column = from_numpy(array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)))
         return column._replace(missing=np.asarray(array.isna()))
     return _from_hashable(array)
+
+
+def _from_levels(levels: Any) -> Column:
+    """A category's own, which are distinct and present."""
+    if isinstance(levels.dtype, pd.StringDtype):
+        return Column("text", np.asarray(levels, object))
+    return from_pandas(getattr(levels, "array", levels))
 
 
 def _from_hashable(array: Any) -> Column:
