@@ -10,6 +10,7 @@ from fastforest._intake import Schema
 from fastforest.linear._input.gaps import fill_gaps
 
 MAX_DENSE_INDICATORS = 2**24  # Cells. Past this, indicator columns are kept sparse.
+_WORTH_BLAS = 2**21  # Values. BLAS's threads spin on after a call, and take cores from a short fit.
 
 
 class Encoding(NamedTuple):
@@ -84,7 +85,8 @@ def _level_sources(schema: Schema) -> np.ndarray:
 
 def _refuse_gaps(matrix: Any, schema: Schema, owner: str) -> None:
     values = matrix.data if sparse.issparse(matrix) else matrix
-    if np.isfinite(np.vdot(values, values)) or (finite := np.isfinite(values)).all():
+    is_large = values.size >= _WORTH_BLAS
+    if (is_large and np.isfinite(np.vdot(values, values))) or (finite := np.isfinite(values)).all():
         return
     first = int(np.argmin(finite))
     if sparse.issparse(matrix):
