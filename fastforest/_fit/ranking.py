@@ -199,10 +199,13 @@ class ColumnRanker:
         return count - 1
 
     def _rank_by_sorting(self, column: np.ndarray) -> int:
-        """NumPy sorts words much faster than it finds an order, so each word carries its row."""
+        """Words sort much faster than an order is found, so each word carries its row."""
         row_bits = len(column).bit_length()
         is_lossless = kernels.make_sort_words(column, row_bits, self.words)
-        self.words.sort()
+        if len(column) < 1 << kernels.DIGIT_BITS:
+            self.words.sort()
+        else:  # NumPy's sort for AVX-512 is several times slower on AMD's Zen 4.
+            kernels.sort_words(row_bits, self.words, self.distinct.view(np.int64), self.lookup)
         if is_lossless:
             return kernels.rank_lossless_words(row_bits, self.words, self.ranks, self.distinct)
         top = kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)

@@ -9,9 +9,10 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointer_at, pointers
-from fastforest.kernels.jit.vectors import higher, lower, where
+from fastforest.kernels.jit.vectors import bit_length, higher, lower, where
 
 _ROW_BLOCK = 256  # Rows transposed at a time, so that they stay in the first-level cache.
+DIGIT_BITS = 12  # Three passes then sort float32.
 _SIGN = np.int64(-(2**63))
 _GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # In 64 bits. Multiplying by it spreads close values.
 _UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4"), np.dtype("i8")
@@ -107,6 +108,35 @@ def make_sort_words(column: Any, row_bits: int, words: Any) -> bool:
         word[row] = ordered >> row_bits << row_bits | row
         lost |= patterns[row]
     return lost & (1 << row_bits) - 1 == 0
+
+
+@kernel
+def sort_words(row_bits: int, words: Any, spare: Any, counters: Any) -> None:
+    """A radix sort by those bits above the row's that vary. `spare` is as long as `words`."""
+    source, target, count, n_rows = pointers(words), pointers(spare), pointers(counters), len(words)
+    varying = 0
+    for i in range(n_rows):
+        varying |= source[i] ^ source[0]
+    varying = varying >> row_bits << row_bits
+    first, end = bit_length(varying & -varying) - 1, bit_length(varying)
+    n_passes = (end - first + DIGIT_BITS - 1) // DIGIT_BITS if varying else 0
+    width = (end - first + n_passes - 1) // higher(n_passes, 1)
+    mask = (1 << width) - 1
+    for shift in range(first, first + n_passes * width, higher(width, 1)):
+        for digit in range(mask + 2):
+            count[digit] = 0
+        for i in range(n_rows):
+            count[((source[i] ^ _SIGN) >> shift & mask) + 1] += 1
+        for digit in range(mask):
+            count[digit + 1] += count[digit]
+        for i in range(n_rows):
+            word = source[i]
+            digit = (word ^ _SIGN) >> shift & mask
+            place = count[digit]
+            target[place], count[digit] = word, place + 1
+        source, target = target, source
+    for i in range(n_rows * (n_passes & 1)):
+        target[i] = source[i]
 
 
 @kernel
