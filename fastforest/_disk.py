@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import IO
 
@@ -16,6 +17,7 @@ from fastforest._memory import size_text
 
 _SMALLEST_FILE = 1 << 16  # Bytes. Smaller arrays always stay in memory.
 _WORTH_A_MAPPING = 1 << 19  # Bytes. For fewer, the page faults cost more than the memory is worth.
+_HUGE_PAGE = 1 << 21  # Such pages fault less often. An array begins with small ones, as it may use little.
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock = threading.Lock()
 chosen_folder: ContextVar[str | None] = ContextVar("chosen_folder", default=None)
@@ -68,9 +70,13 @@ def fresh_pages(n_bytes: int) -> np.ndarray:
     if n_bytes < _WORTH_A_MAPPING:
         return np.zeros(n_bytes, np.uint8)
     try:
-        return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), np.uint8)
+        mapping = mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError(f"Unable to allocate {n_bytes:,} bytes of scratch space.") from error
+    if n_bytes > 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # Linux may be built without them.
+            mapping.madvise(mmap.MADV_HUGEPAGE, _HUGE_PAGE)
+    return np.frombuffer(mapping, np.uint8)
 
 
 def relieve_memory() -> None:
