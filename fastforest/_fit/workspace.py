@@ -29,6 +29,7 @@ from fastforest.kernels.levels import shrunk
 from fastforest.kernels.search.levels import LevelNumbers
 from fastforest.kernels.search.state import AUTOMATIC, Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
+from fastforest.kernels.table.dense import DenseTable
 from fastforest.kernels.trees.nodes import SPLIT
 
 
@@ -129,9 +130,10 @@ class Workspace:
     def _tiny_nodes(self, plan: Plan) -> TinyNodes | None:
         """Where every column is plain numbers, read by row, and every cut of it counts."""
         shared, table, squares, settings = self.shared, self._table, self.search.squares, plan.settings
-        is_plain = not (self._has_missing or shared.most_levels or table.is_sparse) and table.row_bytes > 0
-        has_all_cuts = not settings.is_random and settings.min_leaf == 1
-        if squares is None or not (is_plain and has_all_cuts) or shared.method != AUTOMATIC:
+        is_plain = not (self._has_missing or shared.most_levels)
+        if not isinstance(table, DenseTable) or not table.row_bytes or not is_plain:
+            return None
+        if squares is None or settings.is_random or settings.min_leaf > 1 or shared.method != AUTOMATIC:
             return None
         fields = shared.fields("bag", "node", "slots", "best")
         return TinyNodes(**fields, table=table, draws=self.draws, squares=squares)
