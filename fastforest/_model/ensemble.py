@@ -86,7 +86,10 @@ class Ensemble:
             def send(rows: tuple[int, int]) -> None:
                 traverse_sparse(self.table, bits, arrays, np.zeros(n_columns), *rows, in_bag, output)
 
-        in_threads(send, row_ranges(n_rows, n_threads, longest), n_threads)
+        if n_rows == 1:  # Sharing it out would take as long as the trees do.
+            send((0, 1))
+        else:
+            in_threads(send, row_ranges(n_rows, n_threads, longest), n_threads)
 
     def _roots(self) -> np.ndarray:
         """The address of each tree's nodes, or of their copy with set nodes."""
