@@ -169,5 +169,5 @@ def _pack_tree(plan: Plan, space: Workspace, growth: Growth) -> Tree:
         levels=levels,
         criterion=plan.criterion.number,
         seed=growth.seed,
-        **summary._asdict() | {"weights": summary.weights * growth.weight_unit},
+        **summary._replace(weights=summary.weights * growth.weight_unit)._asdict(),
     )

@@ -1,5 +1,6 @@
 """Fitted trees together, ready for rows to be sent down them."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -77,16 +78,16 @@ class Ensemble:
             longest = max(cached, _WALKS_A_CALL // len(self.trees))
 
             def send(rows: tuple[int, int]) -> None:
-                n_parts = -((rows[0] - rows[1]) // cached)
-                span = *rows, -((rows[0] - rows[1]) // n_parts)
-                traverse(self.table, roots, bits, table, span, in_bag, output)
+                size = rows[1] - rows[0]
+                even_part = math.ceil(size / math.ceil(size / cached))
+                traverse(self.table, roots, bits, table, (*rows, even_part), in_bag, output)
         else:
             arrays, longest = csr_arrays(X), 1 << 14
 
             def send(rows: tuple[int, int]) -> None:
                 traverse_sparse(self.table, bits, arrays, np.zeros(n_columns), *rows, in_bag, output)
 
-        if n_rows == 1:  # Sharing it out would take as long as the trees do.
+        if n_rows == 1:  # A server's usual call, in which even a microsecond shows.
             send((0, 1))
         else:
             in_threads(send, row_ranges(n_rows, n_threads, longest), n_threads)

@@ -56,7 +56,7 @@ def narrow(numbers: np.ndarray) -> np.ndarray:
         return np.empty(numbers.shape, np.uint8)
     # A small tree's arrays are so short that NumPy's reductions, `max` and `all`, would take the most time.
     if (most := numbers.item(numbers.argmax())) < 2**32:
-        whole = numbers.astype(np.uint8 if most < 2**8 else np.uint16 if most < 2**16 else np.uint32)
+        whole = numbers.astype(np.min_scalar_type(int(most)))
         if not np.count_nonzero(whole != numbers):
             return whole
     return numbers.astype(np.float64)

@@ -16,11 +16,13 @@ CLASS_CRITERIA = CRITERIA[3:]
 METHODS = {"automatic": state.AUTOMATIC, "sorting": state.BY_SORTING, "buckets": state.BY_BUCKETS}
 
 
+def force_method(monkeypatch, forced, resolve=Settings.resolve):
+    monkeypatch.setattr(Settings, "resolve", lambda *args: dataclasses.replace(resolve(*args), method=forced))
+
+
 @pytest.fixture(params=METHODS)
 def method(request, monkeypatch):
-    resolve = Settings.resolve
-    forced = METHODS[request.param]
-    monkeypatch.setattr(Settings, "resolve", lambda *args: dataclasses.replace(resolve(*args), method=forced))
+    force_method(monkeypatch, METHODS[request.param])
 
 
 def columns(random, n_rows):
@@ -81,11 +83,9 @@ def test_methods_grow_one_tree_on_large_tables(criterion, seed, monkeypatch):
     random = np.random.default_rng(seed)
     X, signal = columns(random, 20_000)
     y, w = targets(random, signal, criterion), weights(random, len(X), seed)
-    model, resolve, grown = tree(random, criterion), Settings.resolve, []
+    model, grown = tree(random, criterion), []
     for forced in METHODS.values():
-        monkeypatch.setattr(
-            Settings, "resolve", lambda *args, m=forced: dataclasses.replace(resolve(*args), method=m)
-        )
+        force_method(monkeypatch, forced)
         grown.append(model.fit(X, y, w).apply(X))
     assert (grown[0] == grown[1]).all() and (grown[0] == grown[2]).all()
 
@@ -190,11 +190,9 @@ def test_tiny_nodes_get_the_splits_of_the_usual_search(criterion, max_features, 
     random = np.random.default_rng(900 + seed)
     X = np.column_stack([random.integers(values, size=300) for values in [2, 2, 3, 4, 9, 1000] * 2])
     y, w = targets(random, X[:, 3], criterion), weights(random, len(X), seed)
-    model, resolve = tree(random, criterion, max_features=max_features), Settings.resolve
+    model = tree(random, criterion, max_features=max_features)
     found = model.fit(X, y, w).tree_
-    monkeypatch.setattr(
-        Settings, "resolve", lambda *args: dataclasses.replace(resolve(*args), method=state.BY_SORTING)
-    )
+    force_method(monkeypatch, state.BY_SORTING)
     expected = model.fit(X, y, w).tree_
     assert found is not expected
     np.testing.assert_array_equal(found.feature, expected.feature)
