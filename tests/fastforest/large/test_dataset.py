@@ -265,7 +265,7 @@ def version_1_table():
 
 
 def test_a_dataset_of_version_1_opens():
-    """The file is `version_1_table`, as the first version built it. It must never be made again."""
+    """The file is `version_1_table`, as release 0.2 builds it. It must never be made again."""
     assert hashlib.sha256(VERSION_1.read_bytes()).hexdigest().startswith("4cf2b37f8791b56b")
     table = version_1_table()
     assert_fits_as(Dataset.open(VERSION_1), table, CLASSIFIER, sample_weight=table["w"], groups=table["shop"])
