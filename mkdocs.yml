@@ -50,7 +50,7 @@ nav:
       - Tutorial: walkthrough.md
       - scikit-learn.md
       - ranger.md
-      - upgrading.md
+      - changelog.md
   - Fit:
       - Trees and forests: forests.md
       - Input tables and files: tables.md

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fastforest._estimators.survival import ExtraSurvivalTrees, RandomSurvivalForest, SurvivalTree
     from fastforest._storage.model_file import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
