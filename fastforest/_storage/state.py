@@ -13,7 +13,7 @@ from fastforest._storage import Saveable
 from fastforest._storage.checks import entry, integer, require
 from fastforest._storage.container import Pieces
 
-FORMAT, VERSION = "fastforest", 2
+FORMAT, VERSION = "fastforest", 3
 _FORMER_DEFAULTS = {"categorical_splits": "exact"}
 
 
