@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from fastforest._catalogue import KINDS
+from fastforest._forks import watch_forks
 
 if TYPE_CHECKING:
     from fastforest._dataset.dataset import Dataset
@@ -54,6 +55,8 @@ __all__ = [
 # In a clone, kernels/ and bench/ lie beside this folder. Its links to them serve only the type checker.
 if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
+
+watch_forks()
 
 # Names are imported when first used, so that the command line starts at once.
 _HOMES = {name: kind.module for name, kind in KINDS.items()}

@@ -121,7 +121,7 @@ class _Cases:
 def _write_file(folder: Path, part: int, rows: int) -> Path:
     path = folder / f"dense-{part:04}-{rows}.parquet"
     if not path.exists():
-        with atomic_write(path) as file:
+        with atomic_write(path, None) as file:
             _frame(rows, part).write_parquet(file, compression="uncompressed", statistics=False)
     return path
 

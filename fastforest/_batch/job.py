@@ -53,8 +53,8 @@ class Job:
 
     @cached_property
     def name(self) -> str:
-        """A file name that changes with anything about the job, but for the contents of its tables."""
-        source = asdict(self.source) | {"path": None, "test": self.source.test is not None}
+        """A file name that changes with anything about the job, but for its task and its tables' contents."""
+        source = asdict(self.source) | {"path": None, "task": None, "test": self.source.test is not None}
         facts = [self.table, source, self.model, self.parameters, self.seed]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
         table = re.sub(r"[^A-Za-z0-9_]+", "-", self.table)[:60].strip("-") or "table"
@@ -97,12 +97,10 @@ def with_test_score(job: Job, model: Any, outcome: Outcome, n_threads: int) -> O
 def best_jobs(jobs: Sequence[Job], outcomes: Mapping[str, Outcome]) -> dict[str, Job]:
     """For each table, the first job with the highest score on rows that it was not fitted on."""
     done = [(job, outcomes[job.name]) for job in jobs if outcomes.get(job.name, Outcome()).status == "done"]
-    with_classes = {job.table for job, outcome in done if outcome.task == "classification"}
     best: dict[str, Job] = {}
     highest: dict[str, float] = {}
     for job, outcome in done:
-        is_comparable = outcome.task == "classification" or job.table not in with_classes
         score = math.nan if outcome.score is None or outcome.is_flattered else outcome.score
-        if is_comparable and score > highest.get(job.table, -math.inf):
+        if score > highest.get(job.table, -math.inf):
             best[job.table], highest[job.table] = job, score
     return best

@@ -5,6 +5,7 @@ import math
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job
 from fastforest._files import is_dataset
 from fastforest._reader import ReadOptions
-from fastforest._workflow.models import MODELS, UNSEEDED, parameter_value, require_known
+from fastforest._workflow.models import MODELS, ONLY_TASKS, UNSEEDED, parameter_value, require_known
 from fastforest._workflow.source import TASKS, Source
 
 MAX_JOBS = 100_000
@@ -37,7 +38,7 @@ def read_jobs(path: Path) -> tuple[Folder, list[Job]]:
     """Where the results go, and the jobs in order of table. Paths start at the file's folder."""
     with naming(path):
         top = _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), _TOP, ("tables", "models"))
-        folder = Folder(path.parent / top.get("out", f"{path.stem}-results"))
+        folder = Folder(path.parent / top.get("out", f"{path.stem}-results"), path)
         sources: dict[str, Source] = {}
         for number, entry in enumerate(top["tables"], 1):
             with naming(f"[[tables]] {number}"):
@@ -50,8 +51,25 @@ def read_jobs(path: Path) -> tuple[Folder, list[Job]]:
                 jobs += _jobs(entry, sources, top.get("seeds", [0]), MAX_JOBS - len(jobs))
         if idle := sources.keys() - {job.table for job in jobs}:
             raise ValueError(f"no model uses the table {min(idle)!r}.")
+        jobs = _with_one_task(jobs)
     places = {name: place for place, name in enumerate(sources)}
     return folder, sorted({job.name: job for job in jobs}.values(), key=lambda job: places[job.table])
+
+
+def _with_one_task(jobs: list[Job]) -> list[Job]:
+    """Give each table that names no task that of its models which can do only one, so that scores compare."""
+    deciders: dict[str, Job] = {}
+    for job in jobs:
+        if job.source.task is None and job.model in ONLY_TASKS:
+            first = deciders.setdefault(job.table, job).model
+            if ONLY_TASKS[first] != ONLY_TASKS[job.model]:
+                raise ValueError(
+                    f"on the table {job.table!r}, {first} does {ONLY_TASKS[first]} and {job.model} does "
+                    f"{ONLY_TASKS[job.model]}, so their scores cannot be compared. List the table twice, "
+                    "with a name for each, and give each model its tables."
+                )
+    sources = {table: replace(job.source, task=ONLY_TASKS[job.model]) for table, job in deciders.items()}
+    return [replace(job, source=sources.get(job.table, job.source)) for job in jobs]
 
 
 @contextmanager

@@ -7,9 +7,12 @@ import anything heavy inside `run`, so that `--help` is instant.
 import argparse
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -33,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a column's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with _unwinding_signals(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             status = _run(argv)
         sys.stdout.flush()
@@ -53,6 +56,31 @@ def main(argv: Sequence[str] | None = None) -> int:
         _flush_or_discard()
         return USER_MISTAKE
     return status
+
+
+@contextmanager
+def _unwinding_signals() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind as Ctrl-C does, so that unfinished files go, and then end the process."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    heard: list[int] = []
+
+    def unwind(number: int, _: Any) -> None:
+        heard.append(number)
+        if len(heard) == 1:  # `timeout` signals twice, and the second must not cut the tidying short.
+            raise KeyboardInterrupt
+
+    for number in fatal:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if heard:
+            _flush_or_discard()
+            signal.raise_signal(heard[0])
 
 
 def _flush_or_discard() -> None:

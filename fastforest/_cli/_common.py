@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from fastforest._files import FileKind
 from fastforest._memory import read_size
 
 
@@ -37,8 +38,8 @@ def _size(text: str) -> str:
     return text
 
 
-def check_output(path: Path, taken: Iterable[Path]) -> None:
-    """Refuse, before any work, a file that cannot be written or that the command uses under any name."""
+def check_output(path: Path, taken: Iterable[Path], kind: FileKind | None = None) -> None:
+    """Refuse, before any work, a file that cannot be written, that the command uses, or of another kind."""
     for other in taken:
         if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
             raise ValueError(f"Cannot write {path}: this command already uses that file.")
@@ -46,3 +47,5 @@ def check_output(path: Path, taken: Iterable[Path]) -> None:
         raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise ValueError(f"Cannot write {path}: it is a folder, or read-only.")
+    if kind is not None:
+        kind.check_replaces(path)

@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from fastforest._batch.runner import Runner, check_jobs
 
     folder, jobs = read_jobs(args.file)
+    folder.check_is_own(jobs)
     paths = {job.table: [*filter(None, [job.source.path, job.source.test])] for job in jobs}
     checksums = {table: "".join(map(checksum, files)) for table, files in paths.items()}
     outcomes = {job.name: found for job in jobs if (found := folder.recall(job, checksums[job.table]))}
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             return 0
         if folder.root.is_dir():
             check_output(folder.results, [args.file, *chain(*paths.values())])
-        folder.prepare()
+        folder.prepare(waiting)
         if waiting:
             # The last run's results may tell of models that are about to change.
             folder.write_results(jobs, outcomes)

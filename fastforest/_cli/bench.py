@@ -9,10 +9,14 @@ from pathlib import Path
 
 from fastforest._cli._common import check_output, count
 from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._files import FileKind, atomic_write
 from fastforest._reader import ReadOptions
 from fastforest.bench.registry import MODELS, OWN_FILES, SUITES, Suite
 
 _OUTPUTS = ("json", "plot")
+
+_FIGURES = FileKind.opening_with("a benchmark's figures", rb'\{\s+"settings": \{.*"hardware"')
+_CHART = FileKind.opening_with("a chart", rb"(\x89PNG|<\?xml).*Matplotlib|%PDF-1.4\n%\xac\xdc \xab\xba")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +74,8 @@ def run(args: argparse.Namespace) -> int:
         print(report.to_text(), flush=True)
     finally:  # A closed pipe must not cost a long run its files.
         if args.json:
-            args.json.write_text(report.to_json(), encoding="utf-8")
+            with atomic_write(args.json, _FIGURES) as file:
+                file.write(report.to_json().encode())
         if args.plot:
             import_module("fastforest.bench.plot").save(report, args.plot)
     return int(any(section.failed for section in report.sections))
@@ -106,9 +111,10 @@ def _options(args: argparse.Namespace, name: str, suite: Suite) -> dict:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     taken = list(args.files)
-    for path in filter(None, (args.json, args.plot)):
-        check_output(path, taken)
-        taken.append(path)
+    for path, kind in (args.json, _FIGURES), (args.plot, _CHART):
+        if path:
+            check_output(path, taken, kind)
+            taken.append(path)
     if args.plot:
         if args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"Cannot write {args.plot}: a chart's name must end in .png, .svg or .pdf.")

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from fastforest._cli._common import add_memory_argument, check_output, count, printable
 from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._cli.score import add_metric_argument
-from fastforest._files import is_dataset
+from fastforest._files import MODEL, is_dataset
 from fastforest._memory import read_size
 from fastforest._workflow.models import (
     LINEAR_MODELS,
@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.out, filter(None, [args.data, args.test]))
+    check_output(args.out, filter(None, [args.data, args.test]), MODEL)
     only_task = None if args.event else ONLY_TASKS.get(args.model)
     task, parameters = args.task or only_task, dict(args.set)
     source = Source(

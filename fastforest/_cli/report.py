@@ -12,6 +12,7 @@ from pathlib import Path
 from fastforest._cli._common import check_output, printable
 from fastforest._cli._reading import add_reader_arguments, read_options
 from fastforest._cli.score import add_event_argument
+from fastforest._files import REPORT, atomic_write
 from fastforest._reader import ReadOptions
 
 
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.out, [path for path in (args.model, args.data) if path])
+    check_output(args.out, [path for path in (args.model, args.data) if path], REPORT)
     options = read_options(args)
     if args.data is None and any(
         [args.target, args.event, args.weights, args.held_out, options != ReadOptions()]
@@ -45,7 +46,6 @@ def run(args: argparse.Namespace) -> None:
     os.environ["MPLBACKEND"] = "agg"  # No window is wanted.
 
     from fastforest import load
-    from fastforest._files import atomic_write
     from fastforest._report.page import describe_data, render
     from fastforest._report.provenance import trace
     from fastforest._report.reading import read_data
@@ -60,5 +60,5 @@ def run(args: argparse.Namespace) -> None:
         source = trace(model, data, args.held_out)
         print(printable(f"{describe_data(data)} Rows: {source.basis}."), file=sys.stderr)
     page = render(model, args.model.name, data, source)
-    with atomic_write(args.out) as file:
+    with atomic_write(args.out, REPORT) as file:
         file.write(page.encode())

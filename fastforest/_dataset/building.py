@@ -1,6 +1,5 @@
 """Building a dataset: one pass that sorts the rows' cells into a file for each column, and one that ranks."""
 
-import tempfile
 from collections.abc import Sequence
 from contextvars import copy_context
 from dataclasses import replace
@@ -14,11 +13,12 @@ from fastforest._dataset import format as file_format
 from fastforest._dataset.sources import Block, Files, Frame, open_rows
 from fastforest._dataset.spool import Spool
 from fastforest._disk import check_disk, chosen_folder
-from fastforest._files import atomic_write, is_dataset
+from fastforest._files import DATASET, atomic_write, remove_abandoned, scratch_beside
 from fastforest._fit.large.stored import write_columns
 from fastforest._intake import Schema, limits
 from fastforest._intake.categories import chosen_categories, warn_of_id
 from fastforest._intake.columns import Column
+from fastforest._intake.numbers import first_inexact
 from fastforest._intake.table import KIND_WORDS, NUMERIC_KINDS
 from fastforest._memory import size_text
 from fastforest._reader import ReadOptions
@@ -68,16 +68,13 @@ def build_file(
     if limit < _LEAST_LIMIT:
         raise ValueError(f"memory_limit is {size_text(limit)}; a dataset needs {size_text(_LEAST_LIMIT)}.")
     rows = open_rows(source, options, roles.wanted(), roles.targets)
-    if path.exists() and not is_dataset(path):
-        raise FileExistsError(f"{path} exists and is not a dataset, so it is not replaced.")
-    folder = path.resolve().parent
-    with (
-        atomic_write(path) as file,
-        tempfile.TemporaryDirectory(prefix=f".{path.name[:40]}.", suffix=".part", dir=folder) as spools,
-    ):
+    if path.exists() and not path.is_file():
+        raise FileExistsError(f"{path} is a folder, a pipe or a device, but a dataset is a file.")
+    remove_abandoned(path.resolve().parent)
+    with atomic_write(path, DATASET) as file, scratch_beside(file) as spools:
         context = copy_context()
-        context.run(chosen_folder.set, spools)
-        context.run(_Builder(rows, roles, Path(spools), limit, is_shown).write, file)
+        context.run(chosen_folder.set, str(spools))
+        context.run(_Builder(rows, roles, spools, limit, is_shown).write, file)
     return rows.findings
 
 
@@ -125,6 +122,7 @@ class _Builder:
             is_feature = number < len(features)
             is_category = number in chosen if is_feature and chosen is not None else None
             self._spools.append(Spool(name, self._folder / str(number), is_category, is_feature))
+            self._spools[-1].holds_labels = name in (*roles.targets, roles.groups)
         n_bytes = _LEAST_DISK * (self._n_expected or 0) * len(self._spools)
         check_disk(self._folder.parent, n_bytes, "building the dataset", "Choose a path on another disk.")
 
@@ -169,7 +167,7 @@ class _Builder:
             is_bad = ~((floats >= 0) & (floats < np.inf))
         else:
             rule = "A target must be finite"
-            if column.kind == "number":
+            if column.kind == "number" and first_inexact(column.values) is None:
                 is_bad = np.isinf(column.floats(f"Column {name!r}"))
         if is_bad.any():
             raise ValueError(f"{rule}, but see column {name!r} on {block.place(int(is_bad.argmax()))}.")

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import narwhals.dependencies as libraries
 import numpy as np
 
 from fastforest._dataset.file import DatasetFile
+from fastforest._forks import require_polars_threads
 from fastforest._memory import limit_in_bytes
 from fastforest._reader import ReadOptions
 from fastforest._warnings import warn
@@ -92,6 +94,8 @@ class Dataset:
         """
         from fastforest._dataset.building import Roles, build_file  # Polars is slow to import.
 
+        if not libraries.is_pandas_dataframe(source):
+            require_polars_threads("Dataset.build")
         roles = Roles(_names(target), weights, groups, _names(drop), categorical_features)
         lists: dict[str, Any] = {
             name: _names(reading[name]) for name in reading.keys() & {"missing", "categories"}
@@ -125,7 +129,14 @@ class Dataset:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset.open, (self.path,)
+        return Dataset.open, (self.path,), {"identity": self._file.identity}
+
+    def __setstate__(self, state: dict[str, str]) -> None:
+        if state["identity"] != self._file.identity:
+            raise ValueError(
+                f"The file {self.path} is not the dataset that was pickled: another has replaced it. "
+                "Dataset.open opens the new one."
+            )
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
         raise TypeError(

@@ -11,6 +11,7 @@ from fastforest._fit.large.stored import StoredColumn, StoredTable
 from fastforest._fit.ranking import bands
 from fastforest._fit.training import Training
 from fastforest._intake import limits, read_weights
+from fastforest._intake.numbers import exact_floats
 from fastforest._intake.targets import check_class_count
 from fastforest._model.tasks import Classification, Regression, Survival, Task
 from fastforest.kernels.jit.structs import scratch, scratch_from
@@ -112,6 +113,8 @@ class DatasetFile:
         subject = f"the target {extras.label(output)!r}"
         if extras.kind(output) == "text":
             raise ValueError(f"{owner} needs numbers, but {subject} holds {labels[0]!r}. Use a classifier.")
+        if output in extras.levels:
+            labels = exact_floats(labels, subject)
         if not (largest := max(-float(labels[0]), float(labels[-1]))) <= limits.MAX_TARGET:
             raise ValueError(f"The size of {subject} reaches {largest}; the limit is {limits.MAX_TARGET}.")
 

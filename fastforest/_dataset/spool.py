@@ -11,6 +11,7 @@ from fastforest._fit.ranking import bands
 from fastforest._intake import Kind
 from fastforest._intake.categories import learn_levels
 from fastforest._intake.columns import Column, from_objects
+from fastforest._intake.numbers import first_inexact
 from fastforest._intake.table import KIND_WORDS, NUMERIC_KINDS, usable_kind
 
 _LEVEL_BYTES = 200  # What a level takes besides its own object, here and while its type is settled.
@@ -23,6 +24,7 @@ class Spool:
         """`is_category` is None to go by the column's own type."""
         self.name, self._subject, self._path = name, f"Column {name!r}", path
         self._choice, self._keeps_order = is_category, keeps_order
+        self.holds_labels = False  # Classes or groups, which may be integers that no float holds.
         self.kind: Kind = "empty"
         self.label_type = np.dtype(bool)  # Holds all its numbers.
         self.is_ordered = self._is_coded = self._has_values = False
@@ -35,6 +37,8 @@ class Spool:
         self._floats = np.empty(0, np.float32)  # What each level stands for, and then NaN.
 
     def add(self, column: Column, origin: str, places: np.ndarray) -> None:
+        if not self._is_coded and self._outgrows_floats(column):
+            self._turn_to_levels()
         is_empty = column.kind == "empty" or bool(column.absent().all())
         if not (is_empty and (self._has_values or column.kind == "empty")):
             self._note_kind(column)
@@ -50,6 +54,21 @@ class Spool:
         with self._path.open("ab") as file:
             file.write(np.ascontiguousarray(cells).data)
         self._blocks.append((len(cells), cells.dtype))
+
+    def _outgrows_floats(self, column: Column) -> bool:
+        return self.holds_labels and column.kind == "number" and first_inexact(column.values) is not None
+
+    def _turn_to_levels(self) -> None:
+        """Write the blocks so far again, as levels. Labels have no missing values."""
+        blocks, self._blocks = self._blocks, []
+        self._choice = self._is_coded = True
+        self._path.touch()
+        floats, number_type = self._path.rename(self._path.with_suffix(".floats")), self.label_type
+        with floats.open("rb") as file:
+            for size, dtype in blocks:
+                numbers = np.fromfile(file, dtype, size).astype(number_type)
+                self.add(Column("number", numbers), "", np.zeros(size, np.int64))
+        floats.unlink()
 
     def _note_kind(self, column: Column) -> None:
         kind = usable_kind(column, self._subject)
@@ -91,7 +110,8 @@ class Spool:
             return
         if typed is None:
             values = np.fromiter(self.numbers, object, len(self.numbers))
-            values = values if self.kind == "text" else values.astype(self.label_type)
+            if self.kind != "text" and (narrow := values.astype(self.label_type)).tolist() == [*values]:
+                values = narrow
             kind = self.kind if self.kind in ("text", "boolean") else "number"  # Times are seconds by now.
             typed = Column(kind, values, None, np.arange(len(values)), True, self.is_ordered)
         else:
@@ -100,7 +120,7 @@ class Spool:
             raise ValueError(
                 f"{self._subject} holds text: convert it to numbers, or list it in categorical_features."
             )
-        if typed.is_category or self._choice or self.kind == "text":
+        if typed.is_category or self._choice or self.kind == "text" or self._outgrows_floats(typed):
             self.levels, floats = learn_levels(typed, self._subject)
         else:
             floats, self.label_type = typed.floats(self._subject), _number_type(typed)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._files import atomic_write
+from fastforest._files import MODEL, atomic_write
 from fastforest._storage import state
 from fastforest._storage.checks import entry, require
 from fastforest._storage.container import Container, write_container
@@ -45,7 +45,7 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     except ValueError as error:
         raise ValueError(f"This {name} cannot be saved, as it was changed after its fit: {error}") from None
     parameters = _encode_parameters(estimator, kind, arrays)
-    with atomic_write(path) as file:
+    with atomic_write(path, MODEL) as file:
         write_container(file, state.heading(kind) | {"parameters": parameters, "fitted": fitted}, arrays)
 
 

@@ -1,6 +1,7 @@
 """Predictions, written a part at a time as the file's name asks."""
 
 import gzip
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from typing import Any
 import polars as pl
 from tqdm import tqdm
 
-from fastforest._files import atomic_write
+from fastforest._files import FileKind, atomic_write
 from fastforest._workflow.sheets import write_csv
 
 
@@ -19,11 +20,25 @@ def is_parquet(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in (".parquet", ".pq")
 
 
+def _holds_predictions(path: Path) -> bool:
+    """Whether a file's first column is "prediction", as in all that the command writes."""
+    try:
+        with (gzip.open if path.name.lower().endswith(".gz") else open)(path, "rb") as file:
+            if is_parquet(path):
+                return next(iter(pl.read_parquet_schema(file)), None) == "prediction"
+            return re.match(rb"prediction[,\t\n]", file.read(20)) is not None
+    except (gzip.BadGzipFile, EOFError, pl.exceptions.PolarsError):
+        return False
+
+
+_PREDICTIONS = FileKind("a table of predictions", _holds_predictions)
+
+
 def write_tables(tables: Iterable[pl.DataFrame], path: Path | None) -> None:
     """Write one table or more as one, to a file or to standard output."""
     name = path.name.lower() if path else ""
     with ExitStack() as stack:
-        stream: Any = stack.enter_context(atomic_write(path)) if path else sys.stdout.buffer
+        stream: Any = stack.enter_context(atomic_write(path, _PREDICTIONS)) if path else sys.stdout.buffer
         tables = _with_progress(tables, is_quiet=stream.isatty() or not sys.stderr.isatty())
         if is_parquet(path):
             _write_parquet(tables, stream)

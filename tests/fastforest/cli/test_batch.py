@@ -171,6 +171,37 @@ def test_a_file_of_the_users_is_not_taken_for_the_results(batch):
     Path("results.csv").write_text("mine")
     assert "not from a batch" in batch(JOBS.replace('"out"', '"."')).mistake
     assert Path("results.csv").read_text() == "mine"
+    batch()
+    Path("out/results.csv").write_text("mine")
+    assert "not from a batch" in batch().mistake and Path("out/results.csv").read_text() == "mine"
+
+
+def test_the_results_of_another_batch_are_kept(batch, command):
+    batch()
+    first = Path("out/results.csv").read_bytes()
+    Path("other.toml").write_text(JOBS.replace('"sales"', '"area"'))
+    assert "jobs.toml, which would be lost" in command("batch other.toml --jobs 1").mistake
+    Path("jobs.toml").rename("renamed.toml")
+    Path("other.toml").write_text(JOBS.replace("[2, ", "[3, "))
+    assert "would be lost" in command("batch other.toml --jobs 1").mistake
+    assert "5 done before" in command("batch renamed.toml --jobs 1").err
+    assert Path("out/results.csv").read_bytes() == first
+
+
+def test_a_model_of_counts_makes_the_whole_table_one_of_numbers(batch, shops):
+    forests, poisson = f'out = "out"\n{TABLE}{FORESTS}', '[[models]]\nmodel = "poisson-cv"\nset.alphas = 5\n'
+    batch(forests)
+    assert "2 done before" in batch(forests + poisson, "--check").err  # Its task was that already.
+    shops.with_columns(sales=pl.col("area").abs().round().cast(int)).write_csv("shops.csv")
+    for jobs, expected in [
+        (forests, {"out-of-bag accuracy"}),
+        (forests + poisson, {"out-of-bag R2", "cross-validated R2"}),
+        (forests, {"out-of-bag accuracy"}),
+    ]:
+        assert batch(jobs).status == 0
+        results = pl.read_csv("out/results.csv")
+        assert set(results["metric"]) == expected and results["best"].arg_max() == results["score"].arg_max()
+    assert "cannot be compared" in batch(f'{forests}{poisson}[[models]]\nmodel = "logistic"').mistake
 
 
 def test_a_worker_process_gives_the_same_model_and_its_death_costs_one_job(batch, tmp_path):
@@ -209,7 +240,7 @@ def test_a_killed_batch_leaves_no_broken_file_and_finishes_the_same(batch, pytes
     assert not list(Path("/dev/shm").glob(f"sem.loky-{process.pid}-*"))
     assert "pending" in pl.read_csv("out/results.csv")["status"]
     assert len([fastforest.load(path) for path in Path("out/models").glob("*.ff")]) >= 3
-    Path("out/models/.cut-short.0123.part").touch()
+    Path("out/models/.cut-short.0123456789ab.part").touch()
     ended = batch(jobs)
     assert ended.status == 0 and "; 0 done before" not in ended.err
     assert contents("out") == contents("whole")

@@ -84,11 +84,10 @@ def test_a_batch_mixes_logistic_models_and_forests(command, shops):
         models = [
             {model = "logistic", set = {class_weight = {1 = 3}}},
             {model = "logistic-cv", set = {alphas = 5}},
-            {model = "poisson"},
             {model = "tree"},
         ]
     """)
     assert command("batch jobs.toml --jobs 1").status == 0
     results = pl.read_csv("out/results.csv")
-    assert results["task"].to_list() == [*["classification"] * 3, "regression", *["classification"] * 2]
+    assert results["task"].to_list() == ["classification"] * 5
     assert fastforest.load(f"out/{results['file'][0]}").class_weight == {1: 3}

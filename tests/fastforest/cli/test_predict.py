@@ -107,12 +107,12 @@ def test_no_rows_give_only_the_header(command, shops):
 
 def test_a_late_mistake_leaves_the_last_output(command, shops, monkeypatch):
     command(SALES)
-    Path("p.csv").write_text("kept")
+    Path("p.csv").write_text("prediction\nkept")
     Path("bad.csv").write_text(Path("shops.csv").read_text() + "1,wide,Ayr,1,big\n")
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
     monkeypatch.setattr(delimited, "CHARACTERS_A_COLUMN", 0)
     assert "'wide' on line 122" in command("predict m.ff bad.csv --out p.csv").mistake
-    assert Path("p.csv").read_text() == "kept" and not list(Path().glob(".*"))
+    assert Path("p.csv").read_text() == "prediction\nkept" and not list(Path().glob(".*"))
 
 
 def test_a_model_from_python_with_two_targets_and_no_names(command, shops):

@@ -226,8 +226,8 @@ def test_names_stay_text_and_the_page_needs_no_other_file(run, tmp_path):
     ],
 )
 def test_a_mistake_is_one_line_and_keeps_the_old_page(run, forest, tmp_path, capsys, table, flags, words):
-    (tmp_path / "r.html").write_text("old")
+    (tmp_path / "r.html").write_text(old := "<!doctype html>\ndescribed by fastforest 0.2")
     assert run(forest, table, *flags) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line
-    assert (tmp_path / "r.html").read_text() == "old"
+    assert (tmp_path / "r.html").read_text() == old

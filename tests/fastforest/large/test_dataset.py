@@ -2,7 +2,9 @@
 
 import datetime as dt
 import hashlib
+import multiprocessing
 import pickle
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -250,6 +252,53 @@ def test_a_dataset_that_is_written_over_is_refused_but_one_that_is_replaced_is_n
         file.write(b"more")
     with pytest.raises(ValueError, match="has changed since it was opened"):
         clone(FOREST).fit(second)
+
+
+def test_a_pickle_refuses_another_dataset_at_its_path(tmp_path):
+    pickled = pickle.dumps(build(SMALL, tmp_path))
+    build(SMALL, tmp_path)
+    assert_fits_as(pickle.loads(pickled), SMALL)
+    build(SMALL.reverse(), tmp_path)
+    with pytest.raises(ValueError, match="not the dataset that was pickled"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "unsigned"])
+def test_groups_and_classes_may_be_integers_that_no_float_holds(form, tmp_path):
+    rows = np.arange(12_000)
+    large = (rows > 7000) * np.array(
+        2**63 if form == "unsigned" else 2**60, np.uint64
+    )  # Not in the first block.
+    columns = {"shop": large + (rows % 31).astype(np.uint64), "y": large + (rows % 2).astype(np.uint64)}
+    table = (
+        pl.DataFrame(columns).cast(pl.UInt64 if form == "unsigned" else pl.Int64).with_columns(x=rows % 14)
+    )
+    table.write_csv(path := tmp_path / "table.csv")
+    source = path if form == "csv" else table
+    Dataset.build(source, "y", tmp_path / "table.ffd", groups="shop", memory_limit="2MB")
+    dataset = Dataset.open(tmp_path / "table.ffd")
+    assert_fits_as(dataset, table, CLASSIFIER, groups=table["shop"])
+    assert clone(CLASSIFIER).fit(dataset).classes_.tolist() == sorted(set(table["y"]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_builds_from_pandas_and_otherwise_names_spawn(tmp_path):
+    SMALL.write_csv(path := tmp_path / "table.csv")
+    build(path, tmp_path)
+    in_pandas = SMALL[:50].to_pandas()
+
+    def in_child():
+        for source in path, SMALL:
+            with pytest.raises(RuntimeError, match="spawn"):
+                build(source, tmp_path)
+        build(in_pandas, tmp_path)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0 and len(Dataset.open(tmp_path / "table.ffd")) == 50
 
 
 def version_1_table():
