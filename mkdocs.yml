@@ -70,6 +70,7 @@ nav:
       - Batch training: batch.md
       - Distributed training: clusters.md
       - onnx.md
+      - sharing.md
   - Look up:
       - api.md
       - model-format.md

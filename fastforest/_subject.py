@@ -1,16 +1,14 @@
 """Trees, forests and linear models, all alike: each predicts cells for rows that are already read."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
 
 from fastforest._intake import Schema
-from fastforest._model.distributions import out_of_bag_quantiles, predict_quantiles
+from fastforest._model.distributions import predict_quantiles
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.tasks import Classification, Quantiles, Task
 from fastforest._storage import Saveable
 
@@ -78,11 +76,3 @@ class Subject(NamedTuple):
         if self.fitted is not None and isinstance(self.task, Quantiles):
             return predict_quantiles(self.fitted, matrix, 0.5).reshape(len(matrix), -1)
         return self.predict_cells(matrix)
-
-    def out_of_bag_cells(self, record: OutOfBag) -> np.ndarray:
-        """As `scored_cells`, for each training row from the trees that never saw it."""
-        if self.fitted is not None and isinstance(self.task, Quantiles):
-            return out_of_bag_quantiles(replace(self.fitted, out_of_bag=record), 0.5).reshape(
-                record.means.shape
-            )
-        return record.means

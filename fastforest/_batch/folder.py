@@ -114,7 +114,8 @@ class Folder:
             return None
 
     def _stamp(self, job: Job, table_checksum: str) -> dict[str, str]:
-        return {"version": __version__, "table": table_checksum, "model": checksum(self.model_path(job))}
+        stamp = {"version": __version__, "table": table_checksum, "model": checksum(self.model_path(job))}
+        return stamp | {"saved": "with rows" if job.training_rows else "without rows"}
 
     def write_results(self, jobs: Sequence[Job], outcomes: Mapping[str, Outcome]) -> None:
         import polars as pl

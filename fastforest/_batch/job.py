@@ -50,6 +50,7 @@ class Job:
     model: str
     parameters: dict[str, Any]
     seed: int | None
+    training_rows: bool = False  # No part of its name, so that a model with the rows is replaced, not left.
 
     @cached_property
     def name(self) -> str:

@@ -20,7 +20,7 @@ from fastforest._workflow.source import TASKS, Source
 MAX_JOBS = 100_000
 
 # The type of each key's value. A list of one may be written as its item.
-_TOP = {"out": str, "seeds": [int], "tables": [dict], "models": [dict]}
+_TOP = {"out": str, "seeds": [int], "tables": [dict], "models": [dict], "training_rows": bool}
 _READING: dict[str, Any] = {"missing": [str], "category": [str], "skip_rows": int}
 _READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
 _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
@@ -29,12 +29,12 @@ _TABLE = (
     | dict.fromkeys(("path", "name", "target", "event", "task", "weights", "groups", "test", "metric"), str)
     | _READING
 )
-_MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict}
+_MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict, "training_rows": bool}
 _NOUNS = {str: "text in quotes", int: "a whole number", bool: "true or false", dict: "a table"}
 _NOT_PARAMETERS = {"random_state": "use seeds", "n_jobs": "use --jobs", "verbose": "a batch shows its own"}
 
 
-def read_jobs(path: Path) -> tuple[Folder, list[Job]]:
+def read_jobs(path: Path, training_rows: bool = False) -> tuple[Folder, list[Job]]:
     """Where the results go, and the jobs in order of table. Paths start at the file's folder."""
     with naming(path):
         top = _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), _TOP, ("tables", "models"))
@@ -48,7 +48,8 @@ def read_jobs(path: Path) -> tuple[Folder, list[Job]]:
         jobs: list[Job] = []
         for number, entry in enumerate(top["models"], 1):
             with naming(f"[[models]] {number}"):
-                jobs += _jobs(entry, sources, top.get("seeds", [0]), MAX_JOBS - len(jobs))
+                defaults = {"training_rows": training_rows or top.get("training_rows", False)}
+                jobs += _jobs(defaults | entry, sources, top.get("seeds", [0]), MAX_JOBS - len(jobs))
         if idle := sources.keys() - {job.table for job in jobs}:
             raise ValueError(f"no model uses the table {min(idle)!r}.")
         jobs = _with_one_task(jobs)
@@ -157,5 +158,5 @@ def _jobs(entry: dict[str, Any], sources: dict[str, Source], seeds: list[Any], r
     for table, *values, seed in product(*axes):
         given = fixed | dict(zip(grid, values, strict=True))
         parameters = {name: parameter_value(value) for name, value in given.items()}
-        jobs.append(Job(table, sources[table], model, parameters, seed))
+        jobs.append(Job(table, sources[table], model, parameters, seed, entry["training_rows"]))
     return jobs

@@ -41,7 +41,7 @@ class Worker:
     def fit(self, job: Job, table: Any, n_threads: int, path: Path) -> Outcome:
         model, outcome = fit_job(job, table, n_threads)
         outcome = with_test_score(job, model, outcome, n_threads)
-        model.save(path)
+        model.save(path, job.training_rows)
         return outcome
 
     def stop(self) -> None:
@@ -156,7 +156,7 @@ class ClusterWorker(Worker):
         else:
             model, outcome = self._client.submit(_fit_from_parcel, job, table, **self._placing).result()
         outcome = with_test_score(job, model, outcome, n_threads)
-        model.save(path)
+        model.save(path, job.training_rows)
         return outcome
 
 

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="JOBS.toml", help="its [[tables]] and [[models]]: see docs/batch.md")
     add("--jobs", type=count, metavar="N", help="cores to use, here or on the cluster (default: all)")
     add("--scheduler", metavar="ADDRESS", help="fit on this Dask cluster")
+    add("--training-rows", action="store_true", help="as training_rows = true at the top of the file")
     add("--check", action="store_true", help="check the file, list the jobs still to do, and stop")
 
 
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from fastforest._batch.jobs_file import naming, read_jobs
     from fastforest._batch.runner import Runner, check_jobs
 
-    folder, jobs = read_jobs(args.file)
+    folder, jobs = read_jobs(args.file, args.training_rows)
     folder.check_is_own(jobs)
     paths = {job.table: [*filter(None, [job.source.path, job.source.test])] for job in jobs}
     checksums = {table: "".join(map(checksum, files)) for table, files in paths.items()}

@@ -69,10 +69,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many columns to list; 0 saves the time of ranking them (default: 10)",
     )
-    add(
+    kept = parser.add_mutually_exclusive_group()
+    kept.add_argument(
+        "--training-rows",
+        action="store_true",
+        help="keep each training row's target, weight, class and group in the model, and not only summaries",
+    )
+    kept.add_argument(
         "--no-targets",
         action="store_true",
-        help="leave each training row's target and weight out of the model; predict --coverage needs them",
+        help="leave out even the summaries of the targets; predict --coverage and --calibrated need them",
     )
     add_memory_argument(parser, "no limit, or half of the machine's for a dataset")
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
@@ -117,7 +123,7 @@ def run(args: argparse.Namespace) -> None:
         shows_progress = parameters.get("verbose", sys.stderr.isatty())
         with for_now(model, verbose=shows_progress):
             table.fit(model)
-    (_without_targets(model) if args.no_targets else model).save(args.out)
+    (_without_targets(model) if args.no_targets else model).save(args.out, args.training_rows)
     _tell(f"Saved {args.out}: {summary.describe_model(model)}.")
     _tell_own_scores(model, table, source)
     if roles:
@@ -154,7 +160,7 @@ def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
 
 
 def _without_targets(model: Any) -> Any:
-    """A forest as if it had been fitted with no out-of-bag results. No other model holds the targets."""
+    """A forest as if it had been fitted with no out-of-bag results. No other model has their summaries."""
     from fastforest._model.fitted import assign_model, fitted_model
 
     if not hasattr(model, "oob_score_"):

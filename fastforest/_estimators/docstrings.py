@@ -89,7 +89,8 @@ _PARAMETERS: Entries = {
         "bool, scorer, scorer's name or function of (y_true, y_pred)",
         "Score each row by the trees that never saw it. True gives the accuracy or R². A scorer, such as "
         '"roc_auc", gets probabilities if it needs them, and the weights given to `fit`. A function gets '
-        "labels, and the weights if it has a `sample_weight` argument.",
+        "probabilities if it is one of scikit-learn's for them, such as `log_loss`, or has an argument "
+        "`y_score` or `y_proba`, and otherwise labels. It gets the weights if it has `sample_weight`.",
     ),
     "voting": ('"soft" or "hard"', "Whether to average the trees' class shares, or give each tree one vote."),
     "cv": (

@@ -8,9 +8,13 @@ from scipy import sparse
 
 from fastforest._estimators.base import TreeModel, fit_training, read_training
 from fastforest._estimators.single import SingleTree
+from fastforest._estimators.training_table import with_out_of_bag, with_training_table
 from fastforest._fit.training import Training
 from fastforest._learners.forest import fit_forest
+from fastforest._model.bags import WithheldBags
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
+from fastforest._model.out_of_bag import RESTORING
+from fastforest._model.withholding import restore_levels, restore_targets
 
 
 @dataclass(repr=False, eq=False)
@@ -57,7 +61,26 @@ class Forest(TreeModel):
         return fitted_model(self) if self.warm_start and has_model(self) else None
 
     def _learn(self, training: Training) -> FittedModel:
-        return fit_forest(self, training, self._earlier())
+        if (earlier := self._earlier()) is not None:
+            earlier = restore_targets(restore_levels(earlier, training.schema.levels), training.task)
+        return fit_forest(self, training, earlier)
+
+    def restore_training_rows(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Give a loaded forest back what its file left out: each row's bags and out-of-bag results.
+
+        `X`, `y`, `sample_weight` and `groups` must be those of its fit. The trees stay as they are. A forest
+        with bags gains out-of-bag results, and `oob_score=True`, even if it had none.
+        """
+        model, training = with_training_table(
+            fitted_model(self), X, y, sample_weight, groups, "restore_training_rows"
+        )
+        if model.bags is not None:
+            model = with_out_of_bag(model, training, self.oob_score or True)
+            self.oob_score = self.oob_score or True
+        assign_model(self, model)
+        return self
 
     @property
     def estimators_(self) -> tuple[SingleTree, ...]:
@@ -84,6 +107,8 @@ class Forest(TreeModel):
         model = fitted_model(self)
         if model.fingerprint is None:
             raise AttributeError("The trees of this forest were fitted on different tables or bags.")
+        if isinstance(model.bags, WithheldBags):
+            raise AttributeError(f"estimators_samples_ needs the training rows. {RESTORING}")
         rows = np.arange(model.fingerprint["rows"])
         if model.bags is None:
             return [rows.copy() for _ in model.trees]

@@ -10,6 +10,7 @@ from fastforest._estimators.base import Classifier, Regressor, as_probabilities
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.single import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from fastforest._estimators.training_table import RowsAttribute
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._oob import calibration
@@ -20,6 +21,7 @@ class ForestClassifier(Classifier, Forest):
     voting: str = "soft"
 
     _tree_class: ClassVar[type[SingleTree]] = DecisionTreeClassifier
+    oob_decision_function_ = RowsAttribute()
 
     def predict_proba(self, X: Any, calibrated: bool = False) -> Any:
         """Rows x classes, in the order of `classes_`. With several outputs, a list of those.
@@ -59,6 +61,7 @@ class ForestClassifier(Classifier, Forest):
 @dataclass(repr=False, eq=False, kw_only=True)
 class ForestRegressor(Regressor, Forest):
     _tree_class: ClassVar[type[SingleTree]] = DecisionTreeRegressor
+    oob_prediction_ = RowsAttribute()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Bounds about each prediction, such that about `coverage` of them hold the true value.

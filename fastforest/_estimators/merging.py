@@ -29,6 +29,7 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
     A forest of the first one's class and parameters, with `n_estimators` set to the total.
         It has out-of-bag results, and so intervals or sets, if all the forests have them, from one table
         with the same weights, groups and way of drawing bags. Otherwise its `oob_score` is False.
+        Forests that were saved without their training rows get theirs from `restore_training_rows`.
     """
     if isinstance(forests, Forest):
         raise TypeError("merge takes a list of forests, but was given one forest.")

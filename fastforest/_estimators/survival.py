@@ -10,6 +10,7 @@ from fastforest._estimators.docstrings import documented
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.single import SingleTree
+from fastforest._estimators.training_table import RowsAttribute
 from fastforest._fit.training import Training
 from fastforest._intake import read_weights
 from fastforest._model.distributions import predict_curves
@@ -103,6 +104,7 @@ class SurvivalForest(SurvivalModel, Forest):
     always_features: Any = None
 
     _tree_class: ClassVar[type[SingleTree]] = SurvivalTree
+    oob_prediction_ = RowsAttribute()
 
 
 @documented

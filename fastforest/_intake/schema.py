@@ -36,6 +36,8 @@ class Schema:
         To a tree, such a column is the numbers that are its codes.
     targets : tuple of str or None
         The targets' names, if they had any. Schemas that differ only in these are equal.
+    withheld : tuple of (int, int)
+        Each column whose `levels` lack some that the model does not need, and their number.
     """
 
     n_columns: int
@@ -44,6 +46,7 @@ class Schema:
     kinds: dict[int, Kind] = field(default_factory=dict)
     ordered: frozenset[int] = frozenset()
     targets: tuple[str, ...] | None = None
+    withheld: tuple[tuple[int, int], ...] = ()
 
     def with_targets(self, y: Any) -> "Schema":
         """With the names of a series, or of a frame's columns."""
@@ -60,6 +63,10 @@ class Schema:
     def unordered(self) -> dict[int, np.ndarray]:
         """The levels of the columns that split into sets of levels, and not at a threshold."""
         return {column: levels for column, levels in self.levels.items() if column not in self.ordered}
+
+    def count_levels(self, column: int) -> int:
+        """The number of levels that a column had in training, withheld ones included."""
+        return len(self.levels.get(column, ())) + dict(self.withheld).get(column, 0)
 
     def label(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]

@@ -119,6 +119,19 @@ def read_table(X: Any, schema: Schema, *, owner: str, n_jobs: int | None = 1) ->
     return _stack(_each_column(read_column, source, n_jobs), n_jobs)
 
 
+def learn_withheld_levels(X: Any, schema: Schema) -> dict[int, np.ndarray]:
+    """The levels that a table has in each column of which `schema` lacks some."""
+    if not schema.withheld or sparse.issparse(X):
+        return {}
+    source, found = open_source(X, "X", schema.names), {}
+    for i, _ in schema.withheld if source.shape[1:] == (schema.n_columns,) else ():
+        column, subject = source.column(i), _subject(schema, i)
+        usable_kind(column, subject)
+        is_ordered = column.is_ordered and i in schema.ordered
+        found[i] = learn_levels(column._replace(is_ordered=is_ordered), subject)[0]
+    return found
+
+
 def _learn_columns(
     source: Source, schema: Schema, chosen: set[int] | None, keep_order: bool, n_jobs: int | None
 ) -> tuple[Schema, np.ndarray]:

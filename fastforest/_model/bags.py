@@ -3,12 +3,14 @@
 A saved model holds only seeds, so the bag that a seed gives must never change.
 """
 
+import hashlib
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from fastforest._model.out_of_bag import RESTORING
 from fastforest._threads import read_only
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.random import draw_by_chance, draw_counts, draw_from_strata, fill_uniform
@@ -56,6 +58,19 @@ class Bags:
         """The part of the rows' weights that the draws leave to multiply the counts."""
         return weights
 
+    def withheld(self) -> "Bags":
+        """These bags with a digest in place of every array that tells of a row's weight, class or group."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: value for name, value in arrays.items() if isinstance(value, np.ndarray)}
+        if not arrays:
+            return self
+        digest = hashlib.sha256()
+        for name, values in sorted(arrays.items()):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(values, "<f8").data)
+        sizes = self.n_rows, self.n_units, self.n_draws, self.replace
+        return WithheldBags(*sizes, None, type(self) is Bags, digest.hexdigest())
+
     def _draw(self, seed: int, counts: np.ndarray) -> Any:
         """Count each unit's draws in `counts`, which holds zeros."""
         draw_counts(seed, self.n_draws, self.replace, counts)
@@ -64,10 +79,31 @@ class Bags:
         return tuple(getattr(self, field.name) for field in fields(self))
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and all(map(np.array_equal, self._values(), other._values()))
+        if not isinstance(other, Bags):
+            return False
+        is_withheld = isinstance(self, WithheldBags) or isinstance(other, WithheldBags)
+        one, two = (self.withheld(), other.withheld()) if is_withheld else (self, other)
+        return type(one) is type(two) and all(map(np.array_equal, one._values(), two._values()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._values()  # Without the cached tables.
+
+
+@dataclass(frozen=True, eq=False)
+class WithheldBags(Bags):
+    """What a file keeps of bags that depend on the rows. They equal the bags that they stand for."""
+
+    is_even: bool  # Whether every unit has the same chance.
+    digest: str
+
+    def counts(self, seed: int) -> NoReturn:
+        raise ValueError(f"This forest's bags depend on its training rows. {RESTORING}")
+
+    def independent_counts(self, seed: int) -> np.ndarray:
+        return super().independent_counts(seed) if self.is_even else self.counts(seed)
+
+    def withheld(self) -> Bags:
+        return self
 
 
 @dataclass(frozen=True, eq=False)

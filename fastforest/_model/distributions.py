@@ -9,6 +9,7 @@ from fastforest._checks import require_memory
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
+from fastforest._model.out_of_bag import RESTORING
 from fastforest._model.tasks import Quantiles, Survival
 from fastforest._threads import count_threads, in_threads, row_ranges
 from fastforest.kernels.jit.vectors import LANES
@@ -54,6 +55,8 @@ def predict_quantiles(model: FittedModel, X: Matrix, quantiles: Any) -> np.ndarr
 
 def out_of_bag_quantiles(model: FittedModel, quantiles: Any) -> np.ndarray:
     """As `predict_quantiles`, for each training row from the trees that never saw it."""
+    if model.out_of_bag is None and model.oob_summary is not None:
+        raise ValueError(f"oob_quantiles needs the training rows. {RESTORING}")
     if model.out_of_bag is None or (leaves := model.out_of_bag.leaves) is None:
         raise ValueError("oob_quantiles needs out-of-bag results. Fit with oob_score=True.")
     return _quantiles(

@@ -14,10 +14,11 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from fastforest._intake import Matrix, Schema, read_table
-from fastforest._model.bags import Bags
+from fastforest._model.bags import Bags, WithheldBags
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.nodes.structure import Structure
 from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.summaries import Calibration, OutOfBagSummary
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
 
@@ -42,6 +43,8 @@ class Shaping(NamedTuple):
 
     class_weight: Any = None
     is_monotonic: bool = False
+    sampling: Any = None  # With the next, what bags are planned again from where a file withheld them.
+    max_samples: Any = None
 
     @classmethod
     def of(cls, estimator: Any) -> "Shaping":
@@ -49,7 +52,9 @@ class Shaping(NamedTuple):
         if isinstance(directions, Mapping):
             directions = list(directions.values())
         is_monotonic = directions is not None and bool(np.any(np.asarray(directions, object) != 0))
-        return cls(copy.deepcopy(getattr(estimator, "class_weight", None)), is_monotonic)
+        names = "class_weight", "sampling", "max_samples"
+        own = {name: copy.deepcopy(getattr(estimator, name, None)) for name in names}
+        return cls(is_monotonic=is_monotonic, **own)
 
 
 class Usage(NamedTuple):
@@ -78,6 +83,9 @@ class FittedModel:
     out_of_bag: OutOfBag | None = None
     pruning: Pruning | None = None
     usage: Usage = field(default_factory=Usage)
+    # A file has these in place of `out_of_bag`. A calibration that is here overrules that of the rows.
+    calibration: Calibration | None = None
+    oob_summary: OutOfBagSummary | None = None
 
     @property
     def task(self) -> Task:
@@ -98,6 +106,11 @@ class FittedModel:
             raise ValueError(f"The 'voting' parameter of {owner} is {voting!r}. It may be: 'soft', 'hard'.")
         return voting == "hard"
 
+    @property
+    def lacks_rows(self) -> bool:
+        """Whether it came from a file that left out what it knew of each training row."""
+        return self.oob_summary is not None or isinstance(self.bags, WithheldBags)
+
     def attributes(self) -> dict[str, Any]:
         """The public attributes of an estimator that holds this model."""
         found = {"n_features_in_": self.schema.n_columns, "max_features_": self.max_features}
@@ -109,6 +122,8 @@ class FittedModel:
         if self.out_of_bag is not None:
             shown |= self.task.out_of_bag_attributes(self.out_of_bag.means)
             shown["oob_score_"] = self.out_of_bag.score
+        elif self.oob_summary is not None:
+            shown["oob_score_"] = self.oob_summary.score
         if self.pruning is not None:
             shown |= {"ccp_alpha_": self.pruning.ccp_alpha, "cv_results_": self.pruning.cv_results}
         return shown

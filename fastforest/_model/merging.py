@@ -10,10 +10,8 @@ from fastforest._intake.levels import spelled_alike
 from fastforest._intake.table import KIND_WORDS
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.tree import Tree
+from fastforest._model.withholding import Recoding, recode, splits_on
 from fastforest._warnings import warn
-
-Recoding = dict[int, np.ndarray]  # For a category column, the merged code of each of one forest's levels.
 
 
 def merge_models(forests: list[FittedModel]) -> FittedModel:
@@ -22,15 +20,21 @@ def merge_models(forests: list[FittedModel]) -> FittedModel:
     first = forests[0]
     schema, recodings = _merge_schemas(forests)
     pairs = zip(forests, recodings, strict=True)
-    trees = [_recode(tree, recoding) for forest, recoding in pairs for tree in forest.trees]
+    trees = [recode(tree, recoding) for forest, recoding in pairs for tree in forest.trees]
     _warn_of_repeats(forests)
     shaping = first.shaping._replace(is_monotonic=any(forest.shaping.is_monotonic for forest in forests))
     merged = replace(first, schema=schema, ensemble=first.ensemble.with_trees(trees), shaping=shaping)
-    # A fingerprint is of the levels' codes, so the levels themselves must agree too.
-    drawn = [(forest.fingerprint, forest.bags, forest.schema) for forest in forests]
+    merged = replace(merged, calibration=None, oob_summary=None)  # They were of the first's trees alone.
+    # A fingerprint is of the levels' codes, so the levels must agree too, where no file withheld any.
+    partial = {column for forest in forests for column, _ in forest.schema.withheld}
+    drawn = [(forest.fingerprint, forest.bags, _without_levels(forest.schema, partial)) for forest in forests]
     if any(each != drawn[0] for each in drawn):
         return replace(merged, fingerprint=None, bags=None, out_of_bag=None)
     return replace(merged, out_of_bag=_pool_out_of_bag(forests))
+
+
+def _without_levels(schema: Schema, columns: set[int]) -> Schema:
+    return replace(schema, levels={c: levels for c, levels in schema.levels.items() if c not in columns})
 
 
 def _check_alike(forests: list[FittedModel]) -> None:
@@ -72,6 +76,8 @@ def _merge_schemas(forests: list[FittedModel]) -> tuple[Schema, list[Recoding]]:
             merged.kinds[column] = kinds.pop()
         if column not in schemas[owners[0]].levels:
             continue
+        if column in schemas[owners[0]].ordered:  # A file withholds an order only if no split uses it.
+            owners = [index for index in owners if len(schemas[index].levels[column])] or owners
         known = spelled_alike([schemas[index].levels[column] for index in owners])
         if column in schemas[owners[0]].ordered:
             _check_one_order(dict(zip(owners, known, strict=True)), merged.label(column))
@@ -82,7 +88,13 @@ def _merge_schemas(forests: list[FittedModel]) -> tuple[Schema, list[Recoding]]:
             for index, own in zip(owners, codes, strict=True):
                 if not np.array_equal(own, np.arange(len(own))):
                     recodings[index][column] = own
-    return replace(merged, ordered=frozenset(ordered)), recodings
+    withheld = tuple(
+        (column, n_withheld)
+        for column, levels in merged.levels.items()
+        if any(column in dict(schema.withheld) for schema in schemas)
+        and (n_withheld := max(schema.count_levels(column) for schema in schemas) - len(levels)) > 0
+    )
+    return replace(merged, ordered=frozenset(ordered), withheld=withheld), recodings
 
 
 def _check_one_order(known: dict[int, np.ndarray], name: str) -> None:
@@ -104,7 +116,7 @@ def _agreeing_forests(forests: list[FittedModel], column: int) -> list[int]:
     owners = [i for i, forest in enumerate(forests) if forest.schema.kind(column) != "empty"] or [0]
     contents = {index: _contents(forests[index].schema, column) for index in owners}
     if len(set(contents.values())) > 1:
-        owners = [index for index in owners if _splits_on(forests[index], column)] or [
+        owners = [index for index in owners if splits_on(forests[index], column)] or [
             max(owners, key=lambda index: column in forests[index].schema.levels)
         ]
     for index in owners:
@@ -124,11 +136,6 @@ def _contents(schema: Schema, column: int) -> str:
     return f"categories of {words}" if column in schema.levels else words
 
 
-def _splits_on(forest: FittedModel, column: int) -> bool:
-    all_splits = (tree.splits() for tree in forest.trees)
-    return any((splits["column"][splits["child"] > 0] == column).any() for splits in all_splits)
-
-
 def _unite(known: list[np.ndarray], name: str) -> tuple[np.ndarray, list[np.ndarray]]:
     """All the levels in order, and the places of each array's among them."""
     is_mixed = len({levels.dtype for levels in known}) > 1  # NumPy would round large integers to floats.
@@ -139,21 +146,6 @@ def _unite(known: list[np.ndarray], name: str) -> tuple[np.ndarray, list[np.ndar
     if len(levels) > limits.MAX_LEVELS:
         raise ValueError(f"Column {name!r} has {len(levels):,} levels; the limit is {limits.MAX_LEVELS:,}.")
     return levels, np.split(codes, np.cumsum([len(levels) for levels in known[:-1]], dtype=np.intp))
-
-
-def _recode(tree: Tree, recoding: Recoding) -> Tree:
-    """A new level is in no set, as an unseen one is."""
-    if not recoding:
-        return tree
-    sizes = tree.specials["end_level"] - tree.specials["first_level"]
-    places = np.arange(sizes.sum()) + np.repeat(tree.specials["end_level"] - sizes.cumsum(), sizes)
-    columns, levels = np.repeat(tree.specials["column"], sizes), tree.levels.copy()
-    for column in recoding.keys() & set(tree.specials["column"].tolist()):
-        own = places[columns == column]
-        levels[own] = recoding[column][tree.levels[own]]
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    levels[places] = levels[places][np.lexsort((levels[places], owners))]  # Each set must ascend.
-    return replace(tree, levels=levels)
 
 
 def _warn_of_repeats(forests: list[FittedModel]) -> None:

@@ -4,6 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+RESTORING = (
+    "This model's file was saved without them: call restore_training_rows with the arguments of its fit, "
+    "or save it with training_rows=True."
+)
+
 
 def typical_weight(weights: np.ndarray) -> float:
     """The mean weight of a row, or group, that is drawn by weight."""

@@ -11,6 +11,7 @@ from onnx import helper
 from fastforest import __version__
 from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Classification, Regression
+from fastforest._model.withholding import withhold_levels
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.inputs import add_inputs, input_columns
 from fastforest._onnx.trees import add_sums
@@ -21,7 +22,6 @@ _LABEL_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, str: object}
 
 
 def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
-    ensemble, schema = model.ensemble, model.schema
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string; got {missing_text!r}.")
     if type(model.task) not in _OUTPUT_ADDERS:
@@ -29,6 +29,8 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
             f"A {model.usage.owner} cannot be exported: survival curves and quantiles come from lists in "
             "the leaves, which ONNX's trees cannot hold. Use save() and fastforest.load()."
         )
+    model = withhold_levels(model, also_needed=[missing_text])
+    ensemble, schema = model.ensemble, model.schema
     proto = onnx.ModelProto(
         ir_version=_IR_VERSION,
         opset_import=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],

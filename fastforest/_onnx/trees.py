@@ -119,7 +119,9 @@ def _attributes(
         splits = np.zeros(3, SPLIT)
         splits["child"][0] = 1
     is_leaf = splits["child"] == 0
-    order, numbers = _inner_nodes_depth_first(splits["child"]), first_leaf + is_leaf.cumsum() - 1
+    # onnxruntime 1.23 takes a root for a leaf if its children have one number, even as a node and a leaf. So
+    # leaves are numbered from the last, which gives a root's leaf a higher number than any node of its tree.
+    order, numbers = _inner_nodes_depth_first(splits["child"]), first_leaf + is_leaf.sum() - is_leaf.cumsum()
     inner, numbers[order] = splits[order], first_node + np.arange(len(order))
     left, is_set = inner["child"], np.isnan(inner["threshold"])
     return {
@@ -132,8 +134,8 @@ def _attributes(
         "nodes_trueleafs": is_leaf[left],
         "nodes_falsenodeids": numbers[left + 1],
         "nodes_falseleafs": is_leaf[left + 1],
-        "leaf_targetids": np.full(len(inner) + 1, targets, np.int64),
-        "leaf_weights": np.full(len(inner) + 1, weights, np.float64),
+        "leaf_targetids": np.full(len(inner) + 1, targets, np.int64)[::-1],
+        "leaf_weights": np.full(len(inner) + 1, weights, np.float64)[::-1],
         "membership_values": _members(inner[is_set], tree.levels),
     }
 

@@ -2,10 +2,12 @@
 
 Each training row gets a *score*: how wrong the trees that never saw it were. A new row is given all the
 answers that would score no worse than a `coverage` share of those rows did.
+
+Answers come from summaries alone. A loaded forest has those, and a fitted one makes each when first asked.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,9 +16,10 @@ import numpy as np
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
+from fastforest._model.summaries import COVERAGES, MAP_COEFFICIENTS, Calibration, Limits, ProbabilityMaps
 from fastforest._model.tasks import Classification, Task
-from fastforest._oob.probabilities import ProbabilityMap
-from fastforest._oob.widths import Widths
+from fastforest._oob.probabilities import apply_map, fit_map
+from fastforest._oob.widths import Widths, widths_of_new_rows
 
 Result = TypeVar("Result")
 
@@ -25,8 +28,8 @@ _ROUNDING = 1e-12  # So that 9 rows of weight 0.1 still reach a coverage of 0.9.
 
 
 def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray:
-    calibration, all_widths = _calibrated(forest, "predict_interval", _calibrate_intervals)
-    limits, matrix, n_trees = calibration.limits(coverage), forest.read(X), len(forest.trees)
+    summary, curves = _part(forest, "predict_interval", lambda c: (c.limits, c.widths), calibrate_intervals)
+    limits, matrix, n_trees = _limits_at(summary, coverage), forest.read(X), len(forest.trees)
     if forest.shaping.is_monotonic:
         warnings.warn(
             "monotonic_cst constrains the middle of each interval, but not its width: the bounds need not be "
@@ -36,8 +39,8 @@ def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray
     moments = empty_moments(matrix.shape[0], forest.task.n_outputs)
     add_moments(forest.ensemble, matrix, moments, forest.n_jobs)
     means, spreads, noise = summarise_moments(moments, n_trees)
-    pairs = zip(all_widths, _scales(spreads, noise, n_trees).T, strict=True)
-    halves = limits * np.column_stack([widths.of_new_rows(scales) for widths, scales in pairs])
+    pairs = zip(curves, _scales(spreads, noise, n_trees).T, strict=True)
+    halves = limits * np.column_stack([widths_of_new_rows(*pair) for pair in pairs])
     halves += n_trees * np.spacing(np.abs(means))  # A mean of equal numbers may round away from them.
     bounds = np.stack([means - halves, means + halves], axis=-1)
     return bounds[:, 0] if forest.task.n_outputs == 1 else bounds
@@ -45,10 +48,10 @@ def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray
 
 def predict_set(forest: FittedModel, X: Any, coverage: float, by_class: bool) -> Any:
     if by_class:
-        calibrations = _calibrated(forest, "predict_set(by_class=True)", _calibrate_classes)
-        limits = np.concatenate([calibration.limits(coverage) for calibration in calibrations])
+        summary = _part(forest, "predict_set(by_class=True)", lambda c: c.class_limits, calibrate_classes)
+        limits = _limits_at(summary, coverage, _cell_labels(forest.task))
     else:
-        limits = _calibrated(forest, "predict_set", _calibrate_sets).limits(coverage)
+        limits = _limits_at(_part(forest, "predict_set", lambda c: c.limits, calibrate_sets), coverage)
         limits = np.repeat(limits, np.diff(forest.task.cell_starts))
     if (limits == 0).any():
         names = [
@@ -69,99 +72,139 @@ def predict_set(forest: FittedModel, X: Any, coverage: float, by_class: bool) ->
 
 def calibrate_cells(forest: FittedModel, cells: np.ndarray) -> np.ndarray:
     """Predictions of classes, as calibrated probabilities."""
+    task, n_trees = forest.task, len(forest.trees)
+    maps = _part(forest, "calibrated=True", lambda c: c.maps, lambda rows, _: fit_maps(rows, task, n_trees))
+    check_scored(task, maps.is_unscored)
+    pairs = zip(task.by_output(maps.coefficients), task.by_output(cells), strict=True)
+    return np.hstack([apply_map(coefficients, maps.offset, shares) for coefficients, shares in pairs])
 
-    def fit_maps(record: OutOfBag, task: Task) -> list[ProbabilityMap]:
-        outputs = (predicted_classes(record, task, output) for output in range(task.n_outputs))
-        return [ProbabilityMap(*rows, len(forest.trees)) for rows in outputs]
 
-    pairs = zip(_calibrated(forest, "calibrated=True", fit_maps), forest.task.by_output(cells), strict=True)
-    return np.hstack([probability_map(shares) for probability_map, shares in pairs])
+def fit_maps(record: OutOfBag, task: Task, n_trees: int) -> ProbabilityMaps:
+    is_unscored, offset = unscored_classes(record, task), 1 / n_trees
+    if is_unscored.any():
+        return ProbabilityMaps(np.zeros((MAP_COEFFICIENTS, task.n_cells)), offset, is_unscored)
+    parts = [fit_map(*predicted_classes(record, task, output), offset) for output in range(task.n_outputs)]
+    return ProbabilityMaps(np.hstack(parts), offset, is_unscored)
+
+
+def unscored_classes(record: OutOfBag, task: Task) -> np.ndarray:
+    """For each cell, whether its class has rows of some weight, but none with a prediction."""
+    has_weight = record.row_weights() / record.row_weights().max() > 0
+    cells = record.targets.astype(np.intp) + task.cell_starts[:-1]
+    is_unscored = np.zeros(task.n_cells, bool)
+    is_unscored[cells[has_weight]] = True
+    is_unscored[cells[has_weight & (record.counts > 0)]] = False
+    return is_unscored
+
+
+def check_scored(task: Task, is_unscored: np.ndarray) -> None:
+    if is_unscored.any():
+        label = _cell_labels(task)[is_unscored.argmax()]
+        raise ValueError(
+            f"No row of the class {label!r} was out of bag. Use more trees, or draw fewer of its rows."
+        )
 
 
 def predicted_classes(record: OutOfBag, task: Task, output: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The shares, true classes and weights of the rows that have an out-of-bag prediction and a weight.
 
     Rows of a rare class are the likeliest to be in every balanced bag, so the others of a class take over the
-    weight of those that are. The weights have a mean of 1.
+    weight of those that are. No class may be unscored. The weights have a mean of 1.
     """
-    assert isinstance(task, Classification)
-    codes, labels = record.targets[:, output].astype(np.intp), task.classes[output]
+    codes, shares = record.targets[:, output].astype(np.intp), task.by_output(record.means)[output]
     weights = record.row_weights() / record.row_weights().max()
     rows = np.flatnonzero((record.counts > 0) & (weights > 0))
-    totals = np.bincount(codes, weights, len(labels))
-    known = np.bincount(codes[rows], weights[rows], len(labels))
-    if unknown := labels[(known == 0) & (totals > 0)].tolist():
-        raise ValueError(
-            f"No row of the class {unknown[0]!r} was out of bag. Use more trees, or draw fewer of its rows."
-        )
+    totals, known = np.bincount(codes, weights), np.bincount(codes[rows], weights[rows])
     codes = codes[rows]
-    weights = weights[rows] * totals[codes] / known[codes]
-    return task.by_output(record.means)[output][rows], codes, weights / weights.mean()
+    weights = weights[rows] * (totals[codes] / known[codes])
+    return shares if len(rows) == len(shares) else shares[rows], codes, weights / weights.mean()
 
 
-def out_of_bag_record(forest: FittedModel, method: str) -> OutOfBag:
-    record = forest.out_of_bag
-    if record is None:
+def check_calibrated(forest: FittedModel, method: str) -> None:
+    """Refuse a forest that has neither a calibration nor the rows to make one from."""
+    source = forest.calibration or forest.out_of_bag
+    if source is None:
+        cure = ", or give its table to restore_training_rows" if forest.bags else " and bootstrap=True"
         raise ValueError(
             f"{method} is calibrated on out-of-bag predictions, and this forest has none. "
-            f"Fit it with oob_score=True{' and bootstrap=True' if forest.bags is None else ''}."
+            f"Fit it with oob_score=True{cure}."
         )
-    if record.votes_hard != forest.votes_hard:
+    if source.votes_hard != forest.votes_hard:
         raise ValueError(f"voting was changed after the fit that calibrated {method}. Fit again.")
-    return record
+
+
+def _part(
+    forest: FittedModel,
+    method: str,
+    stored: Callable[[Calibration], Any],
+    calibrate: Callable[[OutOfBag, Task], Result],
+) -> Result:
+    """One part of the forest's calibration. What `calibrate` makes of the rows is kept for the next call."""
+    check_calibrated(forest, method)
+    if forest.calibration is not None:
+        return stored(forest.calibration)
+    assert forest.out_of_bag is not None
+    views, key = forest.ensemble.views, f"{method} by {forest.usage.voting} votes"
+    if key not in views:
+        views[key] = calibrate(forest.out_of_bag, forest.task)
+    return views[key]
+
+
+def _cell_labels(task: Task) -> list[Any]:
+    assert isinstance(task, Classification)
+    return [label for labels in task.classes for label in labels.tolist()]
+
+
+def _limits_at(limits: Limits, coverage: float, labels: list[Any] | None = None) -> np.ndarray:
+    """For each population, the worst score that is let in. `labels` name them if they are classes."""
+    if not isinstance(coverage, Real) or not 0 < coverage < 1:
+        raise ValueError(f"coverage must be a number between 0 and 1, such as 0.9; got {coverage!r}.")
+    least = float(coverage) - _ROUNDING
+    lacks_trees = (limits.unscored > 1 - least) | ((limits.unscored > 0) & (limits.most == 0))
+    for place in np.flatnonzero(lacks_trees | (limits.most < least))[:1]:
+        words = "" if labels is None else f" of the class {labels[place]!r}"
+        if lacks_trees[place]:
+            raise ValueError(
+                f"Too few trees for coverage={coverage}: {limits.unscored[place]:.2%} of the rows{words} "
+                f"were out of bag for fewer than {FEWEST_TREES} trees. Raise n_estimators."
+            )
+        raise ValueError(
+            f"Too few rows{words} for coverage={coverage}, which needs "
+            f"{np.ceil(least / (1 - least)):,.0f} rows, or groups, of equal weight. "
+            f"This fit supports at most {np.floor(limits.most[place] * 1e6) / 1e6:g}."
+        )
+    return limits.scores[:, np.searchsorted(COVERAGES, least)]
 
 
 class _Population(NamedTuple):
-    """The training rows whose coverage counts."""
+    """The rows whose coverage counts."""
 
-    weights: np.ndarray  # Of every row; 0 for those outside it.
+    scores: np.ndarray  # Of those that have one.
+    weights: np.ndarray  # Of the same rows.
+    unscored_weight: float  # Of the others, together.
     unit_weight: float  # Of a typical row, or group.
-    words: str = ""  # That follow "rows" in a message.
 
-
-class _Calibration:
-    """Each output's scores in order, and the coverage that each one gives."""
-
-    def __init__(
-        self, record: OutOfBag, rows: np.ndarray, scores: np.ndarray, population: _Population | None = None
-    ) -> None:
-        """`scores` are those of `rows`, for each output. The population is by default the whole table."""
-        weights, unit_weight, self._words = population or _Population(
-            record.row_weights(), record.unit_weight
-        )
-        self._unscored = weights[record.counts < FEWEST_TREES].sum() / (weights.sum() or 1.0)
-        order = np.argsort(scores.T, axis=1)
-        self._scores = np.take_along_axis(scores.T, order, axis=1)
+    def limits(self) -> tuple[np.ndarray, float, float]:
+        scored_weight = self.weights.sum()
+        unscored = self.unscored_weight / (scored_weight + self.unscored_weight or 1.0)
+        if not len(self.scores):
+            return np.zeros(len(COVERAGES)), 0.0, unscored
+        order = np.argsort(self.scores)
         # The new row is counted as if it scored worst of all.
-        total = weights[rows].sum() + unit_weight
-        self._coverages = weights[rows][order].cumsum(axis=1) / total
-
-    def limits(self, coverage: float) -> np.ndarray:
-        """For each output, the worst score that is let in."""
-        if not isinstance(coverage, Real) or not 0 < coverage < 1:
-            raise ValueError(f"coverage must be a number between 0 and 1, such as 0.9; got {coverage!r}.")
-        least = float(coverage) - _ROUNDING
-        if self._unscored > 1 - least or (self._unscored and not self._scores.size):
-            raise ValueError(
-                f"Too few trees for coverage={coverage}: {self._unscored:.2%} of the rows{self._words} were "
-                f"out of bag for fewer than {FEWEST_TREES} trees. Raise n_estimators."
-            )
-        if (most := self._coverages.max(axis=1, initial=0).min()) < least:
-            raise ValueError(
-                f"Too few rows{self._words} for coverage={coverage}, which needs "
-                f"{np.ceil(least / (1 - least)):,.0f} rows, or groups, of equal weight. "
-                f"This fit supports at most {np.floor(most * 1e6) / 1e6:g}."
-            )
-        pairs = zip(self._scores, self._coverages, strict=True)
-        return np.array([scores[np.searchsorted(reached, least)] for scores, reached in pairs])
+        reached = self.weights[order].cumsum() / (scored_weight + self.unit_weight)
+        places = np.searchsorted(reached, COVERAGES - _ROUNDING).clip(max=len(order) - 1)
+        return self.scores[order[places]], reached[-1], unscored
 
 
-def _calibrated(forest: FittedModel, method: str, calibrate: Callable[[OutOfBag, Task], Result]) -> Result:
-    """What `calibrate` makes of the forest's record. It is kept for the next call."""
-    record, views = out_of_bag_record(forest, method), forest.ensemble.views
-    if method not in views:
-        views[method] = calibrate(record, forest.task)
-    return views[method]
+def _limits(populations: Iterable[_Population]) -> Limits:
+    return Limits(*map(np.array, zip(*(population.limits() for population in populations), strict=True)))
+
+
+def _limits_by_output(record: OutOfBag, rows: np.ndarray, scores: Iterable[np.ndarray]) -> Limits:
+    """`scores` are those of `rows`, for each output."""
+    weights = record.row_weights()
+    unscored_weight = weights[record.counts < FEWEST_TREES].sum()
+    return _limits(_Population(own, weights[rows], unscored_weight, record.unit_weight) for own in scores)
 
 
 def _scored_rows(record: OutOfBag) -> np.ndarray:
@@ -169,40 +212,39 @@ def _scored_rows(record: OutOfBag) -> np.ndarray:
     return np.flatnonzero((record.counts >= FEWEST_TREES) & has_weight)
 
 
-def _calibrate_intervals(record: OutOfBag, task: Task) -> tuple[_Calibration, list[Widths]]:
+def calibrate_intervals(record: OutOfBag, task: Task) -> tuple[Limits, np.ndarray]:
+    """The limits, and each output's curves of widths."""
     rows = _scored_rows(record)
     scales = _scales(record.spreads[rows], record.noise[rows], record.counts[rows, None])
     errors = np.abs(task.residuals(record.means[rows], record.targets[rows]))
     all_widths = [Widths(*pair) for pair in zip(scales.T, errors.T, strict=True)]
-    scores = errors / np.column_stack([widths.of_training_rows for widths in all_widths])
-    return _Calibration(record, rows, scores), all_widths
+    scores = (own / widths.of_training_rows for own, widths in zip(errors.T, all_widths, strict=True))
+    return _limits_by_output(record, rows, scores), np.array([widths.curves for widths in all_widths])
 
 
-def _calibrate_sets(record: OutOfBag, task: Task) -> _Calibration:
+def calibrate_sets(record: OutOfBag, task: Task) -> Limits:
     rows = _scored_rows(record)
-    pairs = zip(task.by_output(record.means[rows]), record.targets[rows].T, strict=True)
-    return _Calibration(record, rows, np.column_stack([_class_scores(*pair) for pair in pairs]))
+    pairs = zip(task.by_output(record.means), record.targets.T, strict=True)
+    return _limits_by_output(record, rows, (_class_scores(*pair)[rows] for pair in pairs))
 
 
-def _calibrate_classes(record: OutOfBag, task: Task) -> list[_Calibration]:
-    """One calibration for each cell, on the rows of its class alone."""
-    assert isinstance(task, Classification)
-    scored, weights, calibrations = _scored_rows(record), record.row_weights(), []
+def calibrate_classes(record: OutOfBag, task: Task) -> Limits:
+    """A population for each cell: the rows of its class."""
+    populations: list[_Population] = []
+    weights = record.row_weights()
+    is_scored = (record.counts >= FEWEST_TREES) & (weights > 0)
     # Where a saved model lacks the classes' weights in groups, each group is taken to be of one class.
     rows_a_unit = record.unit_weight / typical_weight(weights)
-    for output, (shares, codes) in enumerate(
-        zip(task.by_output(record.means), record.targets.T, strict=True)
-    ):
-        for code, label in enumerate(task.classes[output].tolist()):
-            own_weights, rows = weights * (codes == code), scored[codes[scored] == code]
+    for shares, codes in zip(task.by_output(record.means), record.targets.T.astype(np.intp), strict=True):
+        scores, ends = _class_scores(shares, codes), np.bincount(codes, minlength=shares.shape[1]).cumsum()
+        for members in np.split(np.argsort(codes, kind="stable"), ends[:-1]):
             if record.group_weights is None:
-                unit_weight = rows_a_unit * typical_weight(own_weights)
+                unit_weight = rows_a_unit * typical_weight(weights[members])
             else:
-                unit_weight = record.group_weights[task.cell_starts[output] + code]
-            population = _Population(own_weights, unit_weight, f" of the class {label!r}")
-            scores = _class_scores(shares[rows], codes[rows])
-            calibrations.append(_Calibration(record, rows, scores[:, None], population))
-    return calibrations
+                unit_weight = record.group_weights[len(populations)]
+            rows, others = members[is_scored[members]], members[~is_scored[members]]
+            populations.append(_Population(scores[rows], weights[rows], weights[others].sum(), unit_weight))
+    return _limits(populations)
 
 
 def _class_scores(shares: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -1,46 +1,35 @@
 """One class against the rest: its probabilities beside the truth, and what each threshold makes of them."""
 
+from bisect import bisect
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from fastforest._model.fitted import FittedModel
+from fastforest._model.out_of_bag import RESTORING
+from fastforest._model.summaries import MOST_CLASSES_WITH_POINTS
 from fastforest._model.tasks import Classification
-from fastforest._oob.calibration import calibrate_cells, out_of_bag_record, predicted_classes
+from fastforest._oob.calibration import (
+    calibrate_cells,
+    check_calibrated,
+    check_scored,
+    predicted_classes,
+    unscored_classes,
+)
+
+_ROWS_A_POINT = 10  # The fewest between two points of a summary.
+_RATES = np.arange(1, 101) / 100  # A summary has a point where the recall or the false alarms reach each.
 
 
 class Outcomes(NamedTuple):
-    label: Any  # Of the positive class.
-    code: int  # Its place among the classes.
     probabilities: np.ndarray
     is_positive: np.ndarray
     weights: np.ndarray  # Positive.
 
-    @classmethod
-    def of(
-        cls, classes: np.ndarray, pos_label: Any, shares: np.ndarray, codes: np.ndarray, weights: np.ndarray
-    ) -> "Outcomes":
-        """`shares` are rows x classes, and `codes` the places of the true classes."""
-        labels = classes.tolist()
-        if pos_label is None and len(labels) == 2:
-            pos_label = labels[1]
-        if pos_label not in labels:
-            raise ValueError(f"pos_label must be one of the classes {labels}; got {pos_label!r}.")
-        code = labels.index(pos_label)
-        is_positive = codes == code
-        if is_positive.all() or not is_positive.any():
-            raise ValueError(f"The rows must include both the class {pos_label!r} and another.")
-        return cls(labels[code], code, shares[:, code], is_positive, weights)
-
-
-def out_of_bag_outcomes(forest: FittedModel, pos_label: Any, calibrated: bool, caller: str) -> Outcomes:
-    task = forest.task
-    if not isinstance(task, Classification) or task.n_outputs > 1:
-        raise ValueError(f"{caller} needs a classifier with one output.")
-    shares, codes, weights = predicted_classes(out_of_bag_record(forest, caller), task, 0)
-    if calibrated:
-        shares = calibrate_cells(forest, shares)
-    return Outcomes.of(task.classes[0], pos_label, shares, codes, weights)
+    @property
+    def has_both_sides(self) -> bool:
+        return bool(self.is_positive.any() and not self.is_positive.all())
 
 
 class OperatingPoints(NamedTuple):
@@ -74,7 +63,96 @@ class OperatingPoints(NamedTuple):
     def false_positive_rate(self) -> np.ndarray:
         return self.false_positives / self.false_positives[-1]
 
+    @property
+    def roc_auc(self) -> float:
+        return float(np.trapezoid(np.append(0, self.recall), np.append(0, self.false_positive_rate)))
+
     def confusion(self, point: int) -> np.ndarray:
         """The weights of the true and false positives, and of the false and true negatives."""
         called = np.array([self.true_positives[point], self.false_positives[point]])
         return np.append(called, [self.true_positives[-1], self.false_positives[-1]] - called)
+
+
+def summarise_points(outcomes: Outcomes) -> np.ndarray:
+    """A few of the operating points, as 3 x points, that single out no row; none if a side has no rows.
+
+    The corners of the ROC curve's convex hull come first, since the usual metrics are best at one of them.
+    """
+    if not outcomes.has_both_sides:
+        return np.empty((3, 0))
+    points = OperatingPoints.of(outcomes)
+    n_called = np.unique(-outcomes.probabilities, return_counts=True)[1].cumsum()
+    hits, misses = np.diff(points.true_positives, prepend=0), np.diff(points.false_positives, prepend=0)
+    sizes = np.maximum(hits + misses, 1e-12)  # A light row can vanish in a running sum.
+    corners = isotonic_regression(hits / sizes, weights=sizes, increasing=False).blocks[1:] - 1
+    steps = [np.searchsorted(rates, _RATES - 1e-12) for rates in (points.recall, points.false_positive_rate)]
+    ends = [0, n_called[-1]]
+    for end in n_called[np.concatenate([corners, *steps])]:
+        place = bisect(ends, end)
+        if place < len(ends) and min(end - ends[place - 1], ends[place] - end) >= _ROWS_A_POINT:
+            ends.insert(place, end)
+    thresholds, *sums = np.array(points)[:, np.searchsorted(n_called, ends[1:])]
+    # Weights are rounded to whole rows of their side's mean weight, or a lone row's would show.
+    counts = outcomes.is_positive.sum(), (~outcomes.is_positive).sum()
+    sums = [np.rint(own / own[-1] * n) * (own[-1] / n) for own, n in zip(sums, counts, strict=True)]
+    return np.array([thresholds, *sums])[:, sums[0] + sums[1] > 0]
+
+
+class Curve(NamedTuple):
+    """One class's operating points."""
+
+    label: Any
+    code: int  # Its place among the classes.
+    points: OperatingPoints
+    outcomes: Outcomes | None  # None if the points are from a summary.
+
+    @classmethod
+    def of(
+        cls, classes: np.ndarray, pos_label: Any, shares: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    ) -> "Curve":
+        """`shares` are rows x classes, and `codes` the places of the true classes."""
+        label, code = _positive_class(classes, pos_label)
+        if not (outcomes := Outcomes(shares[:, code], codes == code, weights)).has_both_sides:
+            raise _one_sided(label)
+        return cls(label, code, OperatingPoints.of(outcomes), outcomes)
+
+    def rows(self, caller: str) -> Outcomes:
+        if self.outcomes is None:
+            raise ValueError(f"{caller} needs the training rows. {RESTORING}")
+        return self.outcomes
+
+
+def out_of_bag_curve(forest: FittedModel, pos_label: Any, calibrated: bool, caller: str) -> Curve:
+    """The curve of the training rows if the forest has them, and otherwise its summary."""
+    task = forest.task
+    if not isinstance(task, Classification) or task.n_outputs > 1:
+        raise ValueError(f"{caller} needs a classifier with one output.")
+    check_calibrated(forest, caller)
+    if (record := forest.out_of_bag) is not None:
+        check_scored(task, unscored_classes(record, task))
+        shares, codes, weights = predicted_classes(record, task, 0)
+        shares = calibrate_cells(forest, shares) if calibrated else shares
+        return Curve.of(task.classes[0], pos_label, shares, codes, weights)
+    assert forest.calibration is not None and forest.calibration.maps is not None
+    check_scored(task, forest.calibration.maps.is_unscored)
+    if (kept := forest.calibration.calibrated_points if calibrated else forest.calibration.points) is None:
+        raise ValueError(
+            f"With over {MOST_CLASSES_WITH_POINTS} classes, {caller} needs the training rows. {RESTORING}"
+        )
+    label, code = _positive_class(task.classes[0], pos_label)
+    if not kept[code].size:
+        raise _one_sided(label)
+    return Curve(label, code, OperatingPoints(*kept[code]), None)
+
+
+def _positive_class(classes: np.ndarray, pos_label: Any) -> tuple[Any, int]:
+    labels = classes.tolist()
+    if pos_label is None and len(labels) == 2:
+        pos_label = labels[1]
+    if pos_label not in labels:
+        raise ValueError(f"pos_label must be one of the classes {labels}; got {pos_label!r}.")
+    return labels[labels.index(pos_label)], labels.index(pos_label)
+
+
+def _one_sided(label: Any) -> ValueError:
+    return ValueError(f"The rows must include both the class {label!r} and another.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,28 +12,40 @@ from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.tasks import Classification, Task
 from fastforest._warnings import warn
 
-# scikit-learn's metrics of probabilities, and the scorer of each.
-_SCORER_NAMES = {
-    "roc_auc_score": "roc_auc",
-    "average_precision_score": "average_precision",
-    "log_loss": "neg_log_loss",
-    "brier_score_loss": "neg_brier_score",
-    "d2_log_loss_score": "d2_log_loss_score",
-    "d2_brier_score": "d2_brier_score",
-    "top_k_accuracy_score": "top_k_accuracy",
-}
+# A function is given probabilities if it is one of these, or if an argument's name says that it takes them.
+_OF_PROBABILITIES = {"log_loss", "d2_log_loss_score", "brier_score_loss"}
 _PROBABILITY_ARGUMENTS = {"y_score", "y_proba", "y_prob"}
+_CELLS_AT_ONCE = 1 << 17
+# What scikit-learn's metrics take beside the record: they sort the rows, and copy the probabilities.
+_ROW_BYTES, _PROBABILITY_BYTES = 64, 64
 
 
 def check_oob_score(oob_score: Any, task: Task, weights: np.ndarray | None) -> None:
     """Refuse, before any tree is grown, a metric that could not score them."""
     if names_metric(oob_score):
         Metric.of(oob_score, task).check_weights(weights)
+    elif (
+        _takes_probabilities(oob_score, task) and task.n_outputs > 1 and set(np.diff(task.cell_starts)) != {2}
+    ):
+        raise ValueError("With several outputs, an oob_score of probabilities needs two classes in each.")
 
 
 def names_metric(oob_score: Any) -> bool:
-    """Whether it is a scorer or its name, rather than a flag or a function of labels."""
+    """Whether it is a scorer or its name, rather than a flag or a function of targets and predictions."""
     return isinstance(oob_score, str) or is_scorer(oob_score)
+
+
+def scoring_bytes(oob_score: Any, task: Task) -> int:
+    """The memory that `with_score` takes for each row."""
+    if isinstance(oob_score, bool | np.bool_):
+        return 0
+    metric = Metric.of(oob_score, task) if names_metric(oob_score) else None
+    if not isinstance(task, Classification) or (metric is not None and metric.is_row_mean):
+        return _ROW_BYTES
+    is_of_labels = (
+        metric.is_named and metric.is_of_labels if metric else not _takes_probabilities(oob_score, task)
+    )
+    return _ROW_BYTES + task.n_cells * (8 if is_of_labels else _PROBABILITY_BYTES)
 
 
 def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) -> OutOfBag:
@@ -44,28 +57,56 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) ->
             "predictions are NaN and oob_score_ leaves them out. Use more trees.",
             stacklevel=stacklevel + 1,
         )
-    rows = is_known if record.weights is None else is_known & (record.weights > 0)
-    if not rows.any():
+    is_scored = is_known if record.weights is None else is_known & (record.weights > 0)
+    if not is_scored.any():
         return record
-    cells = record.means if rows.all() else record.means[rows]
-    y = record.targets[rows]
-    weights = None if record.weights is None else record.weights[rows]
+    score: Callable[[np.ndarray, np.ndarray, np.ndarray | None], float]
     if names_metric(oob_score):
-        return replace(record, score=Metric.of(oob_score, task).score(cells, y, weights))
-    if not callable(oob_score):
-        return replace(record, score=task.score(cells, y, weights))
-    _warn_if_meant_for_probabilities(oob_score, task, stacklevel + 1)
-    options = {"sample_weight": weights} if weights is not None and takes_weights(oob_score) else {}
-    return replace(record, score=float(oob_score(task.decode(y), task.answers(cells), **options)))
+        metric = Metric.of(oob_score, task)
+        score, is_row_mean = metric.score, metric.is_row_mean
+    elif callable(oob_score):
+        score, is_row_mean = partial(_call, oob_score, task), False
+    else:
+        score, is_row_mean = task.score, isinstance(task, Classification)
+    # A mean over the rows is found a block at a time, since a metric makes several copies of its cells.
+    step = max(_CELLS_AT_ONCE // task.n_cells, task.n_cells) if is_row_mean else len(is_scored)
+    scores, sizes = [], []
+    for first in range(0, len(is_scored), step):
+        block = slice(first, first + step)
+        if (own := is_scored[block]).any():
+            rows = slice(None) if own.all() else own
+            weights = None if record.weights is None else record.weights[block][rows]
+            scores.append(score(record.means[block][rows], record.targets[block][rows], weights))
+            sizes.append(own.sum() if weights is None else weights.sum())
+    return replace(record, score=float(scores[0] if len(scores) == 1 else np.average(scores, weights=sizes)))
 
 
-def _warn_if_meant_for_probabilities(metric: Callable[..., Any], task: Task, stacklevel: int) -> None:
-    name = getattr(getattr(metric, "func", metric), "__name__", "this function")  # Of a partial too.
-    arguments = arguments_of(metric).keys()
-    if isinstance(task, Classification) and (name in _SCORER_NAMES or arguments & _PROBABILITY_ARGUMENTS):
-        scorer = _SCORER_NAMES.get(name, "roc_auc")
-        warn(
-            f"A function as oob_score gets predicted labels, but {name} is meant for probabilities, so "
-            f'oob_score_ is not its usual value. Name a scorer, such as oob_score="{scorer}".',
-            stacklevel=stacklevel + 1,
-        )
+def _takes_probabilities(function: Any, task: Task) -> bool:
+    if not isinstance(task, Classification) or not callable(function):
+        return False
+    name = getattr(getattr(function, "func", function), "__name__", "")  # Of a partial too.
+    return name in _OF_PROBABILITIES or not _PROBABILITY_ARGUMENTS.isdisjoint(arguments_of(function))
+
+
+def _call(
+    function: Callable[..., Any], task: Task, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+) -> float:
+    """A function's value on the user's targets, and the predictions in the form that it takes."""
+    options = {"sample_weight": weights} if weights is not None and takes_weights(function) else {}
+    if not _takes_probabilities(function, task):
+        return float(function(task.decode(y), task.answers(cells), **options))
+    assert isinstance(task, Classification)
+    if task.n_outputs > 1:  # As scikit-learn has several labels: whether each output has its second class.
+        return float(function(y.astype(np.intp), cells[:, 1::2], **options))
+    # Its arguments about the classes are filled in, unless a partial has set them.
+    defaults = {name: argument.default for name, argument in arguments_of(function).items()}
+    labels, positive = task.classes[0].tolist(), 1
+    filled: dict[str, Any] = {"labels": task.classes[0], "multi_class": "ovr"}
+    if len(labels) == 2:
+        positive = labels.index(defaults["pos_label"]) if defaults.get("pos_label") in labels else 1
+        filled["pos_label"] = labels[positive]
+    given = getattr(function, "keywords", {})
+    filled = {name: value for name, value in filled.items() if name in defaults and name not in given}
+    return float(
+        function(task.decode(y), cells[:, positive] if len(labels) == 2 else cells, **options, **filled)
+    )

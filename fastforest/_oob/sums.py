@@ -20,13 +20,13 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
+from fastforest._oob.scoring import scoring_bytes
 from fastforest._threads import count_threads, in_threads
 from fastforest.kernels.jit.structs import scratch, scratch_from
 
 _TREES_AT_ONCE = 128  # Their bags take 16 bytes a row, and their count fits in one.
 _LEAVES_AT_ONCE = 1 << 21  # Rows x trees.
 _DRAWING_BYTES = 64  # Of a memory limit, for each row and each thread that draws bags.
-_METRIC_BYTES = 64  # For each row: a metric may sort them.
 _CELLS_A_TASK = 1 << 22  # On a cluster.
 
 
@@ -116,13 +116,16 @@ def _measure_rows(
     task = forest.ensemble.task
     blank = empty_moments(1, task.n_cells) if task.has_spreads else np.zeros((1, task.n_cells))
     kind = _OutOfBagMoments if task.has_spreads else OutOfBagSums
-    with scratch_from(Spill(math.inf if limit is None else limit / 4)):
+    # Plain sums become the record's means where they lie, so only moments may go to disk.
+    with scratch_from(Spill(limit / 4 if limit is not None and task.has_spreads else math.inf)):
         sums = kind(X, forest.bags, blank.shape[1], forest.is_hard, n_jobs, limit, rows)
     if task.has_spreads:
         sums.sums[:] = blank
     sums.add(forest.ensemble)
     if not task.has_spreads:
-        return [sums.means(), sums.counts, *np.empty((2, len(rows), 0))]
+        with np.errstate(invalid="ignore"):
+            sums.sums /= sums.counts[:, None]
+        return [sums.sums, sums.counts, *np.empty((2, len(rows), 0))]
     means, spreads, noise = (np.empty((len(rows), width)) for width in (task.n_cells, task.n_cells, 1))
     for band in bands(len(rows)):
         means[band], spreads[band], noise[band] = summarise_moments(sums.sums[band], sums.counts[band, None])
@@ -154,10 +157,9 @@ def check_memory(training: Training, oob_score: Any, stops_early: bool) -> None:
         return
     n_cells, n_outputs = training.task.n_cells, training.y.shape[1]
     name, row_bytes = "oob_score", 8 * (n_cells + 3 * n_outputs + (training.weights is not None)) + 2
-    if stops_early:
+    row_bytes += scoring_bytes(oob_score, training.task)
+    if stops_early and row_bytes < 64 * (n_cells + 2):
         name, row_bytes = "n_estimators='auto'", 64 * (n_cells + 2)
-    elif not isinstance(oob_score, bool | np.bool_):
-        row_bytes += _METRIC_BYTES
     if (needed := row_bytes * training.n_rows) > training.memory_limit:
         raise ValueError(
             f"memory_limit is {size_text(training.memory_limit)}, but {name} takes about "

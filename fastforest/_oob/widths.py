@@ -36,13 +36,16 @@ class Widths:
         n_knots = min(len(scales) // (2 * _ROWS_A_KNOT), _MOST_KNOTS)
         # Drawn, since a table may be sorted or periodic; and from a stream that NumPy will never change.
         halves = np.array_split(np.random.RandomState(0).permutation(len(scales)), 2)
-        self._curves = [_measure(scales[rows], errors[rows], n_knots, typical) for rows in halves]
+        curves = [_measure(scales[rows], errors[rows], n_knots, typical) for rows in halves]
+        self.curves = np.array(curves)  # Halves x (scales, sizes) x knots.
         self.of_training_rows = np.empty(len(scales))
-        for rows, curve in zip(halves, reversed(self._curves), strict=True):
+        for rows, curve in zip(halves, reversed(curves), strict=True):
             self.of_training_rows[rows] = curve(scales[rows])
 
-    def of_new_rows(self, scales: np.ndarray) -> np.ndarray:
-        return (self._curves[0](scales) + self._curves[1](scales)) / 2
+
+def widths_of_new_rows(curves: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """The likely size of each row's error, by the `curves` of a `Widths`."""
+    return (_Curve(*curves[0])(scales) + _Curve(*curves[1])(scales)) / 2
 
 
 def _measure(scales: np.ndarray, errors: np.ndarray, n_knots: int, typical: float) -> _Curve:

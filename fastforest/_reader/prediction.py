@@ -78,7 +78,7 @@ class _Columns:
         if kind == "empty":
             return pl.Series(name, [None] * len(column), pl.Null)
         if kind == "text":
-            return self._known_spellings(clean(column, self.options), self.schema.levels[i].tolist(), places)
+            return self._known_spellings(clean(column, self.options), i, places)
         may_be_digits = kind == "datetime" and column.dtype.is_integer()  # Such as 20240131.
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum) and not may_be_digits:
             return column
@@ -98,9 +98,9 @@ class _Columns:
             raise ValueError(complaint(kind, text, values, places))
         return values
 
-    def _known_spellings(self, text: pl.Series, levels: list[str], places: Places) -> pl.Series:
+    def _known_spellings(self, text: pl.Series, i: int, places: Places) -> pl.Series:
         """Respell levels as training had them, and remark on those that it never had."""
-        known = pl.Series(levels, dtype=pl.String)
+        known = pl.Series(self.schema.levels[i].tolist(), dtype=pl.String)
         for key in (lambda cells: cells.str.normalize("NFC"), _whole_number, fold):
             if not (unseen := ~text.is_in(known.implode())).any():
                 return text
@@ -114,7 +114,8 @@ class _Columns:
                 level = matches.filter(respelled)[0]
                 self.remark((text.name, "case"), f"{places.first(text, respelled)}, read as {level!r}.")
             text = matches.zip_with(respelled, text)
-        if (unseen := ~text.is_in(known.implode())).any():
+        knows_all = len(known) == self.schema.count_levels(i)  # Its file may have withheld some.
+        if knows_all and (unseen := ~text.is_in(known.implode())).any():
             self.remark((text.name, "unseen"), f"{places.first(text, unseen)}, a level new to the model.")
         return text
 

@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from fastforest import plot
+from fastforest._model.printing import as_text
 from fastforest._model.wording import counted, rounded, shortened, spelled
+from fastforest._report.discretion import FEWEST_ROWS, DiscreetWording
 from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._report.reading import Data
 from fastforest._subject import Subject
-from fastforest.plot._tree import readable_depth
+from fastforest.plot._tree import draw_tree, readable_depth
 
 _COLUMNS, _LEVELS, _TERMS, _TEXT_NODES = 200, 8, 100, 500
 _CHOSEN = ("ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
 
 
-def describe_fit(model: Subject) -> Html:
+def describe_fit(model: Subject, ids: set[int]) -> Html:
     schema, classes = model.schema, model.classes
     counts = {"Columns": schema.n_columns}
     if model.task.n_outputs > 1:
@@ -31,7 +32,7 @@ def describe_fit(model: Subject) -> Html:
     parameters = [
         [name, shortened(repr(value), 200)] for name, value in model.estimator.get_params(deep=False).items()
     ]
-    columns = [[schema.label(i), _kind(schema, i)] for i in range(min(schema.n_columns, _COLUMNS))]
+    columns = [[schema.label(i), _kind(schema, i, i in ids)] for i in range(min(schema.n_columns, _COLUMNS))]
     return section(
         "What was fitted",
         None,
@@ -55,36 +56,44 @@ def _sizes(model: Subject) -> dict[str, int]:
     return rows | {"Trees": len(leaves), "Leaves in a tree": round(np.mean(leaves))}
 
 
-def _kind(schema: Any, column: int) -> str:
+def _kind(schema: Any, column: int, is_id: bool) -> str:
     if (levels := schema.levels.get(column)) is None:
         return schema.kind(column)
     names = [shortened(spelled(level, schema.kind(column)), 40) for level in levels[:_LEVELS]]
     noun = "ordered level" if column in schema.ordered else "level"
-    return f"{counted(len(levels), noun)}: {', '.join(names)}" + ", …" * (len(levels) > _LEVELS)
+    n_levels = schema.count_levels(column)
+    if is_id or not names:
+        return counted(n_levels, noun) + ", not listed" * (n_levels > 0)
+    return f"{counted(n_levels, noun)}: {', '.join(names)}" + ", …" * (n_levels > len(names))
 
 
-def describe_tree(model: Subject) -> Html:
+def describe_tree(model: Subject, ids: set[int]) -> Html:
     assert model.fitted is not None
     nodes, depth = model.fitted.structure(), readable_depth(model.fitted)
+    if nodes.n_node_samples[0] < FEWEST_ROWS:
+        return Html()
     text_depth = int(np.count_nonzero(np.bincount(nodes.depth).cumsum() <= _TEXT_NODES)) - 1
-    lines = (
-        joined([line, Html("\n")]) for line in model.estimator.to_text(max_depth=text_depth).splitlines()
-    )
+    wording = DiscreetWording(model.fitted, text_depth, ids)
+    lines = (joined([line, Html("\n")]) for line in as_text(wording).splitlines())
     return section(
         "The tree",
         None,
         note(
             "A row goes left where the test holds. Counts and shares are of the training rows.",
-            f"Drawn to depth {depth} of {nodes.max_depth}; a dashed box has more below it."
-            * (depth < nodes.max_depth),
+            f"Drawn to depth {depth} of {nodes.max_depth}." * (depth < nodes.max_depth),
+            "A dashed box has more below it.",
+            f"No split is shown that sets fewer than {FEWEST_ROWS} rows apart.",
         ),
-        picture(plot.tree(model.estimator), "The tree, which follows as text"),
+        picture(draw_tree(model.fitted, wording.down_to(depth), None), "The tree, which follows as text"),
         folded("As text" + f", to depth {text_depth}" * (text_depth < nodes.max_depth), tag("pre", *lines)),
     )
 
 
-def describe_coefficients(model: Subject, data: Data | None) -> Html:
+def describe_coefficients(model: Subject, data: Data | None, ids: set[int]) -> Html:
     names, coefs = model.estimator.coef_names_, np.atleast_2d(model.estimator.coef_)
+    # A term's name is all that every kind of linear model has to tell its columns by.
+    marks = [f"{model.schema.label(column)}=" for column in ids]
+    is_of_id = np.array([any(mark in name for mark in marks) for name in names], bool)
     spreads = None if data is None or model.linear is None else model.linear.term_spreads(data.matrix)
     stderrs = getattr(model.estimator, "coef_stderr_", None)
     order = "their size, which depends on the units"
@@ -95,18 +104,20 @@ def describe_coefficients(model: Subject, data: Data | None) -> Html:
         zip(coefs, np.atleast_1d(model.estimator.intercept_), strict=True)
     ):
         effects = values if spreads is None else values * spreads
-        top = np.lexsort((-abs(effects), values == 0))[: min(np.count_nonzero(values), _TERMS)]
+        is_listed = (values != 0) & ~is_of_id
+        top = np.lexsort((-abs(effects), ~is_listed))[: min(is_listed.sum(), _TERMS)]
         columns = {"coefficient": values[top]}
         if stderrs is not None:
             columns["standard error"] = np.atleast_2d(stderrs)[output, top]
-        n_zero = int((values == 0).sum())
-        n_small = len(values) - len(top) - n_zero
+        n_zero, n_small = int((values == 0).sum()), int(is_listed.sum()) - len(top)
+        n_ids = len(values) - n_zero - int(is_listed.sum())
         parts += [
             _coefficients_heading(model, output, len(coefs)),
             bars([names[term] for term in top], columns, effects[top], "term"),
             note(
                 f"The intercept is {rounded(intercept, 6)}.",
                 f"Smaller, and not listed: {counted(n_small, 'term')}." if n_small else "",
+                f"Of levels that may be IDs, and not listed: {counted(n_ids, 'term')}." if n_ids else "",
                 f"Exactly 0, and not listed: {counted(n_zero, 'term')}." if n_zero else "",
             ),
         ]

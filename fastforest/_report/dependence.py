@@ -14,10 +14,10 @@ from fastforest.plot._dependence import MOST_OUTPUTS, highest_outputs
 _COLUMNS, _ROWS, _LEVELS = 6, 500, 10
 
 
-def describe_dependence(model: Subject, data: Data, ranked: np.ndarray) -> Html:
+def describe_dependence(model: Subject, data: Data, ranked: list[int]) -> Html:
     sample = data.sample(_ROWS)
     grids: dict[int, np.ndarray] = {}
-    for column in ranked.tolist():
+    for column in ranked:
         most = _LEVELS if column in model.schema.levels else GRID_POINTS
         if len(grids) < _COLUMNS and len(grid := grid_of(model.schema, data.matrix, column, most)) > 1:
             grids[column] = grid

@@ -1,70 +1,65 @@
-"""How wrong the predictions are: scores, and a confusion matrix or residuals."""
+"""How wrong the predictions are: scores, and a confusion matrix, residuals or survival curves."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
-from fastforest._model.tasks import Survival
+from fastforest._model.summaries import ERROR_TABLES, Errors
 from fastforest._model.wording import counted, rounded, shortened
+from fastforest._oob.errors import MATRIX_CLASSES
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, table, tag
-from fastforest._report.survival import describe_risks
 from fastforest._subject import Subject
 from fastforest.plot._axes import get_axes
+from fastforest.plot._survival import draw_steps
 
-_MATRIX_CLASSES, _CONFUSIONS, _POINTS = 30, 20, 3000
 _NEW_CLASS = "(new to the model)"
+# Each title, the figure that it shows, and how.
+_FIGURES: list[tuple[str, str, Callable[[float], str]]] = [
+    ("Accuracy", "accuracy", "{:.2%}".format),
+    ("Error rate", "accuracy", lambda accuracy: f"{1 - accuracy:.2%}"),
+    ("Mean recall", "mean_recall", "{:.2%}".format),
+    ("Commonest class", "commonest_class", "{:.2%}".format),
+    ("Area under ROC", "roc_auc", "{:.4f}".format),
+    ("R²", "r2", "{:.4f}".format),
+    ("RMS error", "rms_error", rounded),
+    ("Mean absolute error", "mean_absolute_error", rounded),
+    ("SD of the target", "target_sd", rounded),
+    ("Harrell's C", "concordance", "{:.4f}".format),
+    ("Events", "events", "{:,.0f}".format),
+    ("Censored", "censored", "{:,.0f}".format),
+]
 
 
-def describe_errors(
-    model: Subject, cells: np.ndarray, y: np.ndarray, weights: Any, targets: list[str]
-) -> Html:
-    """Of the rows that have a prediction and a weight."""
-    is_scored = ~np.isnan(cells[:, 0]) & (True if weights is None else weights > 0)
-    if not is_scored.any():
+def describe_errors(model: Subject, errors: Errors, targets: list[str]) -> Html:
+    if not errors.outputs:
         return note("No row was left out of any bag, so there is nothing to score.")
     parts = [
         note(
-            f"{counted(is_scored.sum(), 'row')}.",
-            f"Not scored, as weightless or in every bag: {(~is_scored).sum():,}." * (not is_scored.all()),
-            "The scores are weighted; counts and pictures are not." * (weights is not None),
+            f"{counted(errors.n_scored, 'row')}.",
+            f"Not scored, as weightless or in every bag: {errors.n_unscored:,}." * (errors.n_unscored > 0),
+            "The scores are weighted; counts and pictures are not." * errors.is_weighted,
         )
     ]
-    weights = None if weights is None else weights[is_scored] / weights.max()
-    for output, (part, truth) in enumerate(
-        zip(model.task.by_output(cells[is_scored]), y[is_scored].T, strict=True)
-    ):
-        if y.shape[1] > 1:
+    for output, (figures, tables) in enumerate(errors.outputs):
+        if len(errors.outputs) > 1:
             parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
-        if classes := model.classes:
-            parts += _classes(part, truth.astype(np.intp), weights, classes[output].tolist())
-        elif isinstance(model.task, Survival):
-            parts += describe_risks(model.task, part, truth[:, None], weights)
-        else:
-            parts += _numbers(part[:, 0], truth, weights)
+        known = [(title, figures[key], show) for title, key, show in _FIGURES if key in figures]
+        parts.append(facts({title: "undefined" if np.isnan(x) else show(x) for title, x, show in known}))
+        if "confusions" in tables and model.classes:
+            labels = model.classes[output].tolist()
+            draw = _confusion_matrix if len(labels) <= MATRIX_CLASSES else _commonest_confusions
+            parts += draw(tables["confusions"].astype(np.int64), [*labels, _NEW_CLASS])
+        if {"bands", "histogram"} <= tables.keys():
+            parts += _residuals(tables["bands"], tables["histogram"])
+        if "survival" in tables:
+            parts += _survival(tables["survival"])
     return joined(parts)
 
 
-def _classes(shares: np.ndarray, truth: np.ndarray, weights: Any, labels: list[Any]) -> list[Html]:
-    guesses = shares.argmax(axis=1)
-    truth = np.where(truth < 0, len(labels), truth)
-    accuracy, totals = np.average(guesses == truth, weights=weights), np.bincount(truth, weights)
-    hits = np.bincount(truth, (guesses == truth) * (1 if weights is None else weights))
-    scores = {
-        "Accuracy": f"{accuracy:.2%}",
-        "Error rate": f"{1 - accuracy:.2%}",
-        "Mean recall": f"{(hits[totals > 0] / totals[totals > 0]).mean():.2%}",
-        "Commonest class": f"{totals.max() / totals.sum():.2%}",
-    }
-    if len(labels) == len(totals) == 2 and totals.all():
-        scores["Area under ROC"] = f"{metrics.roc_auc_score(truth, shares[:, 1], sample_weight=weights):.4f}"
-    show = _confusion_matrix if len(labels) <= _MATRIX_CLASSES else _commonest_confusions
-    return [facts(scores), *show(truth, guesses, [*labels, _NEW_CLASS])]
-
-
-def _confusion_matrix(truth: np.ndarray, guesses: np.ndarray, labels: list[Any]) -> list[Html]:
+def _confusion_matrix(confusions: np.ndarray, labels: list[Any]) -> list[Html]:
     counts = np.zeros((len(labels), len(labels) - 1), np.int64)
-    np.add.at(counts, (truth, guesses), 1)
+    counts[confusions[:, 0], confusions[:, 1]] = confusions[:, 2]
     rows = []
     for actual in np.flatnonzero(counts.any(axis=1)):
         cells, shares = [], counts[actual] / counts[actual].sum()
@@ -78,38 +73,37 @@ def _confusion_matrix(truth: np.ndarray, guesses: np.ndarray, labels: list[Any])
     return [tag("h3", "Confusion matrix"), explained, table(header, rows, "matrix")]
 
 
-def _commonest_confusions(truth: np.ndarray, guesses: np.ndarray, labels: list[Any]) -> list[Html]:
-    pairs, counts = np.unique(np.column_stack([truth, guesses])[truth != guesses], axis=0, return_counts=True)
-    order = np.argsort(-counts, kind="stable")[:_CONFUSIONS]
-    rows = [[labels[pairs[i, 0]], labels[pairs[i, 1]], f"{counts[i]:,}"] for i in order]
-    return [tag("h3", "Commonest confusions"), table(["actual", "predicted", "rows"], rows)]
+def _commonest_confusions(confusions: np.ndarray, labels: list[Any]) -> list[Html]:
+    rows = [[labels[actual], labels[guess], f"{count:,}"] for actual, guess, count in confusions]
+    return [tag("h3", "Commonest confusions"), table(ERROR_TABLES["confusions"], rows)]
 
 
-def _numbers(predictions: np.ndarray, truth: np.ndarray, weights: Any) -> list[Html]:
-    residuals = truth - predictions
-    squared = np.average(residuals**2, weights=weights)
-    variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
-    scores = {
-        "R²": f"{1 - squared / variance:.4f}" if np.ptp(truth) else "undefined",
-        "RMS error": rounded(np.sqrt(squared)),
-        "Mean absolute error": rounded(np.average(abs(residuals), weights=weights)),
-        "SD of the target": rounded(np.sqrt(variance)),
-    }
-    shown = np.random.default_rng(0).permutation(len(truth))[:_POINTS]
-    scatter, histogram = get_axes(None, FIGURE_SIZE), get_axes(None, FIGURE_SIZE)
-    scatter.scatter(predictions[shown], residuals[shown], s=8, alpha=0.45, linewidths=0, rasterized=True)
-    scatter.axhline(0, color="0.3", linewidth=0.8)
-    scatter.set(xlabel="predicted", ylabel="actual - predicted")
-    reach = abs(residuals).max() or 1.0
-    histogram.hist(residuals, bins=41, range=(-reach, reach))
-    histogram.set(xlabel="actual - predicted", ylabel="rows")
-    for ax in scatter, histogram:
+def _residuals(bands: np.ndarray, histogram: np.ndarray) -> list[Html]:
+    trend, bars = get_axes(None, FIGURE_SIZE), get_axes(None, FIGURE_SIZE)
+    trend.errorbar(*bands.T, fmt="o", markersize=4, elinewidth=1)
+    trend.axhline(0, color="0.3", linewidth=0.8)
+    trend.set(xlabel="predicted", ylabel="actual - predicted")
+    starts, ends, counts = histogram.T
+    bars.bar(starts, counts, ends - starts, align="edge")
+    bars.set(xlabel="actual - predicted", ylabel="rows")
+    for ax in trend, bars:
         ax.locator_params(axis="x", nbins=5)
     return [
-        facts(scores),
         tag("h3", "Residuals"),
-        gallery(
-            picture(scatter, "Residuals against predictions"), picture(histogram, "Histogram of residuals")
+        gallery(picture(trend, "Residuals against predictions"), picture(bars, "Histogram of residuals")),
+        note(
+            "A point is the mean of rows with like predictions, with one standard deviation on each side.",
+            "The histogram's outer bars hold all that lies beyond them.",
         ),
-        note(f"The points are {_POINTS:,} rows drawn at random." * (len(truth) > _POINTS)),
+    ]
+
+
+def _survival(curves: np.ndarray) -> list[Html]:
+    present = 1 + np.flatnonzero(~np.isnan(curves[:, 1:]).all(axis=0))
+    names = [ERROR_TABLES["survival"][column] for column in present]
+    ax = draw_steps(get_axes(None, FIGURE_SIZE), curves[:, 0], curves[:, present].T, names, True)
+    return [
+        tag("h3", "Survival by predicted risk"),
+        note("The Kaplan-Meier curve of each quarter of the rows. A good model sets them far apart."),
+        gallery(picture(ax, "Observed survival for each quarter of predicted risk")),
     ]

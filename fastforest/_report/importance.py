@@ -18,13 +18,8 @@ def describe_importance(
 ) -> tuple[Html, np.ndarray]:
     """The section, and the columns from the most important down."""
     fitted = model.fitted
-    if (
-        fitted
-        and source is not None
-        and source.bagged is not None
-        and _leaves_rows_out(fitted, source.bagged)
-    ):
-        return _out_of_bag(model, fitted, source.bagged)
+    if source is not None and source.bagged is not None and _leaves_rows_out(*source.bagged):
+        return _out_of_bag(model, *source.bagged)
     if (
         data is not None
         and source is not None

@@ -6,11 +6,13 @@ from typing import Any
 
 from fastforest import __version__, plot
 from fastforest._model.fitted import FittedModel
-from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.wording import counted, rounded
+from fastforest._oob.errors import measure_errors
+from fastforest._oob.summarising import out_of_bag_errors
 from fastforest._oob.sums import measure_out_of_bag
 from fastforest._report import anatomy
 from fastforest._report.dependence import describe_dependence
+from fastforest._report.discretion import id_columns
 from fastforest._report.errors import describe_errors
 from fastforest._report.importance import describe_importance
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
@@ -48,34 +50,42 @@ def describe_data(data: Data) -> str:
 def _sections(model: Subject, data: Data | None, source: Provenance | None) -> list[Html]:
     errors = [_out_of_bag(model, data, source), _validation(model)]
     if data is not None and source is not None and data.y is not None and source.bagged is None:
-        scores = describe_errors(model, model.scored_cells(data.matrix), data.y, data.weights, data.targets)
+        measured = measure_errors(model.task, model.scored_cells(data.matrix), data.y, data.weights)
+        scores = describe_errors(model, measured, data.targets)
         errors.append(section(f"Error on {data.name}", source.basis, note(source.meaning), scores))
     if not any(errors):
         errors = [section("Error", None, note("The model holds none. Give a table that has the target."))]
-    sections = [anatomy.describe_fit(model), *errors]
+    ids = id_columns(model, data)
+    sections = [anatomy.describe_fit(model, ids), *errors]
     if model.fitted is None:
-        sections.append(anatomy.describe_coefficients(model, data))
+        sections.append(anatomy.describe_coefficients(model, data, ids))
     elif not model.fitted.is_forest:
-        sections.append(anatomy.describe_tree(model))
+        sections.append(anatomy.describe_tree(model, ids))
     importance, ranked = describe_importance(model, data, source)
     if data is None:
         return [*sections, importance, section("Partial dependence", None, note("Give a table to see it."))]
-    return [*sections, importance, describe_dependence(model, data, ranked)]
+    shown = [column for column in ranked.tolist() if column not in ids]
+    return [*sections, importance, describe_dependence(model, data, shown)]
 
 
 def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) -> Html:
     if (forest := model.fitted) is None or forest.bags is None:
         return Html()
-    if data is not None and source is not None and (training := source.bagged) is not None:
-        record: OutOfBag | None = measure_out_of_bag(forest, training)
-        curve = _curve(forest, training) if record and record.counts.any() else Html()
+    curve = note(
+        "For the error as trees are added, give the training table in the order of the fit, with any columns "
+        "of weights and groups."
+    )
+    if source is not None and source.bagged is not None:
+        forest, training = source.bagged
+        errors = out_of_bag_errors(forest, measure_out_of_bag(forest, training))
+        curve = _curve(forest, training) if errors.outputs else Html()
+    elif forest.out_of_bag is not None:
+        errors = out_of_bag_errors(forest, forest.out_of_bag)
+    elif forest.oob_summary is not None:
+        errors = forest.oob_summary.errors
     else:
-        record = forest.out_of_bag
-        curve = note("For the error as trees are added, give the training table, in the order of the fit.")
-    if record is None:
         return Html()
-    targets = data.targets if data else []
-    scores = describe_errors(model, model.out_of_bag_cells(record), record.targets, record.weights, targets)
+    scores = describe_errors(model, errors, data.targets if data else [])
     return section("Error", OUT_OF_BAG, note(MEANINGS[OUT_OF_BAG]), scores, curve)
 
 

@@ -1,14 +1,23 @@
 """Whether a model has seen a table's rows, which decides what its errors there are worth."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.special import gammaln
 
 from fastforest._fit.training import Training
+from fastforest._intake import read_groups, read_weights
+from fastforest._intake.table import learn_withheld_levels
+from fastforest._model.bags import WithheldBags
 from fastforest._model.fitted import FittedModel
-from fastforest._report.reading import Data
+from fastforest._model.withholding import restore_levels
+from fastforest._oob.rebuilding import with_bags
+from fastforest._report.reading import Data, read_as_fitted, read_roles
 from fastforest._subject import Subject
 
 OUT_OF_BAG, TRAINING, HELD_OUT, UNVERIFIED = "out-of-bag", "training", "held-out", "not known to be held-out"
@@ -34,9 +43,16 @@ class Marks(Enum):
     CONCLUSIVE = auto()
 
 
+class Bagged(NamedTuple):
+    """A forest with all that its file withheld, and its training table."""
+
+    forest: FittedModel
+    training: Training
+
+
 class Provenance(NamedTuple):
     basis: str  # Of figures from the whole model on the table.
-    bagged: Training | None  # The table, if the model's bags can be laid over it.
+    bagged: Bagged | None  # If the model's bags can be laid over the table.
     is_presumed: bool = False
 
     @property
@@ -45,28 +61,73 @@ class Provenance(NamedTuple):
 
 
 def trace(model: Subject, data: Data, is_declared_new: bool) -> Provenance:
-    training = _fingerprinted(model, data)
-    marks = _marks_of_training(model, data) if training is None else Marks.CONCLUSIVE
+    own = _fingerprinted(model, data)
+    marks = _marks_of_training(model, data) if own is None else Marks.CONCLUSIVE
     if is_declared_new:
         if marks is Marks.CONCLUSIVE:
             raise ValueError(f"--held-out is wrong: {data.name} is the table that the model was fitted on.")
         return Provenance(HELD_OUT, None)
     if marks is Marks.ABSENT:
         return Provenance(UNVERIFIED, None)
-    has_bags = model.fitted is not None and model.fitted.bags is not None
-    return Provenance(TRAINING, training if data.y is not None and has_bags else None, marks is Marks.WEAK)
+    bagged = None if own is None or data.y is None else _with_bags(model, own, data)
+    return Provenance(TRAINING, bagged, marks is Marks.WEAK)
 
 
-def _fingerprinted(model: Subject, data: Data) -> Training | None:
-    """The table, if it is a forest's own in the same order."""
-    forest = model.fitted
-    if forest is None or (fitted := forest.fingerprint) is None or fitted["rows"] != len(data.matrix):
+def _with_bags(model: Subject, own: Bagged, data: Data) -> Bagged | None:
+    """With the fit's weights and groups, from the model or else the table. None if they are not to be had."""
+    forest, training = own
+    if forest.bags is None or (fitted := forest.fingerprint) is None:
         return None
-    y = np.zeros((len(data.matrix), 1)) if data.y is None else data.y
-    weights = data.weights
-    if weights is None and forest.out_of_bag is not None:
-        weights = forest.out_of_bag.weights
-    training = Training(model.schema, data.matrix, y, model.task, weights)
+    if training.weights is None and "sample_weight" in fitted:
+        if forest.out_of_bag is not None:
+            weights: Iterable[Any] = [forest.out_of_bag.weights]
+        else:
+            weights = _readings(model, data, lambda column: read_weights(column, len(column)))
+        found = _matching(fitted, "sample_weight", (replace(training, weights=each) for each in weights))
+        if found is None:
+            return None
+        training = found
+    if isinstance(forest.bags, WithheldBags) and "groups" in fitted:
+        groups = _readings(model, data, lambda column: read_groups(column, len(column))[0])
+        if (
+            found := _matching(fitted, "groups", (replace(training, groups=each) for each in groups))
+        ) is None:
+            return None
+        training = found
+    return Bagged(with_bags(forest, training), training)
+
+
+def _readings(model: Subject, data: Data, read: Callable[[pl.Series], Any]) -> Iterator[Any]:
+    """What `read` makes of each column that it does not refuse."""
+    for column in read_as_fitted(model, data):
+        with suppress(ValueError, TypeError):
+            yield read(column)
+
+
+def _matching(fitted: dict[str, int], name: str, candidates: Iterable[Training]) -> Training | None:
+    """The first with the checksum that the fit had for one of its arguments."""
+    return next((each for each in candidates if each.fingerprint(1).get(name) == fitted[name]), None)
+
+
+def _withheld_levels(model: Subject, data: Data) -> dict[int, np.ndarray]:
+    table, found = read_as_fitted(model, data), {}
+    for column, _ in model.schema.withheld:
+        if (name := data.roles.columns[column]) in table:
+            alone = replace(model.schema.only(column), names=(name,), withheld=((0, 1),))
+            found[column] = learn_withheld_levels(table.select(name), alone)[0]
+    return found
+
+
+def _fingerprinted(model: Subject, data: Data) -> Bagged | None:
+    """The forest and the table, if that is its own in the same order."""
+    forest, matrix = model.fitted, data.matrix
+    if forest is None or (fitted := forest.fingerprint) is None or fitted["rows"] != len(matrix):
+        return None
+    if forest.schema.withheld:  # The checksum is of the codes among all the levels.
+        forest = restore_levels(forest, _withheld_levels(model, data))
+        matrix = read_roles(data.path, model._replace(schema=forest.schema), data.roles, data.options).matrix
+    y = np.zeros((len(matrix), 1)) if data.y is None else data.y
+    training = Training(forest.schema, matrix, y, model.task, data.weights)
     found = training.fingerprint(forest.n_jobs)
     if found["X"] != fitted["X"]:
         return None
@@ -79,7 +140,7 @@ def _fingerprinted(model: Subject, data: Data) -> Training | None:
         raise ValueError(
             f"{data.name} is the forest's training table, but the fit did not have these weights."
         )
-    return training
+    return Bagged(forest, training)
 
 
 def _marks_of_training(model: Subject, data: Data) -> Marks:

@@ -1,14 +1,18 @@
 """DATA, read with the columns and types of training, and with its target if it has one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from fastforest._reader import ReadOptions
+from fastforest._reader.options import DROPPED
+from fastforest._reader.training import read_file
 from fastforest._subject import Subject
-from fastforest._workflow.labelled import find_roles, read_labelled
+from fastforest._workflow.labelled import Roles, find_roles, read_labelled
 
 
 class Data(NamedTuple):
@@ -18,6 +22,9 @@ class Data(NamedTuple):
     y: np.ndarray | None  # Rows x outputs. A class is its place among the model's, or -1 if it is new.
     weights: np.ndarray | None
     n_left_out: int  # For want of a target.
+    path: Path
+    roles: Roles
+    options: ReadOptions
 
     def sample(self, most: int) -> "Data":
         """At most so many of the rows that have weight, the same ones each time."""
@@ -32,9 +39,28 @@ def read_data(
 ) -> Data:
     if path.exists() and not path.is_file():
         raise ValueError(f"{path}: a report reads its table twice, so it needs a file.")
-    roles = find_roles(path, model, targets, weights, options)
+    return read_roles(path, model, find_roles(path, model, targets, weights, options), options)
+
+
+def read_roles(path: Path, model: Subject, roles: Roles, options: ReadOptions) -> Data:
     blocks = list(read_labelled(path, model, roles, options))
     y = np.concatenate([block.y for block in blocks]) if roles.targets else None
-    row_weights = np.concatenate([block.weights for block in blocks]) if weights else None
+    row_weights = np.concatenate([block.weights for block in blocks]) if roles.weights else None
     matrix = np.concatenate([block.matrix for block in blocks])
-    return Data(path.name, matrix, roles.targets, y, row_weights, sum(block.n_left_out for block in blocks))
+    n_left_out = sum(block.n_left_out for block in blocks)
+    return Data(path.name, matrix, roles.targets, y, row_weights, n_left_out, path, roles, options)
+
+
+def read_as_fitted(model: Subject, data: Data) -> pl.DataFrame:
+    """The columns that could hold what a model's file withheld, typed as the command fit would type them.
+
+    It has no columns if the command would refuse them, or find other rows.
+    """
+    withheld = {data.roles.columns[column]: model.schema.kind(column) for column, _ in model.schema.withheld}
+    wanted = dict.fromkeys(set(data.roles.columns) - set(withheld), DROPPED)
+    options = replace(data.options, categories=tuple(name for name in withheld if withheld[name] == "text"))
+    try:
+        table = read_file(data.path, options, wanted, next(iter(data.targets), None))[0]
+    except ValueError:
+        return pl.DataFrame()
+    return table if len(table) == len(data.matrix) else pl.DataFrame()

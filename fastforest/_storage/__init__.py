@@ -23,7 +23,7 @@ class Saveable:
     def _check_saved_parameters(self) -> None:
         """Raise a ValueError for a parameter that no fit would take, and so no file may hold."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], training_rows: bool = False) -> None:
         """Write the fitted model to one file, which `fastforest.load` opens in this and all later releases.
 
         The file is replaced atomically and holds no code. A parameter that is not plain data, such as a
@@ -32,10 +32,15 @@ class Saveable:
         Parameters
         ----------
         path : str or path
+        training_rows : bool, default=False
+            True also keeps what the model knows of each training row, such as its target, weight, class and
+            group, and every level. False keeps summaries, which give the same intervals, sets and
+            probabilities, and leaves out long lists of levels that no prediction needs.
         """
+        from fastforest._checks import check_flag
         from fastforest._storage.model_file import save
 
-        save(self, path)
+        save(self, path, check_flag(training_rows, "training_rows"))
 
     def __getstate__(self) -> dict[str, Any]:
         from fastforest._storage.state import pickled_state

@@ -13,6 +13,7 @@ SCHEMA_ATTRIBUTES = ("_schema", "n_features_in_", "feature_names_in_")
 
 
 def describe_columns(schema: Schema) -> dict[str, Any]:
+    withheld = dict(schema.withheld)
     return {
         "count": schema.n_columns,
         "names": None if schema.names is None else list(schema.names),
@@ -20,6 +21,7 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
         "typed": [
             {"column": int(column), "kind": schema.kind(column), "levels": schema.levels.get(column)}
             | ({"ordered": True} if column in schema.ordered else {})
+            | ({"withheld": withheld[column]} if column in withheld else {})
             for column in sorted({*schema.kinds, *schema.levels})
         ],
     }
@@ -31,7 +33,7 @@ def restore_columns(section: Any) -> Schema:
         require(all(isinstance(name, str) for name in names), "a column's name is not text")
         require(len(set(names)) == len(names) == n_columns, "the columns do not have one name each")
     schema, column = Schema(n_columns, None if names is None else tuple(names)), -1
-    ordered = set()
+    ordered, withheld = set(), []
     for typed in entry(section, "typed", list):
         column = integer(typed, "column", column + 1, n_columns - 1)
         kind, levels = entry(typed, "kind", str), entry(typed, "levels", np.ndarray | None)
@@ -45,6 +47,9 @@ def restore_columns(section: Any) -> Schema:
         if levels is not None:
             _check_levels(levels, kind, column in ordered, f"the levels of column {column}")
             schema.levels[column] = levels
+            if "withheld" in typed:
+                withheld.append((column, integer(typed, "withheld", 1, limits.MAX_LEVELS)))
+    schema = replace(schema, withheld=tuple(withheld))
     targets = entry(section, "targets", list | None) if "targets" in section else None  # Not in version 1.
     require(all(isinstance(name, str) for name in targets or ()), "a target's name is not text")
     return replace(schema, ordered=frozenset(ordered), targets=tuple(targets) if targets else None)

@@ -1,5 +1,6 @@
 """The fitted state of the linear estimators."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,8 @@ FIELDS: dict[str, Fields] = {
     },
 }
 
+_LONG_LIST = 100  # Levels. Leaving any out changes the length of `coef_`, so a shorter list stays.
+
 
 def attributes(estimator: Any, kind: str) -> set[str]:
     """Those of an estimator that its fitted state stands for."""
@@ -124,6 +127,34 @@ def attributes(estimator: Any, kind: str) -> set[str]:
 
 def _has_classes(kind: str) -> bool:
     return KINDS[kind].task == "classification"
+
+
+def shareable(estimator: Any, kind: str) -> Any:
+    """A copy without each row's validation errors, or a long list of levels whose coefficients are 0."""
+    twin = copy.copy(estimator)
+    vars(twin).pop("cv_results_", None)
+    by_term = {key for key, field in FIELDS[kind].items() if {"terms", "design"} & set(field.axes.split())}
+    if by_term == {"coef"} and any(len(levels) >= _LONG_LIST for levels in twin._schema.levels.values()):
+        _withhold_levels(twin)
+    return twin
+
+
+def _withhold_levels(estimator: Any) -> None:
+    from fastforest._model.withholding import keep_levels, with_lookalikes  # These bring the trees' kernels.
+
+    schema, coef, sources = estimator._schema, estimator.coef_, estimator._encoding.sources
+    is_kept, needed = np.ones(len(sources), bool), {}
+    for column, levels in schema.levels.items():
+        terms = np.flatnonzero(sources == column)[: len(levels)]  # The mark of its gaps comes later.
+        is_needed = with_lookalikes(levels, np.count_nonzero(np.atleast_2d(coef)[:, terms], axis=0) > 0)
+        if np.count_nonzero(~is_needed) >= _LONG_LIST:
+            is_kept[terms] = needed[column] = is_needed
+    if needed:
+        estimator._schema, estimator.coef_ = keep_levels(schema, needed), coef[..., is_kept]
+
+
+def check_has_rows(estimator: Any) -> None:
+    """A linear model needs no rows for any call, so it is saved with those that it has."""
 
 
 def describe(estimator: Any, kind: str) -> dict[str, Any]:

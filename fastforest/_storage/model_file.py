@@ -28,7 +28,7 @@ _DAMAGE = (
 )
 
 
-def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+def save(estimator: Any, path: str | os.PathLike[str], training_rows: bool) -> None:
     check_is_fitted(estimator)
     kind, name = state.kind_of(estimator), type(estimator).__name__
     if kind is None or type(estimator) is not state.class_of(kind):
@@ -36,10 +36,13 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
             f"A model file holds no code, so it cannot bring back the subclass {name}. Pickle it."
         )
     family = state.family_of(kind)
+    if training_rows:
+        family.check_has_rows(estimator)
     arrays: dict[str, Any] = {}
     try:
         family.check(estimator, kind)  # Or the file could not be opened.
-        fitted = encode(family.describe(estimator, kind), "fitted", arrays)
+        saved = estimator if training_rows else family.shareable(estimator, kind)
+        fitted = encode(family.describe(saved, kind), "fitted", arrays)
     except NotPlainError as error:
         raise TypeError(f"This {name} cannot be saved: {error}. Use text or numbers, or pickle it.") from None
     except ValueError as error:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import limits
-from fastforest._model.bags import MOST_DRAWS, Bags, StratifiedBags, WeightedBags
+from fastforest._model.bags import MOST_DRAWS, Bags, StratifiedBags, WeightedBags, WithheldBags
 from fastforest._model.fitted import Fingerprint, FittedModel
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.tasks import Classification
@@ -48,6 +48,7 @@ def restore_sampling(model: FittedModel, fitted: dict[str, Any]) -> FittedModel:
     table, bags, out_of_bag = (entry(fitted, key, dict | None) for key in ("table", "bags", "out_of_bag"))
     require(table is not None or bags is None, "it has bags, but no table")
     require(bags is not None or out_of_bag is None, "it has out-of-bag results, but no bags")
+    require(out_of_bag is None or "digest" not in (bags or ()), "it has out-of-bag rows, but not their bags")
     if table is None:
         return replace(model, is_forest=True)
     fingerprint = _restore_fingerprint(table)
@@ -67,7 +68,16 @@ def _restore_fingerprint(table: dict[str, Any]) -> Fingerprint:
     return {"rows": n_rows} | {_CHECKSUMS[key]: int(entry(checksums, key, str), 16) for key in checksums}
 
 
+def _restore_withheld(section: dict[str, Any], n_rows: int) -> WithheldBags:
+    n_units, replace = integer(section, "n_units", 1, n_rows), entry(section, "replace", bool)
+    n_draws = integer(section, "n_draws", 1, MOST_DRAWS if replace else n_units)
+    is_even, digest = entry(section, "is_even", bool), entry(section, "digest", str)
+    return WithheldBags(n_rows, n_units, n_draws, replace, None, is_even, digest)
+
+
 def _restore_bags(section: dict[str, Any], n_rows: int) -> Bags:
+    if "digest" in section:
+        return _restore_withheld(section, n_rows)
     units, replace = entry(section, "units", np.ndarray | None), entry(section, "replace", bool)
     n_units = integer(section, "n_units", n_rows if units is None else 1, n_rows)
     if units is not None:

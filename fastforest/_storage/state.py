@@ -34,7 +34,7 @@ def kind_of(estimator: Any) -> str | None:
 
 
 def family_of(kind: str) -> ModuleType:
-    """The module with `attributes`, `describe`, `restore` and `check` for a kind."""
+    """The module with `attributes`, `describe`, `restore`, `check` and `shareable` for a kind."""
     family = "linear" if KINDS[kind].shape == "linear" else "tree"
     return importlib.import_module(f"fastforest._storage.{family}_models")
 

@@ -1,14 +1,17 @@
 """The fitted state of trees and forests."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
 from fastforest._catalogue import KINDS
 from fastforest._model.fitted import ATTRIBUTE, FittedModel, Pruning, Shaping, assign_model, fitted_model
+from fastforest._oob.summarising import without_rows
 from fastforest._storage import Saveable
 from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.columns import describe_columns, restore_columns
 from fastforest._storage.sampling import describe_sampling, restore_sampling
+from fastforest._storage.summaries import describe_summaries, restore_summaries
 from fastforest._storage.tasks import describe_task, restore_task
 from fastforest._storage.trees import describe_trees, restore_trees
 
@@ -20,6 +23,21 @@ def attributes(estimator: Any, kind: str) -> set[str]:
     return {ATTRIBUTE, *fitted_model(estimator).attributes()}
 
 
+def shareable(estimator: Any, kind: str) -> Any:
+    """A copy that knows no more of its training rows than its trees do."""
+    twin = copy.copy(estimator)
+    assign_model(twin, without_rows(fitted_model(twin)))
+    return twin
+
+
+def check_has_rows(estimator: Any) -> None:
+    if fitted_model(estimator).lacks_rows:
+        raise ValueError(
+            "training_rows=True needs the training rows, and this model came from a file without them. "
+            "Call restore_training_rows with the arguments of its fit first."
+        )
+
+
 def describe(estimator: Any, kind: str) -> dict[str, Any]:
     model = fitted_model(estimator)
     fitted = {
@@ -29,7 +47,7 @@ def describe(estimator: Any, kind: str) -> dict[str, Any]:
         "trees": describe_trees(model.ensemble),
     }
     if model.is_forest:
-        fitted |= describe_sampling(model)
+        fitted |= describe_sampling(model) | describe_summaries(model)
     if model.pruning is not None:
         fitted["pruning"] = {
             "ccp_alpha": model.pruning.ccp_alpha,
@@ -50,7 +68,7 @@ def restore(estimator: Any, kind: str, fitted: dict[str, Any]) -> None:
     max_features = integer(fitted, "max_features", 1, schema.n_columns)
     model = FittedModel(schema, ensemble, max_features, Shaping.of(estimator))
     if KINDS[kind].shape == "forest":
-        model = restore_sampling(model, fitted)
+        model = restore_summaries(restore_sampling(model, fitted), fitted)
     else:
         require(len(model.trees) == 1, f"a {kind} has one tree")
     if KINDS[kind].shape == "pruned tree":

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model, has_model
+from fastforest._oob.summarising import out_of_bag_cells
 from fastforest._reader import ReadOptions
 from fastforest._selection import make_folds
 from fastforest._subject import Subject
@@ -70,7 +71,7 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
     tally = Tally(subject.task, metrics)
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
         weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
-        tally.add(subject.out_of_bag_cells(record), record.targets, weights)
+        tally.add(out_of_bag_cells(subject.fitted, record), record.targets, weights)
         return Assessment(OUT_OF_BAG, tally.scores(), table.n_rows)
     matrix, y = _arrays(subject, table)
     if not may_refit:

@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from fastforest._dataset.dataset import Dataset, check_alone
 from fastforest._estimators.forest import Forest
+from fastforest._estimators.training_table import with_training_table
 from fastforest._fit.training import Training
-from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import FittedModel, fitted_model
 
 
@@ -61,49 +60,9 @@ def fitted_table(
     caller: str,
     *,
     needs_bags: bool = True,
-) -> Training:
-    """The arguments of the forest's `fit`, read again. Any others are refused."""
-    fitted = forest.fingerprint
-    if fitted is None:
-        raise ValueError(
-            f"{caller} needs one training table, but this forest's trees were fitted on different tables or "
-            "bags, by merge or warm_start."
-        )
-    if needs_bags and forest.bags is None:
+) -> tuple[FittedModel, Training]:
+    """The forest with all that its file withheld, and the arguments of its `fit`, with X as an array."""
+    if needs_bags and forest.fingerprint is not None and forest.bags is None:
         raise no_bags(caller)
-    refusal = f"{caller} needs the table that the forest was fitted on, in the same order, but"
-    if isinstance(X, Dataset):
-        check_alone(y=y, sample_weight=sample_weight, groups=groups)
-        training = X._file.training(type(forest.task), forest.usage.owner, limit_in_bytes(None))
-        if training.schema != forest.schema:
-            raise ValueError(f"{refusal} X differs in its columns or their levels.")
-        _check_rows(training.n_rows, fitted["rows"], refusal)
-    else:
-        try:
-            matrix = forest.read(X)
-        except ValueError as error:
-            raise ValueError(f"{refusal} X differs. {error}") from error
-        _check_rows(matrix.shape[0], fitted["rows"], refusal)
-        training = Training.of_matrix(
-            forest.schema, matrix, y, sample_weight, groups, task=type(forest.task), owner=forest.usage.owner
-        )
-    given = training.fingerprint(forest.n_jobs)
-    # The checksum of y sees neither the names of classes nor an output of zeros.
-    if training.task != forest.task:
-        given["y"] = -1
-    if faults := [
-        _fault(name, given, fitted) for name in given | fitted if given.get(name) != fitted.get(name)
-    ]:
-        raise ValueError(f"{refusal} {' and '.join(faults)}.")
-    return training.decoded(forest.n_jobs)
-
-
-def _check_rows(n_given: int, n_fitted: int, refusal: str) -> None:
-    if n_given != n_fitted:
-        raise ValueError(f"{refusal} X has {n_given:,} rows and the fit had {n_fitted:,}.")
-
-
-def _fault(name: str, given: dict[str, int], fitted: dict[str, int]) -> str:
-    if name not in given:
-        return f"{name} is missing (the fit had it)"
-    return f"{name} differs" if name in fitted else f"{name} is given (the fit had none)"
+    forest, training = with_training_table(forest, X, y, sample_weight, groups, caller)
+    return forest, training.decoded(forest.n_jobs)

@@ -40,7 +40,7 @@ def oob_curve(
         are none.
     """
     model = forest_model(forest, "oob_curve")
-    training = fitted_table(model, X, y, sample_weight, groups, "oob_curve")
+    model, training = fitted_table(model, X, y, sample_weight, groups, "oob_curve")
     if scoring is None:
         errors = staged_errors(model, training)
     else:

@@ -45,7 +45,9 @@ class ForestNeighbors:
         """Note the rows in each leaf. `X`, `y`, `sample_weight` and `groups` are the forest's own."""
         forest = copy.copy(self.forest)  # A later fit of the original must not change the trees under us.
         model = forest_model(forest, "ForestNeighbors")
-        training = fitted_table(model, X, y, sample_weight, groups, "ForestNeighbors", needs_bags=False)
+        model, training = fitted_table(
+            model, X, y, sample_weight, groups, "ForestNeighbors", needs_bags=False
+        )
         self._members, self._y, self._forest = _leaf_members(model, training), training.y, forest
         return self
 

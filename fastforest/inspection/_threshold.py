@@ -8,7 +8,7 @@ import numpy as np
 
 from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.tasks import Classification
-from fastforest._oob.operating_points import OperatingPoints, Outcomes, out_of_bag_outcomes
+from fastforest._oob.operating_points import Curve, OperatingPoints, out_of_bag_curve
 from fastforest.inspection._arguments import forest_model
 
 _MOST_CANDIDATES = 500  # Each costs a call of the scorer.
@@ -52,6 +52,7 @@ def choose_threshold(
     Parameters
     ----------
     forest : a classification forest fitted with `oob_score`
+        If its file was saved without the training rows, the choice is among the thresholds that it kept.
     scoring : a scorer of labels, or its name, default=None
         What is made highest. None is the precision under `min_recall`, the recall under `min_precision`
         alone, and otherwise "f1". A scorer is tried at up to 500 thresholds.
@@ -67,8 +68,8 @@ def choose_threshold(
     Threshold
     """
     model = forest_model(forest, "choose_threshold")
-    outcomes = out_of_bag_outcomes(model, pos_label, calibrated, "choose_threshold")
-    points = OperatingPoints.of(outcomes)
+    curve = out_of_bag_curve(model, pos_label, calibrated, "choose_threshold")
+    points = curve.points
     candidates = _candidates(points, min_recall, min_precision)
     if scoring is None and min_recall is not None:
         scores = points.precision[candidates]
@@ -78,12 +79,12 @@ def choose_threshold(
         spaced = np.linspace(0, len(candidates) - 1, min(len(candidates), _MOST_CANDIDATES))
         candidates = candidates[spaced.round().astype(np.intp)]
         assert isinstance(model.task, Classification)
-        scores = _scores("f1" if scoring is None else scoring, model.task, outcomes, points, candidates)
+        scores = _scores("f1" if scoring is None else scoring, model.task, curve, candidates)
     if np.isnan(scores).all():
         raise ValueError(f"The metric {scoring!r} has no value at any threshold.")
     best = candidates[np.nanargmax(scores)]
     figures = np.nanmax(scores), points.precision[best], points.recall[best], points.false_positive_rate[best]
-    return Threshold(float(points.thresholds[best]), outcomes.label, *map(float, figures))
+    return Threshold(float(points.thresholds[best]), curve.label, *map(float, figures))
 
 
 def _candidates(points: OperatingPoints, min_recall: Any, min_precision: Any) -> np.ndarray:
@@ -102,15 +103,14 @@ def _candidates(points: OperatingPoints, min_recall: Any, min_precision: Any) ->
     return np.flatnonzero(is_allowed)
 
 
-def _scores(
-    scoring: Any, task: Classification, outcomes: Outcomes, points: OperatingPoints, candidates: np.ndarray
-) -> np.ndarray:
+def _scores(scoring: Any, task: Classification, curve: Curve, candidates: np.ndarray) -> np.ndarray:
+    points = curve.points
     if isinstance(scoring, str):  # A name has no positive class of its own, so it takes ours.
         task, positive = Classification([np.arange(2)]), 1
     elif task.n_cells > 2:
         raise ValueError("With more than two classes, choose_threshold takes a scorer's name, not a scorer.")
     else:
-        positive = outcomes.code
+        positive = curve.code
     metric = Metric.of(scoring, task)
     if not metric.is_of_labels:
         raise ValueError(
@@ -123,8 +123,9 @@ def _scores(
         return metric.score(np.eye(2)[np.where(is_called, positive, 1 - positive)], y, weights)
 
     with without_metric_warnings():
-        if metric.pools_rows:
+        if metric.pools_rows or (curve.outcomes is None and metric._takes_weights()):
             is_called, is_positive = np.array([[True, True, False, False], [True, False, True, False]])
             return np.array([score(is_called, is_positive, points.confusion(each)) for each in candidates])
+        outcomes = curve.rows("A scorer that takes no weights")
         calls = (outcomes.probabilities >= threshold for threshold in points.thresholds[candidates])
         return np.array([score(is_called, outcomes.is_positive, outcomes.weights) for is_called in calls])

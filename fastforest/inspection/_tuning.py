@@ -1,20 +1,20 @@
 """Choosing a forest's parameters by its out-of-bag error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from fastforest._estimators.base import check_estimator_parameters, fit_training, read_training
+from fastforest._estimators.training_table import with_out_of_bag
 from fastforest._fit.bags import plan_bags
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._metrics import Metric
 from fastforest._model.bags import StratifiedBags
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model
-from fastforest._oob.scoring import names_metric, with_score
-from fastforest._oob.sums import measure_out_of_bag
+from fastforest._oob.scoring import names_metric
 from fastforest._warnings import warn
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
 from fastforest.inspection._curve import staged_errors, staged_losses
@@ -128,8 +128,7 @@ def _add_out_of_bag(forest: Any, training: Training) -> None:
     """Make a fitted forest what it would be with `oob_score=True`, and so able to give intervals or sets."""
     if not forest.oob_score:
         model = fitted_model(forest.set_params(oob_score=True))
-        record = with_score(measure_out_of_bag(model, training), model.task, True, stacklevel=3)
-        assign_model(forest, replace(model, out_of_bag=record))
+        assign_model(forest, with_out_of_bag(model, training, True))
 
 
 def _default_grid(forest: Any, training: Training) -> dict[str, list[Any]]:

@@ -42,16 +42,13 @@ def roc(
     ax: Any = None,
 ) -> Any:
     """The ROC curve: recall against the false positive rate. The legend gives the area under it."""
-    from fastforest._oob.operating_points import OperatingPoints
-
-    outcomes = _outcomes(model, (X, y, sample_weight), pos_label, False, "plot.roc")
-    points = OperatingPoints.of(outcomes)
+    positive, _, points, _ = _curve(model, (X, y, sample_weight), pos_label, False, "plot.roc")
     rates, recalls = np.append(0, points.false_positive_rate), np.append(0, points.recall)
     ax = get_axes(ax, _SIZE)
-    ax.plot(rates, recalls, label=_entry(label, X, f"AUC {np.trapezoid(recalls, rates):.3f}"))
+    ax.plot(rates, recalls, label=_entry(label, X, f"AUC {points.roc_auc:.3f}"))
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.set(xlim=_LIMITS, ylim=_LIMITS)
-    return _finish(ax, "false positive rate", f"recall of class {outcomes.label}", "lower right")
+    return _finish(ax, "false positive rate", f"recall of class {positive}", "lower right")
 
 
 def precision_recall(
@@ -65,17 +62,14 @@ def precision_recall(
     ax: Any = None,
 ) -> Any:
     """Precision against recall. The legend gives the average precision, and a dashed line that of chance."""
-    from fastforest._oob.operating_points import OperatingPoints
-
-    outcomes = _outcomes(model, (X, y, sample_weight), pos_label, False, "plot.precision_recall")
-    points = OperatingPoints.of(outcomes)
+    positive, _, points, _ = _curve(model, (X, y, sample_weight), pos_label, False, "plot.precision_recall")
     recalls, precisions = np.append(0, points.recall), np.append(points.precision[0], points.precision)
     entry = _entry(label, X, f"AP {np.sum(np.diff(recalls) * points.precision):.3f}")
     ax = get_axes(ax, _SIZE)
     ax.plot(recalls, precisions, drawstyle="steps-pre", label=entry)
     ax.axhline(precisions[-1], **_GUIDE)
     ax.set(xlim=_LIMITS, ylim=_LIMITS)
-    return _finish(ax, f"recall of class {outcomes.label}", "precision", "lower left")
+    return _finish(ax, f"recall of class {positive}", "precision", "lower left")
 
 
 def reliability(
@@ -94,7 +88,8 @@ def reliability(
     from scipy.stats import norm
 
     check_count(n_bins, "n_bins", 1)
-    outcomes = _outcomes(model, (X, y, sample_weight), pos_label, calibrated, "plot.reliability")
+    curve = _curve(model, (X, y, sample_weight), pos_label, calibrated, "plot.reliability")
+    outcomes = curve.rows("plot.reliability without X")
     probabilities, weights = outcomes.probabilities, outcomes.weights / outcomes.weights.max()
     bins = np.unique(np.minimum(probabilities * n_bins, n_bins - 1).astype(np.intp), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
@@ -110,7 +105,7 @@ def reliability(
     ax.vlines(predicted, middle - half, middle + half, color=line.get_color(), linewidth=1, alpha=0.5)
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.set(xlim=_LIMITS, ylim=(_LIMITS[0], 1.2), yticks=np.linspace(0, 1, 6))  # With room for the legend.
-    return _finish(ax, f"predicted probability of class {outcomes.label}", "observed share", "upper left")
+    return _finish(ax, f"predicted probability of class {curve.label}", "observed share", "upper left")
 
 
 _RELIABILITY_PARAMETERS = """\
@@ -123,15 +118,15 @@ for _function, _own in (roc, ""), (precision_recall, ""), (reliability, _RELIABI
     _function.__doc__ = f"{_function.__doc__}\n{_PARAMETERS.format(_own)}"
 
 
-def _outcomes(model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated: bool, caller: str) -> Any:
+def _curve(model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated: bool, caller: str) -> Any:
     """`rows` are the user's X, y and sample_weight."""
     from fastforest._intake import read_labels, read_weights
-    from fastforest._oob.operating_points import Outcomes, out_of_bag_outcomes
+    from fastforest._oob.operating_points import Curve, out_of_bag_curve
     from fastforest.inspection._arguments import check_forest, forest_model
 
     X, y, sample_weight = rows
     if all(part is None for part in rows):
-        return out_of_bag_outcomes(forest_model(model, f"{caller} without X"), pos_label, calibrated, caller)
+        return out_of_bag_curve(forest_model(model, f"{caller} without X"), pos_label, calibrated, caller)
     if X is None or y is None:
         raise ValueError(f"{caller} takes both X and y, or neither for the out-of-bag predictions.")
     if not hasattr(model, "predict_proba"):
@@ -147,7 +142,7 @@ def _outcomes(model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated
     weights = read_weights(sample_weight, len(shares))
     weights = np.ones(len(shares)) if weights is None else weights
     kept = weights > 0
-    return Outcomes.of(model.classes_, pos_label, shares[kept], codes[kept], weights[kept])
+    return Curve.of(model.classes_, pos_label, shares[kept], codes[kept], weights[kept])
 
 
 def _entry(label: str | None, X: Any, figure: str) -> str:

@@ -50,12 +50,16 @@ def tree(
     wording = Wording(
         fitted, readable_depth(fitted) if max_depth is None else max_depth, feature_names, digits
     )
-    nodes = wording.nodes()
-    if len(nodes) > MOST_BOXES:
+    if (n_shown := len(wording.nodes())) > MOST_BOXES:
         raise ValueError(
-            f"max_depth={max_depth} shows {len(nodes):,} nodes; the limit is {MOST_BOXES:,}. "
+            f"max_depth={max_depth} shows {n_shown:,} nodes; the limit is {MOST_BOXES:,}. "
             "Lower it, or use to_text() or to_dot()."
         )
+    return draw_tree(fitted, wording, ax)
+
+
+def draw_tree(fitted: FittedModel, wording: Wording, ax: Any) -> Any:
+    nodes = wording.nodes()
     labels = {node: _label(wording, node) for node in nodes}
     across, width = _lay_out(wording, nodes, labels)
     row_height = _LINE * (max(map(len, labels.values())) + 4)

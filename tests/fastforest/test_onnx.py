@@ -126,6 +126,18 @@ def test_trees_of_one_leaf_among_others(family):
     assert_reproduced(family(2).fit(X, [4, 4, 4]), X)
 
 
+@pytest.mark.parametrize("y", [[9, 1, 1, 2], [2, 1, 1, 9]], ids=["left", "right"])
+def test_no_root_has_a_leaf_and_a_node_of_one_number(y):
+    """onnxruntime 1.23 takes such a root for a leaf."""
+    X = np.arange(4.0)[:, None]
+    model = ff.RandomForestRegressor(4, bootstrap=False, min_samples_split=2).fit(X, y)
+    assert {tree.get_n_leaves() for tree in model} == {3}
+    assert_reproduced(model, X)
+    (node,) = (node for node in model.to_onnx().graph.node if node.op_type == "TreeEnsemble")
+    lists = {attribute.name: np.array(attribute.ints) for attribute in node.attribute}
+    assert (lists["nodes_truenodeids"] != lists["nodes_falsenodeids"])[lists["tree_roots"]].all()
+
+
 def test_thresholds_are_not_rounded():
     X = np.array([[1e-9], [2e-9], [1 + 2**-52], [1 + 2**-51], [16777216], [16777217], [np.inf], [np.nan]])
     y = 1 + np.arange(8) * 1e-12

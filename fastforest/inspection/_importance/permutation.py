@@ -97,7 +97,7 @@ def oob_importance(
     Importances
     """
     model = forest_model(forest, "oob_importance")
-    training = fitted_table(model, X, y, sample_weight, groups, "oob_importance")
+    model, training = fitted_table(model, X, y, sample_weight, groups, "oob_importance")
     return measure_importances(model, training, feature_groups, random_state, scoring)
 
 

@@ -165,9 +165,12 @@ def test_output_in_an_encoding_that_lacks_a_letter(command, shops, monkeypatch):
 
 
 def test_the_targets_can_be_left_out_of_the_model(command, shops):
-    told, targets = command(SALES).out, shops["sales"].to_numpy().tobytes()
+    told, targets = command(f"{SALES} --training-rows").out, shops["sales"].to_numpy().tobytes()
     answers = command("predict m.ff shops.csv")
     assert targets in Path("m.ff").read_bytes()
-    assert command(f"{SALES} --no-targets").out == told
-    assert targets not in Path("m.ff").read_bytes()
-    assert command("predict m.ff shops.csv") == answers
+    for flag, has_summaries in ("", True), ("--no-targets", False):
+        assert command(f"{SALES} {flag}").out == told
+        assert targets not in Path("m.ff").read_bytes()
+        assert (b"calibration" in Path("m.ff").read_bytes()) == has_summaries
+        assert command("predict m.ff shops.csv") == answers
+    assert "not allowed with" in command(f"{SALES} --no-targets --training-rows").mistake

@@ -72,7 +72,7 @@ def test_every_metric_is_the_same_in_blocks(n_classes):
 
 
 def test_fit_gives_the_usual_scores_out_of_bag_and_on_a_test_table(command, shops, held):
-    lines = command(f"{SIZE} --test test.csv").out.splitlines()
+    lines = command(f"{SIZE} --training-rows --test test.csv").out.splitlines()
     model = fastforest.load("m.ff")
     for basis, table, shares in [
         ("Out-of-bag", shops, model.oob_decision_function_),

@@ -1,10 +1,13 @@
 import matplotlib
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn import metrics
 
 import fastforest
 from fastforest import RandomForestClassifier, RandomForestRegressor, inspection, plot
+from fastforest._oob import probabilities
 
 
 def forest(n_trees=60, **parameters):
@@ -33,6 +36,45 @@ def test_separable_classes_several_outputs_and_files(tmp_path):
         assert 0.9 < calibrated[np.arange(180), y[:, output].astype(int)].min() <= calibrated.max() < 0.999
         np.testing.assert_array_equal(calibrated, loaded.predict_proba(X, calibrated=True)[output])
         assert (loaded.predict_set(X, by_class=True)[output] == (calibrated > 0.5)).all()
+
+
+def votes(n_rows, n_classes):
+    """Shares of 30 votes, most of them among a row's own class and the next two; and those classes."""
+    rng = np.random.default_rng(0)
+    codes = np.arange(n_rows) % n_classes
+    counts = rng.multinomial(30, rng.dirichlet([2, 1, 0.5], n_rows))
+    shares = np.zeros((n_rows, n_classes))
+    shares[np.arange(n_rows)[:, None], (codes[:, None] + np.arange(3)) % n_classes] = counts / 30
+    return shares, np.where(rng.random(n_rows) < 0.2, (codes + 1) % n_classes, codes)
+
+
+def test_the_map_minimises_its_penalised_log_loss():
+    (shares, codes), weights = votes(300, 5), np.arange(300) % 2 + 0.5
+    doubts = 1 / (np.bincount(codes) + 2)[codes, None]
+    targets = np.where(np.eye(5)[codes], 1 - doubts, doubts / 4) * weights[:, None]
+
+    def logs(flat):
+        a, b, c, d = flat.reshape(4, 5)
+        return log_softmax(a * np.log(shares + 0.01) + b * shares - c * np.log(1.01 - shares) + d, axis=1)
+
+    def loss(flat):
+        slopes = flat.reshape(4, 5)[:3]
+        return 5 * slopes.var(axis=1).sum() + 0.005 * (slopes**2).sum() - (targets * logs(flat)).sum()
+
+    best = minimize(loss, np.ones(20), bounds=[(0, None)] * 15 + [(None, None)] * 5, tol=1e-12).x
+    found = probabilities.apply_map(probabilities.fit_map(shares, codes, weights, 0.01), 0.01, shares)
+    np.testing.assert_allclose(found, np.exp(logs(best)), atol=2e-3)
+
+
+def test_the_work_of_a_map_follows_the_votes_and_not_the_classes(monkeypatch):
+    visited, evaluate = [], probabilities._LogLoss.__call__
+    monkeypatch.setattr(
+        probabilities._LogLoss,
+        "__call__",
+        lambda loss, x: visited.append(loss._entries.nnz) or evaluate(loss, x),
+    )
+    probabilities.fit_map(*votes(6000, 300), np.ones(6000), 0.01)
+    assert max(visited) <= 3 * 6000 and len(visited) < 200
 
 
 def test_calibration_needs_every_class_out_of_bag(rare_table):

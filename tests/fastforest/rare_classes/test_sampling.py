@@ -158,7 +158,7 @@ def test_a_file_with_impossible_bags_is_refused(sampling, name, spoil, rare_tabl
     forest = RandomForestClassifier(2, sampling=sampling, class_weight="balanced").fit(*rare_table(200)[:2])
     model = fitted_model(forest)
     assign_model(forest, replace(model, bags=replace(model.bags, **{name: spoil(getattr(model.bags, name))})))
-    forest.save(tmp_path / "model.ff")
+    forest.save(tmp_path / "model.ff", training_rows=True)
     with pytest.raises(ValueError, match=name):
         fastforest.load(tmp_path / "model.ff")
 

@@ -1,3 +1,6 @@
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -23,6 +26,49 @@ def test_oob_score_takes_names_and_scorers(rare_table, tmp_path):
     named.save(tmp_path / "model.ff")
     loaded = fastforest.load(tmp_path / "model.ff")
     assert (loaded.oob_score, loaded.oob_score_) == ("roc_auc", named.oob_score_)
+
+
+def test_a_function_of_probabilities_is_given_them(rare_table):
+    X, y, _ = rare_table(500)
+    weights, labels = 1 + np.arange(500) % 3, np.array(["no", "yes"])[y]
+    shares = forest(60, oob_score=True).fit(X, labels, weights).oob_decision_function_[:, 1]
+
+    def score(function, targets=labels):
+        return forest(60, oob_score=function).fit(X, targets, weights).oob_score_
+
+    for name in "roc_auc_score", "log_loss", "average_precision_score", "brier_score_loss":
+        function = getattr(metrics, name)
+        assert score(function) == pytest.approx(function(y, shares, sample_weight=weights)), name
+    expected = metrics.average_precision_score(1 - y, 1 - shares, sample_weight=weights)
+    assert score(partial(metrics.average_precision_score, pos_label="no")) == pytest.approx(expected)
+    assert score(lambda y_true, y_score: y_score.mean()) == pytest.approx(shares.mean())
+    assert score(lambda y_true, y_pred: (y_pred == "yes").mean()) == (shares > 0.5).mean()
+    three, both = np.digitize(X[:, 0], np.quantile(X[:, 0], [0.3, 0.6])), np.column_stack([y, X[:, 1] > 0])
+    assert score(metrics.roc_auc_score, three) == pytest.approx(score("roc_auc_ovr", three))
+    assert score(metrics.log_loss, three) == pytest.approx(-score("neg_log_loss", three))
+    model = forest(oob_score=metrics.roc_auc_score).fit(X, both)
+    assert model.oob_score_ == pytest.approx(metrics.roc_auc_score(both, model.oob_decision_function_[:, 1]))
+    with pytest.raises(ValueError, match="two classes in each"):
+        score(metrics.log_loss, np.column_stack([y, three]))
+
+
+def test_scoring_many_classes_keeps_to_the_memory_limit():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(50, size=(40_000, 2)), rng.integers(100, size=40_000)
+    weights = np.arange(40_000) % 3
+    model = forest(40, max_depth=2, oob_score="neg_log_loss", memory_limit="48MB")
+    model.fit(X[:300], y[:300])  # Loads the kernels.
+    tracemalloc.start()
+    try:
+        model.fit(X, y, weights)
+        assert tracemalloc.get_traced_memory()[1] < 48e6
+    finally:
+        tracemalloc.stop()
+    own = model.oob_decision_function_[np.arange(len(y)), y].clip(np.finfo(float).eps)
+    assert model.oob_score_ == pytest.approx(np.average(np.log(own), weights=weights))
+    for unbounded in "roc_auc_ovr", metrics.log_loss:
+        with pytest.raises(ValueError, match="Raise memory_limit"):
+            model.set_params(oob_score=unbounded).fit(X, y)
 
 
 @pytest.mark.parametrize(("name", "words"), [("auc", "unknown"), ("r2", "regression"), ("f1", "f1_macro")])

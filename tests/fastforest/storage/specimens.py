@@ -110,8 +110,8 @@ def fitted(name):
         return _recipes()[name][0].fit(**training(name))
 
 
-def answers(model):
-    """What a model says of new rows and of itself, by name."""
+def answers(model, has_rows=True):
+    """What a model says of new rows and of itself, by name. Some answers need its training rows."""
     X = table(12, is_new=True, has_gaps=takes_gaps(model))[0]
     found = {"predict": model.predict(X)}
     if hasattr(model, "predict_proba"):
@@ -124,7 +124,9 @@ def answers(model):
     if hasattr(model, "unique_times_"):
         found["survival"] = model.predict_survival_function(X)
     if hasattr(model, "oob_quantiles"):
-        found |= {"quantiles": model.predict(X, [0, 0.3, 1]), "oob_quantiles": model.oob_quantiles([0, 0.3])}
+        found["quantiles"] = model.predict(X, [0, 0.3, 1])
+    if hasattr(model, "oob_quantiles") and has_rows:
+        found["oob_quantiles"] = model.oob_quantiles([0, 0.3])
     if hasattr(model, "estimators_samples_"):
         found["last_bag"] = model.estimators_samples_[-1]
     if hasattr(model, "oob_score_"):
@@ -142,7 +144,7 @@ if __name__ == "__main__":
     for name in NAMES:
         if not (folder / f"{name}.ff").exists():
             model = fitted(name)
-            model.save(folder / f"{name}.ff")
+            model.save(folder / f"{name}.ff", training_rows=True)
             expected = {key: value.tolist() for key, value in answers(model).items()}
             (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
     if not (folder / "some.pickle").exists():

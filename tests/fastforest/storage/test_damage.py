@@ -74,11 +74,8 @@ def assert_valid(model):
         if hasattr(model, "unique_times_"):
             assert (np.diff(model.predict_survival_function(rows), prepend=1) <= 0).all()
         elif hasattr(model, "oob_score_"):
-            assert (
-                len(model.estimators_samples_) == len(model)
-                if fitted_model(model).bags.n_draws < 1000
-                else True
-            )
+            if fitted_model(model).bags.n_draws < 1000 and hasattr(model, "estimators_samples_"):
+                assert len(model.estimators_samples_) == len(model)
             (model.predict_set if hasattr(model, "classes_") else model.predict_interval)(rows, 0.5)
 
 
@@ -138,11 +135,17 @@ def damage_json(document, rng):
         )
 
 
-@pytest.mark.parametrize("name", specimens.NAMES)
-def test_altered_contents_are_refused_or_valid(name, load, tmp_path, n_trials=70, seed=0):
-    folder = FOLDER if name in specimens.VERSION_1_NAMES else tmp_path
+@pytest.mark.parametrize(
+    ("name", "training_rows"),
+    [
+        *((name, True) for name in specimens.NAMES),
+        *((name, False) for name in ("BaggedTreesClassifier", "RandomForestRegressor")),
+    ],
+)
+def test_altered_contents_are_refused_or_valid(name, training_rows, load, tmp_path, n_trials=70, seed=0):
+    folder = FOLDER if name in specimens.VERSION_1_NAMES and training_rows else tmp_path
     if folder == tmp_path:
-        specimens.fitted(name).save(folder / f"{name}.ff")
+        specimens.fitted(name).save(folder / f"{name}.ff", training_rows)
     rng, (whole, originals), n_refused = np.random.default_rng(seed), unpack(name, folder), 0
     shapers = [key for key in originals if key.endswith(("nodes.npy", "specials.npy", "sizes.npy"))]
     for trial in range(n_trials):

@@ -31,8 +31,8 @@ FULL = specimens.table(60, has_gaps=False)[0]
 
 @pytest.fixture
 def reloaded(tmp_path):
-    def reload(model):
-        model.save(tmp_path / "model.ff")
+    def reload(model, training_rows=True):
+        model.save(tmp_path / "model.ff", training_rows)
         return ff.load(tmp_path / "model.ff")
 
     return reload
@@ -83,6 +83,13 @@ def test_every_attribute_and_answer_is_kept(name, reloaded, tmp_path):
     for twin in reloaded(model), pickle.loads(pickle.dumps(model)), copy.deepcopy(model), mapped:
         assert_same(twin, model)
         assert_same(specimens.answers(twin), expected)
+    shared = reloaded(model, training_rows=False)
+    assert_same(copy.deepcopy(shared), shared)
+    if hasattr(model, "oob_score_"):
+        kept = specimens.answers(shared, has_rows=False)
+        assert_same(kept, {key: expected[key] for key in kept})
+        shared.restore_training_rows(**specimens.training(name))
+    assert_same(specimens.answers(shared), expected)
     assert model.__getstate__()["others"].keys() == model.get_params().keys()
 
 
@@ -194,6 +201,7 @@ def test_whatever_is_grown_passes_the_checks(reloaded, n_trials=60):
             table, y, pick(None, weights, 1e-25**weights, weights * 1e290, np.arange(1, n_rows + 1) % 2)
         )
         assert_same(reloaded(model), model)
+        assert_array_equal(reloaded(model, training_rows=False).predict(table), model.predict(table))
 
 
 def test_a_chain_a_stump_and_a_sparse_fit(reloaded):

@@ -69,7 +69,7 @@ def test_jobs_files_warm_starts_and_merges_keep_the_quantiles(tmp_path):
         return RandomForestQuantileRegressor(n_trees, **{"oob_score": True, "random_state": 0} | options)
 
     whole = forest(60, n_jobs=1).fit(X, Y)
-    whole.save(tmp_path / "model.ff")
+    whole.save(tmp_path / "model.ff", training_rows=True)
     warm = forest(30, warm_start=True).fit(X, Y).set_params(n_estimators=60).fit(X, Y)
     with pytest.warns(UserWarning, match="repeat another's"):
         doubled = ff.merge([whole, warm])

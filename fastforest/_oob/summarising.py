@@ -1,0 +1,68 @@
+"""From a forest that remembers its training rows to one that keeps only summaries of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastforest._model.distributions import out_of_bag_quantiles
+from fastforest._model.fitted import FittedModel
+from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.summaries import MOST_CLASSES_WITH_POINTS, Calibration, Errors, OutOfBagSummary
+from fastforest._model.tasks import Classification, Quantiles, Task
+from fastforest._model.withholding import withhold_levels, withhold_targets
+from fastforest._oob.calibration import (
+    calibrate_classes,
+    calibrate_intervals,
+    calibrate_sets,
+    fit_maps,
+    predicted_classes,
+)
+from fastforest._oob.errors import measure_errors
+from fastforest._oob.operating_points import Outcomes, summarise_points
+from fastforest._oob.probabilities import apply_map
+
+
+def without_rows(model: FittedModel) -> FittedModel:
+    """The model as a file has it by default. It predicts as before, with the same intervals and sets."""
+    if (record := model.out_of_bag) is not None:
+        calibration = model.calibration or calibrate(record, model.task, len(model.trees))
+        summary = OutOfBagSummary(record.score, out_of_bag_errors(model, record))
+        model = replace(model, out_of_bag=None, calibration=calibration, oob_summary=summary)
+    if model.bags is not None:
+        model = replace(model, bags=model.bags.withheld())
+    return withhold_targets(withhold_levels(model))
+
+
+def calibrate(record: OutOfBag, task: Task, n_trees: int) -> Calibration | None:
+    """The whole calibration, from predictions by trees that never saw their rows. None if a task has none.
+
+    It uses no bags, so a record of new rows, each predicted by all the trees, serves as well.
+    """
+    if task.has_spreads:
+        return Calibration(record.votes_hard, *calibrate_intervals(record, task))
+    if not isinstance(task, Classification):
+        return None
+    maps = fit_maps(record, task, n_trees)
+    found = Calibration(
+        record.votes_hard, calibrate_sets(record, task), None, calibrate_classes(record, task), maps
+    )
+    if task.n_outputs > 1 or task.n_cells > MOST_CLASSES_WITH_POINTS or maps.is_unscored.any():
+        return found
+    shares, codes, weights = predicted_classes(record, task, 0)
+
+    def points(cells: np.ndarray) -> list[np.ndarray]:
+        return [summarise_points(Outcomes(own, codes == code, weights)) for code, own in enumerate(cells.T)]
+
+    calibrated = apply_map(maps.coefficients, maps.offset, shares)
+    return found._replace(points=points(shares), calibrated_points=points(calibrated))
+
+
+def out_of_bag_errors(model: FittedModel, record: OutOfBag) -> Errors:
+    return measure_errors(model.task, out_of_bag_cells(model, record), record.targets, record.weights)
+
+
+def out_of_bag_cells(model: FittedModel, record: OutOfBag) -> np.ndarray:
+    """The cells that `predict` would answer from: a quantile forest's medians, and otherwise the means."""
+    if isinstance(model.task, Quantiles):
+        return out_of_bag_quantiles(replace(model, out_of_bag=record), 0.5).reshape(record.means.shape)
+    return record.means
