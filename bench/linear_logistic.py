@@ -65,7 +65,7 @@ def _until_time_is_up(case: Case, solve: Callable[[float], np.ndarray]) -> np.nd
 def _our_path(case: Case, tol: float) -> np.ndarray:
     from fastforest.linear import logistic_path
 
-    path = logistic_path(case.X, case.y, case.alphas, tol=tol)
+    path = logistic_path(case.X, case.y, case.alphas, standardize=False, tol=tol)
     return np.vstack([path.coefs, path.intercepts])
 
 

@@ -51,7 +51,11 @@ def validation() -> None:
 
 def curves() -> None:
     few, targets = X[["s5"]][:60], y[:60]
-    models = linear.PolynomialRegression(1), linear.PolynomialRegression(7), linear.RBFRegression(1.0, 0.1)
+    models = (
+        linear.PolynomialRegression(1),
+        linear.PolynomialRegression(7),
+        linear.RBFRegression(1.0, 0.1, standardize=False),
+    )
     for ax, model in zip(panels("Degree 1", "Degree 7", "RBF", sharey=True), models, strict=True):
         plot.fit_curve(model.fit(few, targets), few, targets, ax=ax)
         ax.set_ylim(-100, 500)

@@ -28,6 +28,7 @@ _GAPS = {
 _COEFFICIENTS = _GAPS | {
     "intercept": Field("intercept_", "*targets"),
     "coef": Field("coef_", "*targets terms"),
+    "feature_importances": Field("feature_importances_", "columns", may_be_absent=True),
 }
 _ALPHA = {"alpha": Field("alpha_", kinds="fi")}
 _RIDGE = _COEFFICIENTS | _ALPHA | {"degrees_of_freedom": Field("degrees_of_freedom_", may_be_none=True)}

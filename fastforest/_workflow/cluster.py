@@ -21,6 +21,6 @@ def connect(address: str) -> Iterator[Any]:
     with dask.config.set(sends_tables), Client(address, timeout=_CONNECT_SECONDS) as client:
         if not client.nthreads():
             raise ValueError(
-                f"The scheduler at {address} has no workers. Start some with: dask worker ADDRESS"
+                f"The scheduler at {address} has no workers. Start some, as docs/clusters.md shows."
             )
         yield client

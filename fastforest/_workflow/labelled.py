@@ -19,6 +19,8 @@ from fastforest._subject import Subject
 from fastforest._workflow.gaps import require_finite, require_weights
 from fastforest._workflow.target import as_lifetimes
 
+_MOST_NEW_CLASSES = 100  # Any more count as one, since a metric's cost grows with their number.
+
 
 class Roles(NamedTuple):
     """The file's names for the model's columns, for its targets and for the weights."""
@@ -30,7 +32,7 @@ class Roles(NamedTuple):
 
 class Block(NamedTuple):
     matrix: np.ndarray
-    y: np.ndarray  # Rows x targets. A class is its place among the model's, or -1 if it is new.
+    y: np.ndarray  # Rows x targets. A class is its place among the model's, or negative if it is new.
     weights: np.ndarray
     n_left_out: int  # For want of a target.
 
@@ -79,6 +81,7 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
     start, end = len(roles.columns), len(roles.columns) + len(roles.targets)
     n_read, n_kept, total_weight, has_class = 0, 0, 0.0, np.zeros(len(roles.targets), bool)
     has_lifetimes = isinstance(model.task, Survival) and bool(roles.targets)
+    new_classes: dict[object, int] = {}
     for X, _, places in read_chunks(path, schema, options):
         with naming_file(path):
             if has_lifetimes:
@@ -91,6 +94,8 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
             if roles.weights:
                 require_weights(X[roles.weights], places)
         y = whole[:, start:end].astype(np.float64)
+        if len(model.classes) == len(roles.targets) == 1 and (is_new := y[:, 0] < 0).any():
+            y[is_new, 0] = [_new_code(label, new_classes) for label in X[:, start].filter(is_new)]
         if has_lifetimes:
             y = Survival.encode(y[:, 1] == 1, y[:, 0])
         weights = whole[:, end].astype(np.float64) if roles.weights else np.ones(len(y))
@@ -107,6 +112,13 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
         if model.classes and not has_class.all():
             name = roles.targets[has_class.argmin()]
             raise ValueError(f"column {name!r} holds none of the model's classes.")
+
+
+def _new_code(label: object, codes: dict[object, int]) -> int:
+    """Number the classes that training lacked from -1 downward, as they come."""
+    if len(codes) < _MOST_NEW_CLASSES:
+        codes.setdefault(label, -1 - len(codes))
+    return codes.get(label, -_MOST_NEW_CLASSES)
 
 
 def _assign_roles(

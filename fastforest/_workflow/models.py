@@ -38,7 +38,7 @@ def parameter_value(value: Any) -> Any:
 
 
 def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int | None = 0) -> Any:
-    """An estimator with the commands' defaults: a seed, and out-of-bag results if it has bags."""
+    """An estimator with the commands' defaults: a seed, columns of any units, and out-of-bag results."""
     kinds = COMMAND_KINDS[name]
     kind = kinds.get(task) or next(iter(kinds.values()))
     model = getattr(importlib.import_module(kind.public_module), kind.name)()
@@ -48,6 +48,7 @@ def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int |
         if key in _NOT_FOR_COMMANDS:
             raise ValueError(f"{key} cannot be set: {_NOT_FOR_COMMANDS[key]}.")
     ours = {"random_state": seed, "oob_score": parameters.get("bootstrap", defaults.get("bootstrap")) is True}
+    ours["standardize"] = True
     return model.set_params(**{key: ours[key] for key in ours if key in defaults} | dict(parameters))
 
 

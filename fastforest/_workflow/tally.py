@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from fastforest._warnings import warn
 
 MOST_CLASSES = 100  # For the usual AUC and log loss, whose cost is rows times classes.
 _RMSE = "neg_root_mean_squared_error"
+# Given a third class, these would have no value.
+_OF_TWO_CLASSES = {"f1", "precision", "recall", "jaccard", "roc_auc", "average_precision"}
+_OF_TWO_CLASSES |= {"positive_likelihood_ratio", "neg_negative_likelihood_ratio"}
 _TITLES = {
     "accuracy": "accuracy",
     "roc_auc": "AUC",
@@ -50,6 +54,14 @@ def usual_metrics(task: Task) -> list[str]:
     return ["accuracy", "roc_auc" if task.n_cells == 2 else "roc_auc_ovr", "neg_log_loss"]
 
 
+def _scores_of_misses(name: str, shares: np.ndarray) -> np.ndarray:
+    """Each row's term in a mean over rows, where the true class is none of those that have `shares`."""
+    if name == "neg_brier_score":  # scikit-learn halves it for two classes.
+        return -(1 + (shares**2).sum(axis=1)) / (2 if shares.shape[1] == 2 else 1)
+    # scikit-learn's log loss takes a probability of 0 for the machine's epsilon.
+    return np.full(len(shares), math.log(np.finfo(float).eps) if name == "neg_log_loss" else 0.0)
+
+
 class Tally:
     """Of the named metrics. With none, of the usual ones and each class's recall."""
 
@@ -64,7 +76,7 @@ class Tally:
         self._keeps_rows = any(map(self._needs_rows, self._metrics.values()))
         self._rows: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._confusion: dict[tuple[int, int], float] = defaultdict(float)  # By true and predicted class.
-        self._weight = self._loss = self._mean = self._squares = self._new_weight = 0.0
+        self._weight = self._loss = self._mean = self._squares = 0.0
         self._n_new = 0
 
     def _needs_rows(self, metric: Metric) -> bool:
@@ -73,17 +85,19 @@ class Tally:
         return not (metric.is_row_mean or (follows and self._task.n_outputs == 1))
 
     def add(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        """A class of -1 is one that the model does not know."""
-        is_new = (y < 0).any(axis=1) & self._has_classes
-        self._n_new += int(is_new.sum())
-        self._new_weight += weights[is_new].sum()
-        if not (rows := ~is_new & (weights > 0)).any():
+        """Add a block of rows. Negative classes are those that the model does not know."""
+        if not (rows := weights > 0).any():
             return
         if not rows.all():
             cells, y, weights = cells[rows], y[rows], weights[rows]
-        weight = weights.sum()
+        weight, is_new = weights.sum(), (y < 0).any(axis=1) & self._has_classes
+        self._n_new += int(is_new.sum())
+        known = ~is_new if is_new.any() else slice(None)
         for name in self._sums:
-            self._sums[name] += weight * self._metrics[name].score(cells, y, weights)
+            self._sums[name] += weights[is_new] @ _scores_of_misses(name, cells[is_new])
+            if not is_new.all():
+                mean = self._metrics[name].score(cells[known], y[known], weights[known])
+                self._sums[name] += weights[known].sum() * mean
         if self._keeps_rows:
             self._rows.append((cells, y, weights))
         if self._has_classes:
@@ -95,7 +109,7 @@ class Tally:
         self._weight += weight
 
     def _count_classes(self, true: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:
-        n_cells = self._task.n_cells
+        n_cells = self._task.n_cells  # Floor division undoes this for a negative class too.
         pairs, which = np.unique(true.astype(np.int64) * n_cells + predicted, return_inverse=True)
         for pair, weight in zip(pairs.tolist(), np.bincount(which, weights).tolist(), strict=True):
             self._confusion[divmod(pair, n_cells)] += weight
@@ -109,10 +123,7 @@ class Tally:
 
     def scores(self) -> list[Score]:
         if self._n_new:
-            warn(
-                f"{self._n_new:,} row(s) have a class that the model never saw. They count as wrong in the "
-                "accuracy, and every other metric leaves them out."
-            )
+            warn(f"{self._n_new:,} row(s) have a class that the model never saw. They count as wrong.")
         values = {name: self._value(name) if self._weight else math.nan for name in self._names}
         if not self._is_usual:
             return [Score(name, value, name, value) for name, value in values.items()]
@@ -120,7 +131,7 @@ class Tally:
 
     def _value(self, name: str) -> float:
         if name == "accuracy":
-            return float((self._weight - self._loss) / (self._weight + self._new_weight))
+            return float((self._weight - self._loss) / self._weight)
         metric = self._metrics[name]
         if metric.is_row_mean:
             return float(self._sums[name] / self._weight)
@@ -132,20 +143,40 @@ class Tally:
             return float(1 - self._loss / self._squares if self._squares else not self._loss)
         true, predicted = np.array(list(self._confusion)).T
         votes = predicted[:, None] == np.arange(self._task.n_cells)
-        return metric.score(votes, true[:, None].astype(np.float64), np.array([*self._confusion.values()]))
+        weights = np.array([*self._confusion.values()])
+        return self._score(metric, votes.astype(np.float64), true[:, None].astype(np.float64), weights)
 
     def _value_of_rows(self, metric: Metric) -> float:
         cells, y, weights = map(np.concatenate, zip(*self._rows, strict=True))
-        if self._is_usual and self._has_classes and len(np.unique(y)) < self._task.n_cells:
+        if self._is_usual and self._has_classes and len(np.unique(y[y >= 0])) < self._task.n_cells:
             return math.nan  # An AUC needs rows of every class.
-        return metric.score(cells, y, weights)
+        return self._score(metric, cells, y, weights)
+
+    def _score(self, metric: Metric, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+        """Score rows, among which a new class is one more that has no probability."""
+        task = self._task
+        if not self._has_classes or not (is_new := y < 0).any():
+            return metric.score(cells, y, weights)
+        if task.n_outputs > 1 or (task.n_cells == 2 and metric.name in _OF_TWO_CLASSES):
+            # There is no room for another class, so the row is a sure prediction of the wrong one.
+            predicted, cells = task.decide(cells), cells.copy()
+            for output, shares in enumerate(task.by_output(cells)):
+                rows = is_new[:, output]
+                shares[rows] = predicted[rows, output, None] == np.arange(shares.shape[1])
+            return metric.score(cells, np.where(is_new, predicted == 0, y), weights)
+        new, places = np.unique(y[is_new], return_inverse=True)
+        y = y.copy()
+        y[is_new] = task.n_cells + places
+        wider = replace(metric, task=Classification([np.arange(task.n_cells + len(new))]))
+        return wider.score(np.pad(cells, [(0, 0), (0, len(new))]), y, weights)
 
     def _recalls(self) -> list[Score]:
         if not isinstance(self._task, Classification) or self._task.n_outputs > 1:
             return []
         totals = np.zeros(self._task.n_cells)
         for (true, _), weight in self._confusion.items():
-            totals[true] += weight
+            if true >= 0:
+                totals[true] += weight
         scores = []
         for code in np.flatnonzero(totals).tolist():
             label, recall = self._task.classes[0][code], self._confusion.get((code, code), 0) / totals[code]

@@ -1,7 +1,6 @@
 """What all linear estimators share: reading data, keeping coefficients, predicting."""
 
 import copy
-import sys
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -26,6 +25,14 @@ if TYPE_CHECKING:
     from fastforest._subject import Subject
 
 
+def standardize_parameter(default: bool) -> Any:
+    meaning = (
+        "Measure the size of coefficients on columns of unit variance, as is always done for dates and "
+        "durations. `coef_` stays in your units."
+    )
+    return parameter("bool", meaning, check_flag, default=default)
+
+
 class _Read(NamedTuple):
     """Rows that have been read already, to be passed as X."""
 
@@ -40,6 +47,7 @@ class _Fitted(Saveable, BaseEstimator):
     _multiplies_design: ClassVar[bool] = True
     _loss_name: ClassVar[str] = "mean squared error"
 
+    coef_: Any
     intercept_: Any
     alpha_: Any
     degrees_of_freedom_: Any
@@ -51,28 +59,11 @@ class _Fitted(Saveable, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)
 
-    @property
-    def coef_(self) -> np.ndarray:
-        if "coef_" not in vars(self):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'coef_'")
-        # scikit-learn's selectors take coef_ to have an entry for each column, and cannot be told otherwise.
-        if sys._getframe(1).f_code.co_name == "_get_feature_importances" and "_schema" in vars(self):
-            return self._by_column(vars(self)["coef_"])
-        return vars(self)["coef_"]
-
-    @coef_.setter
-    def coef_(self, coef: np.ndarray) -> None:
-        self.__dict__["coef_"] = coef
-
-    @coef_.deleter
-    def coef_(self) -> None:
-        del self.__dict__["coef_"]
-
-    def _by_column(self, coef: np.ndarray) -> np.ndarray:
-        """For each column of X, the largest size among its coefficients."""
-        sizes = np.zeros((*coef.shape[:-1], self._schema.n_columns))
-        np.maximum.at(sizes.T, self._encoding.sources, np.abs(coef).T)
-        return sizes
+    def _keep_importances(self, spreads: np.ndarray) -> None:
+        """Give each column of X its share of the effects of one standard deviation, by its largest."""
+        sizes = np.zeros(self._schema.n_columns)
+        np.maximum.at(sizes, self._encoding.sources, np.abs(np.atleast_2d(self.coef_)).max(axis=0) * spreads)
+        self.feature_importances_ = sizes / (sizes.sum() or 1.0)
 
     @property
     def _encoding(self) -> Encoding:
@@ -92,12 +83,7 @@ class LinearModel(_Fitted):
     fit_intercept: bool = parameter(
         "bool", "Fit an intercept, which is never penalised or bounded.", check_flag, default=True
     )
-    standardize: bool = parameter(
-        "bool",
-        "Measure the size of coefficients on columns of unit variance. `coef_` stays in your units.",
-        check_flag,
-        default=False,
-    )
+    standardize: bool = standardize_parameter(False)
     missing: str = parameter(
         '{"error", "indicator"}',
         '"indicator" fills a gap with the training mean, and adds a column that marks it. A missing category '
@@ -110,6 +96,11 @@ class LinearModel(_Fitted):
         "Columns that become one indicator for each level.",
         default="auto",
     )
+
+    @property
+    def _scaled_columns(self) -> bool | np.ndarray:
+        """The columns that are measured by their spread. Times always are, since no user chose seconds."""
+        return bool(self.standardize) or self._encoding.is_time
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -213,7 +204,7 @@ class LeastSquaresModel(RegressorMixin, LinearModel):
     """A subclass implements `_features` if it does not use the columns as they are."""
 
     def _problem(self, rows: Rows) -> Problem:
-        return Problem(*rows.weighted()[:3], bool(self.fit_intercept), bool(self.standardize))
+        return Problem(*rows.weighted()[:3], bool(self.fit_intercept), self._scaled_columns)
 
     def _by_target(self, values: np.ndarray) -> Any:
         """(..., targets) values in scikit-learn's shape: targets first, or no such axis if y was flat."""

@@ -42,8 +42,8 @@ class BasisModel(ValidatedModel, LeastSquaresModel):
         raise NotImplementedError
 
     def _has_closed_form(self, penalised: bool) -> bool:
-        """Whether leave-one-out can do without refitting."""
-        raise NotImplementedError
+        """Whether leave-one-out can do without refitting, with the scales held at those of all rows."""
+        return True
 
     def _own_columns(self, rows: Rows) -> np.ndarray | None:
         """For each row, a feature that would not exist without it, or -1."""
@@ -64,13 +64,8 @@ class BasisModel(ValidatedModel, LeastSquaresModel):
     def _solver(self, rows: Rows, shape: Any, least_alpha: float) -> Any:
         return self._prepare(rows, shape, least_alpha > 0, partial(dense_solver, least_alpha=least_alpha))
 
-    def _by_column(self, coef: np.ndarray) -> np.ndarray:
-        if coef.shape[-1] == self._schema.n_columns and self.coef_names_ == list(self._schema.labels):
-            return coef
-        raise ValueError(
-            f"The coefficients of {type(self).__name__} belong to its features, not to the columns of X, "
-            "so they cannot select columns."
-        )
+    def _keep_importances(self, spreads: np.ndarray) -> None:
+        """Keep none: the coefficients belong to the features, and cannot select columns of X."""
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
         weighted = rows.weighted()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._checks import check_count
-from fastforest.linear._base import LinearModel
+from fastforest.linear._base import LinearModel, standardize_parameter
 from fastforest.linear._descent.families import Family
 from fastforest.linear._descent.glm import LikelihoodSolver
 from fastforest.linear._descent.likelihood import Likelihood
@@ -27,10 +27,19 @@ def _max_iter_parameter() -> Any:
     return parameter("int", "The most Newton steps for one alpha.", check_count, default=1000)
 
 
+@with_parameters
 class LikelihoodModel(LinearModel):
     """A subclass has a `_family`, and implements `_keep`."""
 
     _takes_several_targets = False
+
+    standardize: bool = standardize_parameter(True)
+
+    @property
+    def penalty(self) -> str:
+        """The penalty's name: "l1", "l2" or "elasticnet". By "l1", a selector keeps every column in use."""
+        ratios = set(np.ravel(vars(self).get("l1_ratio_", vars(self)["l1_ratio"])).tolist())
+        return "l1" if ratios == {1} else "l2" if ratios == {0} else "elasticnet"
 
     @property
     def _family(self) -> Family:
@@ -41,7 +50,7 @@ class LikelihoodModel(LinearModel):
         raise NotImplementedError
 
     def _likelihood(self, rows: Rows) -> Likelihood:
-        return Likelihood(rows.weighted(), self._family, bool(self.fit_intercept), bool(self.standardize))
+        return Likelihood(rows.weighted(), self._family, bool(self.fit_intercept), self._scaled_columns)
 
     def _solve(self, likelihood: Likelihood, settings: Descent, alpha: float, earlier: Any = None) -> None:
         start = None if earlier is None else (np.atleast_2d(earlier.coef_), np.atleast_1d(earlier.intercept_))
@@ -51,6 +60,7 @@ class LikelihoodModel(LinearModel):
         solution = solver.solve(alpha, start)
         solver.warn_if_unsolved()
         self._keep(solution.coefs[0].copy(), solution.intercepts[0])
+        self._keep_importances(likelihood.spreads)
         self.alpha_, self.dual_gap_ = alpha, float(solution.gaps[0])
         self.n_iter_ = max(int(solution.iterations[0]), 1)
 
@@ -76,6 +86,7 @@ class LikelihoodNet(LikelihoodModel, Penalised):
 class LikelihoodNetCV(PathSearch, LikelihoodModel):
     """With alpha and l1_ratio chosen."""
 
+    standardize: bool = standardize_parameter(True)
     l1_ratio: Any = ratios_parameter(1.0)
     max_iter: int = _max_iter_parameter()
     scoring: Any = scoring_parameter("the log loss or the Poisson deviance")

@@ -64,6 +64,7 @@ class DescentModel(LeastSquaresModel, Penalised):
             results.append((coef, solver.gap, max(solver.passes, 1)))
         coefs, gaps, passes = (np.array(values).T for values in zip(*results, strict=True))
         self._keep(coefs, problem.intercepts(coefs))
+        self._keep_importances(problem.spreads)
         self.dual_gap_, self.n_iter_ = self._by_target(gaps), self._by_target(passes)
 
     @property
@@ -118,7 +119,7 @@ class Lasso(_OneAlpha):
 
     Attributes
     ----------
-    coef_, intercept_, coef_names_
+    coef_, intercept_, coef_names_, feature_importances_
         As in `LinearRegression`. Unused columns have exactly zero. Targets are fitted one by one.
     sparse_coef_ : sparse matrix of shape (targets, features)
     alpha_ : float

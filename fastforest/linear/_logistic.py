@@ -1,7 +1,8 @@
 """Logistic regression with the elastic net's penalty, for two classes or more."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -9,11 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from fastforest._intake import read_labels
+from fastforest._selection import Fold
 from fastforest.linear._descent.families import Binomial, Family, Multinomial
 from fastforest.linear._glm import LikelihoodModel, LikelihoodNet, LikelihoodNetCV
 from fastforest.linear._input.checks import check_number
 from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
+from fastforest.linear._validation.scoring import Scorer
+
+if TYPE_CHECKING:
+    from fastforest._metrics import Metric
 
 
 def _check_class_weight(value: Any, name: str) -> None:
@@ -55,6 +61,11 @@ class _PassedScores(_Decisions, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         return X[:, 0] if X.shape[1] == 1 else X
+
+
+def _score_by_metric(metric: "Metric", scores: np.ndarray, rows: Rows) -> float:
+    weights = None if (rows.weights == 1).all() else rows.weights
+    return metric.score(_PassedScores().predict_proba(scores), rows.y, weights)
 
 
 @with_parameters
@@ -121,6 +132,8 @@ class LogisticElasticNet(_Logistic, LikelihoodNet):
     coef_ : ndarray of shape (1, features) for two classes, or (classes, features)
     intercept_ : ndarray of shape (1,) or (classes,)
     coef_names_ : list of str
+    feature_importances_ : ndarray of shape (columns of X,)
+        As in `LinearRegression`.
     alpha_ : float
     dual_gap_ : float
         The objective is at most this far above its minimum. It is infinite if there is no minimum.
@@ -145,3 +158,24 @@ class LogisticElasticNetCV(_Logistic, LikelihoodNetCV):
     best_score_ : float
         Minus the validation error of the choice.
     """
+
+    def _metric(self) -> "Metric":
+        from fastforest._metrics import Metric  # These bring the trees' kernels.
+        from fastforest._model.tasks import Classification
+
+        return Metric.of(self.scoring, Classification([self.classes_]))
+
+    def _scorer(self) -> Scorer:
+        """A scorer's name means what it does to the forests, for any labels and with classes absent."""
+        return (
+            partial(_score_by_metric, self._metric()) if isinstance(self.scoring, str) else super()._scorer()
+        )
+
+    def _pools_folds(self, rows: Rows, folds: Iterable[Fold]) -> bool:
+        if self._leaves_one_out:
+            return True
+        if isinstance(self.scoring, str) and self._metric().is_row_mean:
+            return False
+        n_classes = np.count_nonzero(np.bincount(rows.y[:, 0], rows.weights))
+        totals = (np.bincount(rows.y[held, 0], rows.weights[held]) for _, held in folds)
+        return any(np.count_nonzero(each) < n_classes for each in totals)

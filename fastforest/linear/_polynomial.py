@@ -42,8 +42,16 @@ class PolynomialRegression(BasisModel):
         "float or list of float", "The ridge penalty on the terms' coefficients.", default=0.0, kw_only=False
     )
     standardize: bool = parameter(
-        "bool", "Penalise the coefficients of terms scaled to unit variance.", check_flag, default=False
+        "bool",
+        "Penalise the coefficients of terms scaled to unit variance, as is always done for terms with a date "
+        "or a duration.",
+        check_flag,
+        default=True,
     )
+
+    @property
+    def _scaled_columns(self) -> bool | np.ndarray:
+        return bool(self.standardize) or np.any(self.powers_[:, self._encoding.is_time], axis=1)
 
     @property
     def powers_(self) -> np.ndarray:
@@ -80,7 +88,7 @@ class PolynomialRegression(BasisModel):
         # Powers of x - origin span the same curves and are far better conditioned. A value from
         # the column keeps the subtraction exact for whole numbers and for large offsets.
         origin = np.quantile(rows.X, 0.5, axis=0, method="lower")
-        self._origin = origin = np.where(self._is_indicator(), 0, origin)
+        self._origin = origin = np.where(self._encoding.is_indicator, 0, origin)
         shifted = solve(self._feature_problem(rows))
         if shifted.rank == len(self.powers_):
             return shifted
@@ -91,15 +99,9 @@ class PolynomialRegression(BasisModel):
         self._origin = origin
         return shifted
 
-    def _is_indicator(self) -> np.ndarray:
-        """Of a level, or of a gap."""
-        sources = self._encoding.sources
-        is_mark = np.arange(sources.size) >= sources.size - len(self._marked)
-        return is_mark | np.isin(sources, list(self._schema.levels))
-
     def _powers(self, width: int) -> np.ndarray:
         """Products of a column's indicator with any of that column's others are zero or repeats: left out."""
-        sources, indicator = self._encoding.sources.tolist(), self._is_indicator().tolist()
+        sources, indicator = self._encoding.sources.tolist(), self._encoding.is_indicator.tolist()
         terms = [
             np.bincount(term, minlength=width)
             for degree in range(1, self.degree_ + 1)
@@ -123,9 +125,6 @@ class PolynomialRegression(BasisModel):
                 f"X to the power {self.degree_} overflows float64. Rescale X or lower the degree."
             )
         return features.T
-
-    def _has_closed_form(self, penalised: bool) -> bool:
-        return not self.standardize
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
         super()._fit(rows, groups)

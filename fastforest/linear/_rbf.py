@@ -59,7 +59,11 @@ class RBFRegression(BasisModel):
         kw_only=False,
     )
     standardize: bool = parameter(
-        "bool", "Measure distances on columns of unit variance.", check_flag, default=False
+        "bool",
+        "Measure distances on columns of unit variance, as is always done for dates and durations. "
+        "Indicators stay 0 or 1.",
+        check_flag,
+        default=True,
     )
 
     def _problem(self, rows: Rows) -> Problem:
@@ -77,7 +81,9 @@ class RBFRegression(BasisModel):
         return check_numbers(self.gamma, "gamma", positive=True)
 
     def _columns(self, rows: Rows) -> Problem:
-        return Problem(*rows[:3], intercept=True, standardize=bool(self.standardize))
+        # At unit variance, a rare level would put its rows far from every centre.
+        is_scaled = self._scaled_columns & ~self._encoding.is_indicator
+        return Problem(*rows[:3], intercept=True, standardize=is_scaled)
 
     def _pick_centers(self, X: np.ndarray) -> np.ndarray:
         if self.centers is not None and not np.isscalar(self.centers):
@@ -111,7 +117,7 @@ class RBFRegression(BasisModel):
         return np.exp(features, out=features)
 
     def _has_closed_form(self, penalised: bool) -> bool:
-        return not self.standardize and (penalised or self.centers is not None)
+        return penalised or self.centers is not None
 
     def _own_columns(self, rows: Rows) -> np.ndarray | None:
         if self.centers is not None:

@@ -62,6 +62,7 @@ class _BoundedRidge(LeastSquaresModel, Bounded):
             passes.append(max(solver.passes, 1))
             solver.warn_if_unsolved()
         self._keep(np.column_stack(coefs), problem.intercepts(np.column_stack(coefs)))
+        self._keep_importances(problem.spreads)
         return np.array(passes)
 
 
@@ -74,6 +75,8 @@ class LinearRegression(_BoundedRidge):
     coef_ : ndarray of shape (features,) or (targets, features)
     intercept_ : float or ndarray of shape (targets,)
     coef_names_ : list of str
+    feature_importances_ : ndarray of shape (columns of X,)
+        Each column's largest coefficient times standard deviation, as a share of them all. For selectors.
     rank_ : int or None
         The rank of the centred columns. None, like the attributes below, with bounds, and for a sparse
         table of more than 2,000 rows and 2,000 columns, which is solved by conjugate gradients.
@@ -95,6 +98,7 @@ class LinearRegression(_BoundedRidge):
             return
         solver = ridge_solver(problem)
         self._keep(*ridge_fit(solver, 0.0))
+        self._keep_importances(problem.spreads)
         if isinstance(solver, Spectrum):
             self._keep_statistics(solver)
 
@@ -117,7 +121,7 @@ class Ridge(_BoundedRidge):
 
     Attributes
     ----------
-    coef_, intercept_, coef_names_
+    coef_, intercept_, coef_names_, feature_importances_
         As in `LinearRegression`.
     alpha_ : float or ndarray of shape (targets,)
         The penalty used: 0 if least squares is within the budget.
@@ -257,7 +261,7 @@ class RidgeCV(ValidatedModel, LeastSquaresModel):
                     self._errors(predictions[..., targets], part), used.weights, training
                 )
                 return scores, -scores.mean * rows.weights.mean()
-            merits = score_candidates(self, predictions[..., targets], part)
+            merits = score_candidates(self, self._scorer(), predictions[..., targets], part)
             return Scores(-merits, np.zeros_like(merits), training), merits
 
         scores, merits = judge(slice(None))
@@ -301,6 +305,7 @@ def keep_ridge(model: LeastSquaresModel, solver: RidgeSolver, alpha: Any) -> Non
         chosen, (all_coefs, all_intercepts) = alphas == value, ridge_fit(solver, value)
         coefs[:, chosen], intercepts[chosen] = all_coefs[:, chosen], all_intercepts[chosen]
     model._keep(coefs, intercepts)
+    model._keep_importances(solver.problem.spreads)
     model.alpha_, model.degrees_of_freedom_ = alphas if np.ndim(alpha) else float(alpha), None
     if not isinstance(solver, ConjugateGradients):
         freedom = solver.degrees_of_freedom(model.alpha_)

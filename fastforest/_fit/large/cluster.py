@@ -9,8 +9,9 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
@@ -93,6 +94,9 @@ class Cluster:
 
     def deliver(self, origin: Origin) -> None:
         """Copy a dataset to the workers that cannot reach it. One that is lost meanwhile is passed over."""
+        from fastforest._fit.large.copies import note_user
+
+        self._client.run_on_scheduler(note_user, origin.identity, self._client.id, _remove_copy)
         address, size = _Address(type(origin), origin.path, origin.identity), len(origin.content)
         lacking = [worker for worker, lacks in self._on_workers(_lacks, None, address, size).items() if lacks]
         name = os.urandom(8).hex()  # Two fits may deliver at once.
@@ -115,12 +119,8 @@ class _Address(NamedTuple):
     path: str
     identity: str
 
-    def copy_path(self, worker: Any) -> str:
-        """Dask removes that folder when the worker ends."""
-        return os.path.join(worker.local_directory, f"fastforest-{self.identity[:32]}")
-
     def find(self, worker: Any) -> str | None:
-        paths = self.path, self.copy_path(worker)
+        paths = self.path, _copy_path(self.identity, worker)
         return next((path for path in paths if self.kind.is_at(path, self.identity)), None)
 
 
@@ -151,6 +151,20 @@ def _hold_table(parcel: Parcel) -> Parcel:
     return parcel
 
 
+def _copy_path(identity: str, worker: Any) -> str:
+    """Where a worker keeps its copy. Dask removes that folder when the worker ends."""
+    return os.path.join(worker.local_directory, f"fastforest-{identity[:32]}")
+
+
+def _remove_copy(identity: str, dask_worker: Any) -> None:
+    """Remove a worker's copy of a dataset, and any part of one. A fit that still needs it sends it again."""
+    _opened.pop(identity, None)  # An open file would keep its room on the disk.
+    whole = Path(_copy_path(identity, dask_worker))
+    for path in whole.parent.glob(f"{whole.name}*"):
+        with suppress(OSError):  # Windows cannot remove a file that an abandoned task still reads.
+            path.unlink()
+
+
 def _lacks(address: _Address, size: int, dask_worker: Any) -> bool | _Refusal:
     if address.find(dask_worker) is not None:
         return False
@@ -163,7 +177,7 @@ def _lacks(address: _Address, size: int, dask_worker: Any) -> bool | _Refusal:
 
 
 def _receive(address: _Address, name: str, piece: bytes, size: int, dask_worker: Any) -> bool | _Refusal:
-    path = address.copy_path(dask_worker)
+    path = _copy_path(address.identity, dask_worker)
     try:
         with open(f"{path}.{name}.part", "ab") as file:
             file.write(piece)
@@ -195,11 +209,11 @@ def _run(function: Callable[..., Any], held: Parcel, task: _Task) -> Any:
 
 def _open(address: _Address, path: str) -> Origin:
     with _opening:
-        if address.identity not in _opened:
+        if (origin := _opened.get(address.identity)) is None:
             _opened.clear()
-            _opened[address.identity] = address.kind(path)
-        _opened[address.identity].check_unchanged()
-        return _opened[address.identity]
+            origin = _opened[address.identity] = address.kind(path)
+        origin.check_unchanged()
+        return origin
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Likelihood:
     Weights are positive. Dense columns are centred, like the sparse ones that are nearly full.
     """
 
-    def __init__(self, rows: Rows, family: Family, intercept: bool, standardize: bool) -> None:
+    def __init__(self, rows: Rows, family: Family, intercept: bool, standardize: bool | np.ndarray) -> None:
         self.rows, self.family, self.intercept = rows, family, intercept
         self.n_rows, self.n_columns = rows.X.shape
         self.weights = rows.weights / rows.weights.sum()
@@ -41,7 +41,7 @@ class Likelihood:
         if not np.isfinite(self.lengths.sum()):
             raise ValueError("X holds values whose squares overflow float64. Rescale them.")
         self.spreads = np.sqrt(np.maximum(squares - intercept * means**2, 0))[:-1]
-        self.units = np.where(self.spreads > 0, self.spreads, 1.0) if standardize else np.ones(self.n_columns)
+        self.units = np.where(standardize & (self.spreads > 0), self.spreads, 1.0)
         self.size = float(self.weights @ (cells.sum(axis=0) + np.abs(self.fit.constants))) or 1.0
         self.rounding = ROUNDING * self.size
 

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from fastforest._checks import require_memory
 from fastforest._intake import Schema
+from fastforest._intake.columns import TEMPORAL_KINDS
 from fastforest.linear._input.gaps import fill_gaps
 
 MAX_DENSE_INDICATORS = 2**24  # Cells. Past this, indicator columns are kept sparse.
@@ -30,6 +31,18 @@ class Encoding(NamedTuple):
     def sources(self) -> np.ndarray:
         """For each design column, the table column that it comes from."""
         return np.append(_level_sources(self.schema), np.asarray(self.marked, np.intp))
+
+    @property
+    def is_indicator(self) -> np.ndarray:
+        """For each design column, whether it marks a level or a missing value."""
+        of_level = np.isin(_level_sources(self.schema), list(self.schema.levels))
+        return np.append(of_level, np.ones(len(self.marked), bool))
+
+    @property
+    def is_time(self) -> np.ndarray:
+        """For each design column, whether it holds dates, times or durations, as seconds."""
+        times = [column for column, kind in self.schema.kinds.items() if kind in TEMPORAL_KINDS]
+        return np.isin(self.sources, times) & ~self.is_indicator
 
     @property
     def names(self) -> list[str]:

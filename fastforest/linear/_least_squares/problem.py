@@ -31,16 +31,17 @@ class Problem:
     """Least squares of `y` on the design A = sqrt(weights) * (X - means).
 
     Weights are positive. `y` is (rows, targets), centred and weighted like A. Without an intercept
-    the means are zero. Penalties apply to coef * `units`.
+    the means are zero. Penalties apply to coef * `units`: a column's spread if `standardize` says so, for all
+    columns or in a mask, and otherwise 1.
     """
 
     X: Any
 
     def __init__(
-        self, X: Any, y: np.ndarray, weights: np.ndarray, intercept: bool, standardize: bool
+        self, X: Any, y: np.ndarray, weights: np.ndarray, intercept: bool, standardize: bool | np.ndarray
     ) -> None:
         self.n_rows, self.n_columns = X.shape
-        self.intercept, self.standardize = intercept, standardize
+        self.intercept, self.standardize, self._is_scaled = intercept, bool(np.any(standardize)), standardize
         self.is_sparse = sparse.issparse(X)
         self.weights, self.roots = for_kernel(weights), for_kernel(np.sqrt(weights))
         self.total_weight = float(weights.sum())
@@ -167,11 +168,16 @@ class Problem:
             raise ValueError("X or y holds values whose squares overflow float64. Rescale them.")
         return squares
 
+    @property
+    def spreads(self) -> np.ndarray:
+        """Each column's root mean square about its entry in `means`."""
+        return np.sqrt(np.maximum(self.squares, 0) / self.total_weight)
+
     @cached_property
     def units(self) -> np.ndarray:
         if not self.standardize:
             return np.ones(self.n_columns)
-        return np.where(self.squares > 0, np.sqrt(self.squares / self.total_weight), 1.0)
+        return np.where(self._is_scaled & (self.squares > 0), self.spreads, 1.0)
 
     def intercepts(self, coefs: np.ndarray) -> np.ndarray:
         """For coefs of shape (columns, ..., targets)."""

@@ -1,6 +1,7 @@
 """Estimators that choose among candidates: by folds, a validation set or leave-one-out."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.blas import one_blas_thread
 from fastforest.linear._least_squares.problem import Problem, flatten
 from fastforest.linear._validation.scores import Scores, scores_over_rows
-from fastforest.linear._validation.scoring import score_candidates
+from fastforest.linear._validation.scoring import Scorer, call_scorer, score_candidates
 
 # Fits every candidate on some rows. Gives (rows, candidates, targets) predictions for a table,
 # and each candidate's training error.
@@ -40,7 +41,8 @@ class _FoldResult(NamedTuple):
     scores: Scores
     merits: np.ndarray
     weight: float
-    predictions: np.ndarray | None  # Kept where a scorer must see all folds at once.
+    # Predictions, targets and weights, kept where a scorer must see all folds at once.
+    held_out: tuple[np.ndarray, np.ndarray, np.ndarray] | None
 
 
 def predict_all(problem: Problem, coefs: np.ndarray, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -54,19 +56,22 @@ def check_cv(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be 'loo', a number of folds, a splitter or a list; got {value!r}.")
 
 
-def _score_fold(model: Any, fit_all: FitAll, rows: Rows, fold: Fold) -> _FoldResult:
+def _score_fold(
+    model: Any, fit_all: FitAll, rows: Rows, fold: Fold, scorer: Scorer | None, pools: bool
+) -> _FoldResult:
     with one_blas_thread:  # For workers in other processes.
         train, validation = rows.split(fold)
         predictions, training = fit_all(train, validation.X)
         if validation.offset is not None:
             predictions += validation.offset[:, None, None]
-        weight, has_scorer = validation.weights.sum(), getattr(model, "scoring", None) is not None
-        if has_scorer and not model._leaves_one_out:
-            merits = score_candidates(model, predictions, validation)
+        weight = validation.weights.sum()
+        if scorer is not None and not pools:
+            merits = score_candidates(model, scorer, predictions, validation)
             return _FoldResult(Scores(-merits, np.zeros_like(merits), training), merits, weight, None)
         scores = scores_over_rows(model._errors(predictions, validation), validation.weights, training)
         merits = model._merits(scores, predictions, validation)
-        return _FoldResult(scores, merits, weight, predictions if has_scorer else None)
+        held_out = (predictions, validation.y, validation.weights) if pools else None
+        return _FoldResult(scores, merits, weight, held_out)
 
 
 @with_parameters
@@ -130,6 +135,13 @@ class ValidatedModel(LinearModel):
     def _merits(self, scores: Scores, predictions: np.ndarray, validation: Rows) -> np.ndarray:
         return -scores.mean
 
+    def _scorer(self) -> Scorer:
+        return partial(call_scorer, self)
+
+    def _pools_folds(self, rows: Rows, folds: Iterable[Fold]) -> bool:
+        """Whether `scoring` must see all folds' predictions at once, as one fold's give it no value."""
+        return self._leaves_one_out
+
     def _folds(self, rows: Rows, groups: Any) -> Iterable[Fold]:
         n_rows = len(rows.y)
         codes = None if groups is None else read_groups(groups, n_rows)[0]
@@ -150,7 +162,10 @@ class ValidatedModel(LinearModel):
         return folds
 
     def _cross_validate(self, fit_all: FitAll, rows: Rows, groups: Any) -> Validation:
-        tasks = (delayed(_score_fold)(self, fit_all, rows, fold) for fold in self._folds(rows, groups))
+        splits = self._folds(rows, groups)
+        scorer = None if getattr(self, "scoring", None) is None else self._scorer()
+        pools = scorer is not None and self._pools_folds(rows, splits)
+        tasks = (delayed(_score_fold)(self, fit_all, rows, fold, scorer, pools) for fold in splits)
         n_jobs = self.n_jobs if rows.X.size > INLINE_CELLS or self.n_jobs != -1 else 1
         parallel = Parallel(n_jobs, prefer="threads", verbose=int(getattr(self, "verbose", 0)))
         # One BLAS thread in each fold, so that results do not depend on the number of jobs.
@@ -158,11 +173,11 @@ class ValidatedModel(LinearModel):
             folds = parallel(tasks)
         errors = np.array([fold.scores.mean for fold in folds])
         training = np.mean([fold.scores.training for fold in folds], axis=0)
-        if folds[0].predictions is not None:
-            order = np.concatenate([validation for _, validation in self._folds(rows, groups)])
-            order = order[rows.weights[order] > 0]
-            pooled = Rows(None, rows.y[order], rows.weights[order])
-            merits = score_candidates(self, np.concatenate([fold.predictions for fold in folds]), pooled)
+        if scorer is not None and pools:
+            predictions, y, weights = map(
+                np.concatenate, zip(*(fold.held_out for fold in folds), strict=True)
+            )
+            merits = score_candidates(self, scorer, predictions, Rows(None, y, weights))
             return Validation(Scores(-merits, np.zeros_like(merits), training), errors, merits)
         if self._leaves_one_out:
             scores = scores_over_rows(errors, np.array([fold.weight for fold in folds]), training)

@@ -3,6 +3,7 @@
 A scorer calls an estimator. Here that is a stand-in, whose X is the predictions or the classes' scores.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from fastforest.linear._input.parameters import parameter
 from fastforest.linear._input.rows import Rows
+
+Scorer = Callable[[np.ndarray, Rows], float]  # Of one candidate's (rows, targets) predictions.
 
 
 class PassedPredictions(RegressorMixin, BaseEstimator):
@@ -33,14 +36,18 @@ def scoring_parameter(loss: str) -> Any:
     return parameter("str, callable or None", meaning, _check_scoring, default=None)
 
 
-def score_candidates(model: Any, predictions: np.ndarray, rows: Rows) -> np.ndarray:
-    """By the model's `scoring`, for (rows, candidates, targets) predictions."""
-    scorer = get_scorer(model.scoring)
+def call_scorer(model: Any, predictions: np.ndarray, rows: Rows) -> float:
+    """Score one candidate's predictions by the model's `scoring`."""
     weights = {} if (rows.weights == 1).all() else {"sample_weight": rows.weights}
-    scores = np.array([scorer(*model._scored(each, rows), **weights) for each in predictions.swapaxes(0, 1)])
+    return get_scorer(model.scoring)(*model._scored(predictions, rows), **weights)
+
+
+def score_candidates(model: Any, scorer: Scorer, predictions: np.ndarray, rows: Rows) -> np.ndarray:
+    """Score each candidate in (rows, candidates, targets) predictions."""
+    scores = np.array([scorer(each, rows) for each in predictions.swapaxes(0, 1)])
     if np.isnan(scores).all():
         raise ValueError(
             f"scoring={model.scoring!r} is not defined on {len(rows.y)} validation rows, as happens if they "
-            "are too few or lack a class. Use fewer folds, or another scoring."
+            "are too few or lack a class. Validate on more rows, or use another scoring."
         )
     return scores

@@ -1,5 +1,6 @@
 """The logistic and Poisson models, and gaps for linear models, from the command line."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -53,13 +54,23 @@ def test_poisson_models_give_what_python_does(command, shops, name, model, score
     assert command("report m.ff shops.csv --out r.html").status == 0
 
 
+@pytest.mark.parametrize("name", ["lasso-cv", "ridge", "bayesian-ridge", "rbf-regression", "logistic-cv"])
+def test_neither_a_date_nor_units_spoil_a_fit(command, shops, name):
+    days = np.datetime64("2020-01-01") + np.arange(120) * 37 % 1000
+    shops.with_columns(day=days, area=pl.col("area") / 1e4, noise=pl.col("noise") * 1e6).write_csv(
+        "shops.csv"
+    )
+    command(f"{SIZE if name == 'logistic-cv' else SALES} --model {name} --top 0")
+    assert next(iter(json.loads(command("score m.ff shops.csv --json").out).values())) > 0.9
+
+
 def test_gaps_are_taken_with_an_indicator_but_infinity_is_not(command, shops):
     gappy = shops.with_columns(shops["area"].scatter([5, 50], None), shops["town"].scatter(7, None))
     gappy.write_csv("shops.csv")
     assert "missing=indicator" in command(f"{SALES} --model lasso-cv").mistake
     assert command(f"{SALES} --model lasso-cv --set missing=indicator").status == 0
     X = gappy.drop("sales", "size")
-    expected = linear.LassoCV(missing="indicator").fit(X, shops["sales"]).predict(X)
+    expected = linear.LassoCV(missing="indicator", standardize=True).fit(X, shops["sales"]).predict(X)
     assert_array_equal(command("predict m.ff shops.csv").table["prediction"], expected)
     assert command("report m.ff shops.csv --out r.html").status == 0
     gappy.with_columns(gappy["noise"].scatter(9, np.inf)).write_csv("shops.csv")

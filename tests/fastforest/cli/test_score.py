@@ -87,7 +87,9 @@ def test_fit_gives_the_usual_scores_out_of_bag_and_on_a_test_table(command, shop
     assert command("score m.ff test.csv").out.splitlines() == tested
 
 
-@pytest.mark.parametrize(("name", "model"), [("ridge", fastforest.linear.Ridge()), ("tree", None)])
+@pytest.mark.parametrize(
+    ("name", "model"), [("ridge", fastforest.linear.Ridge(standardize=True)), ("tree", None)]
+)
 def test_a_metric_is_cross_validated_for_a_model_with_no_bags(command, shops, name, model):
     out = command(f"{SALES} --drop town --drop noise --model {name} --metric r2").out
     model = model or fastforest.DecisionTreeRegressor()
@@ -105,6 +107,35 @@ def test_new_classes_absent_classes_and_missing_targets(command, shops):
     assert (found["accuracy"], found["roc_auc"], found["recall_of_big"]) == (7 / 8, None, 1)
     assert "1 row(s) have a class that the model never saw" in ended.err
     assert "Scored 8 rows of test.csv. Left out 2" in command("score m.ff test.csv").out
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("known", [["a", "b"], ["a", "b", "c"]])
+def test_classes_that_training_lacked_count_as_wrong_in_every_metric(command, held, known):
+    X = held["area", "noise"]
+    y = np.array(known)[np.digitize(X["area"], [0, 1][: len(known) - 1])]
+    model = fastforest.linear.LogisticElasticNet().fit(X, pl.Series("y", y))
+    model.save("m.ff")
+    truth, weights = np.select([np.arange(120) % 4 == 0, np.arange(120) % 4 == 1], ["x", "z"], y), held["w"]
+    X.with_columns(weights, y=truth).write_csv("test.csv")
+    predicted, shares = model.predict(X), np.pad(model.predict_proba(X), [(0, 0), (0, 2)])
+    options = {"sample_weight": weights.to_numpy()}
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, predicted, **options),
+        "f1_micro": metrics.f1_score(truth, predicted, average="micro", **options),
+        "f1_macro": metrics.f1_score(truth, predicted, average="macro", **options),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted, **options),
+        "matthews_corrcoef": metrics.matthews_corrcoef(truth, predicted, **options),
+        "neg_log_loss": -metrics.log_loss(truth, shares, **options),
+        "roc_auc_ovr": metrics.roc_auc_score(truth, shares, multi_class="ovr", **options),
+    }
+    if len(known) == 2:
+        is_b = np.where(np.isin(truth, known), truth == "b", predicted == "a")
+        expected["f1"] = metrics.f1_score(is_b, predicted == "b", **options)
+        squares = (shares - (truth[:, None] == np.unique(truth))) ** 2
+        expected["neg_brier_score"] = -np.average(squares.sum(axis=1), weights=weights) / 2
+    found = command("score m.ff test.csv --json --weights w --metric", *expected).out
+    assert json.loads(found) == pytest.approx(expected) and expected["f1_micro"] < 0.55
 
 
 @pytest.mark.parametrize("model", [fastforest.DecisionTreeRegressor(max_depth=2), fastforest.linear.Ridge()])

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import time
 from pathlib import Path
 
 import joblib
@@ -48,6 +49,37 @@ def test_workers_read_a_dataset_for_themselves(client, is_shared, tmp_path, monk
             assert_same_fit(clone(FOREST).set_params(memory_limit=limit).fit(dataset), expected)
     assert len(pickle.dumps(sent[0])) < n_rows
     assert client.run(copies) == {worker: count + (not is_shared) for worker, count in before.items()}
+
+
+def test_the_copies_go_with_the_last_client_that_used_them(client, tmp_path):  # noqa: F811
+    dataset, before = build(tmp_path, 500), client.run(copies)
+    os.remove(dataset.path)
+    first, second = (type(client)(client.scheduler.address, set_as_default=False) for _ in range(2))
+    for visitor in first, second:
+        cluster.Cluster(visitor, {}, 1).deliver(dataset._file)
+    first.close()
+    wait_until(
+        lambda: first.id not in client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.clients])
+    )
+    assert client.run(copies) == {worker: count + 1 for worker, count in before.items()}
+    second.close()
+    wait_until(lambda: client.run(copies) == before)
+
+
+def wait_until(is_done):
+    deadline = time.monotonic() + 60
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_the_manuals_commands_keep_dashboards_on_the_named_host(pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "clusters.md").read_text(encoding="utf-8")
+    lines = [line.split() for line in page.splitlines() if line.startswith("dask ")]
+    assert len(lines) == 2
+    for _, name, *words in lines:
+        parsed = pytest.importorskip(f"distributed.cli.dask_{name}").main.make_context(name, words).params
+        assert parsed["dashboard_address"].partition(":")[0] == parsed["host"] != ""
 
 
 def test_a_table_that_would_be_sent_whole_is_refused_under_a_limit(client):  # noqa: F811

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import LeaveOneOut
 from sklearn.preprocessing import PolynomialFeatures
 
 from fastforest.linear import PolynomialRegression, RBFRegression, Ridge
@@ -16,7 +17,7 @@ def test_polynomial_is_ridge_on_the_products(alpha, rows):
     X, y, weights = oracles.regression(rows, 3)
     terms = PolynomialFeatures(3, include_bias=False).fit(X)
     coef, intercept = oracles.ridge(terms.transform(X), y, alpha, weights)
-    model = PolynomialRegression(3, alpha).fit(X, y, weights)
+    model = PolynomialRegression(3, alpha, standardize=False).fit(X, y, weights)
     assert model.coef_names_ == list(terms.get_feature_names_out())
     assert_allclose([*model.coef_, model.intercept_], [*coef, intercept], atol=1e-8)
     assert_allclose(model.predict(X + 1), terms.transform(X + 1) @ coef + intercept, atol=1e-7)
@@ -46,7 +47,7 @@ def test_degree_zero_is_the_mean_and_indicators_are_not_squared():
 @pytest.mark.parametrize("alpha", [0.0, 0.1])
 def test_rbf_is_ridge_on_the_bumps(centers, alpha):
     X, y, _ = oracles.regression(15, 2)
-    model = RBFRegression(0.7, alpha, centers).fit(X, y)
+    model = RBFRegression(0.7, alpha, centers, standardize=False).fit(X, y)
     assert len(model.centers_) == (15 if centers is None else 5 if np.isscalar(centers) else 2)
     coef, intercept = oracles.ridge(rbf_kernel(X, model.centers_, gamma=0.7), y, alpha)
     assert_allclose(model.predict(X + 1), rbf_kernel(X + 1, model.centers_, gamma=0.7) @ coef + intercept)
@@ -62,16 +63,15 @@ def test_the_kernel_intercept_is_free():
     ("model", "name", "values", "alphas"),
     [
         (PolynomialRegression(), "degree", [0, 1, 3], [0.0, 1.0]),
-        (PolynomialRegression(standardize=True), "degree", [2], [1.0]),
         (RBFRegression(), "gamma", [0.05, 2.0], [1e-4, 1.0]),
         (RBFRegression(), "gamma", [2.0], [0.0]),
-        (RBFRegression(standardize=True), "gamma", [1.0], [0.1]),
         (RBFRegression(centers=np.eye(2)), "gamma", [0.3], [0.0, 1.0]),
     ],
 )
 def test_leave_one_out_equals_refitting(model, name, values, alphas, cv):
     X, y, _ = oracles.regression(16, 2)
     X[7] = X[3]
+    model = clone(model).set_params(standardize=False)
     folds = cv if cv == "loo" else [(np.arange(16) != row, [row]) for row in range(16)]
     chosen = clone(model).set_params(**{name: values}, alpha=alphas, cv=folds).fit(X, y)
     expected = [
@@ -81,6 +81,19 @@ def test_leave_one_out_equals_refitting(model, name, values, alphas, cv):
     assert_allclose(chosen.cv_mean_, expected, rtol=1e-6)
     row, column = np.unravel_index(np.argmin(expected), chosen.cv_mean_.shape)
     assert (getattr(chosen, f"{name}_"), chosen.alpha_) == (values[row], alphas[column])
+
+
+def test_leave_one_out_holds_the_scales_of_all_rows_and_folds_learn_their_own():
+    X, y, _ = oracles.regression(16, 2)
+    terms, folds = PolynomialFeatures(2, include_bias=False).fit_transform(X), list(LeaveOneOut().split(X))
+    for model, plain, table in [
+        (PolynomialRegression(2, [1.0]), Ridge(1.0), terms),
+        (RBFRegression(1.0, [0.1]), RBFRegression(1.0, 0.1, standardize=False), X),
+    ]:
+        held = oracles.refitted_errors(plain, table / table.std(axis=0), y).mean()
+        assert model.set_params(cv="loo").fit(X, y).cv_mean_ == pytest.approx(held)
+        learned = oracles.refitted_errors(plain.set_params(standardize=True), table, y).mean()
+        assert model.set_params(cv=folds).fit(X, y).cv_mean_ == pytest.approx(learned)
 
 
 def test_one_standard_error_prefers_the_lower_degree():
@@ -110,7 +123,7 @@ def test_folds_that_run_at_once_count_toward_memory(monkeypatch):
 @pytest.mark.parametrize("alpha", [1e-2, 1e-5])
 def test_many_centres_give_ridge_on_the_kernel_matrix(alpha):
     X, y, weights = oracles.regression(400, 3)
-    model = RBFRegression(alpha=alpha).fit(X, y, weights + 1)
+    model = RBFRegression(alpha=alpha, standardize=False).fit(X, y, weights + 1)
     features = rbf_kernel(X, gamma=model.gamma_)
     expected = Ridge(alpha).fit(features, y, weights + 1)
     assert_allclose(model.predict(X), expected.predict(features), atol=1e-7)

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import threading
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ from scipy import sparse, special
 from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import mean_poisson_deviance
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
+from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, cross_val_score
 
 from fastforest import linear
 from fastforest.linear import LogisticElasticNet, LogisticElasticNetCV, PoissonElasticNet, PoissonElasticNetCV
@@ -25,11 +26,11 @@ FORMS = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 
 
 def path_of(family):
-    return linear.poisson_path if family == "poisson" else linear.logistic_path
+    return partial(linear.poisson_path if family == "poisson" else linear.logistic_path, standardize=False)
 
 
 def model_of(family):
-    return PoissonElasticNet if family == "poisson" else LogisticElasticNet
+    return partial(PoissonElasticNet if family == "poisson" else LogisticElasticNet, standardize=False)
 
 
 @FAMILIES
@@ -130,7 +131,7 @@ def test_logistic_regression_matches_scikit_learn(family, alpha, l1_ratio):
     X, y, _ = oracles.likelihood_case(family, 90, 4)
     X, labels = (X - X.mean(axis=0)) / X.std(axis=0), np.array(["b", "a", "c"])[y]
     options = {"l1_ratio": l1_ratio, "class_weight": "balanced"}
-    model = LogisticElasticNet(alpha, **options).fit(X, labels)
+    model = LogisticElasticNet(alpha, standardize=False, **options).fit(X, labels)
     solver = "saga" if l1_ratio else "newton-cg"
     strength = 1 / (90 * alpha) if alpha else np.inf
     peer = linear_model.LogisticRegression(C=strength, solver=solver, tol=1e-11, max_iter=10**5, **options)
@@ -147,7 +148,9 @@ def test_logistic_regression_matches_scikit_learn(family, alpha, l1_ratio):
 def test_poisson_regression_matches_scikit_learn(form, alpha):
     X, y, _ = oracles.likelihood_case("poisson", 90, 4, density=0.5)
     exposure = np.linspace(0.5, 3, 90)
-    model = PoissonElasticNet(alpha * exposure.mean(), 0.0).fit(form(X), y, offset=np.log(exposure))
+    model = PoissonElasticNet(alpha * exposure.mean(), 0.0, standardize=False).fit(
+        form(X), y, offset=np.log(exposure)
+    )
     peer = linear_model.PoissonRegressor(alpha=alpha, solver="newton-cholesky", tol=1e-12)
     peer.fit(X, y / exposure, exposure)
     assert_allclose([*model.coef_, model.intercept_], [*peer.coef_, peer.intercept_], atol=1e-8)
@@ -257,6 +260,26 @@ def test_a_class_that_a_fold_lacks(family):
     model = LogisticElasticNetCV([0.1, 0.01]).fit(X, y)
     assert np.isfinite(model.cv_mean_).all()
     assert_allclose(model.predict_proba(X).mean(axis=0), np.bincount(y) / 60)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_scorers_take_a_class_of_two_rows(n_classes):
+    X, y, _ = oracles.likelihood_case("binomial", 60, 3)
+    y = np.r_[[n_classes - 1] * 2, y[2:] * (n_classes - 2)]
+    model, folds = LogisticElasticNetCV([0.05]), StratifiedKFold(5, shuffle=True, random_state=0)
+    shares = cross_val_predict(LogisticElasticNet(0.05), X, y, cv=folds, method="predict_proba")
+    auc = roc_auc_score(y, shares if n_classes > 2 else shares[:, 1], multi_class="ovr")
+    for scoring, expected in ("neg_log_loss", -log_loss(y, shares)), ("roc_auc_ovr", auc):
+        assert model.set_params(scoring=scoring).fit(X, y).best_score_ == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "average_precision"])
+def test_the_second_of_two_text_labels_is_the_positive_one(scoring):
+    X, y, _ = oracles.likelihood_case("binomial", 60, 3)
+    model = LogisticElasticNetCV([0.05], cv=KFold(3), scoring=scoring).fit(X, np.array(["no", "yes"])[y])
+    expected = cross_val_score(LogisticElasticNet(0.05), X, y, cv=KFold(3), scoring=scoring)
+    assert_allclose(model.loss_path_[0], -expected)
 
 
 @FAMILIES

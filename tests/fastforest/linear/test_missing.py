@@ -27,7 +27,7 @@ def imputing(model):
         (linear.LinearRegression(), y),
         (linear.Lasso(0.01, standardize=True), y),
         (linear.BayesianRidge(), y),
-        (linear.RBFRegression(), y),
+        (linear.RBFRegression(standardize=False), y),
         (linear.PolynomialRegression(1), y),
         (linear.PoissonElasticNet(), np.abs(y)),
         (linear.LogisticElasticNet(), y > y.mean()),

@@ -98,19 +98,35 @@ def test_a_warm_start_gives_the_same_fit_sooner():
 
 
 @pytest.mark.parametrize(
-    ("model", "target"), [(linear.Lasso(0.2), y), (linear.LogisticElasticNet(0.08), np.digitize(y, [4, 9]))]
+    ("model", "target"),
+    [(linear.Lasso(0.2), y), (linear.LogisticElasticNet(0.08, standardize=False), np.digitize(y, [4, 9]))],
 )
 def test_a_selector_gets_one_flag_for_each_column(model, target):
     frame = pd.DataFrame({"noise": 0.01 * X[:, 5], "band": np.array(list("abc"))[np.digitize(y, [4, 9])]})
-    selector = SelectFromModel(model).fit(frame, target)
+    selector = SelectFromModel(model, importance_getter="feature_importances_").fit(frame, target)
     assert selector.get_feature_names_out().tolist() == ["band"]
     assert selector.transform(frame).shape == (60, 1)
     assert selector.estimator_.coef_.shape[-1] == 4
 
 
-def test_a_selector_is_told_that_terms_are_not_columns():
-    with pytest.raises(ValueError, match="cannot select columns"):
-        SelectFromModel(linear.PolynomialRegression()).fit(X, y).get_support()
+def test_coefficients_are_the_same_to_every_caller():
+    model = linear.Ridge().fit(pd.DataFrame({"band": list("abcabc")}), np.arange(6))
+
+    def _get_feature_importances():  # As scikit-learn's selectors name theirs.
+        return model.coef_
+
+    assert _get_feature_importances() is model.coef_
+    assert not hasattr(linear.PolynomialRegression().fit(X, y), "feature_importances_")
+
+
+@pytest.mark.parametrize("model", [linear.LogisticElasticNet(0.03), linear.LogisticElasticNetCV([0.03])])
+@pytest.mark.parametrize(("getter", "unit"), [("auto", 1), ("feature_importances_", 1e9)])
+def test_a_selector_keeps_every_column_that_a_logistic_lasso_uses(model, getter, unit):
+    selector = SelectFromModel(model, importance_getter=getter).fit(X * unit, y > np.median(y))
+    fitted = selector.estimator_
+    effects = np.abs(fitted.coef_[0]) * X.std(axis=0)
+    assert_allclose(fitted.feature_importances_, effects / effects.sum())
+    assert selector.get_support().tolist() == (effects > 0).tolist() != (effects > effects.mean()).tolist()
 
 
 @pytest.mark.parametrize("name", [name for name in linear.__all__ if hasattr(getattr(linear, name), "fit")])
