@@ -23,9 +23,10 @@ def is_parquet(path: Path | None) -> bool:
 def _holds_predictions(path: Path) -> bool:
     """Whether a file's first column is "prediction", as in all that the command writes."""
     try:
+        if is_parquet(path):
+            with path.open("rb") as table:  # Polars would take a name for a pattern.
+                return next(iter(pl.read_parquet_schema(table)), None) == "prediction"
         with (gzip.open if path.name.lower().endswith(".gz") else open)(path, "rb") as file:
-            if is_parquet(path):
-                return next(iter(pl.read_parquet_schema(file)), None) == "prediction"
             return re.match(rb"prediction[,\t\n]", file.read(20)) is not None
     except (gzip.BadGzipFile, EOFError, pl.exceptions.PolarsError):
         return False
