@@ -3,6 +3,7 @@
 `warnings.catch_warnings` acts on the whole process, so it would mix the warnings of fits that run at once.
 """
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,19 @@ _collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", defa
 def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
     """As `warnings.warn`, unless this thread is inside `collect_warnings`."""
     if (messages := _collected.get()) is None:
-        warnings.warn(message, category, stacklevel=stacklevel + 1)
+        warnings.warn(message, category, stacklevel=_outside(stacklevel) + 1)
     else:
         messages.append(message)
+
+
+def _outside(stacklevel: int) -> int:
+    """Return the first level, from this one up, that is the user's code: wrappers may lie between."""
+    frame, level = sys._getframe(2), 1
+    while frame.f_back and (
+        level < stacklevel or frame.f_globals.get("__name__", "").startswith("fastforest.")
+    ):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 @contextmanager

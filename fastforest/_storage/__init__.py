@@ -9,6 +9,7 @@ import os
 from typing import Any, Self
 
 from fastforest._catalogue import KINDS
+from fastforest._intake.alignment import align_methods
 
 
 class Saveable:
@@ -16,6 +17,8 @@ class Saveable:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if cls.__module__.startswith("fastforest."):
+            align_methods(cls)
         # A pickle names a class by its module, so a private one could never move.
         if cls.__module__.startswith("fastforest.") and cls.__name__ in KINDS:
             cls.__module__ = KINDS[cls.__name__].public_module

@@ -9,6 +9,7 @@ import numpy as np
 from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
 from fastforest._fit.training import Training
+from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import (
     check_forest,
@@ -46,6 +47,7 @@ class TreeCorrelation:
         return self.rho * self.sigma2 + (1 - self.rho) * self.sigma2 / counts
 
 
+@aligned
 def tree_correlation(
     forest: Any,
     X: Any,

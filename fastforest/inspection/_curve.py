@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.training import Training
+from fastforest._intake.alignment import aligned
 from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
@@ -18,6 +19,7 @@ _LEAVES_AT_ONCE = 1 << 22  # Rows x trees.
 _ROWS_A_SUM = 2048  # Fixed, so that rounding does not depend on the number of threads.
 
 
+@aligned
 def oob_curve(
     forest: Any, X: Any, y: Any = None, *, scoring: Any = None, sample_weight: Any = None, groups: Any = None
 ) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastforest._checks import check_count, require_memory
 from fastforest._intake import Matrix, Schema, read_table, read_weights
+from fastforest._intake.alignment import aligned
 from fastforest._subject import Subject
 from fastforest._threads import row_ranges
 
@@ -53,6 +54,7 @@ class PartialDependence:
         return vars(self)[name]
 
 
+@aligned
 def partial_dependence(
     model: Any,
     X: Any,

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from fastforest._checks import check_count, require_memory
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, row_weights
+from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.tasks import Classification, Regression
 from fastforest._model.tree import Tree
@@ -41,6 +42,7 @@ class ForestNeighbors:
     def __init__(self, forest: Any) -> None:
         self.forest = forest
 
+    @aligned
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Note the rows in each leaf. `X`, `y`, `sample_weight` and `groups` are the forest's own."""
         forest = copy.copy(self.forest)  # A later fit of the original must not change the trees under us.

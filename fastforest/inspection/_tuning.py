@@ -11,6 +11,7 @@ from fastforest._estimators.training_table import with_out_of_bag
 from fastforest._fit.bags import plan_bags
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
+from fastforest._intake.alignment import aligned
 from fastforest._metrics import Metric
 from fastforest._model.bags import StratifiedBags
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model
@@ -41,6 +42,7 @@ class Tuning:
     results: dict[str, list[Any]]
 
 
+@aligned
 def tune_oob(
     forest: Any,
     X: Any,

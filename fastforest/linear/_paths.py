@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._intake.alignment import aligned
 from fastforest.linear._descent.glm import LikelihoodSolver
 from fastforest.linear._descent.lasso import LassoSolver
 from fastforest.linear._descent.settings import EPS, alpha_grid, check_eps
@@ -71,6 +72,7 @@ def _model(kind: type, owner: str, parameters: dict[str, Any], refused: Any = ()
     return kind(**parameters)
 
 
+@aligned
 def ridge_path(
     X: Any, y: Any, alphas: Any = None, *, sample_weight: Any = None, **parameters: Any
 ) -> CoefficientPath:
@@ -100,6 +102,7 @@ def ridge_path(
     return CoefficientPath(alphas, coefs, intercepts, freedom, None, model._encoding)
 
 
+@aligned
 def lasso_path(
     X: Any,
     y: Any,
@@ -149,6 +152,7 @@ def lasso_path(
     return CoefficientPath(alphas, coefs, intercepts, freedom, gaps, model._encoding)
 
 
+@aligned
 def logistic_path(
     X: Any, y: Any, alphas: Any = None, *, eps: float = EPS, sample_weight: Any = None, **parameters: Any
 ) -> CoefficientPath:
@@ -173,6 +177,7 @@ def logistic_path(
     return _likelihood_path(model, model._learn(X, y, sample_weight, "logistic_path"), alphas, eps)
 
 
+@aligned
 def poisson_path(
     X: Any,
     y: Any,

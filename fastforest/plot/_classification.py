@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._checks import check_count
+from fastforest._intake.alignment import aligned
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 _SIZE = 4.6, 4.2
@@ -31,6 +32,7 @@ _PARAMETERS = """
 """
 
 
+@aligned
 def roc(
     model: Any,
     X: Any = None,
@@ -51,6 +53,7 @@ def roc(
     return _finish(ax, "false positive rate", f"recall of class {positive}", "lower right")
 
 
+@aligned
 def precision_recall(
     model: Any,
     X: Any = None,
@@ -72,6 +75,7 @@ def precision_recall(
     return _finish(ax, f"recall of class {positive}", "precision", "lower left")
 
 
+@aligned
 def reliability(
     model: Any,
     X: Any = None,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastforest._intake.alignment import aligned
 from fastforest.linear import Lasso, LassoCV, Ridge, RidgeCV
 from fastforest.linear._least_squares.spectrum import Spectrum
 from fastforest.plot._axes import PLAIN, get_axes
@@ -12,6 +13,7 @@ from fastforest.plot._axes import PLAIN, get_axes
 CONTOURS = (1 / 3, 2 / 3, 1.0, 4 / 3)  # Sizes of the ellipses, relative to the one through the solution.
 
 
+@aligned
 def constraint_region(model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: Any = None) -> Any:
     """Contours of the squared error meeting ridge's ball or the lasso's diamond.
 

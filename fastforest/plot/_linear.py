@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import read_numbers, read_table
+from fastforest._intake.alignment import aligned
 from fastforest.linear import CoefficientPath
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
@@ -144,6 +145,7 @@ def _logarithmic(ax: Any, values: np.ndarray) -> None:
         ax.set_xscale("symlog", linthresh=values[values > 0].min())
 
 
+@aligned
 def fit_curve(
     model: Any, X: Any, y: Any, *, coverage: float | None = 0.95, sample_weight: Any = None, ax: Any = None
 ) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import read_numbers
+from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Classification
 from fastforest._model.wording import shortened, spelled
@@ -17,6 +18,7 @@ Spans = list[tuple[float, float]]  # Of one axis. The level with code k spans k 
 _MOST_TICKS, _MOST_IN_LEGEND, _NAME_WIDTH = 30, 20, 30
 
 
+@aligned
 def partition(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Any:
     """Draw each leaf's region, coloured by its prediction.
 

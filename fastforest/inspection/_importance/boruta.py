@@ -8,6 +8,7 @@ import numpy as np
 
 from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
+from fastforest._intake.alignment import aligned
 from fastforest._metrics import Metric
 from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, draw_stream, no_bags
@@ -38,6 +39,7 @@ class Selection:
     selected_names: list[str]
 
 
+@aligned
 def select_features(
     forest: Any,
     X: Any,

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
+from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import fitted_model
 from fastforest.inspection._arguments import check_forest, draw_stream
 from fastforest.inspection._importance.shadows import for_wider_table, with_shadows
@@ -40,6 +41,7 @@ class CorrectedImportances:
     p_values: np.ndarray
 
 
+@aligned
 def corrected_importance(
     forest: Any,
     X: Any,

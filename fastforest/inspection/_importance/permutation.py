@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
+from fastforest._intake.alignment import aligned
 from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
@@ -63,6 +64,7 @@ class Importances:
     importances_stderr: np.ndarray
 
 
+@aligned
 def oob_importance(
     forest: Any,
     X: Any,
