@@ -56,7 +56,6 @@ _SPREAD_COLUMNS = [
     Column("ratio", "ratio", _TWO_PLACES),
     Column("lowest_ratio", "10% of points below", _TWO_PLACES),
     Column("highest_ratio", "10% above", _TWO_PLACES),
-    Column("warned", "warned", "{:.0%}".format),
 ]
 _NOISE_COLUMNS = [
     Column("case", "case"),
@@ -101,7 +100,7 @@ def _forest(
 def _compare_spreads(settings: Settings, make: Callable[..., Table], name: str, parameters: dict) -> Row:
     random, n_rows = np.random.default_rng(settings.seeds), settings.rows or _ROWS
     points, _ = make(random, _POINTS)
-    halves, errors, n_warned = [], [], 0
+    halves, errors = [], []
     for _ in range(10 * settings.repeats):
         table = make(random, n_rows)
         pair = (
@@ -115,9 +114,7 @@ def _compare_spreads(settings: Settings, make: Callable[..., Table], name: str, 
     truth = np.sqrt(of_table.clip(0) + of_seed)
     for _ in range(settings.repeats):
         forest = _forest(settings, name, settings.trees, random, **parameters).fit(*make(random, n_rows))
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            errors.append(_last_column(inspection.standard_error(forest, points)))
-        n_warned += bool(caught)
+        errors.append(_last_column(inspection.standard_error(forest, points)))
     found = np.mean(errors, axis=0)
     lowest, highest = np.quantile(found / truth, [0.1, 0.9])
     return {
@@ -126,7 +123,6 @@ def _compare_spreads(settings: Settings, make: Callable[..., Table], name: str, 
         "ratio": found.mean() / truth.mean(),
         "lowest_ratio": lowest,
         "highest_ratio": highest,
-        "warned": n_warned / settings.repeats,
     }
 
 

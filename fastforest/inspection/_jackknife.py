@@ -5,6 +5,7 @@ with that tree's prediction. The prediction's variance is the sum of those influ
 found as a *ratio* to the variance among the trees, so that nothing depends on the scale of y.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,12 +13,16 @@ import numpy as np
 
 from fastforest._checks import require_memory
 from fastforest._intake import Matrix
+from fastforest._model.bags import Bags
 from fastforest._model.fitted import FittedModel
 from fastforest._threads import row_ranges
 from fastforest._warnings import warn
 from fastforest.inspection._arguments import forest_model, no_bags, no_rows_left_out
 
 _VALUES_AT_ONCE = 1 << 22
+# Trees for each root of the number of units. In simulations the results were then within a quarter.
+_TREES_A_ROOT = 10
+_PAIRS_OF_BAGS = 8
 _REACH = 6  # Standard deviations, past which a normal likelihood adds nothing.
 # As a share of the largest possible. In simulations, deep trees had roots from 0.1 to 0.5, mostly near 0.2.
 _LIKELIEST_ROOT = 0.2
@@ -31,8 +36,8 @@ def standard_error(forest: Any, X: Any) -> Any:
     It takes no account of the forest's bias. The training table is not needed, and a row's result does not
     depend on the other rows of X.
 
-    It needs many more trees than a prediction does: for a table of n rows, about 50 times the root of n.
-    With too few, the results err on the large side, and a warning says so. They are never NaN.
+    It needs more trees than a prediction does: for a table of n rows, about 10 times the root of n. A forest
+    with fewer is a ValueError that names the number. The results are never NaN.
 
     Parameters
     ----------
@@ -48,18 +53,14 @@ def standard_error(forest: Any, X: Any) -> Any:
     matrix, n_trees = model.read(X), len(model.trees)
     influences = _Influences(model)
     errors = np.zeros((matrix.shape[0], model.task.n_cells))
-    noisiness = np.full(errors.shape, np.nan)  # The noise of a ratio, for each unit of that ratio.
     for rows, deviations in _tree_deviations(model, matrix):
         sizes = np.abs(deviations).max(axis=0)
         varies = sizes > 0
         scaled = deviations[:, varies] / sizes[varies]  # Their squares cannot overflow.
         spreads = scaled.std(axis=0, ddof=1)
         ratios = influences.plausible(influences.ratios(scaled / spreads))
-        errors[rows][varies] = (
-            sizes[varies] * spreads * np.sqrt(ratios + 1 / n_trees)
-        )  # With the seed's part.
-        noisiness[rows][varies] = influences.noise / ratios
-    _warn_of_few_trees(noisiness[~np.isnan(noisiness)], n_trees)
+        ratios += 1 / n_trees  # The seed's part.
+        errors[rows][varies] = sizes[varies] * spreads * np.sqrt(ratios)
     return model.task.shown(errors)
 
 
@@ -71,8 +72,27 @@ def _check_trees(model: FittedModel) -> None:
         )
     if model.bags is None:
         raise no_bags("standard_error")
-    if len(model.trees) < 2:
-        raise ValueError("standard_error compares trees, but this forest has only one. Raise n_estimators.")
+    if not model.bags.replace and model.bags.n_draws == model.bags.n_units:
+        raise no_rows_left_out()
+    if len(model.trees) < (needed := _trees_needed(model.bags)):
+        raise ValueError(
+            f"standard_error needs {needed:,} trees or more for this table, but the forest has "
+            f"{len(model.trees):,}: the seed's noise would hide the variance that is to be measured. "
+            f"Fit with n_estimators={needed}."
+        )
+
+
+def _trees_needed(bags: Bags) -> int:
+    """Return the fewest trees that will do, rounded up to two digits. It depends on no forest's seed."""
+    draws = shared = 0.0
+    for seed in range(0, 2 * _PAIRS_OF_BAGS, 2):
+        first, second = bags.independent_counts(seed), bags.independent_counts(seed + 1)
+        draws += float(first.sum()) * float(second.sum())
+        shared += float(first.astype(np.float64) @ second)
+    # Where draws are uneven, so many units drawn evenly would give the same noise.
+    n_units = len(first) if type(bags) is Bags else min(draws / max(shared, 1.0), len(first))
+    needed = math.ceil(_TREES_A_ROOT * math.sqrt(n_units))
+    return needed + -needed % 10 ** max(len(str(needed)) - 2, 0)
 
 
 class _Influences:
@@ -95,7 +115,7 @@ class _Influences:
         _warn_of_fixed_units(model, int(((variances == 0) & (self._counts[0] > 0)).sum()))
         # Even if the bags had no bearing on the trees, a ratio would have this mean and standard deviation.
         self._bias = variances.sum() / (self._n_trees - 1)
-        self.noise = np.sqrt(2 * variances @ variances) / (self._n_trees - 1)
+        self._noise = np.sqrt(2 * variances @ variances) / (self._n_trees - 1)
         self._most = variances @ variances / variances.sum()  # Of trees that are linear in their counts.
 
     def _score_blocks(self) -> Iterator[np.ndarray]:
@@ -119,7 +139,7 @@ class _Influences:
         The root's prior is a gamma distribution of shape 2. It matters only where the trees are few.
         """
         nearest = ratios.clip(0, self._most)
-        noises = np.sqrt(self.noise**2 + 4 * self._most * nearest / self._n_trees)
+        noises = np.sqrt(self._noise**2 + 4 * self._most * nearest / self._n_trees)
         low = np.sqrt((nearest - _REACH * noises).clip(min=0))
         high = np.sqrt((nearest + _REACH * noises).clip(max=self._most))
         roots = low + (high - low) * _STEPS[:, None]
@@ -181,14 +201,4 @@ def _warn_of_fixed_units(model: FittedModel, n_fixed: int) -> None:
             f"{n_fixed:,} rows or groups are in every bag, so standard_error cannot see their part of the "
             "variance. Lower max_samples, or set replace=True.",
             stacklevel=4,
-        )
-
-
-def _warn_of_few_trees(noisiness: np.ndarray, n_trees: int) -> None:
-    if len(noisiness) and (typical := np.median(noisiness)) > 1:
-        wanted = int(float(f"{2 * typical * n_trees:.1g}"))
-        warn(
-            f"{n_trees:,} trees are too few for standard_error: the seed's noise exceeds the variance to be "
-            f"measured, so the results are rough and tend to be too large. Fit {wanted:,} trees or more.",
-            stacklevel=3,
         )
