@@ -162,6 +162,8 @@ def _quantiles() -> None:
         forest = fastforest.RandomForestQuantileRegressor(20, oob_score=True, random_state=0).fit(X, _NUMBERS)
         for model in (forest, pickle.loads(pickle.dumps(forest))):
             _ = model.predict(X), model.oob_quantiles([0.1, 0.9])
+    long = np.arange(10.0 * _ROWS)  # Large leaves are searched.
+    fastforest.RandomForestQuantileRegressor(2, max_depth=1).fit(long[:, None], long).predict(long[:, None])
 
 
 def _wide_tables() -> None:

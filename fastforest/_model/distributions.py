@@ -1,6 +1,9 @@
 """A row's distribution, as the mean over the trees of its leaf's: survival curves, and quantiles."""
 
+import threading
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,18 +14,24 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
 from fastforest._model.tasks import Quantiles, Survival
-from fastforest._threads import count_threads, in_threads, row_ranges
+from fastforest._threads import check_wanted, count_threads, in_threads, row_ranges
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.trees.leaf_lists import (
     BLOCK_BITS,
+    LEAVES_WEIGHT,
     JoinedLists,
     Tally,
     fill_curves,
     fill_quantiles,
     list_starts,
+    search_quantiles,
 )
 
+_Fill = Callable[[np.ndarray, np.ndarray], None]  # Takes rows x trees of leaves, and those rows' results.
+
 _LEAVES_AT_ONCE = 1 << 20  # Rows x trees, for each thread.
+_ENTRIES_A_CALL = 1 << 24  # Compiled code does not see Ctrl-C until it returns.
+_LONG_LIST = 64  # Entries that take as long to add up as one quantile takes to search for.
 
 
 def predict_curves(model: FittedModel, X: Matrix, times: Any, *, is_survival: bool) -> np.ndarray:
@@ -38,8 +47,11 @@ def predict_curves(model: FittedModel, X: Matrix, times: Any, *, is_survival: bo
     curves = np.zeros((n_rows, len(ascending)))
     X = X if isinstance(X, np.ndarray) else X.tocsr()
 
+    def fill_part(leaves: np.ndarray, out: np.ndarray) -> None:
+        fill_curves(hazards, leaves, first_columns, is_survival, out)
+
     def fill(rows: slice) -> None:
-        fill_curves(hazards, ensemble.leaves(X[rows], n_jobs=1), first_columns, is_survival, curves[rows])
+        _fill_rows(fill_part, hazards, ensemble.leaves(X[rows], n_jobs=1), curves[rows])
 
     _in_parts(fill, model, n_rows)
     return curves if np.array_equal(asked, ascending) else curves[:, places]
@@ -72,13 +84,75 @@ def _quantiles(
     found = np.empty((len(outputs), n_rows, len(ascending)))
 
     def fill(rows: slice) -> None:
-        leaves, tally = leaves_of(rows), _empty_tally(model.task.n_places, outputs[0][0])
-        for (lists, values), out in zip(outputs, found, strict=True):
-            fill_quantiles(lists, leaves, values, ascending, tally, out[rows])
+        leaves, tally = leaves_of(rows), _empty_tally(model.task.n_places, outputs[0].lists)
+        for output, out in zip(outputs, found, strict=True):
+            _fill_rows(partial(output.fill, ascending, tally), output.lists, leaves, out[rows])
 
     _in_parts(fill, model, n_rows)
     found = found[:, :, places.reshape(asked.shape)]
     return found[0] if len(outputs) == 1 else found.swapaxes(0, 1)
+
+
+class _Output:
+    """The lists of one output, with their places among its ascending values."""
+
+    def __init__(self, lists: JoinedLists, values: np.ndarray) -> None:
+        self.lists, self._values = lists, values
+        self._sorted: tuple[JoinedLists, np.ndarray] | None = None
+        self._sorting = threading.Lock()
+
+    def fill(self, shares: np.ndarray, tally: Tally, leaves: np.ndarray, out: np.ndarray) -> None:
+        """Fill rows x shares with quantiles, by whichever of two equal ways is the quicker for these rows."""
+        lists, least = self.lists, _LONG_LIST * len(shares)
+        if lists.most_entries > least * leaves.shape[1]:
+            nodes, has_say = lists.roots[:-1] + leaves.clip(0), leaves >= 0
+            n_entries = (lists.starts[nodes + 1] - lists.starts[nodes]).sum(where=has_say)
+            if n_entries > least * has_say.sum():
+                room, is_known = np.empty(4 * leaves.shape[1], np.int64), has_say.any(axis=1)
+                found = np.empty((is_known.sum(), len(shares)))
+                search_quantiles(*self._for_search(), leaves[is_known], self._values, shares, room, found)
+                out[is_known], out[~is_known] = found, np.nan
+                return
+        fill_quantiles(lists, leaves, self._values, shares, tally, out)
+
+    def _for_search(self) -> tuple[JoinedLists, np.ndarray]:
+        """Return the lists with each one ascending, and the running sum of the weights that a tally gives."""
+        with self._sorting:
+            if self._sorted is None:
+                lists, unit = self.lists, LEAVES_WEIGHT / (len(self.lists.roots) - 1)
+                places, running = lists.places.copy(), np.zeros(lists.starts[-1] + 1, np.uint64)
+                for root, next_root in pairwise(lists.roots):
+                    check_wanted()
+                    starts = lists.starts[root : next_root + 1]
+                    own, owners = slice(starts[0], starts[-1]), np.repeat(starts[:-1], np.diff(starts))
+                    order = np.argsort(owners * len(self._values) + places[own], kind="stable")
+                    places[own] = places[own][order]
+                    weights = (lists.amounts[own][order] * unit).astype(np.uint64) + np.uint64(1)
+                    running[1:][own] = weights.cumsum() + running[starts[0]]
+                self._sorted = lists._replace(places=places), running
+            return self._sorted
+
+
+def _fill_rows(fill: _Fill, lists: JoinedLists, leaves: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` for rows x trees of leaves. Where lists are long, rows of the same leaves share a result."""
+    if lists.most_entries > _LONG_LIST * leaves.shape[1]:
+        whole_rows = leaves.view(f"V{leaves.shape[1] * leaves.itemsize}")[:, 0]
+        _, firsts, places = np.unique(whole_rows, return_index=True, return_inverse=True)
+        # In this order like rows follow one another, and find their lists in the cache. That is worth a copy
+        # of narrow results even if no two rows are the same.
+        if len(firsts) <= len(leaves) / 2 or out.shape[1] <= leaves.shape[1]:
+            distinct = np.zeros((len(firsts), out.shape[1]))
+            _fill_in_steps(fill, lists, leaves[firsts], distinct)
+            distinct.take(places, axis=0, out=out, mode="clip")  # In this mode NumPy needs no buffer.
+            return
+    _fill_in_steps(fill, lists, leaves, out)
+
+
+def _fill_in_steps(fill: _Fill, lists: JoinedLists, leaves: np.ndarray, out: np.ndarray) -> None:
+    step = _ENTRIES_A_CALL // (lists.most_entries + out.shape[1] + 1) + 1
+    for first in range(0, len(leaves), step):
+        check_wanted()
+        fill(leaves[first : first + step], out[first : first + step])
 
 
 def _empty_tally(n_places: int, lists: JoinedLists) -> Tally:
@@ -112,16 +186,17 @@ def _read_times(times: Any) -> np.ndarray:
     return asked.astype(np.float64)
 
 
-def _lists_by_output(ensemble: Ensemble) -> list[tuple[JoinedLists, np.ndarray]]:
-    """For each output, the lists with their places among its ascending values; and those values."""
+def _lists_by_output(ensemble: Ensemble) -> list[_Output]:
     task, views = ensemble.task, ensemble.views
     assert isinstance(task, Quantiles)
     if "lists by output" not in views:
         lists = _joined_lists(ensemble)
-        outputs = [(lists, task.targets[:, 0].copy())]  # The targets are in order of their first output.
+        outputs = [
+            _Output(lists, task.targets[:, 0].copy())
+        ]  # The targets are in order of their first output.
         for column in task.targets.T[1:]:
             values, places = np.unique(column, return_inverse=True)
-            outputs.append((lists._replace(places=places.astype(np.int32)[lists.places]), values))
+            outputs.append(_Output(lists._replace(places=places.astype(np.int32)[lists.places]), values))
         views["lists by output"] = outputs
     return views["lists by output"]
 

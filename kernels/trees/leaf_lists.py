@@ -3,11 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointers
-from fastforest.kernels.jit.vectors import LANES, load, store
+from fastforest.kernels.jit.vectors import LANES, load, store, where
 
 BLOCK_BITS = 5  # A tally has three layers, each 32 times shorter than the last.
+LEAVES_WEIGHT = 2.0**61  # Of a row's leaves together, as an integer.
 _ROUNDING = 1e-12  # Ten shares of 0.1 must reach 0.3 at the third.
 
 
@@ -76,15 +79,14 @@ def fill_quantiles(
     """
     lists, tally, n_trees = pointers(listed), pointers(room), leaves.shape[1]
     for row in range(len(leaves)):
-        n_entries, n_lists = _gather_lists(lists, pointers(leaves) + row * n_trees, n_trees, tally)
-        total = _add_up(tally, n_entries, 2.0**61 / max(n_lists, 1))
+        n_entries = _gather_lists(lists, pointers(leaves) + row * n_trees, n_trees, tally)
+        total = _add_up(tally, n_entries, LEAVES_WEIGHT / n_trees)
         out, region, passed = pointers(quantiles) + row * len(shares), 0, 0
         for column in range(len(shares)):
             if total == 0:
                 out[column] = math.nan
                 continue
-            share = pointers(shares)[column]
-            wanted = total if share == 1 else max(int(share * total * (1 - _ROUNDING)), 1)
+            wanted = _wanted(pointers(shares)[column], total)
             region, passed = _reach(tally.regions, region, passed, wanted)
             block, before = _reach(tally.blocks, region << BLOCK_BITS, passed, wanted)
             place, _ = _reach(tally.places, block << BLOCK_BITS, before, wanted)
@@ -95,9 +97,63 @@ def fill_quantiles(
             tally.regions[place >> 2 * BLOCK_BITS] = 0
 
 
+@kernel
+def search_quantiles(
+    listed: JoinedLists, running: Any, leaves: Any, values: Any, shares: Any, room: Any, quantiles: Any
+) -> None:
+    """Find what `fill_quantiles` finds by bisection, which for long lists is quicker than adding them up.
+
+    Each list must ascend. `running` has the weight before each entry, modulo 2**64, and `room` is 4 x trees.
+    Every row needs a leaf.
+    """
+    lists, before, n_trees = pointers(listed), pointers(running), leaves.shape[1]
+    starts = pointers(room)
+    lows, highs, cuts = starts + n_trees, starts + 2 * n_trees, starts + 3 * n_trees
+    for row in range(len(leaves)):
+        own = pointers(leaves) + row * n_trees
+        for column in range(len(shares)):
+            n_lists = total = 0
+            for tree in range(n_trees):
+                if own[tree] >= 0:
+                    node = lists.roots[tree] + own[tree]
+                    starts[n_lists] = lows[n_lists] = lists.starts[node]
+                    highs[n_lists] = lists.starts[node + 1]
+                    total += np.int64(before[highs[n_lists]] - before[starts[n_lists]])
+                    n_lists += 1
+            wanted, low, high = _wanted(pointers(shares)[column], total), 0, len(values) - 1
+            while low < high:  # The entries lows[i]..highs[i] of a list have the places low..high.
+                middle, below = (low + high) >> 1, 0
+                for i in range(n_lists):
+                    cuts[i] = _first_above(lists.places, lows[i], highs[i], middle)
+                    below += np.int64(before[cuts[i]] - before[starts[i]])
+                if below >= wanted:
+                    high = middle
+                    for i in range(n_lists):
+                        highs[i] = cuts[i]
+                else:
+                    low = middle + 1
+                    for i in range(n_lists):
+                        lows[i] = cuts[i]
+            pointers(quantiles)[row * len(shares) + column] = pointers(values)[low]
+
+
 @inline
-def _gather_lists(lists: JoinedLists, leaves: Pointer, n_trees: int, tally: Tally) -> tuple[int, int]:
-    """Copy one row's lists to the tally. Returns their total length, and their number."""
+def _first_above(places: Pointer, first: int, end: int, place: int) -> int:
+    while first < end:
+        middle = (first + end) >> 1
+        is_above = places[middle] > place
+        first, end = where(is_above, first, middle + 1), where(is_above, middle, end)
+    return first
+
+
+@inline
+def _wanted(share: float, total: int) -> int:
+    return total if share == 1 else max(int(share * total * (1 - _ROUNDING)), 1)
+
+
+@inline
+def _gather_lists(lists: JoinedLists, leaves: Pointer, n_trees: int, tally: Tally) -> int:
+    """Copy one row's lists to the tally, and return their total length."""
     n_lists = n_entries = 0
     for tree in range(n_trees):
         node = lists.roots[tree] + max(leaves[tree], 0)
@@ -110,7 +166,7 @@ def _gather_lists(lists: JoinedLists, leaves: Pointer, n_trees: int, tally: Tall
             store(tally.entry_places, n_entries + entry - first, load(lists.places, entry))
             store(tally.entry_amounts, n_entries + entry - first, load(lists.amounts, entry))
         n_entries += end - first
-    return n_entries, n_lists
+    return n_entries
 
 
 @inline
