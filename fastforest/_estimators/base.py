@@ -28,7 +28,7 @@ AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")
 class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     max_depth: int | None = None
     min_samples_split: int | float = 2
-    min_samples_leaf: int | float = 1
+    min_samples_leaf: int | float | str = 1
     min_weight_fraction_leaf: float = 0.0
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0

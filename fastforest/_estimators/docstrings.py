@@ -38,8 +38,9 @@ _PARAMETERS: Entries = {
         "The fewest distinct rows in a node that is split. A float is a share of the table.",
     ),
     "min_samples_leaf": (
-        "int or float",
-        "The fewest distinct rows in a leaf. A float is a share of the table.",
+        'int, float or "auto"',
+        'The fewest distinct rows in a leaf. A float is a share of the table. "auto" is what outer quantiles '
+        "need: 3, or up to 8 with two columns and 32 with one.",
     ),
     "min_weight_fraction_leaf": ("float", "The least share of the tree's weight in a leaf."),
     "max_leaf_nodes": (
@@ -70,20 +71,21 @@ _PARAMETERS: Entries = {
     "class_weight": (
         'dict, list of dicts, "balanced" or None',
         'Multiplies the weights of each class\'s rows. "balanced" gives all classes the same total. Forests '
-        'also take "balanced_subsample", which balances each bag. In a forest the weights multiply the '
-        'counts in a bag, which does little for the recall of a rare class. With `sampling="weighted"` they '
-        "are the chances of being drawn, which matches scikit-learn.",
+        'also take "balanced_subsample", which balances each bag exactly. Bags are drawn by these '
+        "weights, which raises the recall of a rare class.",
     ),
     "bootstrap": ("bool", "Whether each tree gets its own bag of rows."),
     "max_samples": (
         "int, float or None",
-        "The draws for each bag, or their share of the rows. None is all, or 63.2% with `replace=False`.",
+        "The draws for each bag, or their share of the rows. None is all, or 63.2% with `replace=False`; "
+        "and fewer where the weights are very uneven.",
     ),
     "replace": ("bool", "Whether a row can be drawn twice."),
     "sampling": (
         '"uniform" or "weighted"',
-        'How a bag is drawn. With "uniform", rows are drawn evenly and weights multiply the counts. With '
-        '"weighted", the weights are the chances of being drawn, as in scikit-learn.',
+        'How a bag is drawn. With "weighted", the weights are the chances of being drawn, up to a cap that '
+        'leaves every row out of some bags. With "uniform", rows are drawn evenly and weights multiply the '
+        "counts.",
     ),
     "oob_score": (
         "bool, scorer, scorer's name or function of (y_true, y_pred)",

@@ -24,7 +24,7 @@ class Forest(TreeModel):
     bootstrap: bool = True
     max_samples: int | float | None = None
     replace: bool = True
-    sampling: Any = "uniform"
+    sampling: Any = "weighted"
     categorical_splits: str = "shrunk"
     oob_score: Any = False
     warm_start: bool = False
@@ -34,8 +34,15 @@ class Forest(TreeModel):
     splitter: ClassVar[str] = "best"
     _tree_class: ClassVar[type[SingleTree]]
 
-    # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+    # With metadata routing, the groups that a search keeps whole are kept whole in the bags too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def get_metadata_routing(self) -> Any:
+        """Return what the forest asks of scikit-learn's metadata routing: `groups`, if it draws bags."""
+        routing = super().get_metadata_routing()
+        if not self.bootstrap and not hasattr(self, "_metadata_request"):  # `set_fit_request` sets that.
+            routing.fit.add_request(param="groups", alias=False)
+        return routing
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest.
@@ -46,10 +53,10 @@ class Forest(TreeModel):
             A `Dataset` stands for all the arguments.
         y : of shape (rows,) or (rows, outputs)
         sample_weight : of shape (rows,), optional
-            Bags are drawn among the rows of positive weight. Weights then multiply the counts, or with
-            `sampling="weighted"` are the chances of being drawn.
+            Rows are drawn into bags in proportion to their weights. Without bags, or with another
+            `sampling`, the weights multiply the rows' counts.
         groups : of shape (rows,), optional
-            Whole groups are in or out of each bag.
+            Whole groups are in or out of each bag. Without it, a row and its copies are.
         """
         # Trees that split every category into sets, as those of release 0.1 do, are joined by their like.
         earlier = self._earlier()

@@ -59,7 +59,7 @@ _RULES: dict[str, list[Rule]] = {
     "splitter": [_one_of("best", "random")],
     "max_depth": [_integer(1), _NONE],
     "min_samples_split": [_integer(2), _share()],
-    "min_samples_leaf": [_integer(1), _share()],
+    "min_samples_leaf": [_integer(1), _share(), _one_of("auto")],
     "min_weight_fraction_leaf": [_number(0.5)],
     "max_features": [_integer(1), _share(), _one_of("sqrt", "log2", "third_or_10"), _NONE],
     "max_leaf_nodes": [_integer(2), _NONE],

@@ -19,8 +19,8 @@ class PrunedTree(SingleTree):
     n_jobs: int | None = -1
     categorical_splits: str = "shrunk"
 
-    # With metadata routing, a search's groups are for its splitter, unless `set_fit_request` asks for them.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+    # With metadata routing, the groups that a search keeps whole are kept whole in these folds too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow a tree on all the rows, and prune it as far as the folds' trees advise.
@@ -33,7 +33,7 @@ class PrunedTree(SingleTree):
         sample_weight : of shape (rows,), optional
             With `class_weight`, it weights both growth and the validation error.
         groups : of shape (rows,), optional
-            No group is on both sides of a fold.
+            No group is on both sides of a fold. Without it, no row and its copy are.
         """
         return fit_training(self, read_training(self, X, y, sample_weight, groups))
 

@@ -25,7 +25,8 @@ class RandomForestQuantileRegressor(ForestRegressor):
     """
 
     min_samples_split: int | float = 5
-    max_features: Any = "third_or_10"
+    min_samples_leaf: int | float | str = "auto"
+    max_features: Any = 0.5
     count_constant_features: bool = False
     feature_weights: Any = None
     always_features: Any = None

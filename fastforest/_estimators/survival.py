@@ -35,10 +35,10 @@ class SurvivalModel(TreeModel):
     _task: ClassVar[type[Task]] = Survival
 
     def _learn(self, training: Training) -> FittedModel:
-        if (
-            training.weights is not None
-            and not training.weights[training.task.decode(training.y)["event"]].any()
-        ):
+        is_event = training.task.decode(training.y)["event"]
+        if not is_event.any():
+            raise ValueError(f"y has no event: all {training.n_rows:,} rows are censored.")
+        if training.weights is not None and not training.weights[is_event].any():
             raise ValueError("y has no event of positive weight: sample_weight is 0 wherever there is one.")
         if training.schema.targets == ("event", "time"):  # The commands take the first name for the time's.
             training = replace(training, schema=replace(training.schema, targets=("time", "event")))

@@ -3,61 +3,123 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._fit.chances import cap_chances
+from fastforest._fit.copies import find_copies
 from fastforest._fit.training import Training
-from fastforest._fit.weights import scale_weights
+from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._model.bags import MOST_DRAWS, SUBSAMPLE_SHARE, Bags, StratifiedBags, WeightedBags
 
+_PLAIN_SAMPLINGS = ("uniform", "weighted")
+_MANY_COPIES = 0.2  # Of the rows. Fewer hardly tilt a tree, and are not worth slower ways of growing it.
 
-def plan_bags(parameters: Any, training: Training, weights: np.ndarray | None) -> Bags | None:
-    """The bags that a forest's parameters ask for. None if every tree gets every row."""
+
+class _Units(NamedTuple):
+    """What bags are drawn among: the rows of positive weight, sets of copies of those, or groups."""
+
+    count: int
+    of_rows: np.ndarray | None  # As `Bags.units`.
+    are_copies: bool = False
+
+
+def plan_bags(
+    parameters: Any, training: Training, weights: np.ndarray | None, *, as_in_0_2: bool = False
+) -> Bags | None:
+    """Return the bags that a forest's parameters ask for, or None if every tree gets every row.
+
+    They are a function of the parameters and the table alone. With `as_in_0_2` they are those of a forest
+    that release 0.2 fitted, which neither joined copies nor capped chances.
+    """
     if not parameters.bootstrap:
         _check_needs_no_bags(parameters, training)
         return None
-    if parameters.sampling not in ("uniform", "weighted"):
-        return _plan_stratified(parameters, training, weights)
-    n_units, units = _units(training, weights)
+    units = _plain_units(training, weights) if as_in_0_2 else _units(parameters, training, weights)
+    if parameters.sampling not in _PLAIN_SAMPLINGS:
+        return _plan_stratified(parameters, training, weights, units)
     max_samples, with_replacement = parameters.max_samples, bool(parameters.replace)
     if max_samples is None:
         max_samples = 1.0 if with_replacement else SUBSAMPLE_SHARE
-    n_draws = _count(max_samples, n_units)
-    _check_draws(f"max_samples={max_samples}", n_draws, n_units, _noun(training), with_replacement)
-    even = training.n_rows, n_units, n_draws, with_replacement, units
-    if parameters.sampling == "uniform" or weights is None:
-        return Bags(*even)
+    n_asked = _count_weighted(training, weights) if units.are_copies else units.count
+    n_draws = _count(max_samples, n_asked)
+    _check_draws(f"max_samples={max_samples}", n_draws, n_asked, _noun(training), with_replacement)
+    even = Bags(
+        training.n_rows, units.count, _scaled(n_draws, units.count, n_asked), with_replacement, units.of_rows
+    )
+    if parameters.sampling == "uniform":
+        return even
+    if as_in_0_2:
+        return even if weights is None else _with_chances(even, _unit_weights(even, weights), even.n_draws)
+    return _plan_weighted(parameters, training, weights, even)
+
+
+def has_many_copies(training: Training, weights: np.ndarray | None, bags: Bags | None) -> bool:
+    """Tell whether the units of the bags are sets of copies, and those are a large part of the table."""
+    if bags is None or bags.units is None or training.groups is not None:
+        return False
+    return bags.n_units <= (1 - _MANY_COPIES) * _count_weighted(training, weights)
+
+
+def _plan_weighted(parameters: Any, training: Training, weights: np.ndarray | None, even: Bags) -> Bags:
+    counts_copies = has_many_copies(training, weights, even)
+    balances = getattr(parameters, "class_weight", None) == "balanced_subsample"
+    if weights is None and not (counts_copies or balances):
+        return even
+    weights = np.ones(training.n_rows) if weights is None else weights
+    if balances:
+        weights = weights * balancing_factors(training.y, weights)
+    # A row with its copies is drawn as one row of their total weight would be.
+    own = _unit_weights(even, weights, adds_up=counts_copies)
+    if own.min() == own.max():
+        return even
+    return _with_chances(even, *cap_chances(own, even.n_draws, even.replace, parameters.max_samples is None))
+
+
+def _unit_weights(bags: Bags, weights: np.ndarray, adds_up: bool = False) -> np.ndarray:
+    """Return the mean, or else the sum, of the positive weights of each unit's rows."""
     scale_weights(weights)  # Refuses weights that are too far apart.
-    if units is None:
-        return WeightedBags(*even, weights.copy())
-    sums, sizes = np.bincount(units, weights)[:n_units], np.bincount(units, weights > 0)[:n_units]
-    return WeightedBags(*even, sums / sizes)
+    if bags.units is None:
+        return weights.copy()
+    sums = np.bincount(bags.units, weights)[: bags.n_units]
+    return sums if adds_up else sums / np.bincount(bags.units, weights > 0)[: bags.n_units]
 
 
-def _plan_stratified(parameters: Any, training: Training, weights: np.ndarray | None) -> StratifiedBags:
+def _with_chances(even: Bags, chances: np.ndarray, n_draws: int) -> WeightedBags:
+    return WeightedBags(even.n_rows, even.n_units, n_draws, even.replace, even.units, chances)
+
+
+def _plan_stratified(
+    parameters: Any, training: Training, weights: np.ndarray | None, units: _Units
+) -> StratifiedBags:
     if training.classes is None or len(training.classes) > 1:
         raise ValueError(
             f"sampling={parameters.sampling!r} draws from each class, so it needs one output of classes. "
-            "Use sampling='weighted' with weights."
+            "Pass weights instead."
         )
     labels, mixed_groups = training.classes[0].tolist(), None
-    n_units, units = _units(training, weights)
-    strata = _strata(training, weights, n_units, units)
+    strata = _strata(training, weights, units.count, units.of_rows)
     if strata is None:
         assert training.groups is not None
         mixed_groups = training.groups.astype(np.min_scalar_type(training.groups.max()))
         training = replace(training, groups=None)
-        n_units, units = _units(training, weights)
-        strata = _strata(training, weights, n_units, units)
+        units = _plain_units(training, weights)
+        strata = _strata(training, weights, units.count, units.of_rows)
         assert strata is not None
-    sizes, with_replacement = np.bincount(strata, minlength=len(labels)).tolist(), bool(parameters.replace)
-    draws = _stratum_draws(parameters, labels, sizes)
+    asked = sizes = np.bincount(strata, minlength=len(labels)).tolist()
+    if units.are_copies:  # The parameters count rows.
+        assert units.of_rows is not None
+        asked = np.bincount(
+            strata[units.of_rows[units.of_rows < units.count]], minlength=len(labels)
+        ).tolist()
+    draws, with_replacement = _stratum_draws(parameters, labels, asked), bool(parameters.replace)
     asker = f"sampling={parameters.sampling!r} with max_samples={parameters.max_samples}"
-    for label, n_draws, size in zip(labels, draws, sizes, strict=True):
+    for label, n_draws, size in zip(labels, draws, asked, strict=True):
         _check_draws(asker, n_draws, size, f"{_noun(training)} of the class {label!r}", with_replacement)
-    _check_draws(asker, sum(draws), n_units, _noun(training), with_replacement)
-    even = training.n_rows, n_units, sum(draws), with_replacement, units
+    _check_draws(asker, sum(draws), sum(asked), _noun(training), with_replacement)
+    draws = list(map(_scaled, draws, sizes, asked))
+    even = training.n_rows, units.count, sum(draws), with_replacement, units.of_rows
     return StratifiedBags(*even, strata, np.array(draws, np.int64), mixed_groups)
 
 
@@ -112,14 +174,30 @@ def _check_draws(asker: str, n_draws: int, n_units: int, noun: str, with_replace
         )
 
 
-def _units(training: Training, weights: np.ndarray | None) -> tuple[int, np.ndarray | None]:
+def _scaled(n_draws: int, n_units: int, n_rows: int) -> int:
+    """Return the draws of units that bring about `n_draws` rows."""
+    return n_draws and max(n_draws * n_units // n_rows, 1)
+
+
+def _count_weighted(training: Training, weights: np.ndarray | None) -> int:
+    return training.n_rows if weights is None else int(np.count_nonzero(weights))
+
+
+def _units(parameters: Any, training: Training, weights: np.ndarray | None) -> _Units:
+    if training.groups is not None:
+        return _plain_units(training, weights)
+    copies = find_copies(replace(training, weights=weights), parameters.n_jobs)
+    return _plain_units(training, weights) if copies is None else _Units(*copies, are_copies=True)
+
+
+def _plain_units(training: Training, weights: np.ndarray | None) -> _Units:
     if training.groups is None and (weights is None or weights.all()):
-        return training.n_rows, None
+        return _Units(training.n_rows, None)
     owners = np.arange(training.n_rows) if training.groups is None else training.groups
     is_drawn = np.bincount(owners, weights) > 0
     n_units = int(is_drawn.sum())
     units = np.where(is_drawn, is_drawn.cumsum() - 1, n_units)[owners]
-    return n_units, units.astype(np.min_scalar_type(n_units))
+    return _Units(n_units, units.astype(np.min_scalar_type(n_units)))
 
 
 def _check_needs_no_bags(parameters: Any, training: Training) -> None:
@@ -127,7 +205,7 @@ def _check_needs_no_bags(parameters: Any, training: Training) -> None:
         "oob_score": parameters.oob_score,
         "max_samples": parameters.max_samples is not None,
         "replace=False": not parameters.replace,
-        "sampling": parameters.sampling != "uniform",
+        "sampling": parameters.sampling not in _PLAIN_SAMPLINGS,
         "n_estimators='auto'": parameters.n_estimators == "auto",
         "groups": training.groups is not None,
     }

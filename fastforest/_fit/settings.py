@@ -53,7 +53,7 @@ class Settings:
     def resolve(cls, estimator: Any, training: Training) -> "Settings":
         criterion = by_name(estimator.criterion)
         criterion.check_targets(training.y)
-        min_leaf = _rows(estimator.min_samples_leaf, training.n_rows)
+        min_leaf = _leaf_rows(estimator.min_samples_leaf, training)
         always = _always_columns(estimator.always_features, training.schema)
         return cls(
             criterion=criterion,
@@ -78,6 +78,16 @@ class Settings:
 
 def _rows(size: Any, n_rows: int) -> int:
     return int(min(size, UNLIMITED)) if is_integer(size) else math.ceil(size * n_rows)
+
+
+def _leaf_rows(size: Any, training: Training) -> int:
+    """Resolve `min_samples_leaf`. "auto" gives a row enough neighbours for its outer quantiles.
+
+    With few columns the trees are alike, and their leaves hold the same few rows unless they are large.
+    """
+    if not isinstance(size, str):
+        return _rows(size, training.n_rows)
+    return max(min(32 // training.schema.n_columns**2, training.n_rows // 20), 3)
 
 
 def _columns(max_features: Any, n_columns: int) -> int:

@@ -28,8 +28,6 @@ def read_lifetimes(y: Any, n_rows: int, *, owner: str) -> tuple[np.ndarray, np.n
     if (is_outside := (times < 0) | np.isinf(times)).any():
         row = is_outside.argmax()
         raise ValueError(f"The time must be finite and not negative, but it is {times[row]:g} in row {row}.")
-    if not events.any():
-        raise ValueError(f"y has no event: all {n_rows:,} rows are censored.")
     return events == 1, times.astype(np.float64)
 
 

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from fastforest._fit.bags import plan_bags
+import numpy as np
+
+from fastforest._fit.bags import has_many_copies, plan_bags
+from fastforest._fit.copies import is_tally
 from fastforest._fit.dispatch import grow_trees
 from fastforest._fit.plan import Plan
 from fastforest._fit.settings import Settings
@@ -30,12 +33,13 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     weights = row_weights(training, shaping.class_weight)
     bags = plan_bags(parameters, training, weights)
     fingerprint = training.fingerprint(parameters.n_jobs)
+    if earlier is not None and earlier.bags is not None and bags != earlier.bags:
+        former = plan_bags(parameters, training, weights, as_in_0_2=True)
+        bags = former if fingerprint == earlier.fingerprint and former == earlier.bags else bags
     is_one_table = earlier is None or _continues(earlier, parameters, training, bags, fingerprint)
     if earlier is not None and earlier.shaping.is_monotonic:
         shaping = shaping._replace(is_monotonic=True)
-    if bags is not None:
-        weights = bags.multipliers(weights)
-    plan = Plan.prepare(training, settings, weights, bags, parameters.n_jobs)
+    plan = _plan(training, settings, weights, bags, parameters.n_jobs)
     trees = _grow(parameters, plan, training, [] if earlier is None else list(earlier.trees))
     del plan  # Its workspaces would add to the memory of the out-of-bag sums.
     model = FittedModel(
@@ -52,6 +56,19 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
         return model
     record = measure_out_of_bag(model, training)
     return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score, stacklevel=5))
+
+
+def _plan(
+    training: Training, settings: Settings, weights: np.ndarray | None, bags: Bags | None, n_jobs: int | None
+) -> Plan:
+    if settings.shrinks_levels and training.schema.unordered and is_tally(training, n_jobs):
+        # Shrinking takes a row for one observation. In a tally it is many, and its level's mean is sure.
+        settings = replace(settings, shrinks_levels=False)
+    if bags is not None:
+        if training.schema.unordered and has_many_copies(training, weights, bags):
+            training = replace(training, groups=bags.units)  # A copy is no new evidence about its level.
+        weights = bags.multipliers(weights)
+    return Plan.prepare(training, settings, weights, bags, n_jobs)
 
 
 def _continues(

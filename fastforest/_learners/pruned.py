@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._fit.copies import find_copies
 from fastforest._fit.large.budget import Budget
 from fastforest._fit.routes import Report
-from fastforest._fit.settings import Settings
+from fastforest._fit.settings import Settings, is_integer
 from fastforest._fit.training import Training
 from fastforest._fit.weights import row_weights
 from fastforest._learners.progress import tree_progress
@@ -78,14 +79,20 @@ def _check_span(y: np.ndarray) -> None:
 
 
 def _folds(parameters: Any, training: Training, weights: np.ndarray) -> list[Fold]:
-    folds = make_folds(
-        parameters.cv,
-        training.matrix,
-        training.y[:, 0] if training.y.shape[1] == 1 else training.y,
-        groups=training.groups,
-        stratify=training.task.stratifies_folds,
-        random_state=parameters.random_state,
-    )
+    y = training.y[:, 0] if training.y.shape[1] == 1 else training.y
+    options: dict[str, Any] = {
+        "stratify": training.task.stratifies_folds,
+        "random_state": parameters.random_state,
+    }
+    copies = find_copies(training) if is_integer(parameters.cv) and training.groups is None else None
+    if copies is None or copies.n_units < parameters.cv:
+        folds = make_folds(parameters.cv, training.matrix, y, groups=training.groups, **options)
+    else:  # A row that is validated against its own copy would reward the largest tree.
+        firsts = np.unique(copies.units, return_index=True)[1][: copies.n_units]
+        folds = [
+            (np.flatnonzero(np.isin(copies.units, train)), np.flatnonzero(np.isin(copies.units, validation)))
+            for train, validation in make_folds(parameters.cv, firsts, y[firsts], **options)
+        ]
     folds = [fold for fold in folds if all(weights[rows].any() for rows in fold)]
     if not folds:
         raise ValueError("cv has no fold with a positive weight among both training and validation rows.")

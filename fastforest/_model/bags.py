@@ -108,14 +108,14 @@ class WithheldBags(Bags):
 
 @dataclass(frozen=True, eq=False)
 class WeightedBags(Bags):
-    """Draws in proportion to `chances`: a row's weight, or the mean weight of a group's rows."""
+    """Draws in proportion to `chances`: the units' weights, up to a cap."""
 
     chances: np.ndarray  # Of each unit; positive.
 
     def multipliers(self, weights: np.ndarray | None) -> np.ndarray | None:
-        if self.units is None or weights is None:
-            return None
-        return weights / np.append(self.chances, 1.0)[self.units]
+        chances = self.chances if self.units is None else np.append(self.chances, 1.0)[self.units]
+        rest = (1.0 if weights is None else weights) / chances
+        return None if (rest == 1).all() else rest
 
     def _draw(self, seed: int, counts: np.ndarray) -> None:
         if self.replace:

@@ -14,7 +14,7 @@ from fastforest._storage.checks import entry, integer, require
 from fastforest._storage.container import Pieces
 
 FORMAT, VERSION = "fastforest", 3
-_FORMER_DEFAULTS = {"categorical_splits": "exact"}
+_FORMER_DEFAULTS = {"categorical_splits": "exact", "sampling": "uniform"}
 
 
 class NewerFormatError(ValueError):

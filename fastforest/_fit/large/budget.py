@@ -19,6 +19,7 @@ _TREE_BYTES, _ROW_BYTES, _OUTPUT_BYTES = 1 << 20, 400, 40
 _PRUNING_BYTES = 500  # For each row: its nodes unpacked, their sequence, and the folds.
 # For each row of the table, whatever the bag.
 _WEIGHT_BYTES = 48  # Weights, groups or strata: as given, as scaled, and as the units of a bag.
+_COPY_BYTES = 8  # Its unit, and its count in the bag in hand.
 _BAG_BYTES, _SEARCH_BYTES = 60, 100  # On disk, for each row of the bag: once, and for each thread at the top.
 MOST_TOP_THREADS = 4  # Each of them needs scratch space for the whole bag.
 
@@ -47,7 +48,11 @@ class Budget:
         else:
             table_bytes, kept = X.size * (16 if isinstance(X, np.ndarray) else 48), training.y.nbytes
         is_even = bags is None or (type(bags) is Bags and bags.units is None)
-        kept += n_rows * _WEIGHT_BYTES * (has_weights or settings.balances_bags or not is_even)
+        has_only_copies = type(bags) is Bags and training.groups is None
+        if has_weights or settings.balances_bags or not (is_even or has_only_copies):
+            kept += n_rows * _WEIGHT_BYTES
+        elif not is_even:
+            kept += n_rows * _COPY_BYTES
         kept += n_rows * 16 * (n_outputs + 1) * (n_outputs > 1)
         row_bytes = _ROW_BYTES + _OUTPUT_BYTES * n_outputs
         row_bytes += (_PRUNING_BYTES + 8 * X.shape[1] + 32 * training.task.n_cells) * settings.is_pruned

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastforest._fit.copies import find_copies
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._intake import Schema
@@ -50,15 +51,18 @@ def with_shadows(training: Training, n_parts: int, random: np.random.Generator) 
 def _donors(training: Training, random: np.random.Generator) -> np.ndarray:
     """A shuffle of the rows of positive weight.
 
-    Groups stay together as far as their sizes allow. A column that describes a group has more room for
-    chance than one that describes a row, and its shadow needs the same.
+    Groups, or else copies, stay together as far as their sizes allow. A column that describes a group has
+    more room for chance than one that describes a row, and its shadow needs the same.
     """
     donors = np.arange(training.n_rows)
     rows = donors.copy() if training.weights is None else np.flatnonzero(training.weights)
-    if training.groups is None:
+    groups = training.groups
+    if groups is None and (copies := find_copies(training)) is not None:
+        groups = copies.units
+    if groups is None:
         donors[rows] = random.permutation(rows)
     else:
-        groups = training.groups[rows]
+        groups = groups[rows]
         takers, givers = (
             rows[np.lexsort((random.random(len(rows)), random.permutation(groups.max() + 1)[groups]))]
             for _ in range(2)

@@ -69,7 +69,7 @@ def test_groups_stop_copies_of_a_row_from_validating_each_other():
     groups = np.arange(120).repeat(4)
     noise = np.random.default_rng(0).normal(size=120)[groups]
     model = ff.PrunedTreeRegressor(rule="1se", random_state=0)
-    assert model.fit(X[groups], noise).get_n_leaves() > 50
+    assert model.fit(X[groups], noise, groups=np.arange(len(noise))).get_n_leaves() > 50
     assert model.fit(X[groups], noise, groups=groups).get_n_leaves() == 1
 
 

@@ -100,7 +100,7 @@ def test_groups_that_mix_classes_still_give_balanced_bags(rare_table):
 
 @pytest.mark.parametrize(("with_replacement", "n_draws"), [(True, 20), (False, 1)])
 def test_weights_are_chances_and_are_not_used_twice(with_replacement, n_draws):
-    weights, X = np.array([0, 1, 8, 0, 3, 0.5, 0]), np.arange(7.0)[:, None]
+    weights, X = np.array([0, 1, 7, 0, 3, 0.5, 0]), np.arange(7.0)[:, None]
     forest = RandomForestRegressor(
         1000, sampling="weighted", replace=with_replacement, max_samples=n_draws, random_state=0
     )

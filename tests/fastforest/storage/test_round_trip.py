@@ -20,6 +20,7 @@ from sklearn.model_selection import KFold
 import fastforest as ff
 from fastforest import linear
 from fastforest._intake import Schema
+from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import fitted_model
 from fastforest._storage import state
@@ -59,6 +60,8 @@ def assert_same(found, expected, place="model"):
             assert_same(found[key], expected[key], f"{place}.{key}")
     elif isinstance(expected, Schema):  # Without the readers that it prepares when first used.
         assert_same(found.__getstate__(), expected.__getstate__(), place)
+    elif isinstance(expected, Bags):  # Without the tables that they cache.
+        assert found == expected, place
     elif hasattr(expected, "__dict__"):
         assert type(found) is type(expected), place
         assert_same(vars(found), vars(expected), place)

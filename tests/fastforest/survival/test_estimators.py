@@ -20,7 +20,7 @@ FORESTS = [ff.RandomSurvivalForest, ff.ExtraSurvivalTrees]
 
 @pytest.mark.parametrize("kind", FORESTS)
 def test_curves_are_the_means_of_the_leaves_own(kind):
-    forest = kind(4, random_state=0).fit(X, Y, WEIGHTS)
+    forest = kind(4, sampling="uniform", random_state=0).fit(X, Y, WEIGHTS)
     times, leaves = np.unique(Y["time"]), forest.apply(X)
     expected = np.zeros((len(X), 2, len(times)))
     for own, bag in zip(leaves.T, forest.estimators_samples_, strict=True):
@@ -56,6 +56,7 @@ def test_concordance_with_tied_times_and_risks(weights):
     forest = ff.RandomSurvivalForest(40, oob_score=True, random_state=0).fit(X, Y, weights)
     assert_allclose(forest.oob_score_, oracles.concordance(Y, forest.oob_prediction_, plain))
     assert np.isnan(tree.score(X[:2], {"event": [0, 1], "time": [1, 2]}))
+    assert np.isnan(tree.score(X[:2], {"event": [0, 0], "time": [1, 2]}))
 
 
 def test_a_function_as_oob_score_gets_the_targets_and_the_risks():

@@ -124,12 +124,12 @@ def test_score_of_new_classes_sparse_labels_and_mistakes():
 
 
 @pytest.mark.parametrize("model", [classifier(n_trees=5), ff.PrunedTreeClassifier(cv=2, random_state=0)])
-def test_a_search_routes_groups_to_the_estimator_only_on_request(model):
+def test_a_search_routes_groups_to_the_estimator_unless_declined(model):
     groups = np.arange(120) // 6
     with sklearn.config_context(enable_metadata_routing=True):
         for given in None, groups:
             asked = (
-                sklearn.clone(model) if given is None else sklearn.clone(model).set_fit_request(groups=True)
+                sklearn.clone(model).set_fit_request(groups=False) if given is None else sklearn.clone(model)
             )
             search = GridSearchCV(asked, {"max_depth": [4]}, cv=GroupKFold(2)).fit(X, CLASSES, groups=groups)
             expected = sklearn.clone(model).set_params(max_depth=4).fit(X, CLASSES, groups=given)
@@ -177,7 +177,7 @@ def test_neighbors_give_the_prediction_or_refuse(class_weight, ccp_alpha):
         assert_allclose(weights @ np.eye(3)[CLASSES], forest.predict_proba(X), atol=1e-12)
 
     first, second, plain = (
-        classifier(seed, 4, class_weight=weight, ccp_alpha=ccp_alpha).fit(X, CLASSES)
+        classifier(seed, 4, class_weight=weight, sampling="uniform", ccp_alpha=ccp_alpha).fit(X, CLASSES)
         for seed, weight in enumerate([class_weight, class_weight, None])
     )
     assert_weights_predict(ff.merge([first, second]))

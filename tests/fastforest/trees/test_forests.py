@@ -19,7 +19,9 @@ def bag_counts(forest):
 
 
 def test_each_tree_is_the_best_tree_of_its_bag():
-    forest = ff.BaggedTreesRegressor(4, max_depth=3, random_state=0).fit(X, NUMBERS, WEIGHTS)
+    forest = ff.BaggedTreesRegressor(4, max_depth=3, sampling="uniform", random_state=0).fit(
+        X, NUMBERS, WEIGHTS
+    )
     for member, counts in zip(forest, bag_counts(forest), strict=True):
         assert counts.sum() == 360 and not counts[WEIGHTS == 0].any()
         alone = ff.DecisionTreeRegressor(max_depth=3, min_samples_split=5).fit(X, NUMBERS, counts * WEIGHTS)
@@ -100,7 +102,7 @@ def test_whole_groups_are_in_or_out():
     groups = np.arange(400) // 4
     twins, y = X[groups], np.random.default_rng(2).normal(size=100)[groups]
     forest = ff.RandomForestRegressor(oob_score=True, random_state=0)
-    assert forest.fit(twins, y).oob_score_ > 0.5
+    assert forest.fit(twins, y, groups=np.arange(400)).oob_score_ > 0.5
     assert forest.fit(twins, y, groups=groups.astype(str)).oob_score_ < 0.1
     assert not np.ptp(bag_counts(forest).reshape(100, 100, 4), axis=2).any()
 

@@ -11,6 +11,7 @@ from sklearn.metrics import mean_pinball_loss
 
 import fastforest as ff
 from fastforest import RandomForestQuantileRegressor, inspection
+from fastforest._model import distributions
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(1500, 3))
@@ -33,9 +34,12 @@ def brute_force(forest, y, weights, leaves, is_heard):
 @pytest.mark.filterwarnings("ignore:.*were in every bag")
 @pytest.mark.parametrize("y", [Y, Y.round()], ids=["distinct", "tied"])
 @pytest.mark.parametrize("weights", [None, RANDOM.integers(0, 4, len(X)) / 3], ids=["plain", "weighted"])
-@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 40}, {"criterion": "absolute_error"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"min_samples_leaf": 40}, {"max_depth": 1}, {"criterion": "absolute_error"}], ids=str
+)
 def test_quantiles_are_those_of_the_rows_in_the_leaves(y, weights, options):
-    forest = RandomForestQuantileRegressor(4, oob_score=True, random_state=0, **options).fit(X, y, weights)
+    forest = RandomForestQuantileRegressor(4, oob_score=True, sampling="uniform", random_state=0, **options)
+    forest.fit(X, y, weights)
     weights, new = np.ones(len(y)) if weights is None else weights, X[:100] + 0.1
     expected = brute_force(forest, y, weights, forest.apply(new), np.ones((100, 4), bool))
     assert_array_equal(forest.predict(new, SHARES), expected)
@@ -86,6 +90,61 @@ def test_a_tuned_forest_has_out_of_bag_quantiles_that_cover():
     assert_allclose(
         (Y[:, None] <= best.oob_quantiles([0.1, 0.5, 0.9])).mean(axis=0), [0.1, 0.5, 0.9], atol=0.03
     )
+
+
+@pytest.mark.parametrize("n_columns", [2, 3, 6])
+def test_the_default_band_covers_what_it_says(n_columns):
+    random = np.random.default_rng(0)
+    table = random.random((10_000, n_columns))
+    y = 3 * table[:, 0] + random.exponential(0.2 + 2 * table[:, 1])
+    bands = [
+        RandomForestQuantileRegressor(random_state=0, **options)
+        .fit(table[:4000], y[:4000])
+        .predict(table[4000:], [0.05, 0.95])
+        .T
+        for options in ({}, {"min_samples_leaf": 1, "max_features": None})
+    ]
+    y, (low, high) = y[4000:], bands[0]
+    assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.02)
+    ours, deep = (mean_pinball_loss(y, a, alpha=0.05) + mean_pinball_loss(y, b, alpha=0.95) for a, b in bands)
+    assert ours < deep
+
+
+@pytest.mark.filterwarnings("ignore:.*were in every bag")
+def test_searching_large_leaves_gives_what_adding_them_up_gives(monkeypatch):
+    y, weights = np.column_stack([Y, -Y.round(1)]), np.arange(len(Y)) % 7
+    forest = RandomForestQuantileRegressor(6, min_samples_leaf=30, oob_score=True, random_state=0)
+    forest.fit(X.round(), y, weights)
+    found = []
+    for length in 0, 10**9:
+        monkeypatch.setattr(distributions, "_LONG_LIST", length)
+        found.append([forest.predict(X, SHARES), forest.oob_quantiles(SHARES)])
+    assert np.isnan(found[0][1]).any()
+    assert_array_equal(*found)
+
+
+def test_few_patterns_are_never_added_up_row_by_row(monkeypatch):
+    random = np.random.default_rng(0)
+    table, y = random.integers(2, size=(20_000, 4)), random.normal(size=20_000)
+    forest = RandomForestQuantileRegressor(40, oob_score=True, random_state=0).fit(table, y)
+    monkeypatch.delattr(distributions, "fill_quantiles")
+    is_first = (table == table[0]).all(axis=1)
+    for found in forest.predict(table, 0.9), forest.oob_quantiles(0.9):
+        assert found[is_first].mean() == pytest.approx(np.quantile(y[is_first], 0.9), abs=0.05)
+
+
+@pytest.mark.parametrize("kernel", ["fill_quantiles", "fill_curves"])
+def test_python_gets_to_hear_ctrl_c_between_short_calls(kernel, monkeypatch):
+    if kernel == "fill_curves":
+        forest = ff.RandomSurvivalForest(20, min_samples_leaf=20).fit(X, {"event": Y > -9e9, "time": abs(Y)})
+        predict = forest.predict_survival_function
+    else:
+        predict = RandomForestQuantileRegressor(20, min_samples_leaf=20).fit(X, Y).predict
+    expected, sizes, fill = predict(X), [], getattr(distributions, kernel)
+    monkeypatch.setattr(distributions, "_ENTRIES_A_CALL", 20 * 20 * 50)
+    monkeypatch.setattr(distributions, kernel, lambda *given: (sizes.append(len(given[1])), fill(*given)))
+    assert_array_equal(predict(X), expected)
+    assert 0 < max(sizes) <= 50
 
 
 def test_refusals():

@@ -29,7 +29,40 @@ def waived(estimator):
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
 
 
-@parametrize_with_checks(TREES + FORESTS, expected_failed_checks=waived)
+def as_lifetimes(y):
+    """Read a check's target as times. Some are censored, by a rule that repeating a row does not change."""
+    if y is None:
+        return None
+    times = np.abs(np.asarray(y)).astype(float)
+    return {"event": (times == times.max(initial=0)) | (times.round() % 3 != 1), "time": times}
+
+
+class Timed:
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, as_lifetimes(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, as_lifetimes(y), sample_weight)
+
+
+class TimedTree(Timed, ff.SurvivalTree):
+    pass
+
+
+class TimedForest(Timed, ff.RandomSurvivalForest):
+    pass
+
+
+class TimedExtraTrees(Timed, ff.ExtraSurvivalTrees):
+    pass
+
+
+# Limits on size count distinct rows, so only without them is a weight the same as repeated rows.
+SURVIVAL = [TimedTree(min_samples_leaf=1, min_samples_split=2), TimedForest(8), TimedExtraTrees(8)]
+OTHERS = [ff.RandomForestQuantileRegressor(8), *SURVIVAL]
+
+
+@parametrize_with_checks(TREES + FORESTS + OTHERS, expected_failed_checks=waived)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

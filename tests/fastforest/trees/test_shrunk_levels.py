@@ -77,7 +77,8 @@ def test_uneven_weights_are_no_evidence():
 def test_the_rows_of_a_group_are_one_observation():
     X, signal = table(effect=0)
     groups = np.repeat(np.arange(1000), 8)
-    assert share_of_stumps_on_the_category(X[groups], signal[groups]) > 0.35
+    assert share_of_stumps_on_the_category(X[groups], signal[groups], groups=np.arange(len(groups))) > 0.35
+    assert share_of_stumps_on_the_category(X[groups], signal[groups]) < 0.1  # They are found to be copies.
     assert share_of_stumps_on_the_category(X[groups], signal[groups], groups=groups) < 0.1
 
 
