@@ -17,7 +17,9 @@ def with_bags(model: FittedModel, training: Training) -> FittedModel:
     parameters = SimpleNamespace(
         **model.shaping._asdict(), bootstrap=True, replace=kept.replace, n_jobs=model.n_jobs
     )
-    bags = plan_bags(parameters, training, row_weights(training, model.shaping.class_weight))
+    weights = row_weights(training, model.shaping.class_weight)
+    if (bags := plan_bags(parameters, training, weights)) != kept:
+        bags = plan_bags(parameters, training, weights, as_in_0_2=True)
     if bags != kept:
         raise ValueError(
             "This forest's bags cannot be drawn again from its table: its sampling, max_samples or "

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastforest._checks import require_memory
 from fastforest._intake import Matrix
-from fastforest._model.bags import Bags
+from fastforest._model.bags import Bags, StratifiedBags, WeightedBags
 from fastforest._model.fitted import FittedModel
 from fastforest._threads import row_ranges
 from fastforest._warnings import warn
@@ -90,7 +90,8 @@ def _trees_needed(bags: Bags) -> int:
         draws += float(first.sum()) * float(second.sum())
         shared += float(first.astype(np.float64) @ second)
     # Where draws are uneven, so many units drawn evenly would give the same noise.
-    n_units = len(first) if type(bags) is Bags else min(draws / max(shared, 1.0), len(first))
+    is_uneven = isinstance(bags, WeightedBags | StratifiedBags)
+    n_units = min(draws / max(shared, 1.0), len(first)) if is_uneven else len(first)
     needed = math.ceil(_TREES_A_ROOT * math.sqrt(n_units))
     return needed + -needed % 10 ** max(len(str(needed)) - 2, 0)
 

@@ -1,6 +1,7 @@
 """Copies of a row stay together, and rows that are equal by chance do not."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 
 import fastforest as ff
 from fastforest._estimators.base import read_training
+from fastforest._fit.bags import plan_bags
 from fastforest._fit.copies import find_copies
 from fastforest._model.fitted import assign_model, fitted_model
 
@@ -122,6 +124,16 @@ def test_a_warm_start_keeps_the_bags_of_a_forest_from_before_copies_were_joined(
     assign_model(forest, replace(model, bags=replace(model.bags, units=None), fingerprint=ungrouped))
     forest.set_params(n_estimators=40, oob_score=True).fit(X[TWICE], Y[TWICE])
     assert fitted_model(forest).bags.n_units == 2000
+
+
+@pytest.mark.parametrize("as_in_0_2", [False, True])
+def test_a_saved_forest_draws_its_bags_again_from_the_table(as_in_0_2, monkeypatch, tmp_path):
+    monkeypatch.setattr("fastforest._learners.forest.plan_bags", partial(plan_bags, as_in_0_2=as_in_0_2))
+    table, y, weights = X[TWICE], Y[TWICE], np.exp(8 * X[TWICE, 0])
+    forest = ff.RandomForestRegressor(3, random_state=0).fit(table, y, weights)
+    forest.save(tmp_path / "model.ff")
+    both = forest, ff.load(tmp_path / "model.ff")
+    assert_array_equal(*(ff.inspection.oob_curve(each, table, y, sample_weight=weights) for each in both))
 
 
 def test_a_search_routes_its_groups_to_the_bags():
