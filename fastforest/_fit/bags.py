@@ -20,7 +20,7 @@ _MANY_COPIES = 0.2  # Of the rows. Fewer hardly tilt a tree, and are not worth s
 class _Units(NamedTuple):
     """What bags are drawn among: the rows of positive weight, sets of copies of those, or groups."""
 
-    count: int
+    n_units: int
     of_rows: np.ndarray | None  # As `Bags.units`.
     are_copies: bool = False
 
@@ -42,11 +42,15 @@ def plan_bags(
     max_samples, with_replacement = parameters.max_samples, bool(parameters.replace)
     if max_samples is None:
         max_samples = 1.0 if with_replacement else SUBSAMPLE_SHARE
-    n_asked = _count_weighted(training, weights) if units.are_copies else units.count
+    n_asked = _count_weighted(training, weights) if units.are_copies else units.n_units
     n_draws = _count(max_samples, n_asked)
     _check_draws(f"max_samples={max_samples}", n_draws, n_asked, _noun(training), with_replacement)
     even = Bags(
-        training.n_rows, units.count, _scaled(n_draws, units.count, n_asked), with_replacement, units.of_rows
+        training.n_rows,
+        units.n_units,
+        _scaled(n_draws, units.n_units, n_asked),
+        with_replacement,
+        units.of_rows,
     )
     if parameters.sampling == "uniform":
         return even
@@ -99,19 +103,19 @@ def _plan_stratified(
             "Pass weights instead."
         )
     labels, mixed_groups = training.classes[0].tolist(), None
-    strata = _strata(training, weights, units.count, units.of_rows)
+    strata = _strata(training, weights, units.n_units, units.of_rows)
     if strata is None:
         assert training.groups is not None
         mixed_groups = training.groups.astype(np.min_scalar_type(training.groups.max()))
         training = replace(training, groups=None)
         units = _plain_units(training, weights)
-        strata = _strata(training, weights, units.count, units.of_rows)
+        strata = _strata(training, weights, units.n_units, units.of_rows)
         assert strata is not None
     asked = sizes = np.bincount(strata, minlength=len(labels)).tolist()
     if units.are_copies:  # The parameters count rows.
         assert units.of_rows is not None
         asked = np.bincount(
-            strata[units.of_rows[units.of_rows < units.count]], minlength=len(labels)
+            strata[units.of_rows[units.of_rows < units.n_units]], minlength=len(labels)
         ).tolist()
     draws, with_replacement = _stratum_draws(parameters, labels, asked), bool(parameters.replace)
     asker = f"sampling={parameters.sampling!r} with max_samples={parameters.max_samples}"
@@ -119,7 +123,7 @@ def _plan_stratified(
         _check_draws(asker, n_draws, size, f"{_noun(training)} of the class {label!r}", with_replacement)
     _check_draws(asker, sum(draws), sum(asked), _noun(training), with_replacement)
     draws = list(map(_scaled, draws, sizes, asked))
-    even = training.n_rows, units.count, sum(draws), with_replacement, units.of_rows
+    even = training.n_rows, units.n_units, sum(draws), with_replacement, units.of_rows
     return StratifiedBags(*even, strata, np.array(draws, np.int64), mixed_groups)
 
 

@@ -161,7 +161,7 @@ def _is_noisy(patterns: _Matches, equals: _Matches, agreement: float) -> bool:
     """Tell whether patterns that recur often differ in their targets, beside any two rows."""
     n_mixed = 0
     for band in bands(len(patterns.sizes)):
-        n_mixed += np.count_nonzero(patterns.sizes[band] > equals.sizes[band])
+        n_mixed += int(np.count_nonzero(patterns.sizes[band] > equals.sizes[band]))
     return n_mixed * _BEYOND_CHANCE > (1 - agreement) * (patterns.n_sets - patterns.by_size[1])
 
 

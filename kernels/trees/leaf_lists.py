@@ -118,14 +118,14 @@ def search_quantiles(
                     node = lists.roots[tree] + own[tree]
                     starts[n_lists] = lows[n_lists] = lists.starts[node]
                     highs[n_lists] = lists.starts[node + 1]
-                    total += np.int64(before[highs[n_lists]] - before[starts[n_lists]])
+                    total += _between(before, starts[n_lists], highs[n_lists])
                     n_lists += 1
             wanted, low, high = _wanted(pointers(shares)[column], total), 0, len(values) - 1
             while low < high:  # The entries lows[i]..highs[i] of a list have the places low..high.
                 middle, below = (low + high) >> 1, 0
                 for i in range(n_lists):
                     cuts[i] = _first_above(lists.places, lows[i], highs[i], middle)
-                    below += np.int64(before[cuts[i]] - before[starts[i]])
+                    below += _between(before, starts[i], cuts[i])
                 if below >= wanted:
                     high = middle
                     for i in range(n_lists):
@@ -135,6 +135,12 @@ def search_quantiles(
                     for i in range(n_lists):
                         lows[i] = cuts[i]
             pointers(quantiles)[row * len(shares) + column] = pointers(values)[low]
+
+
+@inline
+def _between(running: Pointer, first: int, end: int) -> Any:
+    """Return the weight of the entries first..end. The sums wrap around, but a difference is right."""
+    return np.int64(running[end] - running[first])
 
 
 @inline

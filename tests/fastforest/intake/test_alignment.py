@@ -51,7 +51,7 @@ def test_fit_and_score_after_a_merge(model, merged):
 def test_survival_and_inspection_after_a_merge(merged):
     y = {"event": merged["event"], "time": merged["y"]}
     assert ff.SurvivalTree().fit(merged[["x"]], y).score(merged[["x"]], y) > 0.9
-    forest = ff.RandomForestRegressor(20)
+    forest = ff.RandomForestRegressor(40, random_state=0)
     assert inspection.tune_oob(forest, merged[["x"]], merged["y"], {"max_depth": [8]}).best_error < 0.01
 
 
