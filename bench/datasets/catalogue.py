@@ -12,8 +12,7 @@ import polars as pl
 from sklearn import datasets
 
 from fastforest._reader import ReadOptions
-from fastforest._reader.files import naming_file
-from fastforest._reader.training import read_file
+from fastforest._reader.training import TableReader
 from fastforest._workflow import table as workflow
 from fastforest._workflow.source import Source
 from fastforest.bench.datasets import generate
@@ -88,8 +87,7 @@ def own_file(path: Path, settings: Settings) -> Table:
 def read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
     """Every row and column."""
     path, public = settings.data_file(name), _PUBLIC[name]
-    with naming_file(path):
-        frame = read_file(path, ReadOptions(), {})[0]
+    frame = TableReader([path], ReadOptions(), {}).whole()[0]
     y = frame.drop_in_place(frame.columns[-1])
     is_usable = frame.width and not y.has_nulls() and (public.classify or y.dtype.is_numeric())
     if not is_usable or len(y) <= (public.training_rows or 0):

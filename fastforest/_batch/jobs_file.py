@@ -21,7 +21,8 @@ MAX_JOBS = 100_000
 
 # The type of each key's value. A list of one may be written as its item.
 _TOP = {"out": str, "seeds": [int], "tables": [dict], "models": [dict], "training_rows": bool}
-_READING: dict[str, Any] = {"missing": [str], "category": [str], "skip_rows": int}
+_READING: dict[str, Any] = {"missing": [str], "category": [str], "number": [str], "event_value": [str]}
+_READING |= {"skip_rows": int, "first_year": int}
 _READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
 _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
 _TABLE = (
@@ -91,7 +92,7 @@ def _checked(entry: dict[str, Any], types: Mapping[str, Any], required: tuple[st
         for item in items:
             if type(item) is not kind:
                 raise ValueError(f"{key} has {item!r} where it needs {_NOUNS[kind]}.")
-        if not items and key not in ("drop", "missing", "category"):
+        if not items and key not in ("drop", "missing", "category", "number"):
             raise ValueError(f"{key} is empty.")
         values[key] = items if is_list else value
     for key in required:
@@ -105,9 +106,14 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
     if "task" in entry:
         require_known(entry["task"], TASKS, "a task")
     reading = {key: entry[key] for key in _READING if key in entry}
-    reading.update(missing=tuple(reading.get("missing", ())), categories=tuple(reading.pop("category", ())))
-    if reading.get("separator") == "tab":
-        reading["separator"] = "\t"
+    lists = {
+        "missing": "missing",
+        "category": "categories",
+        "number": "numbers",
+        "event_value": "event_values",
+    }
+    for key, option in lists.items():
+        reading[option] = tuple(reading.pop(key, ()))
     test = base / entry["test"] if "test" in entry else None
     if test is not None and not test.is_file():
         raise ValueError(f"there is no test table {str(test)!r}.")

@@ -2,16 +2,22 @@
 
 import argparse
 from dataclasses import fields
+from typing import Any
 
 from fastforest._reader import ReadOptions
+from fastforest._reader.options import LISTS
 
-FORMATS = "CSV, TSV (either may be gzipped), Parquet or an Excel workbook"
+FORMATS = "CSV, TSV (either may be gzipped), Parquet (a file or a folder) or an Excel workbook"
 
 
 def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `read_options` reads."""
     add = parser.add_argument_group("reading files", "What is not ambiguous needs no flag.").add_argument
-    add("--separator", metavar="CHAR", help="between fields: one character, or 'tab'")
+    add(
+        "--separator",
+        metavar="CHAR",
+        help="between fields: one character, 'tab', or 'space' for any run of spaces",
+    )
     add("--decimal", metavar="CHAR", help="the decimal mark: '.' or ','")
     add("--thousands", metavar="CHAR", help="the mark between groups of three digits")
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
@@ -27,11 +33,35 @@ def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="read this column as a category, whatever it looks like; may be repeated",
     )
+    add(
+        "--number",
+        dest="numbers",
+        action="append",
+        metavar="COL",
+        help="read this column as numbers, though it has leading zeros or is stored as text; may be repeated",
+    )
+    add(
+        "--first-year",
+        type=int,
+        metavar="YEAR",
+        help="the earliest that two digits stand for (default: 1970)",
+    )
     add("--ignore-case", action="store_true", help="merge levels that differ only in case or spacing")
 
 
+def add_event_arguments(parser: argparse.ArgumentParser, about_event: str) -> None:
+    parser.add_argument("--event", metavar="COL", help=about_event)
+    parser.add_argument(
+        "--event-value",
+        dest="event_values",
+        action="extend",
+        nargs="+",
+        metavar="TEXT",
+        help="the status that means an event, such as 2 or Dead; the column's one other value means censored",
+    )
+
+
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    values = {field.name: getattr(args, field.name) for field in fields(ReadOptions)}
-    values.update(missing=tuple(args.missing or ()), categories=tuple(args.categories or ()))
-    values.update(separator="\t" if args.separator in ("tab", "\\t") else args.separator)
-    return ReadOptions(**values)
+    values: dict[str, Any] = {field.name: getattr(args, field.name, None) for field in fields(ReadOptions)}
+    lists: dict[str, Any] = {name: tuple(values[name] or ()) for name in LISTS}
+    return ReadOptions(**values | lists)

@@ -29,9 +29,12 @@ def describe_table(table: Table) -> list[str]:
     if isinstance(table, PreparedTable):
         return [f"The dataset {table.path} has {shape}.", *describe_schema(table.training.schema, ())]
     named_kinds = [(column.name, _kind(column)) for column in table.X.iter_columns()]
+    named_kinds = [(name, "categories" if name in table.categories else kind) for name, kind in named_kinds]
     lines = [f"Read {shape} from {table.path}.", *_describe_columns(named_kinds, table.places.findings)]
     if table.n_left_out:
-        lines.append(f"Left out {table.n_left_out:,} row(s) with no {table.y.name!r}.")
+        lines.append(
+            f"Left out {table.n_left_out:,} row(s) with no {' or no '.join(map(repr, table.target_names))}."
+        )
     return lines
 
 

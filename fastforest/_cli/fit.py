@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastforest._cli._common import add_memory_argument, check_output, count, printable
-from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
+from fastforest._cli._reading import FORMATS, add_event_arguments, add_reader_arguments, read_options
 from fastforest._cli.score import add_metric_argument
 from fastforest._files import MODEL, is_dataset
 from fastforest._memory import read_size
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help=f"{FORMATS}; or a dataset from the command prepare")
     add("--target", default="", metavar="COL", help="the column to predict; a dataset knows its own")
-    add("--event", metavar="COL", help="for survival: 1 for an event at the target's time, and 0 if censored")
+    add_event_arguments(parser, "for survival: 1 for an event at the target's time, and 0 if censored")
     add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
     add(
         "--model",

@@ -99,7 +99,8 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
         raise ValueError(f"The output would have two columns named {repeated[0]!r}. Rename yours.")
     is_linear = hasattr(model, "coef_")
     step = max(1, _CELLS_AT_ONCE // (model.coef_.size if is_linear else subject.task.n_cells))
-    warnings.filterwarnings("ignore", "X has feature names")  # The reader has matched them by position.
+    # The reader matches nameless columns by position, and itself warns of new levels and empty columns.
+    warnings.filterwarnings("ignore", "X has ")
     is_empty = True
     for X, carried, places in read_chunks(args.data, subject.schema, options, kept):
         is_empty = False

@@ -8,14 +8,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fastforest._cli._common import add_memory_argument, check_output, printable
-from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._cli._reading import add_event_arguments, add_reader_arguments, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", type=Path, metavar="DATA", help="Parquet or CSV files with the same columns")
+    add(
+        "data",
+        nargs="+",
+        type=Path,
+        metavar="DATA",
+        help="files with the same columns, or a folder of Parquet",
+    )
     add("--target", required=True, metavar="COL", help="the column to predict")
-    add("--event", metavar="COL", help="for survival: 1 for an event at the target's time, and 0 if censored")
+    add_event_arguments(parser, "for survival: 1 for an event at the target's time, and 0 if censored")
     add("--out", required=True, type=Path, metavar="DATASET", help="the dataset file to write")
     add("--drop", action="append", default=[], metavar="COL", help="a column to leave out; may be repeated")
     add("--weights", metavar="COL", help="the column of row weights")
@@ -33,8 +39,9 @@ def run(args: argparse.Namespace) -> None:
 
     dataset = Dataset.build(
         args.data,
-        args.target if args.event is None else [args.event, args.target],
+        args.target,
         args.out,
+        event=args.event,
         memory_limit=args.memory_limit,
         drop=args.drop,
         weights=args.weights,

@@ -9,7 +9,7 @@ import math
 from pathlib import Path
 
 from fastforest._cli._common import printable
-from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
+from fastforest._cli._reading import FORMATS, add_event_arguments, add_reader_arguments, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_event_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--event", metavar="COL", help="for a survival model (default: the name that it had in training)"
-    )
+    add_event_arguments(parser, "for a survival model (default: the name that it had in training)")
 
 
 def add_metric_argument(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     if not targets:
         raise ValueError(f"{args.model} does not know its target's name. Give it with --target.")
     if model.schema.names is None:
-        if args.data.exists() and not args.data.is_file():
+        if args.data.exists() and not (args.data.is_file() or args.data.is_dir()):
             raise ValueError(f"{args.data}: for a model with no column names, DATA must be a file.")
         roles = find_roles(args.data, model, targets, args.weights, options)
     else:

@@ -37,6 +37,7 @@ class Roles(NamedTuple):
     groups: str | None
     drop: Sequence[str]
     categorical_features: Any
+    event: str | None = None  # The first of the targets, if they are a survival table's.
 
     @property
     def extras(self) -> list[str]:
@@ -67,7 +68,7 @@ def build_file(
     """Returns what reading found out about the files."""
     if limit < _LEAST_LIMIT:
         raise ValueError(f"memory_limit is {size_text(limit)}; a dataset needs {size_text(_LEAST_LIMIT)}.")
-    rows = open_rows(source, options, roles.wanted(), roles.targets)
+    rows = open_rows(source, options, roles.wanted(), roles.targets, roles.event, roles.weights)
     if path.exists() and not path.is_file():
         raise FileExistsError(f"{path} is a folder, a pipe or a device, but a dataset is a file.")
     remove_abandoned(path.resolve().parent)
@@ -88,11 +89,12 @@ class _Builder:
 
     def write(self, file: IO[bytes]) -> None:
         self._read()
-        if self._rows.is_stale:
+        while self._rows.is_stale:
             for spooled in self._folder.iterdir():
                 spooled.unlink()
             self._spools, self._n_rows, self._n_left_out = [], 0, 0
             self._read()
+        self._n_left_out += self._rows.n_left_out
         if not self._n_rows:
             target = self._roles.targets[0]
             raise ValueError(
@@ -189,11 +191,11 @@ class _Builder:
         for spool, extent in zip(extras, extents[n_columns:], strict=True):
             if extent.has_missing:
                 raise ValueError(
-                    f"Column {spool.name!r} needs a value in every row, but has markers of gaps."
+                    f"Column {spool.name!r} needs a value in every row, but has markers such as NA."
                 )
         return file_format.Description(
             n_rows=self._n_rows,
-            schema=replace(_schema(features), targets=tuple(roles.targets)),
+            schema=replace(_schema(features), targets=tuple(roles.targets), reading=self._rows.reading),
             extras=_schema(extras),
             n_targets=len(targets),
             has_weights=roles.weights is not None,

@@ -13,6 +13,7 @@ from fastforest._dataset.file import DatasetFile
 from fastforest._forks import require_polars_threads
 from fastforest._memory import limit_in_bytes
 from fastforest._reader import ReadOptions
+from fastforest._reader.options import LISTS
 from fastforest._warnings import warn
 
 
@@ -58,6 +59,7 @@ class Dataset:
         target: str | Sequence[str],
         path: str | os.PathLike[str],
         *,
+        event: str | None = None,
         memory_limit: int | str | None = None,
         drop: str | Sequence[str] = (),
         weights: str | None = None,
@@ -71,12 +73,14 @@ class Dataset:
         Parameters
         ----------
         source : path, pattern, list of those, or data frame
-            Parquet or CSV files with the same columns, which are read as the command line reads them. A frame
+            Files with the same columns, or a folder of Parquet, read as the command line reads them. A frame
             may be lazy: one of Polars, Dask or DuckDB.
         target : str, or a list of them
             The column to predict. Rows without a value in it are left out, with a warning.
         path : path
             The file to write. It appears only when it is whole, and replaces nothing but another dataset.
+        event : str or None, default None
+            For survival, the column that says whether the time in `target` ended in an event.
         memory_limit : int, str or None, default None
             Bytes, or text such as "4GB". None is half of the memory that the process may use.
         drop : list of str, default ()
@@ -89,23 +93,29 @@ class Dataset:
             Whether to show progress. None shows it on a terminal.
         **reading
             How the files are spelled: `separator`, `decimal`, `thousands`, `encoding`, `missing`,
-            `skip_rows`, `date_format`, `categories`, `ignore_case`, `no_header` and `no_quotes`, as on the
-            command line.
+            `skip_rows`, `date_format`, `categories`, `numbers`, `first_year`, `event_values`, `ignore_case`,
+            `no_header` and `no_quotes`, as on the command line.
         """
         from fastforest._dataset.building import Roles, build_file  # Polars is slow to import.
 
         if not libraries.is_pandas_dataframe(source):
             require_polars_threads("Dataset.build")
-        roles = Roles(_names(target), weights, groups, _names(drop), categorical_features)
+        targets = _names(target) if event is None else (event, *_names(target))
+        if event is not None and len(targets) != 2:
+            raise ValueError(f"With event, target is the one column of times, not {target!r}.")
+        roles = Roles(targets, weights, groups, _names(drop), categorical_features, event)
         lists: dict[str, Any] = {
-            name: _names(reading[name]) for name in reading.keys() & {"missing", "categories"}
+            name: tuple(map(str, _names(reading[name]))) for name in reading.keys() & LISTS
         }
         is_shown = sys.stderr.isatty() if verbose is None else bool(verbose)
         options, limit = ReadOptions(**reading | lists), limit_in_bytes(memory_limit)
         findings = build_file(source, Path(path), roles, options, limit, is_shown)
         file = DatasetFile(path, is_trusted=True)
         if n_left_out := file.description.n_left_out:
-            warn(f"Left out {n_left_out:,} row(s) with no value for {target!r}.", stacklevel=2)
+            warn(
+                f"Left out {n_left_out:,} row(s) with no value for {' or '.join(map(repr, targets))}.",
+                stacklevel=2,
+            )
         dataset = cls(file)
         dataset.findings = tuple(sorted(findings))
         return dataset

@@ -131,10 +131,6 @@ class DatasetFile:
             return np.column_stack(columns)
         if about.n_targets != 2:
             raise ValueError(f"{owner} needs a dataset with two targets: the event, and then the time.")
-        if about.n_left_out:
-            raise ValueError(
-                f"{about.n_left_out:,} row(s) had no event or no time. Leaving them out would bias a curve."
-            )
         names = about.extras.labels[:2]
         event, time = columns[::-1] if names == ("time", "event") else columns
         return {"event": event, "time": time}

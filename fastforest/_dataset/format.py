@@ -24,7 +24,7 @@ from fastforest._storage.container import Container, write_container
 from fastforest._storage.values import decode, encode
 from fastforest._threads import check_wanted, count_threads, in_threads
 
-VERSION = 1
+VERSION = 2  # It added the reading. A file of version 1 has the default one.
 _HEADER = struct.Struct("<8sQQQ32s")  # Magic, version, and the description's offset, size and SHA-256.
 assert _HEADER.size == ALIGNMENT
 _CHECKED_AT_ONCE = 1 << 20  # Bytes: they stay in cache between the checksum and the search for the top rank.
@@ -71,9 +71,9 @@ def read_identity(file: IO[bytes], path: str) -> str:
     if len(header) < _HEADER.size:
         raise damaged(path, "it is cut short")
     _, version, offset, size, digest = _HEADER.unpack(header)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ValueError(
-            f"{path} is a dataset of format version {version}, and this fastforest reads version {VERSION}. "
+            f"{path} is a dataset of format version {version}, and this fastforest reads up to {VERSION}. "
             "Upgrade fastforest, or build the dataset again."
         )
     if size == 0:

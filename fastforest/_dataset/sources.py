@@ -12,12 +12,15 @@ import numpy as np
 import polars as pl
 
 from fastforest._dataset.spool import Spool
-from fastforest._dataset.streams import FileStream
-from fastforest._intake.columns import Column
+from fastforest._intake import Reading
+from fastforest._intake.categories import as_category
+from fastforest._intake.columns import Column, from_objects
 from fastforest._intake.sources import Source, open_source
 from fastforest._intake.sources.polars_frames import from_polars
-from fastforest._reader import ReadOptions
-from fastforest._reader.files import PARQUET_SUFFIXES, naming_file, require_columns
+from fastforest._reader import ReadOptions, parquet
+from fastforest._reader.cells import Places
+from fastforest._reader.files import naming_file, refuse, require_columns
+from fastforest._reader.training import TableReader, open_frame
 
 
 class Block(NamedTuple):
@@ -31,23 +34,29 @@ class Block(NamedTuple):
 
 
 class Files:
-    def __init__(
-        self, paths: list[Path], options: ReadOptions, wanted: Mapping[str, str], targets: Sequence[str]
-    ) -> None:
-        self.paths, self._stream = paths, FileStream(paths, options, wanted, targets)
-        self._text_columns: set[str] = set()
+    def __init__(self, reader: TableReader) -> None:
+        self._reader, self.paths = reader, reader.paths
+        self._units: dict[str, str] = {}  # What each file's places count.
 
     @property
     def is_stale(self) -> bool:
-        return self._stream.is_stale
+        return self._reader.is_stale
 
     @property
     def findings(self) -> set[str]:
-        return self._stream.findings
+        return self._reader.findings
+
+    @property
+    def reading(self) -> Reading:
+        return self._reader.reading
+
+    @property
+    def n_left_out(self) -> int:
+        return self._reader.n_left_out
 
     def n_rows(self) -> int | None:
         """If it is known without reading them."""
-        if not all(path.suffix.lower() in PARQUET_SUFFIXES and path.is_file() for path in self.paths):
+        if not all(path.suffix.lower() in parquet.SUFFIXES and path.is_file() for path in self.paths):
             return None
         n_rows = 0
         for path in self.paths:
@@ -56,25 +65,36 @@ class Files:
         return n_rows
 
     def blocks(self, n_cells: int) -> Iterator[Block]:
-        for frame, origin, places in self._stream.blocks(n_cells):
-            self._text_columns.update(name for name, dtype in frame.schema.items() if dtype == pl.String)
-            yield Block(open_source(frame, "source"), origin, self._stream.unit(origin), places)
+        for frame, places in self._reader.blocks(n_cells, names_files=True):
+            refuse({name: f"{places.origin}: {fault}" for name, fault in self._reader.faults.items()})
+            self._units[places.origin] = places.unit
+            # An order of numbers waits for all of them.
+            source = open_frame(frame, dict.fromkeys(self._reader.categories, False), Reading())
+            yield Block(source, places.origin, places.unit, places.numbers.to_numpy())
 
     def typed(self, spool: Spool) -> Column | None:
-        """What a spool's text stands for. It may be dates, say."""
-        if spool.name not in self._text_columns or not spool.numbers:
+        """What a spool's levels stand for. Text may be dates, say."""
+        if not spool.numbers:
             return None
-        return from_polars(self._stream.typed(spool.name, [*spool.numbers], spool.counts, spool.first_places))
+        if spool.kind == "number" and self._reader.categories.get(spool.name) and spool.keeps_order:
+            return as_category(from_objects(np.array([*spool.numbers], object)), is_ordered=True)
+        if spool.kind != "text" or spool.name not in self._reader.text_columns:
+            return None
+        files, firsts = {origin: number for number, origin in enumerate(self._units)}, spool.first_places
+        order = np.array(sorted(range(len(firsts)), key=lambda i: (files[firsts[i][0]], firsts[i][1])))
+        places = pl.Series([f"{self._units[origin]} {place} of {origin}" for origin, place in firsts])
+        cells, counts = pl.Series(spool.name, [*spool.numbers]), pl.Series(spool.counts)
+        values = self._reader.typed(cells[order], counts[order], Places("", places[order], set()))
+        return from_polars(values[order.argsort()])
 
 
 class Frame:
     """Its columns keep their types, as they do in `fit`."""
 
-    is_stale = False
+    is_stale, reading, n_left_out = False, Reading(), 0
 
     def __init__(self, frame: Any, wanted: Mapping[str, str]) -> None:
         self._frame, self._wanted = frame, wanted
-        self.paths: list[Path] = []
         self.findings: set[str] = set()
         self._eager = nw.from_native(frame, eager_only=True, pass_through=True)
 
@@ -120,7 +140,12 @@ class Frame:
 
 
 def open_rows(
-    source: Any, options: ReadOptions, wanted: Mapping[str, str], targets: Sequence[str]
+    source: Any,
+    options: ReadOptions,
+    wanted: Mapping[str, str],
+    targets: Sequence[str],
+    event: str | None,
+    weights: str | None,
 ) -> Files | Frame:
     items = source if isinstance(source, list | tuple) else [source]
     if not items:
@@ -129,13 +154,13 @@ def open_rows(
         if options != ReadOptions():
             raise ValueError("The options for reading files do not apply to a frame.")
         return Frame(source, wanted)
-    return Files([path for item in items for path in _expand(Path(item))], options, wanted, targets)
+    paths = [path for item in items for path in _expand(Path(item))]
+    quantities = [*(targets[1:] if event else ()), *filter(None, [weights])]
+    return Files(TableReader(paths, options, wanted, targets, event, quantities))
 
 
 def _expand(path: Path) -> list[Path]:
     """A pattern's files are in the order of their names."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Name its files, as in '{path / '*.parquet'}'.")
     if path.exists():
         return [path]
     if not (found := sorted(glob.glob(str(path), recursive=True))):

@@ -23,7 +23,7 @@ class Spool:
     def __init__(self, name: str, path: Path, is_category: bool | None, keeps_order: bool) -> None:
         """`is_category` is None to go by the column's own type."""
         self.name, self._subject, self._path = name, f"Column {name!r}", path
-        self._choice, self._keeps_order = is_category, keeps_order
+        self._choice, self.keeps_order = is_category, keeps_order
         self.holds_labels = False  # Classes or groups, which may be integers that no float holds.
         self.kind: Kind = "empty"
         self.label_type = np.dtype(bool)  # Holds all its numbers.
@@ -73,7 +73,7 @@ class Spool:
     def _note_kind(self, column: Column) -> None:
         kind = usable_kind(column, self._subject)
         is_coded = kind == "text" or (column.is_category if self._choice is None else self._choice)
-        is_ordered = is_coded and column.is_ordered and self._keeps_order
+        is_ordered = is_coded and column.is_ordered and self.keeps_order
         if self._has_values:
             if kind != self.kind and not {kind, self.kind} <= {*NUMERIC_KINDS}:
                 raise ValueError(
@@ -115,7 +115,7 @@ class Spool:
             kind = self.kind if self.kind in ("text", "boolean") else "number"  # Times are seconds by now.
             typed = Column(kind, values, None, np.arange(len(values)), True, self.is_ordered)
         else:
-            self.kind = usable_kind(typed, self._subject)
+            self.kind, self.is_ordered = usable_kind(typed, self._subject), typed.is_ordered
         if self._choice is False and self.kind == "text":
             raise ValueError(
                 f"{self._subject} holds text: convert it to numbers, or list it in categorical_features."

@@ -1,6 +1,7 @@
 """The one way in for users' tables, targets, weights and groups: checked, then plain arrays."""
 
 from .lifetimes import read_lifetimes
+from .reading import Reading
 from .schema import Kind, Schema, record_schema
 from .table import Matrix, learn_table, read_table
 from .targets import read_groups, read_labels, read_numbers, read_weights
@@ -8,6 +9,7 @@ from .targets import read_groups, read_labels, read_numbers, read_weights
 __all__ = [
     "Kind",
     "Matrix",
+    "Reading",
     "Schema",
     "learn_table",
     "read_groups",

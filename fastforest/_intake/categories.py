@@ -10,7 +10,7 @@ from fastforest._warnings import warn
 from . import limits
 from .choices import chosen_columns
 from .columns import TEMPORAL_KINDS, Column
-from .levels import LevelCodes
+from .levels import NEW, LevelCodes
 from .numbers import seconds
 from .schema import Schema
 
@@ -50,14 +50,29 @@ def warn_of_id(n_levels: int, n_present: int, subject: str) -> None:
         )
 
 
-def match_levels(column: Column, known: LevelCodes) -> np.ndarray:
-    """A column's codes among the levels of training, as floats."""
+def match_levels(column: Column, known: LevelCodes) -> tuple[np.ndarray, list[tuple[Any, str]]]:
+    """A column's codes among the levels of training, as floats; and the first cell of each kind of remark."""
     column = _as_levels(column)
     if column.codes is not None and len(column.values) <= len(column.codes):
         levels, codes = column.values, column.codes
     else:
         levels, codes = column.distinct()
-    return _spread(list(map(known.__getitem__, levels.tolist())), codes)
+    cells = levels.tolist()
+    places, remarks = list(map(known.get, cells)), dict[bool, tuple[Any, str]]()
+    if None in places:
+        is_used = np.zeros(len(cells) + 1, bool)
+        is_used[codes] = True
+        for i in (i for i, place in enumerate(places) if place is None):
+            places[i] = known.code_of(nearest := known.nearest(cells[i]))
+            if is_used[i] and (nearest is NEW) not in remarks and (remark := known.remark(cells[i], nearest)):
+                remarks[nearest is NEW] = cells[i], remark
+    return _spread(places, codes), [*remarks.values()]
+
+
+def as_category(column: Column, is_ordered: bool) -> Column:
+    """A column of numbers as a category, whose levels ascend."""
+    levels, codes = column.distinct()
+    return Column(column.kind, levels, codes < 0, codes, True, is_ordered)
 
 
 def _as_levels(column: Column) -> Column:

@@ -121,10 +121,18 @@ def from_objects(objects: np.ndarray) -> Column:
     absent = np.array([is_missing(cell) for cell in positions], bool)
     present = list(compress(positions, ~absent))
     codes = _without(absent)[codes]
+    if present and isinstance(present[0], dt.date) and any(map(_is_local, present)):
+        # In the hour that autumn repeats, two instants of one zone compare equal.
+        in_utc = (cell.astimezone(dt.UTC) if _is_local(cell) else cell for cell in objects)
+        return from_objects(np.fromiter(in_utc, object, len(objects)))
     if (pandas := sys.modules.get("pandas")) and pandas.Interval in set(map(type, present)):  # From pd.cut.
         present = [str(cell) if isinstance(cell, pandas.Interval) else cell for cell in present]
     kind = _common_kind(present)
     return Column(kind, _typed_array(present, kind), codes < 0, codes)
+
+
+def _is_local(cell: Any) -> bool:
+    return isinstance(cell, dt.datetime) and cell.tzinfo is not None and cell.tzinfo is not dt.UTC
 
 
 def _without(absent: np.ndarray) -> np.ndarray:

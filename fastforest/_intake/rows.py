@@ -1,7 +1,7 @@
 """Reading a few rows cell by cell, which spares the fixed cost of reading each column.
 
-This is only a shortcut. A reader gives None for any cell that is not plainly of its column's kind, and that
-column is then read in the general way, with the general way's errors.
+This is only a shortcut. A reader gives None for any cell that is not plainly of its column's kind or one of
+its levels, and that column is then read in the general way, with the general way's errors and warnings.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -45,11 +45,11 @@ def _reader(schema: Schema, column: int) -> CellReader:
     codes = schema.level_codes(column)
 
     def read_text(cell: Any) -> float | None:
-        return codes[cell] if type(cell) is str or type(cell) is np.str_ else _read_missing(cell)
+        return codes.get(cell) if type(cell) is str or type(cell) is np.str_ else _read_missing(cell)
 
     def read_numeric_level(cell: Any) -> float | None:
         number = _read_number(cell)
-        return number if number is None or number != number else codes[number]
+        return number if number is None or number != number else codes.get(number)
 
     return read_text if kind == "text" else read_numeric_level
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .levels import LevelCodes
+from .reading import Reading
 
 # "datetime" covers dates, "time" is a time of day, and "empty" had neither a value nor a type.
 Kind = Literal["number", "boolean", "text", "datetime", "duration", "time", "empty"]
@@ -35,9 +36,11 @@ class Schema:
         The category columns whose levels are all the declared ones, in their declared order.
         To a tree, such a column is the numbers that are its codes.
     targets : tuple of str or None
-        The targets' names, if they had any. Schemas that differ only in these are equal.
+        The targets' names, if they had any.
     withheld : tuple of (int, int)
         Each column whose `levels` lack some that the model does not need, and their number.
+    reading : Reading
+        What the text of its files meant. Schemas that differ only in this and in `targets` are equal.
     """
 
     n_columns: int
@@ -47,6 +50,7 @@ class Schema:
     ordered: frozenset[int] = frozenset()
     targets: tuple[str, ...] | None = None
     withheld: tuple[tuple[int, int], ...] = ()
+    reading: Reading = Reading()  # noqa: RUF009  It is frozen, and serves pickles that have none.
 
     def with_targets(self, y: Any) -> "Schema":
         """With the names of a series, or of a frame's columns."""
@@ -67,6 +71,11 @@ class Schema:
     def count_levels(self, column: int) -> int:
         """The number of levels that a column had in training, withheld ones included."""
         return len(self.levels.get(column, ())) + dict(self.withheld).get(column, 0)
+
+    @property
+    def number_columns(self) -> list[int]:
+        """The columns of plain numbers, in which a number may stand for a missing value."""
+        return [i for i in range(self.n_columns) if i not in self.kinds and i not in self.levels]
 
     def label(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
@@ -106,7 +115,9 @@ class Schema:
 
     def level_codes(self, column: int) -> LevelCodes:
         if column not in self.views:
-            self.views[column] = LevelCodes(self.levels[column], column in self.ordered)
+            levels = self.levels[column]
+            knows_all = len(levels) == self.count_levels(column)
+            self.views[column] = LevelCodes(levels, column in self.ordered, self.reading, knows_all)
         return self.views[column]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._threads import count_threads, in_threads
+from fastforest._warnings import warn
 
 from .categories import chosen_categories, learn_levels, match_levels, warn_of_id
 from .columns import Column
@@ -19,6 +20,7 @@ from .sources import Source, open_source
 from .sparse import read_sparse
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csc_array
+Remarks: TypeAlias = dict[int, list[tuple[Any, str]]]  # By column: cells, and how each was matched.
 Result = TypeVar("Result")
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -35,6 +37,9 @@ KIND_WORDS = {
 BAND_ROWS = 2048
 # Short columns are read mostly in Python, where threads gain nothing; so only the rows count as work.
 STEPS_A_ROW = 4
+TELLING_ROWS = 20  # In fewer, a column may well be empty by chance.
+# Python keeps the text of each warning that it has shown, so a server's must not differ for ever.
+CELLS_NAMED = 100
 
 
 class UnusableColumnError(TypeError, ValueError):
@@ -77,7 +82,7 @@ def learn_table(
         return schema, read_sparse(X, schema)
     source = open_source(X, "X")
     check_shape(source.shape, owner)
-    schema = Schema(source.shape[1], source.names)
+    schema = Schema(source.shape[1], source.names, reading=source.reading)
     chosen = chosen_categories(categorical_features, schema)
     if not chosen and (block := source.block()) is not None:
         return schema, _read_block(block, schema)
@@ -95,6 +100,8 @@ def read_table(X: Any, schema: Schema, *, owner: str, n_jobs: int | None = 1) ->
         and (flags := X.flags).c_contiguous
         and flags.aligned
     ):
+        if len(X) >= TELLING_ROWS:
+            _report(X, schema, {})
         return X
     if sparse.issparse(X):
         check_shape(X.shape, owner)
@@ -108,15 +115,47 @@ def read_table(X: Any, schema: Schema, *, owner: str, n_jobs: int | None = 1) ->
     source = open_source(X, "X", schema.names)
     check_shape(source.shape, owner)
     check_columns(schema, source.names, source.shape[1], owner)
-    if not (schema.levels or _special_columns(schema)) and (block := source.block()) is not None:
-        return _read_block(block, schema)
+    remarks: Remarks = {}
 
     def read_column(i: int) -> np.ndarray:
-        return _read_column(source.column(i), schema, i)
+        return _read_column(source.column(i), schema, i, remarks)
 
-    if source.rows is not None and source.shape[0] <= FEW_ROWS:
-        return read_rows(source.rows(), schema, read_column)
-    return _stack(_each_column(read_column, source, n_jobs), n_jobs)
+    if not (schema.levels or _special_columns(schema)) and (block := source.block()) is not None:
+        matrix = _read_block(block, schema)
+    elif source.rows is not None and source.shape[0] <= FEW_ROWS:
+        matrix = read_rows(source.rows(), schema, read_column)
+    else:
+        matrix = _stack(_each_column(read_column, source, n_jobs), n_jobs)
+    if schema.reading.missing_numbers:
+        matrix = _with_missing_numbers(matrix, schema)
+    if remarks or len(matrix) >= TELLING_ROWS:
+        _report(matrix, schema, remarks)
+    return matrix
+
+
+def _with_missing_numbers(matrix: np.ndarray, schema: Schema) -> np.ndarray:
+    if "is number" not in schema.views:
+        schema.views["is number"] = np.isin(np.arange(schema.n_columns), schema.number_columns)
+    for number in schema.reading.missing_numbers:
+        matrix = np.where((matrix == number) & schema.views["is number"], np.nan, matrix)
+    return matrix
+
+
+def _report(matrix: np.ndarray, schema: Schema, remarks: Remarks) -> None:
+    """Warn of levels that training did not have, and of a column that is empty throughout."""
+    for i in sorted(remarks):
+        for cell, remark in remarks[i]:
+            named, shown = schema.views.setdefault("cells named", set()), f"{cell!r:.60}"
+            if len(named) < CELLS_NAMED:
+                named.add(shown)
+            shown = shown if shown in named else "another value"
+            warn(f"X has {shown} in column {schema.label(i)!r}, {remark}.", stacklevel=4)
+    if len(matrix) >= TELLING_ROWS and (is_missing := np.isnan(matrix[0])).any():
+        is_missing &= np.isnan(matrix[:: len(matrix) // TELLING_ROWS]).all(axis=0)
+        for i in np.flatnonzero(is_missing).tolist():
+            if schema.kind(i) != "empty" and i not in remarks and np.isnan(matrix[:, i]).all():
+                warn(f"X has no value in any row of column {schema.label(i)!r}.", stacklevel=4)
+                break
 
 
 def learn_withheld_levels(X: Any, schema: Schema) -> dict[int, np.ndarray]:
@@ -167,11 +206,19 @@ def _each_column(read: Callable[[int], Result], source: Source, n_jobs: int | No
     return in_threads(read, range(n_columns), count_threads(n_jobs, STEPS_A_ROW * n_rows))
 
 
-def _read_column(column: Column, schema: Schema, i: int) -> np.ndarray:
+def _read_column(column: Column, schema: Schema, i: int, remarks: Remarks) -> np.ndarray:
     subject, fitted = _subject(schema, i), schema.kind(i)
     kind = usable_kind(column, subject)
-    if kind != "empty" and (kind == fitted or (kind in NUMERIC_KINDS and fitted in NUMERIC_KINDS)):
-        return match_levels(column, schema.level_codes(i)) if i in schema.levels else column.floats(subject)
+    are_codes = (kind, fitted) == ("number", "text") and schema.level_codes(i).are_numerals
+    if kind != "empty" and (
+        kind == fitted or are_codes or (kind in NUMERIC_KINDS and fitted in NUMERIC_KINDS)
+    ):
+        if i not in schema.levels:
+            return column.floats(subject)
+        codes, found = match_levels(column, schema.level_codes(i))
+        if found:
+            remarks[i] = found
+        return codes
     absent = column.absent()
     if fitted == "empty" or absent.all():
         return np.full(len(absent), np.nan, np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 from fastforest._intake import Schema, limits
 from fastforest._intake.columns import from_numpy
 from fastforest._intake.levels import spelled_alike
+from fastforest._intake.reading import common_reading
 from fastforest._intake.table import KIND_WORDS
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
@@ -66,7 +67,8 @@ def _traits(forest: FittedModel) -> dict[str, object]:
 
 def _merge_schemas(forests: list[FittedModel]) -> tuple[Schema, list[Recoding]]:
     schemas = [forest.schema for forest in forests]
-    merged = Schema(schemas[0].n_columns, schemas[0].names)
+    reading = common_reading([schema.reading for schema in schemas])
+    merged = Schema(schemas[0].n_columns, schemas[0].names, reading=reading)
     recodings: list[Recoding] = [{} for _ in forests]
     ordered = set()
     for column in sorted({column for schema in schemas for column in (*schema.kinds, *schema.levels)}):

@@ -59,7 +59,9 @@ def with_lookalikes(levels: np.ndarray, is_needed: np.ndarray) -> np.ndarray:
     if is_needed.all() or not is_needed.any():
         return is_needed
     keys = [
-        _SPELLING.sub("", unicodedata.normalize("NFKC", x).casefold()) if isinstance(x, str) else float(x)
+        _SPELLING.sub("", unicodedata.normalize("NFKC", x).casefold()).lstrip("0")
+        if isinstance(x, str)
+        else float(x)
         for x in levels.tolist()
     ]
     wanted = {key for key, is_kept in zip(keys, is_needed.tolist(), strict=True) if is_kept}

@@ -13,7 +13,7 @@ from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Classification, Regression
 from fastforest._model.withholding import withhold_levels
 from fastforest._onnx.graph import ML, Graph, describe
-from fastforest._onnx.inputs import add_inputs, input_columns
+from fastforest._onnx.inputs import MATCHING, add_inputs, input_columns
 from fastforest._onnx.trees import add_sums
 
 # The oldest versions that have TreeEnsemble, so that the most runtimes read the file.
@@ -47,7 +47,7 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
     if schema.levels:
         facts["levels"] = {name: _portable(levels) for name, levels in model.categories().items()}
     if "text" in inputs:
-        facts["missing_text"] = missing_text
+        facts |= {"missing_text": missing_text, "matching": MATCHING}
     facts |= task_facts
     helper.set_model_props(proto, {name: json.dumps(fact) for name, fact in facts.items()})
     return proto

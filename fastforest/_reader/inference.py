@@ -4,11 +4,13 @@ import shlex
 
 import polars as pl
 
+from fastforest._intake.levels import GUARD, fold
 from fastforest._warnings import warn
 
-from .cells import PARSERS, Places, clean, is_marker, parse_dates, unread
+from .cells import Places, as_shown, is_marker, unread
+from .complaints import PARSERS, complaint
+from .dates import parse_dates, read_dates
 from .options import ReadOptions
-from .spellings import complaint, read_dates
 
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 # Wider than what the parsers read. Dates come first, as 01.02.2024 also resembles a number.
@@ -26,56 +28,64 @@ SLIP_SHARE = 0.2
 SLIP_SPELLINGS = 5
 FREE_TEXT_LEVELS = 20  # Above this, a column of mostly distinct cells may well differ in case alone.
 DASHES = ["nil", "-", "--", "\u2014"]  # They may mean missing, or zero.
-TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def infer_column(text: pl.Series, places: Places, options: ReadOptions) -> pl.Series:
-    """Cleaned text as values of one kind, or as levels."""
+def infer_column(
+    text: pl.Series, counts: pl.Series, places: Places, options: ReadOptions
+) -> tuple[pl.Series, str | None]:
+    """Distinct cells, which occur so often, as values of one kind or as levels; and the layout of dates."""
     markers = is_marker(text)
     filled = text.set(markers, None)
-    head = filled.drop_nulls()[:1]
-    candidates = [parse(filled, options) for parse in PARSERS.values() if parse(head, options).count()]
-    if has_date_format(head, options) or head.str.contains(RESEMBLANCES["datetime"]).any():
-        candidates.insert(0, read_dates(filled, places, options)[0])
-    for values in candidates:
-        if values.count() == filled.count():
-            spellings = text.filter(markers).unique()
-            places.findings.update(f"{cell!r} in {text.name!r} is missing." for cell in spellings)
-            return values
-    markers |= text.str.to_lowercase().is_in(DASHES).fill_null(False)
-    _refuse_near_miss(filled, markers, places, options)
+    may_be_values = markers.all() or text.str.contains(r"(?i)\d|^(?:true|false)$").any()
+    if may_be_values and (found := _as_values(filled, places, options)):
+        places.findings.update(f"{cell!r} in {text.name!r} is missing." for cell in text.filter(markers))
+        return found
+    markers |= text.str.to_lowercase().is_in(DASHES)
+    if may_be_values:
+        _refuse_near_miss(filled, counts.set(markers, 0), places, options)
     for marker in map(shlex.quote, text.filter(markers)[:1]):
         warn(f"{places.first(text, markers)}, read as a level. If it means missing, use --missing={marker}.")
-    if (text[-1] or "").lower().rstrip(":") in TOTALS and (is_total := text == text[-1]).sum() == 1:
-        warn(f"{places.first(text, is_total)}, read as data. If that row sums up the others, remove it.")
-    return settle_case(text.str.normalize("NFC"), places, options)
+    levels = as_shown(text).str.replace(GUARD, "$1").str.normalize("NFC")
+    return settle_case(levels, counts, places, options), None
 
 
-def has_date_format(column: pl.Series, options: ReadOptions) -> bool:
-    """Whether its first cells fit --date-format, which then overrules their looking like numbers."""
-    if not options.date_format or not (column.dtype == pl.String or column.dtype.is_integer()):
-        return False
-    head = clean(column[:100], options).drop_nulls()
-    return 0 < len(head) == parse_dates(head, options).count()
+def _as_values(text: pl.Series, places: Places, options: ReadOptions) -> tuple[pl.Series, str | None] | None:
+    """The values of the first kind that reads every cell, and the layout of dates."""
+    if (head := text.drop_nulls()[:1]).is_empty():
+        return pl.Series(text.name, dtype=pl.Null).clear(len(text)), None
+    if head.str.contains(RESEMBLANCES["datetime"]).any() or (
+        options.date_format and parse_dates(head, options).count()
+    ):
+        dates, layout = read_dates(text, places, options)
+        if dates.count() == text.count():
+            return dates, layout
+    for kind in ("time", "duration") if ":" in head[0] else ("number", "boolean"):
+        if (values := PARSERS[kind](text, options)).count() == text.count():
+            return values, None
+    return None
 
 
-def fold(text: pl.Series) -> pl.Series:
-    """Text with no differences of letter case, spacing, Unicode form or a final full stop."""
-    plain = text.str.normalize("NFKC").str.to_lowercase()
-    return plain.str.replace_all(r"\p{Cf}|\.$", "").str.replace_all(r"\s+", " ")
+def note_text_of_values(text: pl.Series) -> None:
+    """Warn of a file's own text that is a category, though it spells many numbers or dates."""
+    for kind, flag in {"datetime": "--date-format", "number": f"--number {shlex.quote(text.name)}"}.items():
+        if len(text) > FREE_TEXT_LEVELS and text.str.contains(RESEMBLANCES[kind]).all():
+            warn(f"column {text.name!r} is stored as text, so it is a category. {flag} reads its values.")
+            return
 
 
-def settle_case(text: pl.Series, places: Places, options: ReadOptions) -> pl.Series:
+def settle_case(text: pl.Series, counts: pl.Series, places: Places, options: ReadOptions) -> pl.Series:
     """Merge levels that `fold` makes equal into the commonest spelling, or refuse to guess."""
-    counts = text.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
-    counts = counts.with_columns(folded=fold(counts["level"]))
-    usual = counts.select(pl.col("level").first().over("folded")).to_series()
-    is_free_text = len(counts) > max(FREE_TEXT_LEVELS, len(text) / 2)
-    if usual.equals(counts["level"]) or (is_free_text and not options.ignore_case):
+    if len(text) > max(FREE_TEXT_LEVELS, int(counts.sum()) / 2) and not options.ignore_case:
         return text
-    merged = text.replace(counts["level"], usual)
-    differs = merged.str.normalize("NFKC") != text.str.normalize("NFKC")
-    if options.ignore_case or not differs.any():
+    cells, usual = text.to_list(), dict[str, str]()
+    folded = list(map(fold, cells))
+    for _, cell, key in sorted(zip(-counts, cells, folded, strict=True)):
+        usual.setdefault(key, cell)
+    merged = pl.Series(text.name, [usual[key] for key in folded])
+    if (
+        options.ignore_case
+        or not (differs := merged.str.normalize("NFKC") != text.str.normalize("NFKC")).any()
+    ):
         return merged
     raise ValueError(
         f"{places.first(text, differs)}, and {merged.filter(differs)[0][:60]!r} elsewhere. Use --ignore-case "
@@ -83,8 +93,8 @@ def settle_case(text: pl.Series, places: Places, options: ReadOptions) -> pl.Ser
     )
 
 
-def _refuse_near_miss(text: pl.Series, markers: pl.Series, places: Places, options: ReadOptions) -> None:
-    cells = text.filter(~markers).drop_nulls()
+def _refuse_near_miss(text: pl.Series, counts: pl.Series, places: Places, options: ReadOptions) -> None:
+    cells, counts = as_shown(text.filter(counts > 0)), counts.filter(counts > 0)
     for kind, pattern in RESEMBLANCES.items():
         alike = cells.str.contains(pattern)
         if kind == "number":
@@ -93,15 +103,13 @@ def _refuse_near_miss(text: pl.Series, markers: pl.Series, places: Places, optio
             alike |= PARSERS[kind](cells, options).is_not_null()
         if not alike.any():
             continue
-        odd = cells.filter(~alike)
-        is_most = len(odd) <= len(cells) / 2
-        has_few_spellings = odd.n_unique() <= SLIP_SPELLINGS
-        is_varied = cells.filter(alike).n_unique() > SLIP_SPELLINGS
+        odd_share = int(counts.filter(~alike).sum()) / int(counts.sum())
+        has_few_spellings, is_varied = (~alike).sum() <= SLIP_SPELLINGS, alike.sum() > SLIP_SPELLINGS
         values = PARSERS[kind](text, options)
-        if len(odd) <= SLIP_SHARE * len(cells) or (has_few_spellings and (is_most or is_varied)):
+        if odd_share <= SLIP_SHARE or (has_few_spellings and (odd_share <= 0.5 or is_varied)):
             hint = f"If the column is a category, use --category {shlex.quote(text.name)}."
-            raise ValueError(f"{complaint(kind, text, values, places)} {hint}")
-        if is_most:
+            raise ValueError(f"{complaint(kind, text, values, places, options)} {hint}")
+        if odd_share <= 0.5:
             message = f"so it is read as a category, though most of its cells look like a {kind}."
             warn(f"{places.first(text, unread(text, values))}, {message}")
 
@@ -109,5 +117,4 @@ def _refuse_near_miss(text: pl.Series, markers: pl.Series, places: Places, optio
 def _share_a_unit(cells: pl.Series) -> pl.Series:
     """A mask of the cells such as "3750 g", if they vary and have the same unit."""
     units = cells.str.extract(r"^[-+]?\d[\d.,]*\s?([^\d\s.,]{1,8})$")
-    is_varied = cells.filter(units.is_not_null()).n_unique() > SLIP_SPELLINGS
-    return units.is_not_null() & (units.drop_nulls().n_unique() == 1 and is_varied)
+    return units.is_not_null() & (units.drop_nulls().n_unique() == 1 and units.count() > SLIP_SPELLINGS)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 DROPPED = "to drop"  # The purpose of a column that must be in a file, but is not read.
+LISTS = ("missing", "categories", "numbers", "event_values")  # The options that take several values.
+SPACES = "space"  # The separator that is any run of spaces and tabs.
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """One field for each of the flags for reading files. None leaves it to the file."""
+    """One field for each of the flags for reading files. None leaves it to the table."""
 
     separator: str | None = None
     decimal: str | None = None
@@ -20,10 +22,23 @@ class ReadOptions:
     ignore_case: bool = False
     no_header: bool = False
     no_quotes: bool = False
+    numbers: tuple[str, ...] = ()
+    first_year: int | None = None
+    event_values: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-            raise ValueError(f"--separator must be 'tab' or one ASCII character but a quote, not {mark!r}.")
+        object.__setattr__(self, "missing", tuple(word.strip() for word in self.missing))
+        object.__setattr__(self, "separator", "\t" if self.separator in ("tab", "\\t") else self.separator)
+        if (
+            (mark := self.separator) and mark != SPACES and (len(mark.encode()) != 1 or mark in '"\r\n')
+        ) or mark == "":
+            raise ValueError(
+                f"--separator must be tab, space or one ASCII character but a quote, not {mark!r}."
+            )
+        if self.first_year is not None and not 100 <= self.first_year <= 9900:
+            raise ValueError(f"--first-year must be a whole year, such as 1930, not {self.first_year}.")
+        for name in set(self.numbers) & set(self.categories):
+            raise ValueError(f"--number and --category cannot both name {name!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.thousands is not None and (len(self.thousands) != 1 or self.thousands.isalnum()):

@@ -1,46 +1,89 @@
-"""A file of any size, a block at a time, read with the columns and types of training."""
+"""A file of any size, a block at a time, read with the columns, the types and the reading of training."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from fastforest._intake import Schema
+from fastforest._intake import Reading, Schema
+from fastforest._intake.levels import NEW, fold
+from fastforest._intake.table import TELLING_ROWS
 from fastforest._warnings import warn
 
-from .cells import PARSERS, Places, clean, is_marker, number_columns
+from .cells import MISSING_MARKERS, Places, as_shown, clean, is_marker, spelled
+from .complaints import PARSERS, complaint
+from .dates import parse_dates, read_dates
+from .events import read_events
 from .files import naming_file, read_blocks, refuse
-from .inference import fold
+from .numbers import Numerals, missing_numbers, without_numbers
 from .options import ReadOptions
-from .spellings import complaint, read_dates, with_number_marks
+from .totals import without_total
 
-TELLING_ROWS = 20  # In fewer, a column may well be empty by chance.
+_TYPED = {
+    "datetime": (pl.Date, pl.Datetime),
+    "time": (pl.Time,),
+    "duration": (pl.Duration,),
+    "boolean": (pl.Boolean,),
+}
+
+
+def with_reading(options: ReadOptions, reading: Reading) -> ReadOptions:
+    """The flags, and for those that were not given, what training settled."""
+    marks = options if options.decimal or options.thousands else reading
+    return replace(
+        options,
+        decimal=marks.decimal,
+        thousands=marks.thousands,
+        missing=(*reading.missing, *options.missing),
+        first_year=options.first_year or reading.first_year,
+        ignore_case=options.ignore_case or reading.ignore_case,
+    )
 
 
 def read_chunks(
-    path: Path, schema: Schema, options: ReadOptions, carry: Sequence[str] = ()
+    path: Path,
+    schema: Schema,
+    options: ReadOptions,
+    carry: Sequence[str] = (),
+    is_scored: bool = False,
+    event: str | None = None,
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, Places]]:
-    """The model's columns in its order, and the carried ones as the file has them, for every row."""
-    needed = dict.fromkeys(schema.names or (), "that the model needs")
-    reader = _Columns(schema, options)
+    """The model's columns in its order, and the carried ones as the file has them.
+
+    Every row is there, so that predictions line up with them; but a row of totals is not scored.
+    """
+    needed = dict.fromkeys(carry, "to carry through") | dict.fromkeys(
+        schema.names or (), "that the model needs"
+    )
+    options = with_reading(options, schema.reading)
+    reader = _Columns(schema, options, event)
     n_rows, unfilled = 0, {i for i in range(schema.n_columns) if schema.kind(i) != "empty"}
     with naming_file(path):
-        for name in options.categories:
-            if name not in map(schema.label, schema.levels):
-                raise ValueError(f"--category {name!r} does not agree with training, which fixed the types.")
-        for block, places in read_blocks(path, options, dict.fromkeys(carry, "to carry through") | needed):
+        types = {
+            "--category": (options.categories, schema.levels),
+            "--number": (options.numbers, schema.number_columns),
+        }
+        for flag, (given, columns) in types.items():
+            for name in set(given) - {*map(schema.label, columns)} if given else ():
+                raise ValueError(f"{flag} {name!r} does not agree with training, which fixed the types.")
+        for block, places in read_blocks(path, options, needed):
+            if is_scored:
+                block, places = without_total(block, places, [path], reader.options_for_totals)
             names = schema.names or [name for name in block.columns if name not in carry]
             if len(names) != schema.n_columns:
                 needs = f"exactly its {schema.n_columns} columns, in order, but there are {len(names)}"
                 raise ValueError(f"the model has no column names, so it needs {needs}.")
             if block.is_empty():
                 continue
-            X = reader.read([block.get_column(name) for name in names], places, is_first=not n_rows)
+            X = reader.read([block.get_column(name) for name in names], places)
             if all(column.has_nulls() for column in X):
                 is_empty = X.select(pl.all_horizontal(pl.all().is_null())).to_series()
                 for where in (f"{places.unit} {number}" for number in places.numbers.filter(is_empty)[:1]):
                     reader.remark("empty", f"{where} has no value for the model, but counts as a row.")
-            yield X, pl.DataFrame([block.get_column(name) for name in dict.fromkeys(carry)]), places
+            carried = (block.get_column(name) for name in dict.fromkeys(carry))
+            yield X, pl.DataFrame([as_shown(c) if c.dtype == pl.String else c for c in carried]), places
             n_rows, unfilled = n_rows + len(X), {i for i in unfilled if not X.to_series(i).count()}
     if unfilled and n_rows >= TELLING_ROWS:
         warn(f"column {names[min(unfilled)]!r} has no value in any row.")
@@ -49,20 +92,36 @@ def read_chunks(
 class _Columns:
     """Gives the columns their types from training, and remembers what earlier blocks showed."""
 
-    def __init__(self, schema: Schema, options: ReadOptions) -> None:
-        self.schema, self.options = schema, options
-        self._dated: dict[str, ReadOptions] = {}  # With the layout of each column's dates.
+    def __init__(self, schema: Schema, options: ReadOptions, event: str | None) -> None:
+        self.schema, self.options, self._event = schema, options, event
+        reading = schema.reading
+        totals = [schema.label(i) for i in schema.levels if schema.level_codes(i).nearest("total") is not NEW]
+        self.options_for_totals = replace(options, categories=(*options.categories, *totals))
+        self._numerals = Numerals(options, reading.currencies)
+        self._layouts = dict(reading.date_formats)
+        self._events = options.event_values or reading.event_values
+        self._censored = reading.censored_values if self._events == reading.event_values else ()
+        self._plain_levels: dict[tuple[int, bool], pl.Series] = {}
         self._topics: set[object] = set()
 
-    def read(self, columns: list[pl.Series], places: Places, is_first: bool) -> pl.DataFrame:
+    def read(self, columns: list[pl.Series], places: Places) -> pl.DataFrame:
         numeric = [column for i, column in enumerate(columns) if self.schema.kind(i) == "number"]
-        if is_first:
-            self.options = with_number_marks(numeric, places, self.options)
-        parsed, faults = number_columns(numeric, places, self.options), {}
+        parsed = {c.name: c for c in numeric if c.dtype.is_numeric() or c.dtype == pl.Boolean}
+        parsed |= self._numerals.read([spelled(c) for c in numeric if c.name not in parsed], places)
+        self._numerals.check()
+        if self._numerals.is_stale:
+            raise ValueError("rows far down show that its decimal mark is a comma. Use --decimal ','.")
+        codes, faults = self.schema.reading.missing_numbers, {}
+        if self.options.missing:
+            codes += missing_numbers(replace(self.options, decimal=self._numerals.decimal))
         for i, column in enumerate(columns):
             try:
                 if column.name not in parsed:
-                    parsed[column.name] = self._as_in_training(column, i, places)
+                    parsed[column.name] = self._as_in_training(without_numbers(column, codes), i, places)
+                    continue
+                parsed[column.name] = without_numbers(parsed[column.name], codes)
+                if i in self.schema.levels:
+                    self._match(parsed[column.name], i, places)
             except ValueError as error:
                 faults[column.name] = str(error)
         refuse(faults)
@@ -74,52 +133,82 @@ class _Columns:
             warn(message)
 
     def _as_in_training(self, column: pl.Series, i: int, places: Places) -> pl.Series:
-        name, kind = column.name, self.schema.kind(i)
+        name, kind, options = column.name, self.schema.kind(i), self.options
         if kind == "empty":
             return pl.Series(name, [None] * len(column), pl.Null)
         if kind == "text":
-            return self._known_spellings(clean(column, self.options), i, places)
-        may_be_digits = kind == "datetime" and column.dtype.is_integer()  # Such as 20240131.
-        if column.dtype not in (pl.String, pl.Categorical, pl.Enum) and not may_be_digits:
+            return self._levels(column, i, places)
+        if name != self._event and isinstance(column.dtype, _TYPED.get(kind, ())):
             return column
-        text = clean(column, self.options)
+        text = clean(column, options)
         if not (text := text.set(is_marker(text), None)).count():
             return text
-        if kind not in PARSERS:
-            raise ValueError(f"column {name!r} held durations in training, which only Parquet can give.")
-        if kind == "datetime":
-            values, self._dated[name] = read_dates(text, places, self._dated.get(name, self.options))
+        if name == self._event:
+            values, self._censored = read_events(as_shown(text), places, self._events, self._censored)
+        elif kind == "datetime":
+            values = self._dates(text, places)
         elif kind == "boolean":
-            digits = _whole_number(text).replace_strict({"0": False, "1": True}, default=None)
-            values = PARSERS[kind](text, self.options).fill_null(digits)
+            digits = text.str.replace(r"[.,]00?$", "").replace_strict({"0": False, "1": True}, default=None)
+            values = PARSERS[kind](text, options).fill_null(digits)
         else:
-            values = PARSERS[kind](text, self.options)
+            values = PARSERS[kind](text, options := replace(options, decimal=self._numerals.decimal))
         if values.count() < text.count():
-            raise ValueError(complaint(kind, text, values, places))
+            raise ValueError(complaint(kind, text, values, places, options))
+        if kind == "number" and len(signs := self._numerals.clues[name].signs) > 1:
+            sign = self.schema.reading.currencies.get(name) or min(
+                signs - {*"".join(text.drop_nulls())} or signs
+            )
+            differs = text.str.extract(r"(\p{Sc})") != sign
+            raise ValueError(f"{places.first(text, differs)}, but its amounts were in {sign}. Convert them.")
+        if kind == "number":
+            raise ValueError(f"column {name!r} changes its decimal mark far down. Give the table one.")
         return values
 
-    def _known_spellings(self, text: pl.Series, i: int, places: Places) -> pl.Series:
-        """Respell levels as training had them, and remark on those that it never had."""
-        known = pl.Series(self.schema.levels[i].tolist(), dtype=pl.String)
-        for key in (lambda cells: cells.str.normalize("NFC"), _whole_number, fold):
-            if not (unseen := ~text.is_in(known.implode())).any():
-                return text
-            keys = key(known.str.strip_chars())
-            is_clear = keys.is_unique() & keys.is_not_null()
-            matches = key(text).replace_strict(
-                keys.filter(is_clear), known.filter(is_clear), default=None, return_dtype=pl.String
+    def _levels(self, column: pl.Series, i: int, places: Places) -> pl.Series:
+        """The cells as the model's own levels, where they are like one."""
+        if column.dtype.is_numeric() and self.schema.level_codes(i).are_numerals:
+            found = self._match(column, i, places)
+            return as_shown(spelled(column)).replace(
+                {str(cell).removesuffix(".0"): found[cell] for cell in found}
             )
-            respelled = (unseen & matches.is_not_null()).fill_null(False)
-            if key is fold and respelled.any() and not self.options.ignore_case:
-                level = matches.filter(respelled)[0]
-                self.remark((text.name, "case"), f"{places.first(text, respelled)}, read as {level!r}.")
-            text = matches.zip_with(respelled, text)
-        knows_all = len(known) == self.schema.count_levels(i)  # Its file may have withheld some.
-        if knows_all and (unseen := ~text.is_in(known.implode())).any():
-            self.remark((text.name, "unseen"), f"{places.first(text, unseen)}, a level new to the model.")
-        return text
+        text = column if column.dtype == pl.String and places.separator != "" else as_shown(spelled(column))
+        respelled = self._match(text, i, places)
+        return text.replace(respelled) if respelled else text
 
+    def _dates(self, text: pl.Series, places: Places) -> pl.Series:
+        options = self.options
+        if text.name in self._layouts and not (options.date_format and parse_dates(text, options).count()):
+            options = replace(options, date_format=self._layouts[text.name])
+        dates, layout = read_dates(text, places, options)
+        if layout:
+            self._layouts[text.name] = layout
+        return dates
 
-def _whole_number(text: pl.Series) -> pl.Series:
-    """Without a needless fraction: 3.0 is the level 3, but 03 is not."""
-    return text.str.extract(r"^(-?\d+)(?:[.,]0{1,2})?$")
+    def _exact(self, i: int, gaps: set[str]) -> pl.Series:
+        """The levels that need no matching."""
+        if (key := (i, "" in gaps)) not in self._plain_levels:
+            self._plain_levels[key] = pl.Series(
+                [x for x in self.schema.levels[i] if x not in gaps], dtype=pl.String
+            )
+        return self._plain_levels[key]
+
+    def _match(self, cells: pl.Series, i: int, places: Places) -> dict[Any, Any]:
+        """Remark on the cells that are no level, and give the level of each that is like one, or None."""
+        known, respelled = self.schema.level_codes(i), {}
+        gaps = {*self.options.missing, *([] if cells.name in places.declared else [""])}
+        are_booleans = len(known) <= 2 and {fold(str(level)) for level in known} <= {"true", "false"}
+        is_odd = (
+            ~cells.is_in(self._exact(i, gaps).implode()) if cells.dtype == pl.String else cells.is_not_null()
+        )
+        for cell in cells.filter(is_odd).unique(maintain_order=True).to_list() if is_odd.any() else ():
+            if (cell in known and cell not in gaps) or cell != cell:
+                continue
+            level, word = known.nearest(cell), str(cell).strip()
+            if word in gaps or (are_booleans and word.lower() in MISSING_MARKERS):
+                level = None
+            if level is not NEW:
+                respelled[cell] = level
+            topic, is_expected = (cells.name, level is NEW), self.options.ignore_case and level is not NEW
+            if topic not in self._topics and not is_expected and (remark := known.remark(cell, level)):
+                self.remark(topic, f"{places.first(cells, cells == cell)}, {remark}.")
+        return respelled

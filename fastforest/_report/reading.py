@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fastforest._model.tasks import Survival
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
-from fastforest._reader.training import read_file
+from fastforest._reader.prediction import with_reading
+from fastforest._reader.training import TableReader
 from fastforest._subject import Subject
 from fastforest._workflow.labelled import Roles, find_roles, read_labelled
 
@@ -37,7 +39,7 @@ class Data(NamedTuple):
 def read_data(
     path: Path, model: Subject, targets: Sequence[str], weights: str | None, options: ReadOptions
 ) -> Data:
-    if path.exists() and not path.is_file():
+    if path.exists() and not (path.is_file() or path.is_dir()):
         raise ValueError(f"{path}: a report reads its table twice, so it needs a file.")
     return read_roles(path, model, find_roles(path, model, targets, weights, options), options)
 
@@ -59,8 +61,14 @@ def read_as_fitted(model: Subject, data: Data) -> pl.DataFrame:
     withheld = {data.roles.columns[column]: model.schema.kind(column) for column, _ in model.schema.withheld}
     wanted = dict.fromkeys(set(data.roles.columns) - set(withheld), DROPPED)
     options = replace(data.options, categories=tuple(name for name in withheld if withheld[name] == "text"))
+    reading, event = model.schema.reading, None
+    if isinstance(model.task, Survival) and data.targets:
+        options = replace(options, event_values=options.event_values or reading.event_values)
+        event = data.targets[1]
     try:
-        table = read_file(data.path, options, wanted, next(iter(data.targets), None))[0]
+        table = TableReader([data.path], with_reading(options, reading), wanted, data.targets, event).whole()[
+            0
+        ]
     except ValueError:
         return pl.DataFrame()
     return table if len(table) == len(data.matrix) else pl.DataFrame()

@@ -1,12 +1,12 @@
 """The state of a model's columns and classes."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
 
-from fastforest._intake import Kind, Schema, limits
+from fastforest._intake import Kind, Reading, Schema, limits
 from fastforest._storage.checks import entry, integer, require
 
 SCHEMA_ATTRIBUTES = ("_schema", "n_features_in_", "feature_names_in_")
@@ -24,7 +24,46 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
             | ({"withheld": withheld[column]} if column in withheld else {})
             for column in sorted({*schema.kinds, *schema.levels})
         ],
+    } | ({} if schema.reading == Reading() else {"reading": _describe_reading(schema.reading)})
+
+
+def _describe_reading(reading: Reading) -> dict[str, Any]:
+    return {
+        name: [*map(list, value.items())]
+        if isinstance(value, dict)
+        else [*value]
+        if isinstance(value, tuple)
+        else value
+        for name, value in asdict(reading).items()
     }
+
+
+def _restore_reading(section: Any) -> Reading:
+    def items(name: str, item_type: type) -> Any:
+        found = entry(section, name, list)
+        require(all(isinstance(item, item_type) for item in found), f"{name!r} holds a value of another type")
+        return tuple(found)
+
+    def by_column(name: str) -> dict[str, str]:
+        pairs = items(name, list)
+        require(all([*map(type, pair)] == [str, str] for pair in pairs), f"{name!r} is not pairs of texts")
+        return dict(pairs)
+
+    decimal, thousands = entry(section, "decimal", str | None), entry(section, "thousands", str | None)
+    require(decimal in (None, ".", ",") and len(thousands or "") <= 1, "the marks in numbers are unknown")
+    has_year = entry(section, "first_year", int | None) is not None
+    return Reading(
+        decimal=decimal,
+        thousands=thousands,
+        missing=items("missing", str),
+        missing_numbers=items("missing_numbers", float),
+        currencies=by_column("currencies"),
+        date_formats=by_column("date_formats"),
+        first_year=integer(section, "first_year", 100, 9900) if has_year else None,
+        event_values=items("event_values", str),
+        censored_values=items("censored_values", str),
+        ignore_case=entry(section, "ignore_case", bool),
+    )
 
 
 def restore_columns(section: Any) -> Schema:
@@ -52,6 +91,8 @@ def restore_columns(section: Any) -> Schema:
     schema = replace(schema, withheld=tuple(withheld))
     targets = entry(section, "targets", list | None) if "targets" in section else None  # Not in version 1.
     require(all(isinstance(name, str) for name in targets or ()), "a target's name is not text")
+    if "reading" in section:
+        schema = replace(schema, reading=_restore_reading(entry(section, "reading", dict)))
     return replace(schema, ordered=frozenset(ordered), targets=tuple(targets) if targets else None)
 
 

@@ -12,10 +12,12 @@ import polars as pl
 from fastforest._intake import Schema, read_table
 from fastforest._model.tasks import Survival
 from fastforest._reader import ReadOptions
-from fastforest._reader.cells import clean, parse_numbers
+from fastforest._reader.cells import clean
 from fastforest._reader.files import naming_file, read_blocks
-from fastforest._reader.prediction import read_chunks
+from fastforest._reader.numbers import parse_numbers
+from fastforest._reader.prediction import read_chunks, with_reading
 from fastforest._subject import Subject
+from fastforest._warnings import collect_warnings
 from fastforest._workflow.gaps import require_finite, require_weights
 from fastforest._workflow.target import as_lifetimes
 
@@ -58,6 +60,7 @@ def find_roles(
     """From the file's first block. It has no targets if none is named and no column could be one."""
     wanted = dict.fromkeys(filter(None, [*targets, weights]), "to be the target or the weights")
     wanted |= dict.fromkeys(model.schema.names or (), "that the model needs")
+    options = with_reading(options, model.schema.reading)
     with naming_file(path), closing(read_blocks(path, options, wanted)) as blocks:
         return Roles(*_assign_roles(next(blocks)[0], model, list(targets), weights, options), weights)
 
@@ -82,14 +85,18 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
     n_read, n_kept, total_weight, has_class = 0, 0, 0.0, np.zeros(len(roles.targets), bool)
     has_lifetimes = isinstance(model.task, Survival) and bool(roles.targets)
     new_classes: dict[object, int] = {}
-    for X, _, places in read_chunks(path, schema, options):
+    if options.event_values and not has_lifetimes:
+        raise ValueError("--event-value needs a survival model, and a table that has its events.")
+    event = roles.targets[1] if has_lifetimes else None
+    for X, _, places in read_chunks(path, schema, options, is_scored=True, event=event):
         with naming_file(path):
-            if has_lifetimes:
-                as_lifetimes(X[:, start], X[:, start + 1], places)
-            whole = np.asarray(read_table(X, schema, owner=model.name))
+            with collect_warnings():  # The reader has given them, with their places.
+                whole = np.asarray(read_table(X, schema, owner=model.name))
             is_kept = ~np.isnan(whole[:, start:end]).any(axis=1)
             X, whole = X.filter(is_kept), whole[is_kept]
-            places = places._replace(numbers=places.numbers.filter(is_kept))
+            places = places.only(pl.Series(is_kept))
+            if has_lifetimes:
+                as_lifetimes(X[:, start], X[:, start + 1], places)
             require_finite(X[:, start:end], places, "A target must be finite.")
             if roles.weights:
                 require_weights(X[roles.weights], places)
@@ -149,7 +156,7 @@ def _could_be_target(column: pl.Series, model: Subject, options: ReadOptions) ->
     """Whether most of its values are numbers, or for a classifier the model's classes."""
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
         return False
-    text = clean(column.cast(pl.String), options).drop_nulls()
+    text = clean(column, options).drop_nulls()
     numbers = column.drop_nulls() if column.dtype.is_numeric() else parse_numbers(text, options)
     if not (classes := model.classes):
         return numbers.count() > len(text) / 2 or column.dtype == pl.Boolean

@@ -13,6 +13,7 @@ import polars as pl
 from tqdm import tqdm
 
 from fastforest._files import FileKind, atomic_write
+from fastforest._warnings import warn
 from fastforest._workflow.sheets import write_csv
 
 
@@ -47,8 +48,16 @@ def write_tables(tables: Iterable[pl.DataFrame], path: Path | None) -> None:
         if name.endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
+        is_told = False
         for number, table in enumerate(tables):
-            write_csv(pl.DataFrame([*map(_for_csv, table)]), stream, header=number == 0, separator=separator)
+            cells = pl.DataFrame([*map(_for_csv, table)])
+            guarded = write_csv(cells, stream, header=number == 0, separator=separator)
+            if guarded and not is_told:
+                is_told = True
+                warn(
+                    f"Text such as {guarded[0][:60]!r} is written with an apostrophe before it, so that no "
+                    "spreadsheet runs it. The commands read it back without one, and Parquet has none."
+                )
 
 
 def _with_progress(tables: Iterable[pl.DataFrame], is_quiet: bool) -> Iterator[pl.DataFrame]:

@@ -38,8 +38,8 @@ def with_dataset_roles(source: Source) -> Source:
         if given and given != roles[role]:
             held = f"no {role}" if roles[role] is None else f"{roles[role]!r} as its {role}"
             raise ValueError(f"{settled} it has {held}, not {given!r}.")
-    if source.drop or source.reading.categories:
-        raise ValueError(f"{settled} no column can be dropped or made a category.")
+    if source.drop or source.reading.categories or source.reading.numbers:
+        raise ValueError(f"{settled} no column can be dropped or given another type.")
     if source.test is None and source.reading != ReadOptions():
         raise ValueError(f"{settled} the options for reading files apply only to a test table.")
     return replace(source, **roles)

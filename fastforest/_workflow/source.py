@@ -37,13 +37,19 @@ class Source:
 
     @property
     def test_reading(self) -> ReadOptions:
-        """The model says which of the test table's columns are categories."""
-        return replace(self.reading, categories=())
+        """The model says what type each of the test table's columns has."""
+        return replace(self.reading, categories=(), numbers=())
 
     @property
     def targets(self) -> list[str]:
         """The columns that make up y."""
         return [self.target] if self.event is None else [self.target, self.event]
+
+    @property
+    def quantities(self) -> list[str]:
+        """The columns whose part makes them numbers."""
+        is_number = self.task in ("regression", SURVIVAL)
+        return [*[self.target] * is_number, *filter(None, [self.weights])]
 
     @property
     def roles(self) -> dict[str, str]:

@@ -15,7 +15,7 @@ from fastforest._files import is_dataset
 from fastforest._fit.training import Training
 from fastforest._model.tasks import TASKS, Classification, Task
 from fastforest._reader.files import naming_file, read_blocks
-from fastforest._reader.training import read_file
+from fastforest._reader.training import TableReader, open_frame
 from fastforest._workflow.gaps import require_finite, require_linear_input, require_weights
 from fastforest._workflow.source import SURVIVAL, Source
 from fastforest._workflow.target import as_lifetimes, as_target, infer_task
@@ -45,15 +45,15 @@ def read_test_header(source: Source, columns: Iterable[str]) -> list[str]:
 
 class Table:
     def __init__(self, source: Source) -> None:
-        self.path, self._target_names = source.path, tuple(source.targets)
+        self.path, self.target_names = source.path, tuple(source.targets)
         self.training: Training | None = None
         self.extras: dict[str, pl.Series] = {}  # Further arguments of `fit`.
+        reader = TableReader(
+            [self.path], source.reading, source.wanted, source.targets, source.event, source.quantities
+        )
+        self.X, self.places = reader.whole()
+        self.n_left_out, self.categories, self.reading = reader.n_left_out, reader.categories, reader.reading
         with naming_file(self.path):
-            # A row with no target is left out, but a time that is missing would bias the curves.
-            optional = source.target if source.event is None else None
-            self.X, self.places, self.n_left_out = read_file(
-                self.path, source.reading, source.wanted, optional
-            )
             self.y, self.task, self.reason = self._take_target(source)
             if source.weights is not None:
                 self.extras["sample_weight"] = self.X.drop_in_place(source.weights)
@@ -112,7 +112,7 @@ class Table:
         if self.training is None:
             with naming_file(self.path):
                 training = Training.read(
-                    self.X,
+                    open_frame(self.X, self.categories, self.reading),
                     self.y,
                     self.extras.get("sample_weight"),
                     self.extras.get("groups"),
@@ -120,7 +120,7 @@ class Table:
                     task=TASKS[self.task],
                     owner="a tree model",
                 )
-            training = replace(training, schema=replace(training.schema, targets=self._target_names))
+            training = replace(training, schema=replace(training.schema, targets=self.target_names))
             training.ranks(n_jobs)
             training.fingerprint(n_jobs)
             self.training = training
@@ -142,7 +142,7 @@ class Table:
                     "The linear models for classes are logistic and logistic-cv."
                 )
             require_linear_input(model, self.X, self.places)
-        model.fit(self.X, self.y, **self.extras)
+        model.fit(open_frame(self.X, self.categories, self.reading), self.y, **self.extras)
 
     def _fit_trees(self, model: Any) -> None:
         check_estimator_parameters(model)

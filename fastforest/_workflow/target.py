@@ -33,14 +33,9 @@ def as_target(y: pl.Series, task: str) -> pl.Series:
 
 
 def as_lifetimes(times: pl.Series, events: pl.Series, places: Places) -> pl.DataFrame:
-    """The two columns as survival models take them. A bad cell is refused by its place in the file."""
-    require_finite(pl.DataFrame([times, events]), places, "Every row needs a finite time, and an event.")
+    """The two columns as survival models take them. A bad time is refused by its place in the file."""
+    require_finite(times.to_frame(), places, "A time must be finite.")
     numbers = times.cast(pl.Float64) if times.dtype.is_numeric() else None
     if (bad := times.is_not_null() if numbers is None else numbers < 0).any():
         raise ValueError(f"{places.first(times, bad)}, but a time is a number, 0 or more.")
-    codes = events.cast(pl.Float64) if events.dtype.is_numeric() or events.dtype == pl.Boolean else None
-    if (bad := events.is_not_null() if codes is None else ~codes.is_in([0.0, 1.0])).any():
-        raise ValueError(
-            f"{places.first(events, bad)}, but an event is 1 or true, and 0 or false if censored."
-        )
-    return pl.DataFrame({"event": codes, "time": numbers})
+    return pl.DataFrame({"event": events.cast(pl.Float64), "time": numbers})

@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 import fastforest as ff
+from fastforest._onnx.inputs import MATCHING
 
 
 def feed(exported, X):
@@ -196,6 +197,7 @@ def test_the_model_describes_itself():
         "inputs": {"X": ["X", ""], "text": ["prediction"]},
         "levels": {"prediction": ["u", "v"], "": [7, "inf"]},
         "missing_text": "",
+        "matching": MATCHING,
         "classes": ["no", "yes"],
     }
     assert_reproduced(model, X)

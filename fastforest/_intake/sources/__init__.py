@@ -19,6 +19,8 @@ def open_source(data: Any, argument: str, wanted: tuple[str, ...] | None = None)
     """Open anything dense. `argument` names it in errors, and `wanted` is a fitted model's column names."""
     if isinstance(data, np.ndarray):
         return open_array(data, argument)
+    if isinstance(data, Source):
+        return data
     if are_records(data):
         return open_records(data, argument, wanted)
     if libraries.is_dask_dataframe(data) or _is_dask_series(data):

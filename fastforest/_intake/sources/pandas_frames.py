@@ -72,7 +72,12 @@ def _from_hashable(array: Any) -> Column:
         return Column(None, np.asarray(array))
     objects = np.asarray(distinct, object)
     is_text = isinstance(array.dtype, pd.StringDtype)
-    return coded(codes, Column("text", objects) if is_text else from_objects(objects))
+    levels = Column("text", objects) if is_text else from_objects(objects)
+    if (
+        levels.kind == "datetime" and array.dtype == object
+    ):  # pandas has merged local times that compare equal.
+        return from_objects(np.asarray(array))
+    return coded(codes, levels)
 
 
 def _cells(array: Any) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import Column
+from ..reading import Reading
 
 # Stands for a cell that is slow or lossy to take out alone, so that its column is read instead.
 UNREAD = object()
@@ -22,6 +23,8 @@ class Source(NamedTuple):
         Gives all of it as one array, if it is numbers of one dtype.
     rows
         Gives each row as Python values, which is quicker than columns when the rows are few.
+    reading
+        What the text meant, if the table comes from files.
     """
 
     shape: tuple[int, ...]
@@ -30,6 +33,7 @@ class Source(NamedTuple):
     rows: Callable[[], Iterable[Sequence[Any]]] | None = None
     names: tuple[str, ...] | None = None
     is_frame: bool = False
+    reading: Reading = Reading()
 
     def columns(self) -> Iterator[Column]:
         return map(self.column, range(self.shape[1] if len(self.shape) > 1 else 1))

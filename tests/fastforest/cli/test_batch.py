@@ -55,7 +55,7 @@ def test_each_model_is_the_one_that_python_fits(batch, shops):
 def test_a_table_is_read_and_ranked_once(batch, monkeypatch, flags):
     calls = []
     monkeypatch.setattr(workers, "SMALL_FILE_BYTES", 0)  # Threads, as for a large table.
-    for module, name in [(table_module, "read_file"), (training, "rank_table")]:
+    for module, name in [(table_module, "TableReader"), (training, "rank_table")]:
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *args, real=real: calls.append(real) or real(*args))
     assert batch(JOBS + '[[models]]\nmodel = "pruned-tree"', flags).status == 0

@@ -64,8 +64,6 @@ def test_a_model_from_python_is_scored_by_the_names_of_its_columns(command):
     ("column", "value", "message"),
     [
         ("days", -1, "on line 5, but a time is a number, 0 or more"),
-        ("days", None, "column 'days' has no value on line 5"),
-        ("died", None, "column 'died' has no value on line 5"),
         ("died", 2, "column 'died' has '2"),
     ],
 )

@@ -129,7 +129,12 @@ def test_numeric_levels(frame):
 
 def test_random_columns_match_a_dictionary(make):
     rng = np.random.default_rng(0)
-    for pool in (["a", "B", "ab", "é", "a "], [-128, 0, 5, 127], [-1.0, 0.0, 0.5, 1e30], [2**62 + 1, 2**62]):
+    for pool in (
+        ["c", "a", "B", "b", "ab", "é", "a "],
+        [-128, 0, 5, 127],
+        [-1.0, 0.0, 0.5, 1e30],
+        [2**62 + 1, 2**62],
+    ):
         fit, new = ([part[i] for i in rng.integers(len(part), size=5000)] for part in (pool[1:], pool))
         schema, _ = learn(make({"c": fit}), ["c"])
         codes = {level: code for code, level in enumerate(sorted(set(fit)))}

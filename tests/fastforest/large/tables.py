@@ -29,13 +29,13 @@ def frame(n_rows, seed=0):
 
 
 def assert_same_fit(model, other):
-    """Their pickles hold every node, leaf, checksum and out-of-bag result."""
+    """Their pickles hold every node, leaf, checksum and out-of-bag result. Their text may differ."""
     np.testing.assert_equal(_typed(model.__getstate__()["fitted"]), _typed(other.__getstate__()["fitted"]))
 
 
 def _typed(state):
     if isinstance(state, dict):
-        return {name: _typed(value) for name, value in state.items()}
+        return {name: _typed(value) for name, value in state.items() if name != "reading"}
     if isinstance(state, list):
         return list(map(_typed, state))
     if isinstance(state, np.ndarray):

@@ -18,7 +18,7 @@ from fastforest import Dataset, inspection
 from fastforest._dataset import format as file_format
 from fastforest._dataset.file import DatasetFile
 from fastforest._reader import ReadOptions
-from fastforest._reader.training import read_file
+from fastforest._reader.training import TableReader
 from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
@@ -121,7 +121,7 @@ def test_text_has_the_types_that_the_command_line_reads(tmp_path):
     with pytest.warns(UserWarning, match=r"Left out 60 row\(s\) with no value for 'y'"):
         dataset = Dataset.build(path, "y", tmp_path / "table.ffd", memory_limit="2MB", decimal=",")
     assert list(dataset.categories) == ["late text"]
-    assert_fits_as(dataset, read_file(path, ReadOptions(decimal=","), {}, "y")[0])
+    assert_fits_as(dataset, TableReader([path], ReadOptions(decimal=","), {}, ["y"]).whole()[0])
 
 
 @pytest.mark.parametrize("has_gaps", [False, True])

@@ -4,8 +4,10 @@ import datetime as dt
 import gzip
 import io
 import random
+import shlex
 import warnings
 from collections import namedtuple
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -13,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from fastforest import _intake
 from fastforest._cli._reading import add_reader_arguments, read_options
-from fastforest._reader import ReadOptions, delimited, files, prediction, training
+from fastforest._reader import ReadOptions, delimited, parquet, prediction, training
 from fastforest._workflow.source import Source
 from fastforest._workflow.table import Table
 
@@ -37,8 +39,7 @@ def flags(*words):
 
 
 def read_file(path, options=None):
-    with files.naming_file(path):
-        return training.read_file(path, options or ReadOptions(), {})[0]
+    return training.TableReader([path], options or ReadOptions(), {}).whole()[0]
 
 
 def read_training_table(path, target, **roles):
@@ -67,7 +68,7 @@ def save(tmp_path):
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 40)
     monkeypatch.setattr(delimited, "CHARACTERS_A_COLUMN", 0)
-    monkeypatch.setattr(files, "BLOCK_CELLS", 4)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", 4)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +93,10 @@ def small_blocks(monkeypatch):
         ("t.csv", CLEAN.replace(",", "|")),
         ("t.csv", "Report\nMade in May, by hand\n\n" + SEMICOLONS),
         ("t.csv", "Report,,,\n" + CLEAN),
+        ("t.csv", "# Made in May, by hand, for Ann, and Bo\n" * 40 + "#\n\n" + CLEAN),
+        ("t.csv", CLEAN.replace("a\n", "a,\n").replace("b\n", "b,\n")),
+        ("t.csv", CLEAN.replace("\n1", '\n"r1",1').replace("\n,", '\n"r2",,').replace("\n7", '\n"r3",7')),
+        ("t.csv", CLEAN + "1241.5,Total,,\n,,,\n"),
         ("t.csv", "sep=;\n" + SEMICOLONS.replace("1234.5", "1234,5")),
         ("t.csv", SEMICOLONS.replace("1234.5", "1.234,5")),
         ("t.csv", CLEAN.replace("1234.5", '"1,234.5"')),
@@ -115,6 +120,7 @@ def test_spellings_that_need_no_flag(save, name, text):
         (CLEAN.encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
         (CLEAN.encode("utf-16-le"), "--encoding", ["--encoding", "utf-16-le"]),
         (CLEAN.replace("\n,", "\n-,"), "'size' has '-' on line 3.*--missing=-", ["--missing=-"]),
+        (CLEAN.replace("\n,", f"\n{'#' * 255},"), "--missing='#{255}'", ["--missing=" + "#" * 255]),
         (CLEAN.replace("\n,", "\nlost,"), "--missing=lost", ["--missing=lost"]),
         (
             CLEAN.replace("2024-02-01", "01/02/2024"),
@@ -138,6 +144,8 @@ def test_the_message_names_the_flag_that_mends_it(save, content, message, mend):
     [
         ("", "no header"),
         ("a,y\n", "no rows"),
+        ("a  b  y\n1  2  3\n", "no column 'y'.*--separator space"),
+        ("1.5  2  3\n1  2  3\n", "--separator space --no-header"),
         ("y\n1\n", "no columns left to learn from"),
         ("a,b\n1,2\n", "no column 'y'.*header has 'a', 'b'"),
         ("a,y\n1,\n", "no row has a value for 'y'"),
@@ -149,7 +157,8 @@ def test_the_message_names_the_flag_that_mends_it(save, content, message, mend):
         ("a,y\n$5,1\n€6,2\n", r"'\$5' on line 2.*plain numbers"),
         ("a,y\n(0.5),1\n0.6,2\n", "on line 2.*plain numbers"),
         ("a,y\n5%,1\n6%,2\n", "on line 2.*plain numbers"),
-        ("a,y\n" + "1,1\n" * 9 + "Total,9\n", "'Total' on line 11.*remove its row"),
+        ("a,y\n" + "1,1\n" * 9 + "Total,8\n", "'Total' on line 11.*does not hold the sums"),
+        ("a;y\n3.750;1\n950;2\n", "--decimal '.' .*if it is 3.75, or --decimal ',' if it is 3750"),
         ("a,y\n" + "".join(f"{i}kg,1\n" for i in range(9)), "'0kg' on line 2"),
         ('a,y\n"1,234",0\n5,1\n', "--thousands ',' if it is 1234, or --decimal ',' if it is 1.234"),
         ('a,b,y\n"1,5",2.5,0\n', "'a' has '1,5' on line 2"),
@@ -169,8 +178,7 @@ def test_refusals(save, content, message):
     ("content", "words", "message"),
     [
         ("a,y\nred,1\nNA,2\n", [], "--missing=NA"),
-        ("a,y\nred,1\nblue,2\nTotal,3\n", [], "'Total' on line 4"),
-        ("a;y\n3.750;1\n950;2\n", [], "--thousands"),
+        ('a,y\n1,"x\n2,y"\n', [], "quotes join lines 2 to 3"),
     ],
 )
 def test_doubts_are_voiced(save, content, words, message):
@@ -318,7 +326,7 @@ def test_what_was_found_is_told(save):
     assert read_training_table(save(text.replace("\n;", "\nNA;")), "y").places.findings == {
         "Fields are separated by ';'.",
         "The header is line 2, below 'Report'.",
-        "The decimal mark is ',', and '.' marks thousands.",
+        "The decimal mark is ','.",
         "The dates in 'day' are %d.%m.%Y.",
         "'NA' among numbers is missing.",
     }
@@ -330,6 +338,13 @@ def test_what_was_found_is_told(save):
         ("1,y\n2,y\n", ["--no-header"], [(1, "y"), (2, "y")]),
         ("2020,2021\n5,6\n", ["--skip-rows", "0"], [(5, 6)]),
         ("0,1\n5,6\n", [], [(5, 6)]),
+        ("# One, two\na,b\n5,6\n", [], [(5, 6)]),
+        ("# Made\n#a,b\n5,6\n", [], [(5, 6)]),
+        ("#a,b\nx,y\n", [], [("x", "y")]),
+        ("a\n1,5\n-2,25\n3\n", ["--decimal", ","], [(1.5,), (-2.25,), (3,)]),
+        ('a   b\tc\n 1.5  ?\t"x  y" \n2 3 z\n', ["--separator", "space"], [(1.5, None, "x  y"), (2, 3, "z")]),
+        ("a,b,c\n007,01.5,0\nNA,2,10\n", [], [("007", 1.5, 0), (None, 2, 10)]),
+        ("a,b\nTotal,1\nMen,2\nTotal,3\n", [], [("Total", 1), ("Men", 2), ("Total", 3)]),
         ("a;b\n1,5-;€\n2,5;€\n", [], [(-1.5, "€"), (2.5, "€")]),
         ("a,b,c,d\n-$5,£ 2,1.5-,$\n$-6.5,£3,2,$$\n", [], [(-5, 2, -1.5, "$"), (-6.5, 3, 2, "$$")]),
         ("400.5,401,y\n5,6,7\n", [], [(5, 6, 7)]),
@@ -384,9 +399,9 @@ def test_parquet_from_pandas(tmp_path):
 
 @pytest.mark.skipif(pl.__version__.startswith("1."), reason="Polars cannot open such a file")
 def test_parquet_with_decimals_of_256_bits(tmp_path, small_blocks):
-    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    pa, writer = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     x = pa.array([10**45, None, 2], pa.decimal256(50, 2))
-    parquet.write_table(pa.table({"x": x, "y": [1, 2, 3]}), path := tmp_path / "t.parquet")
+    writer.write_table(pa.table({"x": x, "y": [1, 2, 3]}), path := tmp_path / "t.parquet")
     assert read_file(path).rows() == [(pytest.approx(1e45), 1), (None, 2), (2, 3)]
 
 
@@ -397,6 +412,80 @@ def test_a_workbook(tmp_path, save):
         for place, row in enumerate([["Report"], [], ["x", "n", "day"], [1.25e-12, 3], [0.1, "NA"]]):
             sheet.write_row(place, 0, row)
         sheet.write_datetime(3, 2, dt.date(2024, 2, 1), as_date)
-    assert read_file(path).rows() == [(1.25e-12, 3, DAYS[0]), (0.1, None, None)]
+    assert read_file(path).rows() == [(1.25e-12, 3, DAYS[0].date()), (0.1, None, None)]
     with pytest.raises(ValueError, match="not a whole workbook"):
         read_file(save(path.read_bytes()[:-99], "cut.xlsx"))
+
+
+def workbook(path, *rows, hidden=False):
+    """A pair is a formula and its saved value."""
+    pytest.importorskip("python_calamine")
+    with pytest.importorskip("xlsxwriter").Workbook(path) as book:
+        notes, sheet = book.add_worksheet("notes"), book.add_worksheet("table")
+        notes.write_row(0, 0, ["old", "names"] * hidden)
+        sheet.activate()
+        if hidden:
+            notes.hide()
+        for number, row in enumerate(rows):
+            for place, cell in enumerate(row):
+                if isinstance(cell, tuple):
+                    sheet.write_formula(number, place, cell[0], None, cell[1])
+                else:
+                    is_span = isinstance(cell, dt.timedelta)
+                    sheet.write(
+                        number, place, cell, book.add_format({"num_format": "[h]:mm:ss"} if is_span else {})
+                    )
+    return path
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_workbook_s_typed_cells_keep_their_values(tmp_path, hidden):
+    short, long = dt.timedelta(hours=2), dt.timedelta(hours=36)
+    rows = ["abcde", [1.125, "1,5", 1.125, long, ("=1+1", 2)], [2.5, "2.500", "2,5", short, ("=1-1", 0)]]
+    table = read_file(workbook(tmp_path / "t.xlsx", *rows, hidden=hidden))
+    assert table.rows() == [(1.125, 1.5, 1.125, long, 2), (2.5, 2500, 2.5, short, 0)]
+
+
+@pytest.mark.parametrize("saved", ["", 0])
+def test_a_formula_that_was_never_computed_is_refused(tmp_path, saved):
+    with pytest.raises(ValueError, match="cell B2 of 'table' has no saved value"):
+        read_file(workbook(tmp_path / "t.xlsx", "ab", [1, ("=1+1", saved)]))
+
+
+def test_a_misnamed_workbook_is_told_its_name(tmp_path):
+    with pytest.raises(ValueError, match="it is a workbook") as caught:
+        read_file(path := workbook(tmp_path / "my table.csv", "ab", [1, 2]))
+    program, old, new = shlex.split(str(caught.value).rpartition(": ")[2])
+    assert (program, old) == ("mv", str(path)) and read_file(path.rename(Path(new))).rows() == [(1, 2)]
+
+
+def test_years_of_two_digits(save):
+    births = save("born,y\n16-Mar-39,1\n22-May-75,2\n")
+    with pytest.raises(ValueError, match=r"century.*--first-year 1907 if the years are from 1939 to 1975"):
+        read_file(births)
+    assert read_file(births, flags("--first-year", "1907"))["born"].dt.year().to_list() == [1939, 1975]
+    assert read_file(save("day,y\n16-Mar-98,1\n22-May-04,2\n"))["day"].dt.year().to_list() == [1998, 2004]
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "shape", "cells"),
+    [
+        ("AmesHousing.txt", [], (2930, 13), {"Neighborhood": "NAmes", "SalePrice": 215000}),
+        ("AirQuality_excel.csv", [], (399, 15), {"Date": dt.datetime(2004, 3, 10, tzinfo=dt.UTC)}),
+        ("breast-cancer-wisconsin.data", ["--no-header"], (699, 11), {"column_7": 1}),
+        ("ENB2012_data.xlsx", [], (768, 10), {"X1": 0.98}),
+        ("lung.csv", [], (228, 10), {"status": 2, "wt.loss": None}),
+        (
+            "auto-mpg.data",
+            ["--no-header", "--separator", "space"],
+            (398, 9),
+            {"column_4": 130, "column_9": "chevrolet chevelle malibu"},
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*read as a category")
+def test_files_as_people_saved_them(data_dir, name, words, shape, cells):
+    if not (path := data_dir.parent / "files" / name).exists():
+        pytest.skip("the public files in ../shared/files are absent")
+    table = read_file(path, flags(*words))
+    assert table.shape == shape and {name: table[name][0] for name in cells} == cells
