@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -68,17 +68,21 @@ def _cast(digits: pl.Series, dtype: Number) -> pl.Series:
     return values
 
 
-@dataclass
+@dataclass(slots=True)
 class _Clues:
     """What a column's cells have shown. Each block only adds to it, so their order does not matter."""
 
-    marks: set[str]  # The decimal marks under which every cell is a number.
-    signs: set[str] = field(default_factory=set)
+    marks: str  # The decimal marks under which every cell is a number.
+    signs: str = ""  # Of its currencies, in the order of their coming.
     has_fractions: bool = False
     has_leading_zeros: bool = False
     comma: str = ""  # A cell that needs a decimal comma, as the start of a message.
     doubt: str = ""  # The complaint about a cell that is one number with a point, and another with a comma.
-    guesses: set[str] = field(default_factory=set)  # The marks by which such cells were read.
+    guess: str = ""  # The mark by which such cells were read, or "both".
+
+    @property
+    def are_codes(self) -> bool:
+        return self.has_leading_zeros and bool(self.marks) and not self.has_fractions
 
 
 class Numerals:
@@ -88,9 +92,9 @@ class Numerals:
         """The `currencies` are a model's. Without them, this is a training table."""
         self._options, self._finds_codes = options, currencies is None
         self._given = options.decimal or ("." if options.thousands == "," else None)
-        self.clues: dict[str, _Clues] = defaultdict(lambda: _Clues(set(self._given or ".,")))
+        self.clues: dict[str, _Clues] = defaultdict(lambda: _Clues(self._given or ".,"))
         for name, sign in (currencies or {}).items():
-            self.clues[name].signs.add(sign)
+            self.clues[name].signs = sign
         cases = (case(marker) for marker in MISSING_MARKERS for case in (str.lower, str.upper))
         self._gaps = [*{"", "NaN", *cases, *options.missing}]
 
@@ -102,16 +106,16 @@ class Numerals:
     @property
     def is_stale(self) -> bool:
         """Whether cells were read by another mark than later ones have shown."""
-        final = {self.decimal or "."}
-        return any(clues.guesses - final for clues in self.clues.values() if clues.marks)
+        final = self.decimal or "."
+        return any(clues.marks and clues.guess not in ("", final) for clues in self.clues.values())
 
     def forget_guesses(self) -> None:
         for clues in self.clues.values():
-            clues.guesses.clear()
+            clues.guess = ""
 
     def _shown(self) -> dict[str, str]:
         """Each decimal mark that some column needs, with the first such column."""
-        return {min(c.marks): name for name, c in reversed(self.clues.items()) if len(c.marks) == 1}
+        return {c.marks: name for name, c in reversed(self.clues.items()) if len(c.marks) == 1}
 
     def check(self) -> None:
         """Refuse numbers that need both marks, or that either mark reads in its own way."""
@@ -138,16 +142,16 @@ class Numerals:
         decimal = self.decimal or "."
         for name in (column.name for column in columns if self.clues[column.name].marks):
             clues = self.clues[name]
-            whole[name] = by_mark[decimal if decimal in clues.marks else min(clues.marks)][name]
+            whole[name] = by_mark[decimal if decimal in clues.marks else clues.marks][name]
             clues.has_fractions |= whole[name].dtype.is_float()
             if len(clues.marks) > 1 and not by_mark["."][name].equals(by_mark[","][name]):
-                clues.guesses.add(decimal)
+                clues.guess = decimal if clues.guess in ("", decimal) else "both"
         return whole
 
     def _note(self, text: pl.Series, readings: dict[str, pl.Series], places: Places) -> None:
         clues = self.clues[text.name]
-        clues.marks = set(readings) if len(clues.signs) < 2 else set()
-        if clues.marks == {","} and not clues.comma:
+        clues.marks = "".join(readings) if len(clues.signs) < 2 else ""
+        if clues.marks == "," and not clues.comma:
             marked = (row for row in range(len(text)) if re.search(r",|\..*\.", text[row] or ""))
             clues.comma = places.at(text, next(marked, 0))
         if len(clues.marks) > 1 and not clues.doubt:
@@ -201,7 +205,8 @@ class Numerals:
             places.findings.update(f"{marker!r} among numbers is missing." for marker in markers)
         if rewrite:
             for column in compress(columns, is_read & _each_has(cells.str.contains(r"\p{Sc}"), len(columns))):
-                self.clues[column.name].signs.update(column.str.extract(r"(\p{Sc})").drop_nulls().unique())
+                clues, signs = self.clues[column.name], column.str.extract(r"(\p{Sc})").drop_nulls()
+                clues.signs = "".join(dict.fromkeys([*clues.signs, *signs.unique(maintain_order=True)]))
         if dtype == pl.Int64 and self._finds_codes:
             is_padded = digits.str.starts_with("0") & (digits.str.len_bytes() > 1)
             for column in compress(columns, is_read & _each_has(is_padded, len(columns))):

@@ -21,11 +21,11 @@ from .numbers import Numerals, missing_numbers, without_numbers
 from .options import ReadOptions
 from .totals import without_total
 
-_TYPED = {
-    "datetime": (pl.Date, pl.Datetime),
-    "time": (pl.Time,),
-    "duration": (pl.Duration,),
-    "boolean": (pl.Boolean,),
+_TYPED: dict[Any, str] = {
+    pl.Date: "datetime",
+    pl.Datetime: "datetime",
+    pl.Time: "time",
+    pl.Duration: "duration",
 }
 
 
@@ -68,9 +68,12 @@ def read_chunks(
         for flag, (given, columns) in types.items():
             for name in set(given) - {*map(schema.label, columns)} if given else ():
                 raise ValueError(f"{flag} {name!r} does not agree with training, which fixed the types.")
+        if is_scored:  # Where training had the level Total, it is data.
+            known = [i for i in schema.levels if schema.level_codes(i).nearest("total") is not NEW]
+            options = replace(options, categories=tuple(map(schema.label, known)))
         for block, places in read_blocks(path, options, needed):
             if is_scored:
-                block, places = without_total(block, places, [path], reader.options_for_totals)
+                block, places = without_total(block, places, [path], options)
             names = schema.names or [name for name in block.columns if name not in carry]
             if len(names) != schema.n_columns:
                 needs = f"exactly its {schema.n_columns} columns, in order, but there are {len(names)}"
@@ -95,13 +98,10 @@ class _Columns:
     def __init__(self, schema: Schema, options: ReadOptions, event: str | None) -> None:
         self.schema, self.options, self._event = schema, options, event
         reading = schema.reading
-        totals = [schema.label(i) for i in schema.levels if schema.level_codes(i).nearest("total") is not NEW]
-        self.options_for_totals = replace(options, categories=(*options.categories, *totals))
         self._numerals = Numerals(options, reading.currencies)
         self._layouts = dict(reading.date_formats)
         self._events = options.event_values or reading.event_values
         self._censored = reading.censored_values if self._events == reading.event_values else ()
-        self._plain_levels: dict[tuple[int, bool], pl.Series] = {}
         self._topics: set[object] = set()
 
     def read(self, columns: list[pl.Series], places: Places) -> pl.DataFrame:
@@ -138,7 +138,7 @@ class _Columns:
             return pl.Series(name, [None] * len(column), pl.Null)
         if kind == "text":
             return self._levels(column, i, places)
-        if name != self._event and isinstance(column.dtype, _TYPED.get(kind, ())):
+        if name != self._event and _TYPED.get(column.dtype.base_type()) == kind:
             return column
         text = clean(column, options)
         if not (text := text.set(is_marker(text), None)).count():
@@ -155,24 +155,19 @@ class _Columns:
         if values.count() < text.count():
             raise ValueError(complaint(kind, text, values, places, options))
         if kind == "number" and len(signs := self._numerals.clues[name].signs) > 1:
-            sign = self.schema.reading.currencies.get(name) or min(
-                signs - {*"".join(text.drop_nulls())} or signs
-            )
-            differs = text.str.extract(r"(\p{Sc})") != sign
-            raise ValueError(f"{places.first(text, differs)}, but its amounts were in {sign}. Convert them.")
+            differs = text.str.extract(r"(\p{Sc})") != signs[0]
+            raise ValueError(f"{places.first(text, differs)}, but its amounts were in {signs[0]}.")
         if kind == "number":
             raise ValueError(f"column {name!r} changes its decimal mark far down. Give the table one.")
         return values
 
     def _levels(self, column: pl.Series, i: int, places: Places) -> pl.Series:
         """The cells as the model's own levels, where they are like one."""
-        if column.dtype.is_numeric() and self.schema.level_codes(i).are_numerals:
-            found = self._match(column, i, places)
-            return as_shown(spelled(column)).replace(
-                {str(cell).removesuffix(".0"): found[cell] for cell in found}
-            )
         text = column if column.dtype == pl.String and places.separator != "" else as_shown(spelled(column))
-        respelled = self._match(text, i, places)
+        if column.dtype.is_numeric() and self.schema.level_codes(i).are_numerals:
+            respelled = {str(x).removesuffix(".0"): own for x, own in self._match(column, i, places).items()}
+        else:
+            respelled = self._match(text, i, places)
         return text.replace(respelled) if respelled else text
 
     def _dates(self, text: pl.Series, places: Places) -> pl.Series:
@@ -184,23 +179,15 @@ class _Columns:
             self._layouts[text.name] = layout
         return dates
 
-    def _exact(self, i: int, gaps: set[str]) -> pl.Series:
-        """The levels that need no matching."""
-        if (key := (i, "" in gaps)) not in self._plain_levels:
-            self._plain_levels[key] = pl.Series(
-                [x for x in self.schema.levels[i] if x not in gaps], dtype=pl.String
-            )
-        return self._plain_levels[key]
-
     def _match(self, cells: pl.Series, i: int, places: Places) -> dict[Any, Any]:
         """Remark on the cells that are no level, and give the level of each that is like one, or None."""
         known, respelled = self.schema.level_codes(i), {}
         gaps = {*self.options.missing, *([] if cells.name in places.declared else [""])}
         are_booleans = len(known) <= 2 and {fold(str(level)) for level in known} <= {"true", "false"}
-        is_odd = (
-            ~cells.is_in(self._exact(i, gaps).implode()) if cells.dtype == pl.String else cells.is_not_null()
-        )
-        for cell in cells.filter(is_odd).unique(maintain_order=True).to_list() if is_odd.any() else ():
+        odd = cells.drop_nulls()
+        if cells.dtype == pl.String:
+            odd = odd.filter(~odd.is_in(pl.Series([*known.keys() - gaps], dtype=pl.String).implode()))
+        for cell in odd.unique(maintain_order=True).to_list():
             if (cell in known and cell not in gaps) or cell != cell:
                 continue
             level, word = known.nearest(cell), str(cell).strip()

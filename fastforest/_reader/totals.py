@@ -1,10 +1,10 @@
 """A last row marked Total, which sums up the others and is no data."""
 
-import math
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isclose
 from pathlib import Path
 
 import polars as pl
@@ -27,29 +27,22 @@ def without_total(
     if not marked or marked[0] in options.categories:
         return block, places
     labels, is_last = block[marked[0]], pl.int_range(len(block), eager=True) == len(block) - 1
-    n_marked = (labels == labels[-1]).sum()
-    for scope in [paths[-1:], paths][: 1 + (len(paths) > 1)]:
+    own_sums = _sums(block[-1:], options)
+    for scope in dict.fromkeys([(paths[-1],), tuple(paths)]):
         # Such a row is rare, so the files are read again for it, which spares all others the sums.
-        can_reread = not any(path.is_fifo() or path.is_char_device() for path in scope)
-        blocks = (
-            (own for path in scope for own, _ in read_blocks(path, options, {})) if can_reread else [block]
-        )
+        again = (own for path in scope for own, _ in read_blocks(path, options, {}))
         n_rows, n_marked, sums = 0, 0, Counter[tuple[str, str]]()
-        for own in blocks:
+        for own in again if all(path.is_file() or path.is_dir() for path in scope) else [block]:
             n_rows += len(own)
-            n_marked += (
-                (clean(own[labels.name], options) == labels[-1].strip()).sum() if labels.name in own else 0
-            )
+            n_marked += int((clean(own.get_column(labels.name), options) == labels[-1].strip()).sum())
             sums.update(_sums(own, options))
-        is_sum = (
-            x and math.isclose(sums[key] - x, x, rel_tol=_ROUNDING)
-            for key, x in _sums(block[-1:], options).items()
-        )
-        if n_marked == 1 and n_rows > 2 and any(is_sum):
-            places.findings.add(f"Left out the last row, {labels[-1]!r}, which holds the sums of the others.")
-            return block[:-1], places.only(~is_last)
         if n_marked > 1:
             return block, places
+        if n_rows > 2 and any(
+            x and isclose(sums[key], 2 * x, rel_tol=_ROUNDING) for key, x in own_sums.items()
+        ):
+            places.findings.add(f"Left out the last row, {labels[-1]!r}, which holds the sums of the others.")
+            return block[:-1], places.only(~is_last)
     raise ValueError(
         f"{places.first(labels, is_last)}, the last, but that row does not hold the sums of the others. "
         f"Remove it, or if it is data, use --category {shlex.quote(labels.name)}."

@@ -48,11 +48,12 @@ class TableReader:
             raise ValueError("--event-value needs --event.")
         self.paths, self._options, self._wanted = paths, options, wanted
         self._targets, self._event, self._quantities = targets, event, {*quantities, *options.numbers}
-        self._numerals = Numerals(options)
+        self._numerals, self._named = Numerals(options), {*wanted, *options.categories, *options.numbers}
         self._types: dict[str, set[Any]] = defaultdict(set)  # Those that each column's parts have had.
         self._heads: dict[str, list[str]] = defaultdict(list)
         self._labels: set[str] = set()  # The targets in which NA is a label like any other.
-        self._ways: dict[str, set[str]] = defaultdict(set)  # How this pass has read each column.
+        self._ways: dict[str, str] = {}  # How this pass has read each column.
+        self._has_changed_way = False
         self._date_formats: dict[str, str] = {}
         self._censored: tuple[str, ...] = ()
         self.categories: dict[str, bool] = {}  # Of numbers, and whether each is ordered.
@@ -63,11 +64,11 @@ class TableReader:
     @property
     def is_stale(self) -> bool:
         """Whether the evidence changed on the way. The blocks then stopped coming."""
-        return self._numerals.is_stale or any(len(ways) > 1 for ways in self._ways.values())
+        return self._numerals.is_stale or self._has_changed_way
 
     @property
     def text_columns(self) -> set[str]:
-        return {name for name, ways in self._ways.items() if not ways <= {"numbers", "typed"}}
+        return {name for name, way in self._ways.items() if way not in ("numbers", "typed")}
 
     @property
     def options(self) -> ReadOptions:
@@ -81,7 +82,7 @@ class TableReader:
             thousands=options.thousands,
             missing=options.missing,
             missing_numbers=missing_numbers(options),
-            currencies={name: min(own.signs) for name, own in clues.items() if own.marks and own.signs},
+            currencies={name: own.signs for name, own in clues.items() if own.marks and own.signs},
             date_formats=dict(self._date_formats),
             first_year=options.first_year,
             event_values=options.event_values,
@@ -91,7 +92,7 @@ class TableReader:
 
     def blocks(self, n_cells: int = 0, names_files: bool = False) -> Blocks:
         """The rows that have their targets, less the `DROPPED` columns, about so many cells at a time."""
-        self._ways.clear()
+        self._ways, self._has_changed_way = {}, False
         self._numerals.forget_guesses()
         self.findings, self.n_left_out = set(), 0
         names: list[str] = []
@@ -133,11 +134,7 @@ class TableReader:
     def _is_stray(self, column: pl.Series, block: pl.DataFrame) -> bool:
         """Whether it has neither a name nor values. One with values is at fault: it may number the rows."""
         place = re.fullmatch(r"unnamed_([1-9][0-9]{0,9})", column.name)
-        if (
-            not place
-            or int(place[1]) > block.width
-            or column.name in (*self._wanted, *self._options.categories)
-        ):
+        if not place or int(place[1]) > block.width or column.name in self._named:
             return False
         if clean(column, self._options).count():
             hint = f"Name it, or if it only numbers the rows, use --drop {column.name}."
@@ -172,7 +169,7 @@ class TableReader:
             else:
                 column = without_numbers(numbers.get(name, column), codes)
                 way = "numbers" if column.dtype.is_numeric() else way
-            self._ways[name].add(way)
+            self._has_changed_way |= self._ways.setdefault(name, way) != way
             read[name] = column
         return pl.DataFrame([*read.values()])
 
@@ -211,13 +208,7 @@ class TableReader:
 
     def _is_code(self, name: str) -> bool:
         """Whether it holds whole numbers such as 007, which reading would change."""
-        clues = self._numerals.clues[name]
-        return (
-            bool(clues.marks)
-            and clues.has_leading_zeros
-            and not clues.has_fractions
-            and name not in self._quantities
-        )
+        return self._numerals.clues[name].are_codes and name not in self._quantities
 
     def _as_target(self, text: pl.Series) -> tuple[str, pl.Series]:
         """Among booleans, codes and events, a marker such as NA is no label."""
@@ -246,14 +237,11 @@ class TableReader:
             if values.count() < filled.count():
                 raise ValueError(complaint("number", filled, values, places, options))
             return values
-        if name in options.categories or self._ways[name] == {"levels"}:
+        if name in options.categories or self._ways[name] == "levels":
             if name not in options.categories:
                 note_text_of_values(cells)
-            return (
-                settle_case(as_shown(cells), counts, places, options)
-                if options.ignore_case
-                else as_shown(cells)
-            )
+            cells = as_shown(cells)
+            return settle_case(cells, counts, places, options) if options.ignore_case else cells
         if self._is_code(name):
             self.findings.add(
                 f"{name!r} has leading zeros, so it is a category. --number reads it as numbers."

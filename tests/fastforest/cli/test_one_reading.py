@@ -76,8 +76,8 @@ def onnx_answers(model, X):
         return column.cast(float)
 
     feed = {
-        "X": pl.DataFrame([numbers(c) for c in X if c.dtype != pl.String]).to_numpy(),
-        "text": X.select(pl.selectors.string()).fill_null("").to_numpy().astype(object),
+        "X": np.transpose([numbers(c).to_numpy() for c in X if c.dtype != pl.String]),
+        "text": np.array([c.fill_null("").to_list() for c in X if c.dtype == pl.String], object).T,
     }
     session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
     return session.run(None, {given.name: feed[given.name] for given in session.get_inputs()})[0]

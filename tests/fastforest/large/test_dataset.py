@@ -106,6 +106,7 @@ def test_every_source_gives_the_same_table(form, tmp_path):
     assert_fits_as(build(sources.get(form, lambda: paths)(), tmp_path, memory_limit="2MB"), table)
 
 
+@pytest.mark.filterwarnings("ignore:column 'late text'")
 def test_text_has_the_types_that_the_command_line_reads(tmp_path):
     rows = range(6000)
     columns = {
