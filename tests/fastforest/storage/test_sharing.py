@@ -191,3 +191,21 @@ def test_a_file_of_release_0_2_can_be_made_safe(name, shared):
     found = specimens.answers(loaded.restore_training_rows(**specimens.training(name)))
     for key, value in json.loads((folder / f"{name}.json").read_text()).items():
         (assert_allclose if found[key].dtype.kind == "f" else assert_array_equal)(found[key], value)
+
+
+@pytest.mark.parametrize("name", ["WeightedBags", "BalancedBags", "WeightedClasses"])
+def test_bags_that_release_0_2_planned_are_drawn_again_as_they_were(name, shared):
+    old = ff.load(specimens.HERE / "version2" / f"{name}.ff")
+    model = fitted_model(old)
+    groups = np.arange(40) // 2 if "groups" in model.fingerprint else None
+    table = specimens.table(40)[0], model.task.decode(model.out_of_bag.targets), model.out_of_bag.weights
+    restored = shared(old).restore_training_rows(*table, groups)
+    assert_array_equal(restored.estimators_samples_[-1], old.estimators_samples_[-1])
+
+
+def test_which_rows_are_copies_is_withheld_and_found_again(shared):
+    table, y = pd.concat([X] * 2), np.tile(Y, 2)
+    model = ff.RandomForestRegressor(**FOREST).fit(table, y)
+    loaded = shared(model)
+    assert fitted_model(model).bags.n_units == N_ROWS and fitted_model(loaded).bags.units is None
+    assert_array_equal(loaded.restore_training_rows(table, y).oob_prediction_, model.oob_prediction_)
