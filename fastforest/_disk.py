@@ -3,6 +3,7 @@
 import mmap
 import os
 import shutil
+import sys
 import tempfile
 import threading
 import weakref
@@ -18,6 +19,7 @@ from fastforest._memory import size_text
 _SMALLEST_FILE = 1 << 16  # Bytes. Smaller arrays always stay in memory.
 _WORTH_A_MAPPING = 1 << 19  # Bytes. For fewer, the page faults cost more than the memory is worth.
 _HUGE_PAGE = 1 << 21  # Such pages fault less often. An array begins with small ones, as it may use little.
+_MOUNTS = "/proc/self/mountinfo"
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock = threading.Lock()
 chosen_folder: ContextVar[str | None] = ContextVar("chosen_folder", default=None)
@@ -25,7 +27,19 @@ is_crowded: ContextVar[Callable[[], bool] | None] = ContextVar("is_crowded", def
 
 
 def scratch_folder() -> str:
-    return chosen_folder.get() or tempfile.gettempdir()
+    """The chosen folder, or else the system's. Many systems keep /tmp in memory, but /var/tmp on a disk."""
+    folder = chosen_folder.get() or tempfile.gettempdir()
+    return "/var/tmp" if folder == "/tmp" and is_in_memory(folder) else folder
+
+
+def is_in_memory(folder: str) -> bool:
+    """Whether files there take memory, as on Linux's tmpfs."""
+    if sys.platform != "linux" or not os.path.exists(_MOUNTS):
+        return False
+    device = os.stat(folder).st_dev
+    with open(_MOUNTS, "rb") as mounts:
+        kinds = {line.split()[2]: line.split(b" - ")[1].split()[0] for line in mounts}
+    return kinds.get(b"%d:%d" % (os.major(device), os.minor(device))) in (b"tmpfs", b"ramfs")
 
 
 def check_disk(folder: str | os.PathLike[str], n_bytes: float, purpose: str, cure: str) -> None:

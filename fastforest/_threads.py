@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from time import perf_counter
 from typing import Any, TypeVar
 
 import joblib
@@ -21,8 +20,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 50_000  # Steps of some tens of nanoseconds; starting threads costs about as much.
-_QUICK_SECONDS = 0.0005  # For one item.
-_GRACE_SECONDS = 0.004  # For what the first item sets up.
 WAKE_SECONDS = 0.2
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
@@ -106,14 +103,23 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thre
     return list(each_in_threads(function, items, n_threads))
 
 
-def in_threads_unless_quick(
-    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
-) -> list[Result]:
-    """This thread takes the items alone while they prove quick: others would only queue for the GIL."""
-    results, start = list[Result](), perf_counter() + _GRACE_SECONDS
-    while len(results) < len(items) and perf_counter() - start < _QUICK_SECONDS * len(results):
-        results.append(function(items[len(results)]))
-    return results + in_threads(function, items[len(results) :], n_threads)
+def with_helpers(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
+    """Do as `in_threads` does, for items so quick that this thread should take its share and not wait."""
+    results: dict[int, Result] = {}
+    turns = iter(range(len(items)))
+
+    def take_turns(_: object) -> None:
+        for turn in turns:
+            check_wanted()
+            results[turn] = function(items[turn])
+
+    n_helpers = min(n_threads, len(items)) - 1
+    with thread_pool(max(n_helpers, 1)) as pool, as_task(take_turns) as task:
+        helpers = [pool.submit(task, None) for _ in range(n_helpers)]
+        take_turns(None)
+        for helper in helpers:
+            awaited(helper)
+    return [results[turn] for turn in range(len(items))]
 
 
 def row_ranges(n_rows: int, n_threads: int, longest: int) -> list[tuple[int, int]]:

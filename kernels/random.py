@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.pointers import pointers
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)
@@ -89,30 +89,3 @@ def draw_from_strata(
             draw += 1
         first += size
     return n_drawn
-
-
-@kernel
-def fill_listed_bag(rows: Any, counts: Any, weights: Any, target: Any, bag: Any) -> tuple[int, float]:
-    """`fill_bag` for ascending rows of positive weight, with a count for each of those rows only."""
-    bag_weight, row_weight, row_target = 0.0, pointers(weights), pointers(target)
-    for place in range(len(rows)):
-        row = pointers(rows)[place]
-        weight = pointers(counts)[place] * (row_weight[row] if len(weights) else 1.0)
-        bag.rows[place], bag.weights[place], bag.targets[place] = row, weight, row_target[row]
-        bag_weight += weight
-    return len(rows), bag_weight
-
-
-@kernel
-def fill_bag(counts: Any, weights: Any, target: Any, bag: Any) -> tuple[int, float]:
-    """List the drawn rows of positive weight, ascending. Returns their number and their weight."""
-    n_rows, size, bag_weight = len(counts), 0, 0.0
-    count: Pointer = pointers(counts)
-    row_weight, row_target = pointers(weights), pointers(target)
-    is_weighted = len(weights) > 0
-    for row in range(n_rows):
-        weight = count[row] * (row_weight[row] if is_weighted else 1.0)
-        bag.rows[size], bag.weights[size], bag.targets[size] = row, weight, row_target[row]
-        bag_weight += weight
-        size += weight > 0
-    return size, bag_weight

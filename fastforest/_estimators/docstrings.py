@@ -66,7 +66,7 @@ _PARAMETERS: Entries = {
         '"shrunk" or "exact"',
         'How an unordered category of more than 8 levels is split. "exact" takes the best set of levels on '
         'the node\'s rows, which overfits where levels have few rows. "shrunk" pulls the mean of each level '
-        "toward the node's, and passes the column over unless its levels differ by more than chance.",
+        "toward the node's, and passes over a column whose levels have few rows and differ only by chance.",
     ),
     "class_weight": (
         'dict, list of dicts, "balanced" or None',

@@ -32,7 +32,7 @@ class SingleTree(TreeModel):
     count_constant_features: bool = False
     feature_weights: Any = None
     always_features: Any = None
-    categorical_splits: str = "exact"
+    categorical_splits: str = "shrunk"
     n_jobs: int | None = None
     verbose: int = 0
 

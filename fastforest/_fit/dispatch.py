@@ -16,13 +16,14 @@ import numpy as np
 from fastforest._fit.large.cluster import Cluster, Share
 from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import DenseRanks
-from fastforest._fit.routes import Report, grow_tree, is_on_disk
+from fastforest._fit.routes import Report, grow_small_trees, grow_tree, is_on_disk, most_together
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._model.tree import Tree
-from fastforest._threads import as_task, count_threads, each_in_threads, in_threads_unless_quick
+from fastforest._threads import as_task, count_threads, each_in_threads, with_helpers
 
 _WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
-_SMALL_TREE = 30_000  # Rows x drawn columns. Up to here, Python may take most of a tree's time.
+_WORTH_HELPERS = 40_000  # The same, for small trees. Below it, a second workspace costs more than it saves.
+_CALLS_A_THREAD = 3  # For small trees: enough to balance the load, and to use the same memory again.
 _TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
 
 
@@ -47,6 +48,9 @@ def grow_trees(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Rep
 def grow_here(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Report) -> list[Tree]:
     """In this process's threads: a tree in each, or several in each tree if there are threads to spare."""
     steps = len(plan.y) * plan.settings.max_features * len(seeds)
+    if len(seeds) > 1 and most_together(plan) > 1:
+        n_threads = count_threads(n_jobs, math.inf if steps >= _WORTH_HELPERS else 0)
+        return _grow_small(plan, seeds, n_threads, report)
     n_threads = count_threads(n_jobs, steps)
     if plan.budget is not None:
         if is_on_disk(plan) and not plan.budget.stays_in_memory(n_threads):
@@ -59,13 +63,22 @@ def grow_here(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Repo
     def grow(seed: int) -> Tree:
         return grow_tree(plan, seed, in_each, report)
 
-    if n_threads > 1 and steps <= _SMALL_TREE * len(seeds):
-        return in_threads_unless_quick(grow, seeds, n_threads)
     if n_threads == 1 or steps < _WORTH_JOBLIB or plan.budget is not None:
         with closing(each_in_threads(grow, seeds, n_threads)) as trees:  # type: ignore[type-var]
             return list(trees)
     with as_task(grow) as task:
         return joblib.Parallel(n_threads, prefer="threads")(map(joblib.delayed(task), seeds))
+
+
+def _grow_small(plan: Plan, seeds: Sequence[int], n_threads: int, report: Report) -> list[Tree]:
+    together = min(most_together(plan), math.ceil(len(seeds) / (_CALLS_A_THREAD * n_threads)))
+
+    def grow(first: int) -> list[Tree]:
+        trees = grow_small_trees(plan, seeds[first : first + together])
+        report(len(trees))
+        return trees
+
+    return [tree for trees in with_helpers(grow, range(0, len(seeds), together), n_threads) for tree in trees]
 
 
 def _loaded(plan: Plan, n_threads: int) -> Plan:
@@ -80,7 +93,7 @@ def _loaded(plan: Plan, n_threads: int) -> Plan:
 
 
 def _grow_batch(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
-    return [grow_tree(plan, seed) for seed in seeds]
+    return grow_here(plan, seeds, 1, lambda _: None)
 
 
 def _grow_from_parcel(parcel: Parcel, seeds: Sequence[int]) -> list[Tree]:

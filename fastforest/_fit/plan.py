@@ -19,6 +19,7 @@ from fastforest.kernels.criteria import Criterion
 
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.
 _GRID_WEIGHT_RATIO = 2.0**20
+_FEW_VALUES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +29,14 @@ class Plan:
     task: Task
     bags: Bags | None
     ranks: Ranks
-    raw: np.ndarray | None  # The dense table itself, only for random cuts.
+    raw: np.ndarray | None  # The dense table itself, only for random cuts among many values.
     y: np.ndarray  # Rows x outputs; a class is the place of its sum.
     sum_starts: np.ndarray  # Of each output.
     weights: np.ndarray  # Scaled; empty if all are 1.
     weight_unit: float
     groups: np.ndarray | None  # Only where shrunk splits count them.
     has_wide_weights: bool
+    has_whole_weights: bool
     row_places: np.ndarray | None  # Only if the leaves list their targets.
     budget: Budget | None
     origin: Origin | None  # Its dataset.
@@ -56,7 +58,6 @@ class Plan:
         criterion, table = settings.criterion, training.stored()
         budget = Budget.of(training, settings, len(weights) > 0, bags)
         ranks = training.ranks(n_jobs) if budget is None else _ranks_within(budget, training, bags, n_jobs)
-        is_dense = isinstance(ranks, DenseRanks) and ranks.by_row.size > 0
         return cls(
             settings=settings,
             criterion=criterion.for_weights(
@@ -65,13 +66,14 @@ class Plan:
             task=training.task.unlabelled(),
             bags=bags,
             ranks=ranks,
-            raw=training.matrix if settings.is_random and is_dense else None,
+            raw=training.matrix if settings.is_random and _has_many_values(ranks) else None,
             y=criterion.targets.encode(training.y, training.cell_starts),
             sum_starts=training.cell_starts,
             weights=weights,
             weight_unit=unit,
             groups=_group_codes(training) if settings.shrinks_levels else None,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),
+            has_whole_weights=not settings.balances_bags and bool((weights == np.rint(weights)).all()),
             row_places=training.task.row_places(training.y),
             budget=budget,
             origin=None if table is None else table.origin,
@@ -95,6 +97,13 @@ def _ranks_within(budget: Budget, training: Training, bags: Bags | None, n_jobs:
         categories = training.schema.unordered
         training.derived["on disk"] = store_matrix(training.matrix, categories, budget.free, n_jobs)
     return training.derived["on disk"].ranks
+
+
+def _has_many_values(ranks: Ranks) -> bool:
+    """Whether it is in memory, and has so many values that a threshold's key is slow to find."""
+    return (
+        isinstance(ranks, DenseRanks) and ranks.by_row.size > 0 and ranks.fields["mask"].max() > _FEW_VALUES
+    )
 
 
 def _group_codes(training: Training) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from fastforest._intake import Matrix
 from fastforest._threads import check_wanted, count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.jit.structs import scratch, scratch_from
 from fastforest.kernels.table import ranks as kernels
-from fastforest.kernels.table.dense import COLUMN_DENSITY, FIELD, DenseTable
+from fastforest.kernels.table.dense import FIELD, DenseTable
 from fastforest.kernels.table.sparse import SparseTable
 from fastforest.kernels.table.values import RankValues
 
@@ -24,9 +24,7 @@ _HASHED_ROWS = 4096  # But not a shorter one.
 _PACK_ROWS = 512
 SPARE_RANKS = 4  # After a column's last, as ranks are read four bytes at a time.
 BAND_ROWS = 1 << 14  # NumPy's temporaries for so many rows stay in cache.
-# Random cuts read values, not ranks, in small nodes; and in larger ones if a column has many values.
-# Among few values, the threshold's rank is found at once.
-_DIRECT_ROWS, _CACHED_VALUES, _FEW_VALUES = 128, 4096, 256
+_SPARE_ROWS = 4  # After the last, as a row is read 32 bytes at a time.
 _LONG_TABLE = 1 << 22  # Past it, four-byte ranks are kept by row alone: half the memory, a little slower.
 
 
@@ -35,7 +33,7 @@ class DenseRanks:
     """All that growth knows of a table: its ranks, and the value of each."""
 
     by_column: list[np.ndarray]
-    by_row: np.ndarray  # With a spare row. It has no words if the table is kept by column alone.
+    by_row: np.ndarray  # With spare rows. It has no words if the table is kept by column alone.
     fields: np.ndarray
     distinct: list[np.ndarray]  # For each column, the value of each rank. Empty for a category.
     missing_keys: np.ndarray  # For each column; -1 where nothing is missing.
@@ -53,14 +51,14 @@ class DenseRanks:
         """By column alone. `tops` has each column's highest rank."""
         n_levels = np.zeros(len(tops), np.int64)
         n_levels[list(categories)] = tops[list(categories)] + 1
-        no_words = np.empty((len(by_column[0]) - SPARE_RANKS + 1, 0), np.int64)
+        no_words = np.empty((len(by_column[0]) - SPARE_RANKS + _SPARE_ROWS, 0), np.int64)
         missing_keys = np.where(has_missing, tops, -1)
         return cls(by_column, no_words, _lay_out(tops, by_column), distinct, missing_keys, n_levels)
 
     def with_rows(self, n_threads: int) -> "DenseRanks":
         """Its columns as they are now, and a copy of them by row."""
         n_rows, n_words = len(self.by_column[0]) - SPARE_RANKS, self.row_bytes // 8
-        by_row = scratch((n_rows + 1) * n_words, np.int64).reshape(n_rows + 1, n_words)
+        by_row = scratch((n_rows + _SPARE_ROWS) * n_words, np.int64).reshape(-1, n_words)
         located = _with_addresses(self.fields, self.by_column)
         in_threads(
             lambda rows: kernels.pack_rows(located, *rows, np.empty(_PACK_ROWS, np.int64), by_row),
@@ -82,19 +80,13 @@ class DenseRanks:
         return DenseTable(
             fields=_with_addresses(self.fields, self.by_column),
             by_row=self.by_row.view(np.uint8),
+            row_words=self.by_row,
             row_bytes=8 * self.by_row.shape[1],
-            n_rows=len(self.by_row) - 1,
+            n_rows=len(self.by_row) - _SPARE_ROWS,
         )
 
     def values(self) -> RankValues:
         return RankValues.of(self.distinct)
-
-    def direct_rows(self) -> np.ndarray:
-        """For each column, the largest node whose random cut is quicker from the raw table."""
-        is_finite = [len(own) and math.isfinite(own[0]) and math.isfinite(own[-1]) for own in self.distinct]
-        n_values = np.array([len(own) for own in self.distinct])
-        rows = np.where(n_values <= _CACHED_VALUES, _DIRECT_ROWS, len(self.by_row) // COLUMN_DENSITY)
-        return rows * (np.array(is_finite, bool) & (n_values > _FEW_VALUES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +110,6 @@ class SparseRanks:
 
     def values(self) -> RankValues:
         return RankValues(columns=RankValues.of([self.distinct]).columns.repeat(self.n_columns))
-
-    def direct_rows(self) -> np.ndarray:
-        return np.zeros(self.n_columns, np.int64)
 
 
 Ranks = DenseRanks | SparseRanks

@@ -1,45 +1,80 @@
-"""The three routes to one and the same tree: in one workspace, in several threads, or on disk."""
+"""The routes to one and the same tree: among other small ones, alone, in several threads, or on disk."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from fastforest._disk import fresh_pages
-from fastforest._fit.growing import VALUES_A_CALL, LevelRoomError, draw_bag, grow_branch
+from fastforest._fit.growing import VALUES_A_CALL, draw_bag, grow_branch, grow_together
 from fastforest._fit.large.branches import grow_in_threads
 from fastforest._fit.large.on_disk import grow_on_disk
+from fastforest._fit.packing import LevelRoomError
 from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import DenseRanks
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._threads import check_wanted, in_background
 from fastforest.kernels.jit.structs import scratch_from
+from fastforest.kernels.jit.vectors import PADDING
 from fastforest.kernels.search.state import Bag
 
+Grown = TypeVar("Grown")
 Report = Callable[[float], None]
 _WORTH_DIVIDING = 200_000  # Rows x drawn columns. A smaller tree takes about as long as joining its branches.
+_ROWS_TOGETHER = 1 << 15  # Of all the trees that are grown in one call. Their nodes still fit the caches.
+_LEVELS = 16  # About a small tree's depth.
 
 
 def is_on_disk(plan: Plan) -> bool:
     return isinstance(plan.ranks, DenseRanks) and not plan.ranks.by_row.size
 
 
+def most_together(plan: Plan) -> int:
+    """How many trees `grow_small_trees` takes. It is 1 where each is large, or needs weights of its own."""
+    if plan.budget is not None or plan.settings.balances_bags:
+        return 1
+    n_values = _LEVELS * len(plan.y) * plan.settings.max_features
+    return max(min(_ROWS_TOGETHER // len(plan.y), VALUES_A_CALL // n_values), 1)
+
+
+def grow_small_trees(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
+    """Grow the trees that `grow_tree` would, with Python's work done once for them all."""
+
+    def grow() -> list[Tree]:
+        spaces, n_rows = plan.per_thread.spaces, len(seeds) * len(plan.y)
+        if not spaces or spaces[0].shared.bag.half < n_rows + PADDING:
+            with scratch_from(fresh_pages):
+                spaces[:] = [Workspace(plan, Bag.allocate(n_rows), plan.per_thread.level_room)]
+        return grow_together(plan, spaces[0], seeds)
+
+    return [_pruned(plan, tree) for tree in _with_room_for_levels(plan, grow)]
+
+
 def grow_tree(plan: Plan, seed: int, n_threads: int = 1, report: Report | None = None) -> Tree:
     """`report` is told of each further share of the tree that is done, from any thread."""
-    progress, tree = _Progress(report), None
-    if not hasattr(plan.per_thread, "spaces"):
-        plan.per_thread.spaces, plan.per_thread.level_room = [], 0
-    while tree is None:
-        check_wanted()
-        try:
-            tree = _grow(plan, seed, n_threads, progress.advance)
-        except LevelRoomError as error:
-            plan.per_thread.spaces, plan.per_thread.level_room = [], 2 * error.args[0]
-    if plan.settings.ccp_alpha > 0:
-        from fastforest._model.nodes.pruning import prune  # A plain fit does without its kernels.
-
-        tree = prune(tree, plan.task, plan.settings.ccp_alpha)
+    progress = _Progress(report)
+    tree = _pruned(plan, _with_room_for_levels(plan, lambda: _grow(plan, seed, n_threads, progress.advance)))
     progress.finish()
     return tree
+
+
+def _with_room_for_levels(plan: Plan, grow: Callable[[], Grown]) -> Grown:
+    if not hasattr(plan.per_thread, "spaces"):
+        plan.per_thread.spaces, plan.per_thread.level_room = [], 0
+    while True:
+        check_wanted()
+        try:
+            return grow()
+        except LevelRoomError as error:
+            plan.per_thread.spaces, plan.per_thread.level_room = [], 2 * error.args[0]
+
+
+def _pruned(plan: Plan, tree: Tree) -> Tree:
+    if plan.settings.ccp_alpha == 0:
+        return tree
+    from fastforest._model.nodes.pruning import prune  # A plain fit does without its kernels.
+
+    return prune(tree, plan.task, plan.settings.ccp_alpha)
 
 
 def _grow(plan: Plan, seed: int, n_threads: int, report: Report) -> Tree:

@@ -3,6 +3,7 @@
 Linking a part compiles it, so a fit compiles only what its table and its options need.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,75 +11,94 @@ import numpy as np
 
 from fastforest._fit.plan import Plan
 from fastforest._fit.settings import UNLIMITED
-from fastforest.kernels.growth import missing
+from fastforest.kernels.growth import lane_columns, missing
 from fastforest.kernels.growth.balance import Balancer
 from fastforest.kernels.growth.categories import LeftLevels
 from fastforest.kernels.growth.columns import ColumnReader
-from fastforest.kernels.growth.draws import ColumnDraws
-from fastforest.kernels.growth.grower import Grower, restart_size
+from fastforest.kernels.growth.draws import ColumnDraws, Stream
+from fastforest.kernels.growth.driver import Driver
+from fastforest.kernels.growth.grower import Grower
+from fastforest.kernels.growth.lane_columns import LaneColumns
+from fastforest.kernels.growth.lane_search import LaneSearch
 from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.growth.partition import BLOCK_ROWS, Partition
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
+from fastforest.kernels.growth.random_lanes import RandomLanes
+from fastforest.kernels.growth.slot_search import SlotSearch
 from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.growth.thresholds import Thresholds
-from fastforest.kernels.growth.tiny_nodes import TinyNodes
+from fastforest.kernels.growth.varying import KnownConstants, StoredColumns, VaryingColumns
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.levels import shrunk
+from fastforest.kernels.search.lanes import Lanes
 from fastforest.kernels.search.levels import LevelNumbers
 from fastforest.kernels.search.state import AUTOMATIC, Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.table.dense import DenseTable
+from fastforest.kernels.table.sparse import SparseTable
 from fastforest.kernels.trees.nodes import SPLIT
+
+_NARROW_ROW_BYTES = (
+    64  # Finding all the varying columns of such rows costs less than drawing one that is constant.
+)
+_SLOTS_WORTH_STOPPING = 5  # A tiny node that draws fewer saves less by stopping than `best_possible` costs.
 
 
 class Workspace:
     def __init__(self, plan: Plan, bag: Bag, level_room: int, most_leaves: int | None = None) -> None:
         """`level_room` is for the levels that a tree's splits list, if the usual room was too little."""
         settings, ranks, most_leaves = plan.settings, plan.ranks, most_leaves or bag.half
-        self._table, self._values = ranks.table(), ranks.values()
+        self._plan, self._table, self._values = plan, ranks.table(), ranks.values()
+        self._rows = self._table if isinstance(self._table, DenseTable) else DenseTable.empty()
         self._is_category = ranks.n_levels > 0
-        self._has_missing = bool((ranks.missing_keys[~self._is_category] >= 0).any())
-        self.shared = shared = self._share(plan, bag)
-        self.tree = GrownTree.allocate(most_leaves)
-        self.draws = ColumnDraws.allocate(
-            ranks.n_columns,
-            settings.max_features,
-            settings.count_constants,
-            settings.column_weights,
-            settings.always_columns,
-        )
         self._is_shrunk = ranks.n_levels > (shrunk.FEW_LEVELS if settings.shrinks_levels else UNLIMITED)
         self._has_sets = bool((self._is_category & ~self._is_shrunk).any())
+        self._has_missing = bool((ranks.missing_keys[~self._is_category] >= 0).any())
+        self.shared = shared = self._share(bag)
+        self.tree = GrownTree.allocate(most_leaves)
         self.search = plan.criterion.search(shared, with_levels=self._has_sets and not settings.is_random)
         self.levels = None
         if shared.most_levels:
             self.levels = LeftLevels.allocate(shared, self._table, self.tree, ranks.missing_keys, level_room)
-        self.splitter = self._link_splitter(plan)
+        self.constants = KnownConstants(
+            bag=bag, node=shared.node, ranges=scratch(2 * ranks.n_columns, np.int64)
+        )
+        self.filling: object = None  # Stands for what the bag held when `constants` were found.
+        splitter = self._splitter()
         self.grower = Grower(
-            **shared.fields("bag", "node", "slots", "best"),
+            **shared.fields("bag", "node", "best"),
             tree=self.tree,
-            draws=self.draws,
-            restart_size=restart_size(ranks.n_columns),
-            is_category=self._is_category,
-            find_split=self.splitter.find_split,
+            splitter=splitter,
             max_depth=settings.max_depth,
             min_split=settings.min_split,
             max_leaves=settings.max_leaves or 0,
             queue=Queue.allocate(min(settings.max_leaves or 0, most_leaves)),
             stack=scratch(most_leaves + 1, np.int32),
         )
+        self.driver = Driver(
+            tree=self.tree,
+            splitter=splitter,
+            plant=self.grower.plant,
+            grow=self.grower.grow,
+            min_weight_share=settings.min_weight_share,
+            min_gain_share=settings.min_impurity_decrease,
+            surveys=shared.is_sparse,
+        )
         self.thresholds = Thresholds(
             tree=self.tree,
             values=self._values,
             is_category=self._is_category,
+            is_random=settings.is_random,
             splits=scratch(2 * most_leaves, SPLIT),
-            leaves=scratch(2 * most_leaves, np.int32),
+            leaves=scratch(2 * most_leaves + 1, np.int32),
         )
+        del self._plan  # The plan keeps its workspaces, and a cycle would keep their memory after the fit.
 
-    def _share(self, plan: Plan, bag: Bag) -> Shared:
-        is_sparse = self._table.is_sparse
+    def _share(self, bag: Bag) -> Shared:
+        plan, settings, is_sparse = self._plan, self._plan.settings, self._table.is_sparse
         slots_per_column = max(
             missing.SLOTS_PER_COLUMN if self._has_missing else 1,
             plan.criterion.level_sets.slots_per_column if self._is_category.any() else 1,
@@ -87,94 +107,160 @@ class Workspace:
             y=plan.y, n_outputs=plan.y.shape[1], n_sums=plan.sum_starts[-1], starts=plan.sum_starts
         )
         slots = Slots.allocate(bag.half * (1 + is_sparse), slots_per_column)
+        has_lanes = self._rows.row_bytes > 0 and settings.directions is None and settings.method == AUTOMATIC
+        key_bits = int(self._rows.fields["mask"].max(initial=0)).bit_length()
         return Shared(
             bag=bag,
-            node=Node(min_rows=plan.settings.min_leaf),
+            node=Node(min_rows=settings.min_leaf),
             slots=slots,
             best=BestCut(entries=slots.entries),
             sorter=Sorter.allocate(bag.half),
+            lanes=Lanes.allocate(min(bag.half, len(plan.y)) * has_lanes, key_bits),
             targets=targets,
             is_sparse=is_sparse,
+            is_random=settings.is_random,
             groups=plan.groups,
             most_levels=int(plan.ranks.n_levels.max()),
-            directions=plan.settings.directions,
+            directions=settings.directions,
             has_wide_weights=plan.has_wide_weights,
-            method=plan.settings.method,
+            has_whole_weights=plan.has_whole_weights,
+            method=settings.method,
         )
 
-    def _link_splitter(self, plan: Plan) -> Splitter:
-        shared, search = self.shared, self.search
-        gaps = missing.MissingValues(**shared.fields("node", "slots", "best"), tree=self.tree)
-        balancer = Balancer(
-            **shared.fields("bag", "node", "slots", "best", "targets"),
-            needs_positive_sums=plan.criterion.needs_positive_sums,
+    def _splitter(self) -> Splitter:
+        shared, search, settings, ranks = self.shared, self.search, self._plan.settings, self._plan.ranks
+        draws = ColumnDraws.allocate(
+            shared.node,
+            ranks.n_columns,
+            settings.max_features,
+            settings.count_constants,
+            settings.column_weights,
+            settings.always_columns,
         )
-        tiny = self._tiny_nodes(plan)
+        is_constrained = (
+            np.zeros(ranks.n_columns, bool) if settings.directions is None else settings.directions != 0
+        )
+        gaps = missing.MissingValues(
+            **shared.fields("node", "slots", "best"), tree=self.tree, is_constrained=is_constrained
+        )
+        in_slots = SlotSearch(
+            **shared.fields("node", "slots", "best"),
+            tree=self.tree,
+            reader=self._reader(gaps.add_slots),
+            constants=self.constants,
+            search_slots=search.search_slots,
+            turns=scratch(len(shared.slots.entries), np.int64),
+        )
+        lane_rows = min(search.lane_rows, shared.lanes.most_rows)
+        draws_many = settings.max_features > (
+            LANES if lane_rows and not self._has_sets else _SLOTS_WORTH_STOPPING
+        )
+        stops_early = draws_many and search.best_possible is not never_called
+        is_narrow = self._rows.row_bytes <= _NARROW_ROW_BYTES
         return Splitter(
             **shared.fields("bag", "node", "slots", "best"),
-            tree=self.tree,
-            draws=self.draws,
-            reader=self._reader(plan, gaps.add_slots),
+            draws=draws,
+            in_lanes=self._lane_search(lane_rows > 0),
+            is_category=self._is_category,
+            is_shrunk=self._is_shrunk,
+            relabel=search.relabel,
             prepare=search.prepare,
-            search_slots=search.search_slots,
-            best_possible=search.best_possible,
-            bound_children=search.bound_children,
-            move_cut_to_middle=balancer.move_cut_to_middle,
-            record_levels=never_called if self.levels is None else self.levels.record,
-            settle_missing=gaps.settle_cut if self._has_missing else never_called,
-            search_tiny=never_called if tiny is None else tiny.search,
-            tiny_size=0 if tiny is None else LANES,
-            is_monotonic=search.bounds is not None,
+            best_possible=search.best_possible if stops_early else never_called,
+            survey_columns=self._column_survey(draws),
+            add_to_slots=in_slots.add,
+            finish_slots=in_slots.finish,
+            divide_by_keys=self._partition(gaps.settle_cut).divide,
+            relabels=search.relabel is not never_called,
+            splits_any_pair=lane_rows > 0 and draws.is_even and self._splits_any_pair(),
+            stops_early=stops_early,
+            lane_rows=lane_rows,
+            lane_weight=search.lane_weight,
+            surveyed_rows=UNLIMITED if shared.is_sparse else shared.lanes.most_rows * draws.is_even,
+            most_constants=0 if is_narrow else settings.max_features,
         )
 
-    def _tiny_nodes(self, plan: Plan) -> TinyNodes | None:
-        """Where every column is plain numbers, read by row, and every cut of it counts."""
-        shared, table, squares, settings = self.shared, self._table, self.search.squares, plan.settings
-        is_plain = not (self._has_missing or shared.most_levels)
-        if not isinstance(table, DenseTable) or not table.row_bytes or not is_plain:
-            return None
-        if squares is None or settings.is_random or settings.min_leaf > 1 or shared.method != AUTOMATIC:
-            return None
-        fields = shared.fields("bag", "node", "slots", "best")
-        return TinyNodes(**fields, table=table, draws=self.draws, squares=squares)
+    def _splits_any_pair(self) -> bool:
+        """It does not if a pair's score is needed, or if its two targets do not tell whether it has one."""
+        plan, settings = self._plan, self._plan.settings
+        has_limit = settings.max_leaves or settings.min_impurity_decrease or settings.min_weight_share
+        is_plain = plan.y.shape[1] == 1 and self.search.relabel is never_called
+        return is_plain and not has_limit and not plan.criterion.needs_positive_sums
 
-    def _shrunk_slots(self, plan: Plan) -> Callable[[int], int]:
+    def _column_survey(self, draws: ColumnDraws) -> Callable[[], int]:
+        bag, table = self.shared.bag, self._table
+        if isinstance(table, SparseTable):
+            marks = scratch(self._plan.ranks.n_columns, np.int64)
+            return StoredColumns(table=table, bag=bag, node=draws.node, draws=draws, marks=marks).list_columns
+        return VaryingColumns.allocate(bag, table, draws).mark_columns
+
+    def _lane_search(self, has_lanes: bool) -> LaneSearch:
+        shared, ranks = self.shared, self._plan.ranks
+        kinds = np.where(ranks.missing_keys >= 0, lane_columns.INCOMPLETE, lane_columns.COMPLETE)
+        # A category of two levels has one split, which is that of its keys.
+        is_binary = (ranks.n_levels <= 2) & (not shared.is_random)
+        kinds = np.where(
+            self._is_category, np.where(is_binary, lane_columns.COMPLETE, lane_columns.FOR_SLOTS), kinds
+        )
+        if self._plan.raw is not None:
+            kinds[[math.inf in values[-2:] for values in ranks.distinct]] = lane_columns.FOR_SLOTS
+        columns = LaneColumns.allocate(shared, self._rows, kinds, ranks.missing_keys)
+        read_lanes = columns.read_sorted
+        if shared.is_random:
+            read_lanes = RandomLanes.allocate(columns, self._values, self._plan.raw).read_sides
+        return LaneSearch(
+            **shared.fields("lanes", "bag", "node", "best", "is_random"),
+            columns=columns,
+            read_lanes=read_lanes if has_lanes else never_called,
+            score_lanes=self.search.score_lanes,
+        )
+
+    def _partition(self, settle_missing: Callable[[], None]) -> Partition:
+        shared = self.shared
+        balancer = Balancer(
+            **shared.fields("bag", "node", "slots", "best", "targets"),
+            needs_positive_sums=self._plan.criterion.needs_positive_sums,
+        )
+        return Partition(
+            **shared.fields("bag", "node", "slots", "best", "is_sparse"),
+            tree=self.tree,
+            is_category=self._is_category,
+            is_monotonic=self.search.bounds is not None,
+            move_cut_to_middle=balancer.move_cut_to_middle,
+            record_levels=never_called if self.levels is None else self.levels.record,
+            settle_missing=settle_missing if self._has_missing else never_called,
+            bound_children=self.search.bound_children,
+            lefts=scratch(BLOCK_ROWS + LANES, np.int32),
+            rights=scratch(BLOCK_ROWS + LANES, np.int32),
+        )
+
+    def _shrunk_slots(self, stream: Stream) -> Callable[[int], int]:
         if not self._is_shrunk.any():
             return never_called
-        tallies = plan.criterion.tallies(self.shared)
-        return shrunk.ShrunkLevels.allocate(
-            self.shared, tallies, self.draws.stream, plan.settings.is_random
-        ).add_slots
+        tallies = self._plan.criterion.tallies(self.shared)
+        return shrunk.ShrunkLevels.allocate(self.shared, tallies, stream, self.shared.is_random).add_slots
 
-    def _reader(self, plan: Plan, add_missing_slots: Callable[[int], int]) -> ColumnReader:
-        shared = self.shared
+    def _reader(self, add_missing_slots: Callable[[int], int]) -> ColumnReader:
+        shared, stream = self.shared, Stream(node=self.shared.node)
         common: dict[str, Any] = {
             **shared.fields("bag", "node", "slots"),
             "table": self._table,
+            "stream": stream,
             "is_category": self._is_category,
-            "missing_keys": plan.ranks.missing_keys,
+            "missing_keys": self._plan.ranks.missing_keys,
             "is_shrunk": self._is_shrunk,
-            "add_shrunk_slots": self._shrunk_slots(plan),
+            "add_shrunk_slots": self._shrunk_slots(stream),
         }
-        if not plan.settings.is_random:
+        if not shared.is_random:
             return ColumnReader(
                 **common,
                 add_missing_slots=add_missing_slots if self._has_missing else never_called,
                 add_level_slots=self.search.add_level_slots,
             )
         numbering = LevelNumbers.allocate(shared)
-        cuts = RandomCuts(
-            stream=self.draws.stream, values=self._values, slots=shared.slots, numbering=numbering
-        )
-        raw = np.empty((0, 0)) if plan.raw is None else plan.raw
+        cuts = RandomCuts(stream=stream, values=self._values, slots=shared.slots, numbering=numbering)
         return RandomCutReader(
             **common,
             add_missing_slots=cuts.add_missing_slots if self._has_missing else never_called,
             add_level_slots=cuts.add_level_slots if self._has_sets else never_called,
             cuts=cuts,
-            raw=raw.view(np.uint8),
-            value_bytes=raw.itemsize,
-            row_bytes=raw.shape[1] * raw.itemsize,
-            direct_rows=plan.ranks.direct_rows() * (plan.raw is not None),
-            node_values=scratch(shared.bag.half),
         )

@@ -4,6 +4,7 @@ A saved model holds only seeds, so the bag that a seed gives must never change.
 """
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NoReturn
@@ -35,6 +36,13 @@ class Bags:
         counts = scratch(self.n_units + 1, np.int32)
         self._draw(seed, counts[:-1])
         return counts[:-1] if self.units is None else counts[self.units]
+
+    def many_counts(self, seeds: Sequence[int]) -> np.ndarray:
+        """Give a row of `counts` for each seed."""
+        counts = np.zeros((len(seeds), self.n_units + (self.units is not None)), np.int32)
+        for seed, own in zip(seeds, counts[:, : self.n_units], strict=True):
+            self._draw(seed, own)
+        return counts if self.units is None else counts.take(self.units, axis=1)
 
     def independent_counts(self, seed: int) -> np.ndarray:
         """The draws from each part of the table that is independent of the others: a group, or else a row."""

@@ -1,6 +1,7 @@
 """One fitted tree, in the small form in which it is kept."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -60,3 +61,15 @@ def narrow(numbers: np.ndarray) -> np.ndarray:
         if not np.count_nonzero(whole != numbers):
             return whole
     return numbers.astype(np.float64)
+
+
+def narrow_each(numbers: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+    """Apply `narrow` to each range from one start to the next. They are empty only if all of them are."""
+    if not numbers.size:
+        return [narrow(numbers)] * (len(starts) - 1)
+    tops = np.maximum.reduceat(numbers, starts[:-1])
+    has_fraction = np.logical_or.reduceat(np.rint(numbers) != numbers, starts[:-1])
+    kinds = np.where(has_fraction, 3, np.searchsorted([2**8, 2**16, 2**32], tops, side="right"))
+    types = np.uint8, np.uint16, np.uint32, np.float64
+    ranges = zip(kinds.tolist(), pairwise(starts.tolist()), strict=True)
+    return [numbers[start:end].astype(types[kind]) for kind, (start, end) in ranges]

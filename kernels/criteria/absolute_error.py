@@ -39,7 +39,7 @@ class AbsoluteError(Criterion):
         leaf_moments(nodes, numbers, leaves.bag, moments)
         for output in range(n_outputs):
             leaves.load_output(output)
-            _find_medians(nodes, leaves.bag, np.empty(nodes["size"][0], np.int32), medians)
+            _find_medians(nodes, leaves.bag, np.empty(leaves.n_rows, np.int32), medians)
             every_node[:, output] = leaves.clip(medians[:, 0], np.arange(len(nodes)))
             every_node[:, -1] += medians[:, 1] / n_outputs
         return LeafSummary(

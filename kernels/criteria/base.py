@@ -77,10 +77,14 @@ class Criterion(Struct):
         if self.by_buckets is None or shared.is_sparse or shared.has_wide_weights:
             search = Sweep.search(shared, self.side.allocate(shared, self))
         else:
-            search = self.by_buckets.search(shared, self)
+            search = self.bucket_search(shared)
         if not with_levels:
             return search
         return search._replace(add_level_slots=self.level_sets.allocate(shared, self).add_slots)
+
+    def bucket_search(self, shared: Shared) -> Search:
+        assert self.by_buckets is not None
+        return self.by_buckets.search(shared, self)
 
     def tallies(self, shared: Shared) -> Tallies:
         """What shrunk splits count for each level."""
@@ -111,9 +115,7 @@ def allocate_squares(shared: Shared, sums_per_output: int) -> Squares:
 
 
 def squares_search(criterion: Criterion, shared: Shared, squares: Squares, with_levels: bool) -> Search:
-    search = Search(
-        squares.prepare, squares.search_slots, best_possible=squares.best_possible, squares=squares
-    )
+    search = squares.links(shared)._replace(best_possible=squares.best_possible)
     if not with_levels:
         return search
     level_sets = SquaresLevelSets.allocate(squares, criterion.level_sets.allocate(shared, criterion))

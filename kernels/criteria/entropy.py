@@ -11,6 +11,8 @@ from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.search.divergences import ClassDivergences
+from fastforest.kernels.search.entropy_lanes import LANE_ROWS, MOST_WEIGHT, EntropyLanes
+from fastforest.kernels.search.state import Search, Shared
 
 _BITS_PER_NAT = 1 / math.log(2.0)
 
@@ -22,6 +24,20 @@ class Entropy(ClassCriterion):
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         return entr(shares).sum(axis=-1) / np.log(2)
+
+    def bucket_search(self, shared: Shared) -> Search:
+        has_counts = shared.has_whole_weights and shared.targets.n_outputs == 1
+        if shared.is_random or not (has_counts and shared.lanes.most_rows):
+            return super().bucket_search(shared)
+        classes = ClassDivergences.allocate(shared, self)
+        in_lanes = EntropyLanes.allocate(shared, classes).scan_lanes
+        return Search(
+            classes.prepare,
+            classes.search_slots,
+            score_lanes=in_lanes,
+            lane_rows=LANE_ROWS,
+            lane_weight=MOST_WEIGHT,
+        )
 
     @inline
     def divergence(self, own: Vector, pooled: Vector) -> Vector:

@@ -41,5 +41,5 @@ class Gini(ClassCriterion):
         search = squares_search(self, shared, squares, with_levels)
         if shared.targets.n_sums <= 2:
             return search
-        multiclass = Multiclass.allocate(shared, squares)
-        return search._replace(prepare=multiclass.prepare, search_slots=multiclass.search_slots)
+        many = Multiclass.allocate(shared, search).links(shared)
+        return many._replace(add_level_slots=search.add_level_slots, best_possible=search.best_possible)

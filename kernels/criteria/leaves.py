@@ -1,4 +1,4 @@
-"""A grown tree's leaves and their rows, from which a criterion works out what they predict."""
+"""Grown trees' leaves and their rows, from which a criterion works out what they predict."""
 
 from typing import Any, NamedTuple
 
@@ -18,8 +18,14 @@ class LeafLists(NamedTuple):
 
 
 class Leaves(NamedTuple):
+    """Those of one tree, or of several that lie end to end. Each node owns a range of the bag.
+
+    It need not be the bag that chose the splits.
+    """
+
     nodes: np.ndarray  # GROWN.
     numbers: np.ndarray  # Of the leaves among them.
+    n_rows: int  # In all of them.
     bag: Bag
     targets: Targets
     bounds: np.ndarray | None  # Those of a `Search`.
@@ -33,7 +39,7 @@ class Leaves(NamedTuple):
         if self.targets.n_outputs > 1:
             if output == 0:
                 self.join_halves()
-            own = slice(self.nodes["start"][0], self.nodes["start"][0] + self.nodes["size"][0])
+            own = slice(self.nodes["start"][0], self.nodes["start"][0] + self.n_rows)
             self.bag.targets[own] = self.targets.y[self.bag.rows[own], output]
 
     def clip(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class LogRank(Criterion):
         assert isinstance(leaves.targets, Lifetimes)
         n_leaves, n_times = len(leaves.numbers), leaves.targets.n_event_times
         totals, sizes = np.empty((3, n_leaves)), np.empty(n_leaves, np.int32)
-        n_rows = leaves.nodes["size"][0]
+        n_rows = leaves.n_rows
         (order, places), hazards = np.empty((2, n_rows), np.int32), np.empty(n_rows)
         lists = LeafLists(sizes, places, hazards)
         first = _list_hazards(leaves.nodes, leaves.numbers, leaves.bag, n_times, order, lists, totals)
@@ -68,7 +68,11 @@ class LogRank(Criterion):
             values=totals[2, :, None].copy(),
             rows=totals[0],
             weights=totals[1],
-            lists=LeafLists(sizes.astype(narrow), places[first:].astype(narrow), hazards[first:].copy()),
+            lists=LeafLists(
+                sizes.astype(np.min_scalar_type(sizes.max())),
+                places[first:].astype(narrow),
+                hazards[first:].copy(),
+            ),
         )
 
     def node_impurities(self, nodes: Nodes) -> np.ndarray:

@@ -69,7 +69,9 @@ def leaf_moments(grown: Any, leaves: Any, bag: Bag, moments: Any) -> None:
         node = nodes[pointers(leaves)[leaf]]
         start: Any = np.int64(node.start)  # One signature serves all its callers.
         out[leaf] = node.size
-        found = weighted_moments(bag.targets, bag.weights, start, start + node.size)
+        found = bag.weights[start], bag.targets[start] + 0.0, 0.0
+        if node.size > 1:
+            found = weighted_moments(bag.targets, bag.weights, start, start + node.size)
         out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = found
 
 

@@ -13,7 +13,7 @@ from fastforest.kernels.sorting import sort_by_value
 
 def list_shares(leaves: Leaves, row_places: np.ndarray, n_places: int) -> LeafLists:
     """For each leaf, the places of its rows' targets, with the share of its weight at each."""
-    n_rows = leaves.nodes["size"][0]
+    n_rows = leaves.n_rows
     keys, order, places = np.empty((3, n_rows), np.int32)
     lists = LeafLists(np.empty(len(leaves.numbers), np.int32), places, np.empty(n_rows))
     end = _list_shares(leaves.nodes, leaves.numbers, leaves.bag, row_places, (keys, order), lists)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastforest.kernels.growth.draws import Stream
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
@@ -18,6 +19,7 @@ class ColumnReader(Struct):
     bag: Bag
     node: Node
     slots: Slots
+    stream: Stream
     is_category: Pointer
     is_shrunk: Pointer
     missing_keys: Pointer  # For each column; -1 where nothing is missing.
@@ -28,20 +30,10 @@ class ColumnReader(Struct):
     @inline
     def fill(self, slot: int, column: int) -> int:
         """Read a column into as many slots as it needs, from `slot` on. Returns their number."""
-        self.begin_slot(slot, column)
-        return self.read_ranks(slot)
-
-    @inline
-    def begin_slot(self, slot: int, column: int) -> None:
-        entry = self.slots.entries[slot]
-        entry.column = column
-        entry.missing_side = HEAVIER
-        entry.threshold = np.nan
-        entry.credit = 1.0
-
-    @inline
-    def read_ranks(self, slot: int) -> int:
         entry, keys = self.slots.entries[slot], self.slots.keys_of(slot)
+        entry.column, entry.missing_side = column, HEAVIER
+        entry.threshold, entry.credit = np.nan, 1.0
+        self.stream.begin(column)
         self.table.read_keys(self.bag.rows + self.node.start, self.node.size, entry, keys)
         if entry.low == entry.high:
             return CONSTANT

@@ -1,4 +1,4 @@
-"""A node's random draws: its stream of numbers, and its columns without replacement."""
+"""A node's random draws. They depend on its path and its rows alone, so nodes may come in any order."""
 
 from collections.abc import Callable
 from typing import Self
@@ -6,58 +6,137 @@ from typing import Self
 import numpy as np
 
 from fastforest.kernels.growth.weighted_columns import NONE_LEFT, WeightedColumns
-from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
+from fastforest.kernels.jit.vectors import LANES, lower, where
 from fastforest.kernels.random import uniform
+from fastforest.kernels.search.state import Node
 
-KNOWN_CONSTANT = -1
+# In place of the length of a node's list of columns: it has none; or it has marked the columns that vary.
+UNLISTED, MARKED = -1, -2
+_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's linear congruential generator.
+
+
+@inline
+def column_share(path: int, column: int) -> float:
+    """The first uniform number that a node's `Stream` gives for a column."""
+    return uniform(path, (column + 1) << 32)
 
 
 class Stream(Struct):
-    """A tree's random numbers. Each node has a stretch of its own."""
+    """Uniform numbers, with a stretch of their own for each node and column."""
 
-    seed: int = 0
+    node: Node
     place: int = variable()
 
     @inline
-    def begin(self, path: int) -> None:
-        self.place = path << 9  # Its 53 bits, spread over nearly all of the stream.
+    def begin(self, column: int) -> None:
+        self.place = (column + 1) << 32
 
     @inline
     def uniform(self) -> float:
         self.place += 1
-        return uniform(self.seed, self.place)
+        return uniform(self.node.path, self.place - 1)
+
+
+class Shuffle(Struct):
+    """A Fisher-Yates shuffle, dealt a few columns at a time: of a node's list, or else of all the columns."""
+
+    hand: Pointer  # The columns last dealt.
+    listed: Pointer
+    marks: Pointer  # For each column, 1 if it varies. They only save looking, and change no draw.
+    # For a shuffle of all: `stamp` + the column at each place. A lower entry is stale, and stands for its own
+    # place, so a node pays for its draws and not for the table's width.
+    moved: Pointer
+    n_columns: int
+    stamp: int = variable()
+    state: int = variable()
+    is_listed: bool = variable(False)
+    is_marked: bool = variable(False)
+    may_vary: int = variable()  # A bit for each column in hand that is not known to be constant.
+    n_left: int = variable()
+    n_unlisted: int = variable()
+
+    @inline
+    def begin(self, path: int, n_listed: int) -> None:
+        self.state, self.is_listed, self.is_marked = path, n_listed >= 0, n_listed == MARKED
+        self.n_left = where(n_listed >= 0, n_listed, self.n_columns)
+        self.n_unlisted = self.n_columns - self.n_left
+        self.stamp += self.n_columns
+
+    @inline
+    def deal(self, count: int, deals_unlisted: bool) -> int:
+        """Put up to `count` more columns in `hand`. Returns their number, which is 0 when none is left."""
+        state, n_left, stamp = self.state, self.n_left, self.stamp
+        n_unlisted, count = self.n_unlisted * deals_unlisted, lower(count, n_left)
+        may_vary = 0
+        for i in range(count):
+            state = state * _MULTIPLIER + _INCREMENT
+            place = (state >> 32 & 0xFFFFFFFF) * (n_left + n_unlisted) >> 32
+            if not self.is_listed:
+                n_left -= 1
+                drawn, last = self.moved[place] - stamp, self.moved[n_left] - stamp
+                self.hand[i] = column = where(drawn >= 0, drawn, place)
+                may_vary |= (self.marks[column] if self.is_marked else 1) << i
+                self.moved[place] = stamp + where(last >= 0, last, n_left)
+            elif place < n_left:
+                n_left -= 1
+                self.hand[i], self.listed[place] = self.listed[place], self.listed[n_left]
+                may_vary |= 1 << i
+            else:
+                n_unlisted -= 1
+        self.state, self.n_left, self.n_unlisted = state, n_left, n_unlisted
+        self.may_vary = may_vary
+        return count
+
+
+class UnevenDraws(Struct):
+    """Draws that begin with some columns that every node tries, or that follow the columns' weights."""
+
+    node: Node
+    shuffle: Shuffle
+    always: Pointer
+    n_always: int
+    is_always: Pointer
+    is_weighted: bool
+    weighted: WeightedColumns
+
+    @kernel
+    def deal_one(self, turn: int) -> int:
+        """Put the column of the node's turn in the shuffle's hand. Returns 1, or 0 if none is left."""
+        shuffle = self.shuffle
+        shuffle.may_vary = 1
+        if turn < self.n_always:
+            shuffle.hand[0] = self.always[turn]
+            return 1
+        if self.is_weighted:
+            if turn == self.n_always:
+                self.weighted.offer(shuffle.listed, shuffle.n_left, shuffle.is_listed)
+            shuffle.hand[0] = self.weighted.draw(uniform(self.node.path, turn))
+            return int(shuffle.hand[0] != NONE_LEFT)
+        while shuffle.deal(1, False):
+            if not self.is_always[shuffle.hand[0]]:
+                return 1
+        return 0
 
 
 class ColumnDraws(Struct):
-    """columns[:n_constant] do not vary here, columns[n_constant:end] are left, and the rest are drawn."""
+    """The order in which a node tries its columns, and how many of them it wants."""
 
-    stream: Stream
-    columns: Pointer  # A permutation, and its inverse.
-    places: Pointer
-    swaps: Pointer  # The pairs of places that this node's draws have exchanged: one for each column at most.
-    n_columns: int
+    node: Node
+    shuffle: Shuffle
     max_features: int
     counts_constants: bool  # Toward `max_features`.
-    always: Pointer  # Columns that every node tries first. They do not count toward `max_features`.
-    n_always: int
-    is_weighted: bool
-    is_plain: bool  # With neither of those.
-    offer_weighted: Callable[[int, int], None]
-    draw_weighted: Callable[[float], int]
-    n_always_tried: int = variable()
-    n_constant: int = variable()
-    end: int = variable()
-    n_wanted: int = variable()
-    n_uncounted: int = variable()  # Constant columns from above that would count, and have not come up yet.
-    has_varying: bool = variable()
-    n_swaps: int = variable()
+    n_always: int  # The first so many turns do not count toward `max_features`.
+    is_even: bool
+    deal_unevenly: Callable[[int], int]
 
     @classmethod
     def allocate(
         cls,
+        node: Node,
         n_columns: int,
         max_features: int,
         counts_constants: bool,
@@ -65,126 +144,45 @@ class ColumnDraws(Struct):
         always: tuple[int, ...],
     ) -> Self:
         """The columns of `always` must have a weight of 0, if there are weights."""
-        columns = scratch(n_columns, np.int32)
-        weighted = None if weights is None else WeightedColumns.allocate(columns, weights)
-        return cls(
-            stream=Stream(),
-            columns=columns,
-            places=scratch(n_columns, np.int32),
-            swaps=scratch(2 * n_columns, np.int32),
+        shuffle = Shuffle(
+            hand=scratch(LANES, np.int64),
+            listed=scratch(n_columns + 1, np.int32),
+            marks=scratch(n_columns + LANES, np.int32),
+            moved=scratch(n_columns, np.int64),
             n_columns=n_columns,
+        )
+        is_even, deal_unevenly = weights is None and not always, never_called
+        if not is_even:
+            deal_unevenly = UnevenDraws(
+                node=node,
+                shuffle=shuffle,
+                always=np.array(always, np.int32),
+                n_always=len(always),
+                is_always=np.isin(np.arange(n_columns), always),
+                is_weighted=weights is not None,
+                weighted=WeightedColumns.allocate(np.empty(0) if weights is None else weights),
+            ).deal_one  # type: ignore[assignment]
+        return cls(
+            node=node,
+            shuffle=shuffle,
             max_features=max_features,
             counts_constants=counts_constants,
-            always=np.array(always, np.int32),
             n_always=len(always),
-            is_weighted=weighted is not None,
-            is_plain=weighted is None and not always,
-            offer_weighted=never_called if weighted is None else weighted.offer,
-            draw_weighted=never_called if weighted is None else weighted.draw,
+            is_even=is_even,
+            deal_unevenly=deal_unevenly,
         )
 
-    def begin_branch(self, seed: int, constants: np.ndarray) -> None:
-        """Of a tree or a part of one, in which these columns are known not to vary."""
-        self.stream.seed = seed
-        self.places.fill(self.n_columns)  # `restart` places the others.
-        if len(constants):
-            self.columns[: len(constants)] = constants
-            self.places[constants] = np.arange(len(constants))
+    @inline
+    def begin(self, n_listed: int) -> None:
+        """Uneven draws that count constant columns must meet them all, so they do without the list."""
+        ignores_list = self.counts_constants & (not self.is_even)
+        self.shuffle.begin(self.node.path, where(ignores_list, UNLISTED, n_listed))
 
     @inline
-    def restart(self, n_constant: int) -> None:
-        """Put the columns that may vary in ascending order, whatever earlier nodes drew."""
-        place = n_constant
-        for column in range(self.n_columns):
-            if self.places[column] >= n_constant:
-                self.columns[place], self.places[column] = column, place
-                place += 1
-
-    @inline
-    def begin(self, n_constant: int) -> None:
-        self.n_constant = n_constant
-        self.end = self.n_columns
-        self.n_wanted = self.max_features + self.n_always
-        self.n_uncounted = n_constant if self.counts_constants else 0
-        self.has_varying = False
-        self.n_swaps = self.n_always_tried = 0
-        if self.is_weighted:
-            self.offer_weighted(n_constant - self.n_uncounted, self.end)
-
-    @inline
-    def is_done(self) -> bool:
-        """Draws go on past `max_features` until one column varies."""
-        return self.n_constant == self.end or (self.n_wanted <= 0 and self.has_varying)
-
-    @inline
-    def draw(self) -> int:
-        """The place of a column, to be passed to one of the `note_` methods; or KNOWN_CONSTANT."""
-        if self.is_plain:
-            return self._unless_constant(self._even_place())
-        if self.n_always_tried < self.n_always:
-            return self._next_of_always()
-        self.n_wanted = min(self.n_wanted, self.max_features)  # Some of `always` may have counted for none.
-        if not self.is_weighted:
-            return self._unless_constant(self._even_place())
-        column = self.draw_weighted(self.stream.uniform())
-        if column == NONE_LEFT:
-            self.end = self.n_constant  # The others have no weight.
-            return KNOWN_CONSTANT
-        return self._unless_constant(self.places[column])
-
-    @inline
-    def _even_place(self) -> int:
-        first = self.n_constant - self.n_uncounted
-        return first + int(self.stream.uniform() * (self.end - first))
-
-    @inline
-    def _unless_constant(self, place: int) -> int:
-        if place >= self.n_constant:
-            return place
-        self.n_uncounted -= 1
-        self.n_wanted -= 1
-        return KNOWN_CONSTANT
-
-    @inline
-    def _next_of_always(self) -> int:
-        place = self.places[self.always[self.n_always_tried]]
-        self.n_always_tried += 1
-        if place >= self.n_constant:
-            return place
-        self.n_uncounted -= self.counts_constants
-        return KNOWN_CONSTANT
-
-    @inline
-    def note_constant(self, place: int) -> None:
-        self._move(place, self.n_constant)
-        self.n_constant += 1
-        self.n_wanted -= self.counts_constants
-
-    @inline
-    def note_varying(self, place: int) -> None:
-        self.n_wanted -= 1
-        self.has_varying = True
-        self.note_passed_over(place)
-
-    @inline
-    def note_passed_over(self, place: int) -> None:
-        self.end -= 1
-        self._move(place, self.end)
-
-    @inline
-    def _move(self, place: int, target: int) -> None:
-        self.swap(place, target)
-        self.swaps[2 * self.n_swaps], self.swaps[2 * self.n_swaps + 1] = place, target
-        self.n_swaps += 1
-
-    @inline
-    def swap(self, first: int, second: int) -> None:
-        columns = self.columns
-        columns[first], columns[second] = columns[second], columns[first]
-        self.places[columns[first]], self.places[columns[second]] = first, second
-
-    @inline
-    def take_back(self) -> None:
-        """Leave the columns as this node found them."""
-        for swap in range(self.n_swaps - 1, -1, -1):
-            self.swap(self.swaps[2 * swap], self.swaps[2 * swap + 1])
+    def deal(self, turn: int, n_wanted: int) -> int:
+        """Put the next few columns in the shuffle's hand. Returns their number: 0 if none is left."""
+        if not self.is_even:
+            return self.deal_unevenly(turn)
+        count = where(n_wanted > 0, lower(n_wanted, LANES), 1)
+        count = where(self.shuffle.is_marked & (not self.counts_constants), LANES, count)
+        return self.shuffle.deal(count, self.counts_constants & (n_wanted > 0))

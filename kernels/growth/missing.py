@@ -9,7 +9,7 @@ from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import higher, lower, where
 from fastforest.kernels.search.state import LEFT, RIGHT, BestCut, Node, Slots
 
-SLOTS_PER_COLUMN = 3  # With random cuts; otherwise two.
+SLOTS_PER_COLUMN = 3  # With random cuts or a constraint; otherwise two.
 
 
 @inline
@@ -25,21 +25,30 @@ class MissingValues(Struct):
     node: Node
     slots: Slots
     best: BestCut
+    is_constrained: Pointer  # For each column.
 
     @kernel
     def add_slots(self, slot: int) -> int:
-        """Missing values last, which also offers missing against present; then missing values first."""
+        """Make a slot with missing values last, and one with them first.
+
+        Both also offer missing against present. That cut keeps all present values together, so no monotonic
+        constraint applies to it: a constrained column offers it first, in a slot of its own.
+        """
         first = self.slots.entries[slot]
         low, missing = first.low, first.high
         high = highest_present(first, self.slots.keys_of(slot))
-        n_slots = 1 + (low < high)
-        for side in range(n_slots - 1, -1, -1):
-            entry, keys = self.slots.entries[slot + side], self.slots.copy(slot, slot + side)
-            stand_in = low - 1 if side else high + 1
+        n_unordered = int(self.is_constrained[first.column])
+        n_slots = n_unordered + 1 + (low < high)
+        for variant in range(n_slots - 1, -1, -1):
+            entry, keys = self.slots.entries[slot + variant], self.slots.copy(slot, slot + variant)
+            is_first = variant > n_unordered
+            stand_in, floor = (low - 1, low) if is_first else (high + 1, low)
+            if variant < n_unordered:
+                entry.threshold, floor = math.inf, high
             for i in range(entry.size):
-                keys[i] = where(keys[i] == missing, stand_in, keys[i])
-            entry.low, entry.high = lower(low, stand_in), higher(high, stand_in)
-            entry.missing_side = LEFT if side else RIGHT
+                keys[i] = where(keys[i] == missing, stand_in, higher(keys[i], floor))
+            entry.low, entry.high = lower(floor, stand_in), higher(high, stand_in)
+            entry.missing_side = LEFT if is_first else RIGHT
         return n_slots
 
     @kernel

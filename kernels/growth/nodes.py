@@ -12,13 +12,11 @@ GROWN = np.dtype(
     [
         ("threshold", "f8"),  # Of a random cut; otherwise NaN until it is placed between `below` and `above`.
         ("path", "i8"),  # A hash of the way to it from the root. It keys the node's random draws.
-        ("restarts", "i4"),  # Whether its draws owe nothing to the nodes before it. See `Grower`.
         ("start", "i4"),  # It owns bag[start : start + size].
         ("size", "i4"),
         ("depth", "i4"),
         ("branch", "u4"),  # As in `Node`.
-        # So many of the columns, in the order of the draws, are known not to vary here.
-        ("n_constant", "i4"),
+        ("surveys", "i4"),  # Whether it finds all the columns that vary in it before it draws.
         ("column", "i4"),
         ("left_size", "i4"),
         ("child", "i4"),  # The left child, with the right one after it; 0 in a leaf.
@@ -39,12 +37,12 @@ class GrownTree(Struct):
         return cls(nodes=scratch(2 * most_leaves, GROWN))
 
     @inline
-    def add_node(self, start: int, size: int, depth: int, branch: int, n_constant: int) -> int:
-        """Returns its number."""
+    def add_node(self, start: int, size: int, depth: int, branch: int, path: int, surveys: int) -> int:
+        """Add a leaf, and return its number."""
         node = self.nodes[self.n_nodes]
         node.start, node.size = start, size
         node.depth, node.branch = depth, branch
-        node.n_constant = n_constant
+        node.path, node.surveys = path, surveys
         node.column = node.child = node.below = node.above = 0
         self.n_nodes += 1
         return self.n_nodes - 1

@@ -1,11 +1,17 @@
-"""Moving a node's rows to its children."""
+"""Moving a node's rows to its children, by the keys of its best cut."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.lanes import list_true, look_up
 from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import (
     LANES,
+    Vector,
     count_from,
     higher,
     highest,
@@ -13,10 +19,14 @@ from fastforest.kernels.jit.vectors import (
     lower,
     lowest,
     splat,
+    store,
     total,
     where,
 )
-from fastforest.kernels.search.state import HEAVIER, LEFT, RIGHT, Bag
+from fastforest.kernels.search.state import HEAVIER, LEFT, RIGHT, Bag, BestCut, Node, Slots
+from fastforest.kernels.table.sparse import spread_keys
+
+BLOCK_ROWS = 512  # Each side's rows are listed for so many at a time, which stay in the first-level cache.
 
 
 @inline
@@ -24,34 +34,94 @@ def other_half(bag: Bag, start: int) -> int:
     return where(start < bag.half, start + bag.half, start - bag.half)
 
 
-@helper
-def _move_rows(bag: Bag, node: Record, keys: Pointer, cut: int) -> None:
-    start, end = node.start, node.start + node.size
-    left = other_half(bag, start)
-    right, keys = left + node.left_size, keys + -start
-    for i in range(start, end):
-        is_left = keys[i] <= cut
-        place = where(is_left, left, right)
-        bag.rows[place], bag.weights[place], bag.targets[place] = bag.rows[i], bag.weights[i], bag.targets[i]
-        left += is_left
-        right += 1 - is_left
+class Partition(Struct):
+    """Its links complete a split that gains nothing, or has levels, missing values or a constraint."""
 
+    tree: GrownTree
+    bag: Bag
+    node: Node
+    slots: Slots
+    best: BestCut
+    is_category: Pointer
+    is_sparse: bool
+    is_monotonic: bool
+    move_cut_to_middle: Callable[[], None]
+    record_levels: Callable[[], None]
+    settle_missing: Callable[[], None]
+    bound_children: Callable[[int], None]
+    lefts: Pointer  # Room for a block's places on each side.
+    rights: Pointer
 
-@inline
-def partition(bag: Bag, node: Record, keys: Pointer, cut: int) -> tuple[int, int]:
-    """Split the rows with no branch, keeping them ascending. Returns the two keys next to the cut."""
-    size, weights = node.size, bag.weights + node.start
-    below, above = splat(np.int32(-1)), splat(np.int32(2**31 - 1))
-    left_sizes, balance = splat(np.int32(0)), splat(0.0)
-    for i in range(0, size, LANES):
-        key, weight, inside = load(keys, i), load(weights, i), count_from(i) < size
-        goes_left, goes_right = (key <= cut) & inside, (key > cut) & inside
-        below = where(goes_left, higher(below, key), below)
-        above = where(goes_right, lower(above, key), above)
-        left_sizes = where(goes_left, left_sizes + 1, left_sizes)
-        balance = balance + where(goes_left, weight, 0.0) - where(goes_right, weight, 0.0)
-    node.left_size = total(left_sizes)
-    if node.missing_side == HEAVIER:
-        node.missing_side = where(total(balance) > 0, LEFT, RIGHT)
-    _move_rows(bag, node, keys, cut)
-    return highest(below), lowest(above)
+    @kernel
+    def divide(self) -> None:
+        grown, best, slots = self.tree.nodes[self.node.number], self.best, self.slots
+        if self.is_sparse:
+            keys = slots.keys + best.keys
+            spread_keys(
+                keys, keys + (slots.stride >> 1), best.n_keys, grown.size, slots.keys + slots.spare_start
+            )
+            best.keys = slots.spare_start
+        if best.score <= best.tolerance:
+            self.move_cut_to_middle()
+        if self.is_category[grown.column]:
+            self.record_levels()
+        elif grown.missing_side != HEAVIER:
+            self.settle_missing()
+        if self.is_monotonic:
+            self.bound_children(where(grown.threshold == np.inf, -1, grown.column))
+        self._move_rows(grown, slots.keys + best.keys, best.cut)
+
+    @inline
+    def _count_left(self, grown: Record, keys: Pointer, cut: int) -> None:
+        """Note the left side's rows, and the two keys next to the cut."""
+        size, below, above, n_left = (
+            grown.size,
+            splat(np.int32(-1)),
+            splat(np.int32(2**31 - 1)),
+            splat(np.int32(0)),
+        )
+        for i in range(0, size, LANES):
+            key = where(count_from(i) < size, load(keys, i), 2**31 - 1)
+            below, above = (
+                higher(below, where(key <= cut, key, -1)),
+                lower(above, where(key > cut, key, 2**31 - 1)),
+            )
+            n_left = where(key <= cut, n_left + 1, n_left)
+        grown.left_size = total(n_left)
+        if not self.is_category[grown.column]:
+            grown.below, grown.above = highest(below), lowest(above)
+
+    @inline
+    def _move_rows(self, grown: Record, keys: Pointer, cut: int) -> None:
+        """Each side keeps its rows' order, so a large node reads the table from start to end."""
+        self._count_left(grown, keys, cut)
+        bag, start, size, balance = self.bag, grown.start, grown.size, splat(0.0)
+        left = other_half(bag, start)
+        right = left + grown.left_size
+        for block in range(0, size, BLOCK_ROWS):
+            n_left = n_right = 0
+            for i in range(block, lower(block + BLOCK_ROWS, size), LANES):
+                key, inside = load(keys, i), count_from(i) < size
+                n_left = list_true(self.lefts, n_left, (key <= cut) & inside, start + i)
+                n_right = list_true(self.rights, n_right, (key > cut) & inside, start + i)
+            balance = balance + self._copy(self.lefts, n_left, left) - self._copy(self.rights, n_right, right)
+            left += n_left
+            right += n_right
+        if grown.missing_side == HEAVIER:
+            grown.missing_side = where(total(balance) > 0, LEFT, RIGHT)
+
+    @inline
+    def _copy(self, places: Pointer, count: int, target: int) -> Vector:
+        """Copy the rows at some places of the bag to a range of it. Returns their weight, in parts."""
+        bag, weight, rest = self.bag, splat(0.0), 0.0
+        for i in range(0, count & -LANES, LANES):
+            rows, weights = look_up(bag.rows, places + i), look_up(bag.weights, places + i)
+            targets = look_up(bag.targets, places + i)
+            store(bag.rows, target + i, rows)
+            store(bag.weights, target + i, weights)
+            store(bag.targets, target + i, targets)
+            weight += weights
+        for i in range(count & -LANES, count):
+            bag.move(places[i], target + i)
+            rest += bag.weights[target + i]
+        return weight + rest * (1 / LANES)

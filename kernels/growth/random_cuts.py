@@ -8,24 +8,42 @@ from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import Stream
 from fastforest.kernels.growth.missing import highest_present
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.gathers import gather_float32, gather_float64
+from fastforest.kernels.jit.lanes import to_float32
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import (
-    LANES,
-    count_from,
-    higher,
-    highest,
-    load,
-    lower,
-    lowest,
-    splat,
-    store,
-    where,
-)
+from fastforest.kernels.jit.vectors import LANES, Vector, load, splat, store, where
 from fastforest.kernels.search.levels import LevelNumbers
-from fastforest.kernels.search.state import CONSTANT, LEFT, RIGHT, Slots
+from fastforest.kernels.search.state import LEFT, RIGHT, Slots
 from fastforest.kernels.table.values import RankValues
+
+
+@inline
+def between(low: Vector, high: Vector, share: Vector) -> Vector:
+    """The threshold at a share of the way from `low` up to `high`: a float32, if one lies there."""
+    threshold = low * (1.0 - share) + high * share
+    narrow = to_float32(threshold)
+    threshold = where((low <= threshold) & (threshold < high), threshold, low)
+    return where((low <= narrow) & (narrow < high), narrow, threshold)
+
+
+@inline
+def random_threshold(values: RankValues, column: int, low: int, high: int, share: float) -> float:
+    """The threshold at a share of the way between two keys' values. Infinity is parted from the rest."""
+    top = values.at(column, high)
+    return values.at(column, high - 1) if top == math.inf else between(values.at(column, low), top, share)
+
+
+@inline
+def random_cut(values: RankValues, column: int, low: int, high: int, share: float) -> tuple[float, int]:
+    """Returns the `random_threshold`, and the last key on its left."""
+    threshold, span = random_threshold(values, column, low, high, share), high - low
+    guess = low + int(share * span)  # It is right where the values are evenly spaced.
+    if values.at(column, guess) <= threshold < values.at(column, guess + 1):
+        return threshold, guess
+    while span > 1:
+        low = where(values.at(column, low + (span >> 1)) <= threshold, low + (span >> 1), low)
+        span -= span >> 1
+    return threshold, low
 
 
 class RandomCuts(Struct):
@@ -35,26 +53,11 @@ class RandomCuts(Struct):
     numbering: LevelNumbers
 
     @inline
-    def between(self, low: float, high: float) -> float:
-        """Uniform from `low` up to `high`, and a float32 if one lies there."""
-        share = self.stream.uniform()
-        threshold = low * (1.0 - share) + high * share
-        if low <= np.float32(threshold) < high:
-            return float(np.float32(threshold))
-        return threshold if low <= threshold < high else low
-
-    @inline
     def draw(self, entry: Record) -> int:
         """Give a slot a threshold. Returns the last key on its left."""
-        values, column = self.values, entry.column
-        if values.at(column, entry.high) == math.inf:
-            entry.threshold = values.at(column, entry.high - 1)
-        else:
-            entry.threshold = self.between(values.at(column, entry.low), values.at(column, entry.high))
-        key, span = entry.low, entry.high - entry.low
-        while span > 1:
-            key = where(values.at(column, key + (span >> 1)) <= entry.threshold, key + (span >> 1), key)
-            span -= span >> 1
+        entry.threshold, key = random_cut(
+            self.values, entry.column, entry.low, entry.high, self.stream.uniform()
+        )
         return key
 
     @kernel
@@ -91,21 +94,7 @@ class RandomCuts(Struct):
 
 
 class RandomCutReader(ColumnReader):
-    """Small nodes read the raw table, which saves looking a threshold up among a column's values."""
-
     cuts: RandomCuts
-    raw: Pointer  # Bytes.
-    value_bytes: int
-    row_bytes: int
-    direct_rows: Pointer  # For each column, the largest node that reads it from `raw`.
-    node_values: Pointer
-
-    @inline
-    def fill(self, slot: int, column: int) -> int:
-        self.begin_slot(slot, column)
-        if self.node.size <= self.direct_rows[column]:
-            return self._cut_by_value(self.slots.entries[slot], self.slots.keys_of(slot))
-        return self.read_ranks(slot)
 
     @inline
     def choose_cuts(self, entry: Record, keys: Pointer) -> None:
@@ -113,24 +102,3 @@ class RandomCutReader(ColumnReader):
         for i in range(0, entry.size, LANES):
             store(keys, i, where(load(keys, i) > cut, splat(np.int32(1)), 0))
         entry.low, entry.high = 0, 1
-
-    @inline
-    def _cut_by_value(self, entry: Record, keys: Pointer) -> int:
-        size, rows = self.node.size, self.bag.rows + self.node.start
-        column, low, high = self.raw + entry.column * self.value_bytes, splat(math.inf), splat(-math.inf)
-        for i in range(0, size, LANES):
-            if self.value_bytes == 4:
-                values = gather_float32(column, self.row_bytes, rows, i)
-            else:
-                values = gather_float64(column, self.row_bytes, rows, i)
-            store(self.node_values, i, values)
-            inside = count_from(i) < size
-            low, high = where(inside, lower(low, values), low), where(inside, higher(high, values), high)
-        if lowest(low) == highest(high):
-            return CONSTANT
-        entry.threshold = threshold = self.cuts.between(lowest(low), highest(high))
-        entry.size = size
-        entry.low, entry.high = 0, 1
-        for i in range(0, size, LANES):
-            store(keys, i, where(load(self.node_values, i) > threshold, splat(np.int32(1)), 0))
-        return 1

@@ -1,170 +1,183 @@
-"""Choosing a node's split: draw columns, turn each into slots, and have the slots searched in batches."""
+"""Splitting one node: draw columns, have them searched in lanes or in slots, and divide the rows."""
 
 import math
 from collections.abc import Callable
-from typing import Any
 
-from fastforest.kernels.growth.draws import KNOWN_CONSTANT, ColumnDraws
-from fastforest.kernels.growth.nodes import GrownTree
-from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.pointers import Record
-from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import (
-    LANES,
-    count_from,
-    higher,
-    highest,
-    load,
-    lower,
-    lowest,
-    splat,
-    where,
-)
+from fastforest.kernels.growth.draws import UNLISTED, ColumnDraws
+from fastforest.kernels.growth.lane_columns import NEEDS_SLOT
+from fastforest.kernels.growth.lane_search import LaneSearch
+from fastforest.kernels.growth.partition import other_half
+from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.structs import Struct, variable
+from fastforest.kernels.jit.vectors import LANES, bit_length, higher, lower, where
 from fastforest.kernels.search.state import (
     CONSTANT,
-    HEAVIER,
+    LEFT,
     NO_SCORE,
     PASSED_OVER,
+    RIGHT,
     Bag,
     BestCut,
     Node,
     Slots,
 )
-from fastforest.kernels.table.sparse import spread_keys
 
-_COLUMNS_WORTH_STOPPING = 5  # With fewer, taking draws back costs more than stopping saves.
+# How far a step has got: the node is a leaf; its rows are divided; `best` has a cut of keys; or none.
+_LEAF, _DIVIDED, _HAS_KEYS, _UNDECIDED = range(4)
 
 
 class Splitter(Struct):
-    """The first four links are those of a `Search`."""
+    """The first three links are those of a `Search`."""
 
-    tree: GrownTree
     bag: Bag
     node: Node
     slots: Slots
     best: BestCut
     draws: ColumnDraws
-    reader: Any
+    in_lanes: LaneSearch
+    is_category: Pointer
+    is_shrunk: Pointer
+    relabel: Callable[[], bool]
     prepare: Callable[[], bool]
-    search_slots: Callable[[int], None]
     best_possible: Callable[[], float]
-    bound_children: Callable[[int], None]
-    move_cut_to_middle: Callable[[], None]
-    record_levels: Callable[[], None]
-    settle_missing: Callable[[], None]
-    search_tiny: Callable[[float], None]
-    tiny_size: int  # Up to here `search_tiny` takes a node of one sum.
-    is_monotonic: bool
-    min_gain: float = 0.0
+    survey_columns: Callable[[], int]
+    add_to_slots: Callable[[int, int], int]
+    finish_slots: Callable[[], None]
+    divide_by_keys: Callable[[], None]
+    relabels: bool
+    splits_any_pair: bool  # Whether two rows whose targets differ are split by any column that varies.
+    stops_early: bool  # Whether tiny nodes draw so many columns that `best_possible` pays.
+    lane_rows: int  # The largest and the heaviest node that is searched in lanes.
+    lane_weight: float
+    surveyed_rows: int  # The largest node that may find all its varying columns before it draws.
+    most_constants: int  # Below a node that draws more constant columns, nodes do so.
+    min_gain: float = variable()
 
-    @kernel
-    def find_split(self) -> bool:
-        """Whether `node` is to be split. If so, `best` has the cut and a key for each position."""
-        grown, best = self.tree.nodes[self.node.number], self.best
-        if not self.prepare():
+    @inline
+    def split(self, grown: Record) -> bool:
+        """Find the split of `node` and move its rows to their sides. False if it is a leaf."""
+        node, outcome = self.node, _UNDECIDED
+        if self.relabels and not self.relabel():
             return False
-        self._search_columns(grown)
-        if best.score == NO_SCORE or (best.score + best.margin(best.score)) * best.unit < self.min_gain:
-            return False
-        if self.reader.table.is_sparse:
-            self._spread_best_keys()
-        if best.score <= best.tolerance:
-            self.move_cut_to_middle()
-        if self.reader.is_category[grown.column]:
-            self.record_levels()
-        elif grown.missing_side != HEAVIER:
-            self.settle_missing()
-        if self.is_monotonic:
-            self.bound_children(grown.column)
-        return True
-
-    @inline
-    def _search_columns(self, grown: Record) -> None:
-        """In a tiny node, the draws stop at a cut that nothing can beat. One soon comes.
-
-        Ties go to the first drawn, so the node gets the same split. But repeated rows make a node larger than
-        weights do, and the two must still grow one tree. So whenever the draws *could* have stopped, they are
-        taken back.
-        """
-        node, draws, best, table = self.node, self.draws, self.best, self.reader.table
-        self.slots.stride = table.stride(node.size)
-        draws.stream.begin(grown.path)
-        draws.begin(table.enter(self.bag.rows + node.start, node.size, draws, grown.n_constant))
-        batch, enough = self.slots.batch_size(), math.inf
-        may_stop = not table.is_sparse and node.is_one_sum and draws.max_features >= _COLUMNS_WORTH_STOPPING
-        if may_stop and node.size <= LANES and node.size < draws.max_features:
-            batch, enough = higher(node.size - 2, 1), self.best_possible()
-        best.score = NO_SCORE
-        is_done = draws.is_done()
-        if node.size <= self.tiny_size and node.is_one_sum:
-            self.search_tiny(enough)
-            is_done = True
-            self._keep_best(grown, is_done)
-        while not is_done:
-            n_slots = self._fill_batch(batch)
-            best.slot = -1
-            self.search_slots(n_slots)
-            is_done = draws.is_done()
-            if best.slot >= 0:
-                is_done |= best.score >= enough
-                self._keep_best(grown, is_done)
-        if may_stop and best.score > NO_SCORE and self._separates_targets():
-            draws.take_back()
-        else:
-            grown.n_constant = draws.n_constant
-
-    @inline
-    def _fill_batch(self, batch: int) -> int:
-        """Draw columns until so many slots are full, or no more are wanted. Returns the number of slots."""
-        draws, n_slots = self.draws, 0
-        while n_slots < batch and not draws.is_done():
-            place = draws.draw()
-            if place == KNOWN_CONSTANT:
-                continue
-            added = self.reader.fill(n_slots, draws.columns[place])
-            if added == CONSTANT:
-                draws.note_constant(place)
-            elif added == PASSED_OVER:
-                draws.note_passed_over(place)
-            else:
-                draws.note_varying(place)
-                n_slots += added
-        return n_slots
-
-    @inline
-    def _keep_best(self, grown: Record, is_last_batch: bool) -> None:
-        best, slots = self.best, self.slots
-        entry = slots.entries[best.slot]
-        grown.column = entry.column
-        grown.missing_side = entry.missing_side
-        grown.threshold = entry.threshold
-        best.keys, best.n_keys = (best.slot + 1) * slots.stride, entry.size
-        if not is_last_batch:
-            keys = slots.keys + best.keys
-            for i in range(slots.stride):
-                slots.keys[i] = keys[i]
-            best.keys = 0
-
-    @inline
-    def _spread_best_keys(self) -> None:
-        slots, keys = self.slots, self.slots.keys + self.best.keys
-        positions = keys + (slots.stride >> 1)
-        spread_keys(keys, positions, self.best.n_keys, self.node.size, slots.keys + slots.spare_start)
-        self.best.keys = slots.spare_start
-
-    @inline
-    def _separates_targets(self) -> bool:
-        """Whether all targets on one side of the best cut lie below all on the other."""
-        node, keys, cut = self.node, self.slots.keys + self.best.keys, self.best.cut
-        left_low = right_low = splat(math.inf)
-        left_high = right_high = splat(-math.inf)
-        for i in range(0, node.size, LANES):
-            targets, inside = load(self.bag.targets, node.start + i), count_from(i) < node.size
-            is_left, is_right = inside & (load(keys, i) <= cut), inside & (load(keys, i) > cut)
-            left_low = where(is_left, lower(left_low, targets), left_low)
-            left_high = where(is_left, higher(left_high, targets), left_high)
-            right_low = where(is_right, lower(right_low, targets), right_low)
-            right_high = where(is_right, higher(right_high, targets), right_high)
-            if highest(left_high) >= lowest(right_low) and highest(right_high) >= lowest(left_low):
+        if (node.size == 2) & self.splits_any_pair:
+            outcome = self._split_pair(grown)
+        if outcome == _UNDECIDED:
+            if not self.prepare():
                 return False
-        return True
+            uses_lanes = (node.size <= self.lane_rows) & (node.weight <= self.lane_weight)
+            while outcome == _UNDECIDED:
+                self._search_columns(grown, uses_lanes)
+                outcome = self._settle(grown)
+                uses_lanes = False
+        if outcome == _HAS_KEYS:
+            self.divide_by_keys()
+        return outcome != _LEAF
+
+    @inline
+    def _begin_draws(self, grown: Record) -> None:
+        is_surveyed = (grown.surveys != 0) & (self.node.size <= self.surveyed_rows)
+        self.draws.begin(self.survey_columns() if is_surveyed else UNLISTED)
+
+    @inline
+    def _search_columns(self, grown: Record, uses_lanes: bool) -> None:
+        """Draw until enough columns have varied, or a cut is found that no other can beat."""
+        node, draws, best, lanes = self.node, self.draws, self.best, self.in_lanes
+        self._begin_draws(grown)
+        lanes.begin()
+        best.score = NO_SCORE
+        if self.stops_early & node.is_one_sum & (node.size <= LANES):
+            best.enough = self.best_possible()
+        n_wanted, turn, n_constant, has_varying = draws.max_features + draws.n_always, 0, 0, False
+        n_dealt = 1
+        while n_dealt:
+            goes_on = ((n_wanted > 0) | (not has_varying)) & (higher(best.score, lanes.top) < best.enough)
+            n_dealt = draws.deal(turn, n_wanted) if goes_on else 0
+            in_hand = draws.shuffle.may_vary & (1 << n_dealt) - 1
+            n_wanted -= n_dealt * draws.counts_constants
+            while in_hand:
+                place = bit_length(in_hand & -in_hand) - 1
+                column, in_hand = draws.shuffle.hand[place], in_hand & in_hand - 1
+                added = NEEDS_SLOT
+                if uses_lanes:
+                    added = lanes.columns.add(column, turn + place, draws.shuffle.is_marked)
+                if added == NEEDS_SLOT:
+                    added = self.add_to_slots(column, turn + place)
+                    in_hand *= best.score < best.enough
+                n_wanted -= self._draws_used(added, turn)
+                n_constant += added == CONSTANT
+                has_varying |= added >= 0
+                in_hand *= (n_wanted > 0) | draws.counts_constants
+            turn += n_dealt
+            lanes.search_waiting(where(n_dealt > 0, LANES, 1))
+        if self.slots.count:
+            self.finish_slots()
+        grown.surveys |= n_constant > self.most_constants
+
+    @inline
+    def _draws_used(self, added: int, turn: int) -> int:
+        """A column uses one if it was searched. Where constant ones count, it has used one by being dealt."""
+        is_always = turn < self.draws.n_always
+        if self.draws.counts_constants:
+            return -int((added == PASSED_OVER) & (not is_always))
+        return int((added >= 0) | is_always)
+
+    @inline
+    def _settle(self, grown: Record) -> int:
+        """Act on the best cut. One that gains nothing is left to the slots, which can halve the node."""
+        best, lanes, outcome = self.best, self.in_lanes, _HAS_KEYS
+        is_in_lanes = lanes.beats_slots()
+        if is_in_lanes:
+            best.score = lanes.top
+        if best.score == NO_SCORE or (best.score + best.margin(best.score)) * best.unit < self.min_gain:
+            return _LEAF
+        if is_in_lanes:
+            lanes.describe_split(grown)
+            if lanes.is_random | self.is_category[grown.column]:
+                lanes.write_sides(self.slots.keys)
+                best.keys = best.cut = 0
+            elif best.score > best.tolerance and lanes.divide(grown):
+                outcome = _DIVIDED
+            else:
+                return _UNDECIDED
+        return outcome
+
+    @inline
+    def _split_pair(self, grown: Record) -> int:
+        """Split two rows by the first column that varies. A third of a full tree's splits are such."""
+        bag, start, draws, columns = self.bag, self.node.start, self.draws, self.in_lanes.columns
+        if bag.targets[start] == bag.targets[start + 1]:
+            return _LEAF
+        self._begin_draws(grown)
+        n_wanted = draws.max_features
+        while draws.shuffle.deal(1, draws.counts_constants & (n_wanted > 0)):
+            column = draws.shuffle.hand[0]
+            n_wanted -= 1
+            if not draws.shuffle.may_vary:
+                continue
+            first, second = (
+                columns.table.key(bag.rows[start], column),
+                columns.table.key(bag.rows[start + 1], column),
+            )
+            if (first == second) | self.is_shrunk[column]:
+                n_wanted += first != second  # A column that is passed over uses up no draw.
+                continue
+            grown.column, grown.threshold = column, math.nan
+            if self.is_category[column]:
+                self.slots.keys[0], self.slots.keys[1] = first > second, second > first
+                self.best.keys = self.best.cut = 0
+                self.best.score = math.inf
+                return _HAS_KEYS
+            if higher(first, second) == columns.missing_keys[column]:
+                return _UNDECIDED
+            grown.below, grown.above = lower(first, second), higher(first, second)
+            self._move_pair(grown, start + (first > second), start + (first < second))
+            return _DIVIDED
+        return _LEAF
+
+    @inline
+    def _move_pair(self, grown: Record, left: int, right: int) -> None:
+        bag, target = self.bag, other_half(self.bag, self.node.start)
+        grown.left_size, grown.missing_side = 1, where(bag.weights[left] > bag.weights[right], LEFT, RIGHT)
+        bag.move(left, target)
+        bag.move(right, target + 1)

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from fastforest.kernels.growth.draws import column_share
 from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.growth.random_cuts import random_threshold
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct
@@ -28,14 +30,15 @@ class Thresholds(Struct):
     tree: GrownTree
     values: RankValues
     is_category: Pointer
+    is_random: bool
     splits: Pointer
     leaves: Pointer
 
     @kernel
-    def describe_splits(self) -> int:
+    def describe_splits(self, n_leaves_in_all: int) -> int:
         """Write each node as a SPLIT, and list the leaves. Returns how many still lack their thresholds."""
         n_leaves = n_cuts = 0
-        cuts = self.leaves + (self.tree.n_nodes // 2 + 1)
+        cuts = self.leaves + (n_leaves_in_all + 1)
         for number in range(self.tree.n_nodes):
             node, split = self.tree.nodes[number], self.splits[number]
             is_split = node.child != 0  # It is as good as random, so nothing branches on it.
@@ -50,11 +53,17 @@ class Thresholds(Struct):
         return n_cuts
 
     @kernel
-    def place_thresholds(self, n_cuts: int, first_column: int, end_column: int) -> None:
-        cuts = self.leaves + (self.tree.n_nodes // 2 + 1)
+    def place_thresholds(self, n_leaves: int, n_cuts: int, first_column: int, end_column: int) -> None:
+        cuts = self.leaves + (n_leaves + 1)
         for i in range(n_cuts):
             node = self.tree.nodes[cuts[i]]
-            if first_column <= node.column < end_column:
-                below = self.values.at(node.column, node.below)
-                above = self.values.at(node.column, node.above)
-                self.splits[cuts[i]].threshold = _threshold(below, above)
+            if not first_column <= node.column < end_column:
+                continue
+            if self.is_random:
+                share = column_share(node.path, node.column)
+                threshold = random_threshold(self.values, node.column, node.below, node.above, share)
+            else:
+                threshold = _threshold(
+                    self.values.at(node.column, node.below), self.values.at(node.column, node.above)
+                )
+            self.splits[cuts[i]].threshold = threshold

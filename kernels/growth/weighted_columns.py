@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 
@@ -14,33 +14,31 @@ NONE_LEFT = -1
 class WeightedColumns(Struct):
     """A heap of sums: sums[i] = sums[2 i] + sums[2 i + 1], above the weights of a node's candidates."""
 
-    columns: Pointer  # Those of `ColumnDraws`.
     weights: Pointer
     candidates: Pointer
     sums: Pointer
     n_candidates: int = variable()
 
     @classmethod
-    def allocate(cls, columns: np.ndarray, weights: np.ndarray) -> Self:
+    def allocate(cls, weights: np.ndarray) -> Self:
         return cls(
-            columns=columns,
             weights=np.array(weights, np.float64),
-            candidates=scratch(len(columns), np.int32),
-            sums=scratch(2 * len(columns) + 2),
+            candidates=scratch(len(weights), np.int32),
+            sums=scratch(2 * len(weights) + 2),
         )
 
-    @kernel
-    def offer(self, first: int, end: int) -> None:
-        """Make columns[first:end] the candidates."""
-        self.n_candidates = size = end - first
+    @inline
+    def offer(self, listed: Pointer, size: int, is_listed: bool) -> None:
+        """Make so many columns the candidates: those of a list, or else the table's."""
+        self.n_candidates = size
         self.sums[1] = 0.0
         for i in range(size):
-            self.candidates[i] = column = self.columns[first + i]
+            self.candidates[i] = column = listed[i] if is_listed else i
             self.sums[size + i] = self.weights[column]
         for entry in range(size - 1, 0, -1):
             self._add_children(entry)
 
-    @kernel
+    @inline
     def draw(self, share: float) -> int:
         """Take out the candidate at this share of the weight that is left. Returns it, or NONE_LEFT."""
         sums, entry = self.sums, 1

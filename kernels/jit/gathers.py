@@ -3,7 +3,6 @@
 Lanes are read one by one: a hardware gather is no faster for these, and Arm has none.
 """
 
-import math
 from typing import Any
 
 from llvmlite import ir
@@ -11,7 +10,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from fastforest.kernels.jit.pointers import address
-from fastforest.kernels.jit.vectors import LANES, VectorType, extreme, read, shuffle, write
+from fastforest.kernels.jit.vectors import LANES, VectorType, read, shuffle, write
 
 _FLOATS = VectorType(types.float64)
 _index = cgutils.intp_t
@@ -35,28 +34,19 @@ def _unzip(context: Any, builder: Any, vector: Any) -> Any:
     return context.make_tuple(builder, types.UniTuple(_FLOATS, ways), parts)
 
 
-def _gather_by_row(stored: Any, result: Any) -> Any:
-    @intrinsic
-    def gather(_: Any, data: Any, stride: Any, rows: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            offsets, kind = (
-                lane_indices(context, builder, args[2], args[3], args[1]),
-                context.get_value_type(stored),
-            )
-            places = [address(context, builder, args[0], at, stored.bitwidth // 8) for at in offsets]
-            lanes = [builder.load(builder.bitcast(at, kind.as_pointer()), align=1) for at in places]
-            vector = from_lanes(builder, lanes)
-            return vector if stored == result else builder.fpext(vector, context.get_value_type(_FLOATS))
+@intrinsic
+def gather_words(_: Any, data: Any, stride: Any, rows: Any, start: Any) -> Any:
+    """Read the int32 that begins at the byte data[stride * row], for each of rows[start : start + LANES]."""
 
-        return VectorType(result)(data, types.int64, rows, types.int64), generate
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        offsets, word = (
+            lane_indices(context, builder, args[2], args[3], args[1]),
+            cgutils.int32_t.as_pointer(),
+        )
+        places = [address(context, builder, args[0], at, 4) for at in offsets]
+        return from_lanes(builder, [builder.load(builder.bitcast(at, word), align=1) for at in places])
 
-    return gather
-
-
-# The number that begins at the byte data[stride * row], for each of rows[start : start + LANES].
-gather_words = _gather_by_row(types.int32, types.int32)
-gather_float32 = _gather_by_row(types.float32, types.float64)
-gather_float64 = _gather_by_row(types.float64, types.float64)
+    return VectorType(types.int32)(data, types.int64, rows, types.int64), generate
 
 
 @intrinsic
@@ -119,32 +109,15 @@ def unzip_pairs(_: Any, pairs: Any) -> Any:
 
 @intrinsic
 def store_pairs(_: Any, pairs: Any, start: Any, first: Any, second: Any) -> Any:
-    """Write two vectors as the LANES pairs from number `start` on."""
+    """Write two vectors as the pairs from number `start` on."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         zipped = shuffle(
-            builder, args[2], args[3], [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+            builder, args[2], args[3], [lane // 2 + lane % 2 * first.lanes for lane in range(2 * first.lanes)]
         )
         return write(context, builder, args[0], builder.mul(args[1], _index(2)), zipped)
 
     return types.none(pairs, types.int64, first, second), generate
-
-
-@intrinsic
-def add_pair_to_quad(_: Any, quads: Any, bucket: Any, pairs: Any, position: Any) -> Any:
-    """quads[bucket] += (a, b, max(a, 0), min(b, 1)), where (a, b) is pairs[position]."""
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pair = read(context, builder, args[2], builder.mul(args[3], _index(2)), 2)
-        quad = shuffle(builder, pair, pair, [0, 1, 0, 1])
-        quad = extreme(builder, ">", quad, ir.Constant(quad.type, [-math.inf, -math.inf, 0.0, -math.inf]))
-        quad = extreme(builder, "<", quad, ir.Constant(quad.type, [math.inf, math.inf, math.inf, 1.0]))
-        offset = builder.mul(args[1], _index(4))
-        return write(
-            context, builder, args[0], offset, builder.fadd(read(context, builder, args[0], offset, 4), quad)
-        )
-
-    return types.none(quads, types.int64, pairs, types.int64), generate
 
 
 @intrinsic

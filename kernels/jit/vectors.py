@@ -108,7 +108,7 @@ def _instruction(name: str) -> Callable[..., Any]:
 
 
 _INSTRUCTIONS = {"add": "add", "iadd": "add", "sub": "sub", "mul": "mul", "truediv": "div"}
-_INSTRUCTIONS |= {"and_": "and_", "or_": "or_", "lshift": "shl", "rshift": "lshr"}
+_INSTRUCTIONS |= {"and_": "and_", "or_": "or_", "xor": "xor", "lshift": "shl", "rshift": "lshr"}
 for _name, _llvm_name in _INSTRUCTIONS.items():
     _define(getattr(operator, _name), _instruction(_llvm_name))
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
@@ -157,6 +157,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 # One number from all lanes, always combined in the same order.
 total = _reduction(_instruction("add"))
+any_bits = _reduction(_instruction("or_"))
 lowest = _reduction(lambda builder, first, second: extreme(builder, "<", first, second))
 highest = _reduction(lambda builder, first, second: extreme(builder, ">", first, second))
 

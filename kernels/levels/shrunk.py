@@ -6,6 +6,9 @@ column. So the variance among the levels and that within them are estimated from
 1. unless the levels differ clearly more than chance would make them, the column is passed over;
 2. each level's mean is pulled toward the node's, the further the less evidence it has;
 3. the levels are ordered and cut by those means, and the cut is credited with their share of its gain.
+
+Where levels have many rows each, a cut on noise does little harm, and may uncover two columns that act only
+together. Such a column is never passed over, and noise in it competes as if it had only FEW_LEVELS.
 """
 
 import math
@@ -25,6 +28,7 @@ from fastforest.kernels.sorting import Sorter
 
 FEW_LEVELS = 8  # A column with no more keeps its best set.
 GATE = 2.5  # Standard errors by which the levels must differ more than chance.
+_WELL_FILLED = 32  # Observations in the mean level, from which a column is never passed over.
 _LEAST_REPEATS = 3  # Observations beyond one a level, from which to tell the variance within levels.
 _PRIOR_OBSERVATIONS = 2  # That variance is pulled toward the node's own as by so many more.
 _ORDER_KEYS = 1 << 16  # The means are sorted as integers up to this.
@@ -48,6 +52,7 @@ class ShrunkLevels(Struct):
     room: Pointer  # For one record.
     noise: float = variable()  # The variance within levels, and that among their true means.
     spread: float = variable()
+    least_credit: float = variable()
 
     @classmethod
     def allocate(cls, shared: Shared, counted: Tallies, stream: Any, is_random: bool) -> Self:
@@ -108,6 +113,11 @@ class ShrunkLevels(Struct):
         expected = (chance - typical) * self.noise
         doubt = math.sqrt((2 / (n_levels - 1) + 2 / (n_observations - n_levels)) / counted.n_directions)
         self.spread = (between - expected) / (weight - level_squares / weight)
+        self.least_credit = 1e-12
+        if n_observations >= _WELL_FILLED * n_levels:
+            self.spread = higher(self.spread, self.noise * typical * n_levels / weight)
+            self.least_credit = lower((FEW_LEVELS - 1) / (n_levels - 1), 1.0)
+            return n_levels
         return n_levels if between > expected * (1 + self.gate * doubt) and self.spread > 0 else 0
 
     @inline
@@ -202,7 +212,7 @@ class ShrunkLevels(Struct):
             for level in range(n_left):
                 left_sum += counted.sums[self.numbers[order[level]] * counted.step + place]
             unshrunk += left_sum * left_sum
-        entry.credit = higher(lower(shrunk / unshrunk, 1.0), 1e-12)
+        entry.credit = higher(lower(shrunk / unshrunk, 1.0), self.least_credit)
         for place in range(n_levels):
             self.sides[self.numbers[order[place]]] = place >= n_left
         for i in range(entry.size):

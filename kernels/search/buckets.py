@@ -1,7 +1,7 @@
 """Branch and bound over buckets, and the choice of a method for each slot.
 
-A small node is sorted and scanned. A large one is summed into buckets, which scores the cuts between them
-and gives an upper bound for the cuts inside each. When all slots of a batch have been summed, only the
+A slot of few rows is sorted and scanned. A large one is summed into buckets, which scores the cuts between
+them and gives an upper bound for the cuts inside each. When all slots of a batch have been summed, only the
 buckets whose bound reaches the best score are sorted. Where a bucket is one key, summing is all.
 """
 
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.lanes import add_at, list_true
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import (
@@ -23,7 +24,10 @@ from fastforest.kernels.jit.vectors import (
     lower,
     splat,
     store,
+    total,
+    where,
 )
+from fastforest.kernels.search.lanes import Lanes
 from fastforest.kernels.search.state import (
     AUTOMATIC,
     BATCH,
@@ -32,6 +36,7 @@ from fastforest.kernels.search.state import (
     Bag,
     BestCut,
     Node,
+    Search,
     Shared,
     Slots,
 )
@@ -39,7 +44,7 @@ from fastforest.kernels.sorting import Sorter
 
 AREA = 8192  # Numbers that one slot's buckets may hold: more buckets prune better, fewer stay in cache.
 _MOST_BUCKETS = AREA // 8
-_ROWS_PER_BUCKET = 4
+BLOCK_ROWS = 256  # The places of so many rows are found first, and then the rows are added there.
 _SORT = -1  # In place of a shift.
 
 
@@ -55,6 +60,7 @@ class BucketSearch(Struct):
     slots: Slots
     best: BestCut
     sorter: Sorter
+    lanes: Lanes
     method: int
     areas: Pointer
     scores: Pointer
@@ -62,23 +68,49 @@ class BucketSearch(Struct):
     is_open: Pointer  # For each bucket, whether the best cut could be inside it.
     members: Pointer  # The positions in open buckets, and their keys.
     member_keys: Pointer
+    places: Pointer  # For a block of rows.
+    one: Pointer  # The number 1, to count rows with.
     n_sums: int = variable(2)
-
-    sort_rows = 128  # Up to here a full sort costs less than buckets and their second pass.
+    sort_rows: int = 128  # Up to here a full sort costs less than buckets and their second pass.
+    rows_per_bucket: int = 8
+    most_buckets: int = 512
+    lane_rows: int = 256  # Up to here a node is quicker in lanes than in slots.
 
     @staticmethod
     def common_fields(shared: Shared) -> dict[str, Any]:
         n_rows, n_sums = shared.bag.half, shared.targets.n_sums
-        return shared.fields("bag", "node", "slots", "best", "sorter", "method") | {
+        return shared.fields("bag", "node", "slots", "best", "sorter", "lanes", "method") | {
             # A column with gaps can add two slots to a full batch. Past the last area, a scan has one more
-            # for its own sums, or a vector for each class.
-            "areas": scratch((BATCH + 3) * AREA + LANES * n_sums),
+            # for its own sums, and two vectors for each class.
+            "areas": scratch((BATCH + 3) * AREA + 2 * LANES * n_sums),
             "scores": scratch(max(n_rows, _MOST_BUCKETS) + PADDING),
             "left": scratch(n_sums + 1 + PADDING),
             "is_open": scratch(_MOST_BUCKETS + PADDING, np.int32),
             "members": scratch(n_rows, np.int32),
             "member_keys": scratch(n_rows, np.int32),
+            "places": scratch(BLOCK_ROWS + LANES, np.int32),
+            "one": np.ones(1),
         }
+
+    def links(self, shared: Shared) -> Search:
+        """The kernels that growth calls. A fit compiles only the kind of lanes that it has."""
+        search = Search(self.prepare, self.search_slots)
+        if not shared.lanes.most_rows:
+            return search
+        if shared.is_random:
+            return search._replace(score_lanes=self.score_lane_sides, lane_rows=shared.lanes.most_rows)
+        return search._replace(score_lanes=self.scan_lanes, lane_rows=self.lane_rows)
+
+    def prepare(self) -> bool:
+        raise NotImplementedError
+
+    def scan_lanes(self, n_lanes: int) -> None:
+        """Find the best cut of each sorted lane."""
+        raise NotImplementedError
+
+    def score_lane_sides(self, n_lanes: int) -> None:
+        """Score the one cut of each lane, whose words are its rows' sides."""
+        raise NotImplementedError
 
     def scan_sorted(self, entry: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
         """Score the cut after each sorted row from `first` to `end`, on from `left`. Returns the top."""
@@ -97,10 +129,15 @@ class BucketSearch(Struct):
         """Add each bucket's rows to `counts`, if leaves have a least number. Returns that, or else 0."""
         if self.node.min_rows == 1:
             return 0
-        origin, shift = bucket_origin(entry), entry.shift
-        for i in range(self.node.size):
-            counts[(keys[i] - origin) >> shift] += 1.0
+        size = self.node.size
+        for i in range(0, size, LANES):
+            add_at(counts, buckets_of(keys, i, size, bucket_origin(entry), entry.shift), self.one, 0)
+        counts[0] -= -size & (LANES - 1)
         return self.node.min_rows
+
+    @inline
+    def tighten_bounds(self, area: Pointer, width: int, bar: float) -> None:
+        """A subclass may lower the bounds that are above the bar, where that costs too much to do for all."""
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
@@ -109,8 +146,6 @@ class BucketSearch(Struct):
     @inline
     def search_batch(self, n_slots: int) -> None:
         size, used = self.node.size, 0
-        if size == 2:  # Every slot has the same cut, and the first drawn wins.
-            n_slots = lower(n_slots, 1)
         for slot in range(n_slots):
             entry = self.slots.entries[slot]
             if (entry.high == entry.low + 1 or size == 2) and self.method == AUTOMATIC:
@@ -126,7 +161,9 @@ class BucketSearch(Struct):
             if entry.shift > 0:
                 used += (2 + self.n_sums) * bucket_count(entry)
         if used:
-            for slot in range(n_slots):
+            leader = higher(self.best.slot, 0)  # It goes first, as it is the likeliest to raise the bar.
+            for turn in range(n_slots):
+                slot = where(turn == 0, leader, where(turn == leader, 0, turn))
                 if self.slots.entries[slot].shift > 0:
                     self._search_open_buckets(slot)
 
@@ -142,7 +179,8 @@ class BucketSearch(Struct):
             return 0
         if size <= self.sort_rows or room < LANES:
             return _SORT
-        wanted = lower(room, higher(size // higher(_ROWS_PER_BUCKET, n_sums), LANES))
+        wanted = higher(size // higher(self.rows_per_bucket, n_sums), LANES)
+        wanted = lower(wanted, lower(room, self.most_buckets))
         return bit_length(span // wanted)
 
     @inline
@@ -207,20 +245,36 @@ class BucketSearch(Struct):
         """Mark them, and return their number."""
         bar = self.best.score - 2.0 * self.best.margin(self.best.score)  # Bounds are rounded too.
         bounds[0] = NO_SCORE  # The first bucket is one key, so it has no cut inside.
-        n_open = 0
-        for bucket in range(width):
-            self.is_open[bucket] = bounds[bucket] > bar
-            n_open += self.is_open[bucket]
-        return n_open
+        self.tighten_bounds(bounds, width, bar)
+        n_open = splat(np.int32(0))
+        for i in range(0, width, LANES):
+            is_open = where(load(bounds, i) > bar, splat(np.int32(1)), 0)
+            store(self.is_open, i, is_open)
+            n_open += is_open
+        return total(n_open)
 
     @inline
     def _sort_members(self, slot: int) -> int:
         """Leave the positions in open buckets in the sorter, by key. Returns their number."""
         entry, keys, order = self.slots.entries[slot], self.slots.keys_of(slot), self.sorter.order
         origin, shift, count = bucket_origin(entry), entry.shift, 0
-        for i in range(self.node.size):
-            self.members[count] = i
-            count += self.is_open[(keys[i] - origin) >> shift]
+        size, first, last = self.node.size, 0, bucket_count(entry) - 1
+        while not self.is_open[first]:
+            first += 1
+        while not self.is_open[last]:
+            last -= 1
+        # Open buckets mostly lie together, so their range of keys rules out nearly all the rows.
+        low, high, n_near = (
+            origin + (first << shift),
+            lower(origin + ((last + 1) << shift) - 1, entry.high),
+            0,
+        )
+        for i in range(0, size, LANES):
+            is_near = (load(keys, i) >= low) & (load(keys, i) <= high) & (count_from(i) < size)
+            n_near = list_true(self.members, n_near, is_near, i)
+        for i in range(n_near):
+            self.members[count] = position = self.members[i]
+            count += self.is_open[(keys[position] - origin) >> shift]
         for i in range(count):
             self.member_keys[i] = keys[self.members[i]]
         self.sorter.sort(self.member_keys, count, entry.low, entry.high)
@@ -237,6 +291,12 @@ def is_cut_after(ranks: Pointer, start: int, first: int, end: int) -> Vector:
         & (count_from(start) >= first)
         & (count_from(start) < end)
     )
+
+
+@inline
+def buckets_of(keys: Pointer, start: int, size: int, origin: int, shift: int) -> Vector:
+    """The buckets of LANES rows from `start` on, with the first for those past the end."""
+    return where(count_from(start) < size, (load(keys, start) - origin) >> shift, 0)
 
 
 @inline

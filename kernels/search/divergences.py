@@ -10,6 +10,7 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.gathers import gather_pairs, load_pairs, store_pairs
+from fastforest.kernels.jit.lanes import add_at, lane_pairs, truncated
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import scratch, variable
 from fastforest.kernels.jit.vectors import (
@@ -27,10 +28,16 @@ from fastforest.kernels.jit.vectors import (
     total,
     where,
 )
-from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin, is_cut_after
+from fastforest.kernels.search.buckets import (
+    BucketSearch,
+    bucket_count,
+    bucket_origin,
+    buckets_of,
+    is_cut_after,
+)
 from fastforest.kernels.search.grids import centre_on_grid, grid_for, on_grid, scale_for, term_grids
 from fastforest.kernels.search.monotonic import Monotonic
-from fastforest.kernels.search.state import EPSILON, NO_SCORE, SMOOTH_ROUNDING, Search, Shared
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, Search, Shared
 
 
 class Divergences(BucketSearch):
@@ -49,13 +56,13 @@ class Divergences(BucketSearch):
     watched: int = variable()  # The sum that monotonic constraints see. It predicts centre + mean / scale.
     centre: float = variable()
     scale: float = variable(1.0)
-
-    sort_rows = 48  # Scoring a cut is dear, so buckets pay sooner.
+    sort_rows: int = 48  # Scoring a cut is dear, so buckets pay sooner.
+    lane_rows: int = 64
 
     @classmethod
     def search(cls, shared: Shared, criterion: Any) -> Search:
         struct = cls.allocate(shared, criterion)
-        return struct.monotonic.search_of(struct)
+        return struct.monotonic.constrain(struct.links(shared), struct)
 
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
@@ -79,6 +86,10 @@ class Divergences(BucketSearch):
         """What some rows add to one sum, from their pairs."""
         raise NotImplementedError
 
+    def add_where(self, output: int, is_left: Vector, first: float, weight: float) -> None:
+        """Add one row's pair to some lanes of `lefts`."""
+        raise NotImplementedError
+
     def sum_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> None:
         raise NotImplementedError
 
@@ -87,7 +98,7 @@ class Divergences(BucketSearch):
         return self.pairs + 2 * output * ((self.node.size + LANES) & -LANES)
 
     @inline
-    def _score_sides(self, entry: Record) -> tuple[Vector, Vector, Vector]:
+    def _score_sides(self, direction: int) -> tuple[Vector, Vector, Vector]:
         """For the cuts in `lefts`: the two sides' scores, and whether the cut is allowed."""
         criterion, left_weight = self.criterion, load(self.lefts, 0)
         right_weight = self.node.weight - left_weight
@@ -103,7 +114,6 @@ class Divergences(BucketSearch):
             right_gain += criterion.divergence(right * per_right, mean)
             if criterion.needs_positive_sums:
                 allowed = allowed & (lower(left, right) > 0.0)
-        direction = self.monotonic.direction(entry.column)
         if direction:
             left = load(self.lefts, LANES * self.watched)
             left_value = self.centre + left / left_weight / self.scale
@@ -130,11 +140,59 @@ class Divergences(BucketSearch):
                     self._extend(0, weights)
                 for place in range(self.starts[output], self.starts[output + 1]):
                     self._extend(place, self.terms_for(place, firsts, weights))
-            left_gain, right_gain, allowed = self._score_sides(entry)
+            left_gain, right_gain, allowed = self._score_sides(self.monotonic.direction(entry))
             scores = where(allowed & is_cut_after(ranks, i, first, end), left_gain + right_gain, NO_SCORE)
             store(self.scores, i, scores)
             top = higher(top, scores)
         return highest(top)
+
+    @inline
+    def _clear_lefts(self) -> None:
+        for place in range(self.n_sums):
+            store(self.lefts, LANES * place, splat(0.0))
+
+    @inline
+    def _add_to_lefts(self, output: int, firsts: Vector, weights: Vector) -> None:
+        """Give each lane's side one row, from its pair."""
+        lefts = self.lefts
+        if output == 0:
+            store(lefts, 0, load(lefts, 0) + weights)
+        for place in range(self.starts[output], self.starts[output + 1]):
+            store(lefts, LANES * place, load(lefts, LANES * place) + self.terms_for(place, firsts, weights))
+
+    @kernel
+    def scan_lanes(self, n_lanes: int) -> None:
+        """The score is the same from either side, so `lefts` take the right one, from the last row."""
+        node, words, mask = self.node, self.lanes.in_hand(), self.lanes.position_mask
+        tops, left_sizes = splat(NO_SCORE), splat(0.0)
+        self._clear_lefts()
+        for i in range(node.size - 1, node.min_rows - 1, -1):
+            for output in range(self.targets.n_outputs):
+                firsts, weights = lane_pairs(self.pairs_of(output), words + LANES * i, mask)
+                self._add_to_lefts(output, firsts, weights)
+            if i > node.size - node.min_rows:
+                continue
+            left_gain, right_gain, allowed = self._score_sides(0)
+            allowed = allowed & (load(words, LANES * i) ^ load(words, LANES * (i - 1)) | mask != mask)
+            scores = where(allowed, left_gain + right_gain, NO_SCORE)
+            tops, left_sizes = self.best.keep_lowest(scores, splat(float(i)), tops, left_sizes)
+        store(self.lanes.tops, 0, tops)
+        store(self.lanes.left_sizes, 0, left_sizes)
+
+    @kernel
+    def score_lane_sides(self, n_lanes: int) -> None:
+        sides = self.lanes.in_hand()
+        self._clear_lefts()
+        for output in range(self.targets.n_outputs):
+            pairs = self.pairs_of(output)
+            for i in range(self.node.size):
+                self.add_where(output, load(sides, LANES * i) == 0, pairs[2 * i], pairs[2 * i + 1])
+        left_gain, right_gain, allowed = self._score_sides(0)
+        store(self.lanes.tops, 0, where(allowed, left_gain + right_gain, NO_SCORE))
+
+    @inline
+    def _add_term_where(self, place: int, is_left: Vector, term: float) -> None:
+        store(self.lefts, LANES * place, load(self.lefts, LANES * place) + where(is_left, splat(term), 0.0))
 
     @helper
     def _sum_left(self, keys: Pointer, cut: int) -> None:
@@ -154,7 +212,7 @@ class Divergences(BucketSearch):
     @helper
     def score_one_cut(self, entry: Record, keys: Pointer, room: Pointer) -> float:
         self._sum_left(keys, entry.low)
-        left_gain, right_gain, allowed = self._score_sides(entry)
+        left_gain, right_gain, allowed = self._score_sides(self.monotonic.direction(entry))
         return highest(where(allowed, left_gain + right_gain, NO_SCORE))
 
     @helper
@@ -167,8 +225,7 @@ class Divergences(BucketSearch):
         counts, sums = area + width, area + 2 * width
         for i in range(0, (self.n_sums + 2) * width, LANES):
             store(area, i, splat(0.0))
-        for place in range(self.n_sums):
-            store(self.lefts, LANES * place, splat(0.0))
+        self._clear_lefts()
         self.sum_buckets(keys, entry, area)
         min_rows = self.count_rows(keys, entry, counts)
         left_rows, top = splat(0.0), splat(NO_SCORE)
@@ -178,7 +235,7 @@ class Divergences(BucketSearch):
                 store(sums, place * width + i, self._extend(place, load(sums, place * width + i)))
             left_rows = running_sum(load(counts, i), left_rows)
             store(counts, i, left_rows)
-            left_gain, right_gain, allowed = self._score_sides(entry)
+            left_gain, right_gain, allowed = self._score_sides(self.monotonic.direction(entry))
             allowed = allowed & (lower(left_rows, node.size - left_rows) >= min_rows)
             scores = where(allowed, left_gain + right_gain, NO_SCORE)
             store(self.scores, i, scores)
@@ -234,7 +291,7 @@ class NumberDivergences(Divergences):
                 return False
         self.centre = self.centres[0]
         self.best.unit = (1.0 / self.scale) ** self.criterion.degree / n_outputs
-        self.best.tolerance = SMOOTH_ROUNDING * impurity
+        self.best.set_impurity(impurity)
         return True
 
     @inline
@@ -299,17 +356,21 @@ class NumberDivergences(Divergences):
         return firsts
 
     @inline
+    def add_where(self, output: int, is_left: Vector, first: float, weight: float) -> None:
+        self._add_term_where(output + 1, is_left, first)
+        if output == 0:
+            self._add_term_where(0, is_left, weight)
+
+    @inline
     def sum_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> None:
-        width, origin, shift, pairs = bucket_count(entry), bucket_origin(entry), entry.shift, self.pairs
-        for i in range(self.node.size):
-            bucket = area + ((keys[i] - origin) >> shift)
-            bucket[0] += self.losses[i]
-            bucket[2 * width] += pairs[2 * i + 1]
-            bucket[3 * width] += pairs[2 * i]
-        for output in range(1, self.targets.n_outputs):
-            sums, pairs = area + (3 + output) * width, self.pairs_of(output)
-            for i in range(self.node.size):
-                sums[(keys[i] - origin) >> shift] += pairs[2 * i]
+        size, width, origin, shift = self.node.size, bucket_count(entry), bucket_origin(entry), entry.shift
+        following = buckets_of(keys, 0, size, origin, shift)
+        for i in range(0, size, LANES):
+            buckets, following = following, buckets_of(keys, i + LANES, size, origin, shift)
+            add_at(area, buckets, self.losses + i, 1)
+            add_at(area + 2 * width, buckets, self.pairs + (2 * i + 1), 2)
+            for output in range(self.targets.n_outputs):
+                add_at(area + (3 + output) * width, buckets, self.pairs_of(output) + 2 * i, 2)
 
 
 class ClassDivergences(Divergences):
@@ -347,7 +408,7 @@ class ClassDivergences(Divergences):
         for output in range(n_outputs):
             impurity += self._find_losses(self.starts[output], self.starts[output + 1])
         self.best.unit = 1.0 / n_outputs
-        self.best.tolerance = SMOOTH_ROUNDING * impurity
+        self.best.set_impurity(impurity)
         return True
 
     @inline
@@ -392,13 +453,22 @@ class ClassDivergences(Divergences):
         return where(firsts == place, weights, 0.0)
 
     @inline
+    def add_where(self, output: int, is_left: Vector, first: float, weight: float) -> None:
+        self._add_term_where(int(first), is_left, weight)
+        if output == 0:
+            self._add_term_where(0, is_left, weight)
+
+    @inline
     def sum_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> None:
         width, origin, shift = bucket_count(entry), bucket_origin(entry), entry.shift
         sums = area + 2 * width
         for output in range(self.targets.n_outputs):
             pairs = self.pairs_of(output)
-            for i in range(self.node.size):
-                sums[int(pairs[2 * i]) * width + ((keys[i] - origin) >> shift)] += pairs[2 * i + 1]
+            for i in range(0, self.node.size, LANES):
+                places = truncated(load_pairs(pairs, i)[0]) * width + buckets_of(
+                    keys, i, self.node.size, origin, shift
+                )
+                add_at(sums, places, pairs + (2 * i + 1), 2)
         for i in range(0, width, LANES):
             weights = losses = splat(0.0)
             for place in range(1, self.n_sums):

@@ -227,9 +227,9 @@ class SquaresLevelSets(Struct):
                 return self.otherwise(slot)
         squares.sum_buckets(keys, low, 0, (n_levels + LANES - 1) & -LANES, self.quads)
         for i in range(0, n_levels, LANES):
-            sums, weights, _, _ = load_quads(self.quads, i)
-            store(self.sums, i, sums)
-            store(self.weights, i, weights)
+            gains, gains_weight, losses, losses_weight = load_quads(self.quads, i)
+            store(self.sums, i, gains + losses)
+            store(self.weights, i, gains_weight + losses_weight)
         top, limit = squares.best_by_mean(self.sums, self.weights, self.means, n_levels)
         if top == NO_SCORE:
             return self.otherwise(slot)

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline
-from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import higher, lower
 from fastforest.kernels.search.state import Node, Search, Shared
@@ -27,9 +27,8 @@ class Monotonic(Struct):
         directions = shared.directions if is_on else np.zeros(0, np.int8)
         return cls(node=shared.node, is_on=is_on, directions=directions, bounds=bounds)
 
-    def search_of(self, struct: Any) -> Search:
-        """The links of a search that keeps to these constraints."""
-        search = Search(struct.prepare, struct.search_slots)
+    def constrain(self, search: Search, struct: Any) -> Search:
+        """Add the link by which a search's struct passes these constraints down."""
         return (
             search._replace(bound_children=struct.bound_children, bounds=self.bounds)
             if self.is_on
@@ -37,8 +36,9 @@ class Monotonic(Struct):
         )
 
     @inline
-    def direction(self, column: int) -> int:
-        return self.directions[column] if self.is_on else 0
+    def direction(self, entry: Record) -> int:
+        """A slot's constraint. One that parts missing values from present ones has none."""
+        return self.directions[entry.column] if self.is_on and entry.threshold != np.inf else 0
 
     @inline
     def allows(self, direction: int, left: Any, right: Any) -> Any:
@@ -56,7 +56,8 @@ class Monotonic(Struct):
         left[0] = right[0] = own[0]
         left[1] = right[1] = own[1]
         middle = lower(higher(0.5 * left_value + 0.5 * right_value, own[0]), own[1])
-        if self.directions[column] > 0:
+        direction = self.directions[column] if column >= 0 else 0
+        if direction > 0:
             left[1] = right[0] = middle
-        elif self.directions[column] < 0:
+        elif direction < 0:
             left[0] = right[1] = middle

@@ -10,11 +10,24 @@ from typing import Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.gathers import load_pairs, store_pairs
+from fastforest.kernels.jit.lanes import (
+    HALF,
+    add_at,
+    add_by_label,
+    half_lane_pairs,
+    load_half,
+    look_up,
+    splat_half,
+    truncated,
+)
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import scratch, variable
 from fastforest.kernels.jit.vectors import (
     LANES,
     Vector,
+    any_bits,
+    bit_length,
     count_from,
     first_true,
     higher,
@@ -24,115 +37,206 @@ from fastforest.kernels.jit.vectors import (
     running_sum,
     splat,
     store,
+    total,
     where,
+    widen,
 )
-from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin, is_cut_after
+from fastforest.kernels.search.buckets import (
+    BLOCK_ROWS,
+    BucketSearch,
+    bucket_count,
+    bucket_origin,
+    is_cut_after,
+)
 from fastforest.kernels.search.grids import grid_for, on_grid
-from fastforest.kernels.search.squares import Squares, survey
-from fastforest.kernels.search.state import EPSILON, NO_SCORE, Shared
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, Search, Shared
 
 _TIE_ROUNDINGS = 4
-
-
-@inline
-def _clear_copies(sums: Pointer, n_classes: int) -> None:
-    """Each class has four copies of (left, right). Rows take turns among them, so none waits for the last."""
-    for label in range(n_classes):
-        store(sums, 8 * label, splat(0.0))
-
-
-@inline
-def _join_copies(sums: Pointer, label: int) -> float:
-    """A class's weight on the left."""
-    return (sums[8 * label] + sums[8 * label + 2]) + (sums[8 * label + 4] + sums[8 * label + 6])
+_MASKED_CLASSES = 63  # Up to here, the classes in a node are the bits of one integer.
+_STEP = 3 * HALF  # What the first pass over some lanes keeps for each row.
 
 
 class Multiclass(BucketSearch):
-    """Its sums are the weights of the node's classes. A node with only two goes to `two_classes`."""
+    """Its sums are the weights of the node's classes. A node with only two goes to the search for two.
 
-    two_classes: Squares
-    search_two_classes: Callable[[int], None]
-    labels: Pointer  # For each position, its class among those in the node, and its weight.
+    Where rows add to few sums, each lane has a copy of them, so that no row waits for the last.
+    """
+
+    prepare_two: Callable[[], bool]
+    search_two: Callable[[int], None]
+    score_lanes_of_two: Callable[[int], None]
+    n_classes: int
+    labels: Pointer  # For each position, its class among those in the node, and its weight; then zeros.
     weights: Pointer
     numbers: Pointer  # For each class, its number among those in the node.
     totals: Pointer
     right_pairs: Pointer  # These two are for the cut after each sorted row.
     left_weights: Pointer
+    lane_terms: Pointer  # For each position of a small node, its weight and that of the other classes.
+    lane_steps: Pointer
     impurity: float = variable()  # The node's pairs over its weight.
-
-    sort_rows = 256  # Buckets of many classes cost more and prune less.
+    sort_rows: int = 256  # Buckets of many classes cost more and prune less.
 
     @classmethod
-    def allocate(cls, shared: Shared, two_classes: Squares) -> Self:
+    def allocate(cls, shared: Shared, two_classes: Search) -> Self:
         n_rows, n_classes = shared.bag.half, shared.targets.n_sums
         return cls(
             **cls.common_fields(shared),
-            two_classes=two_classes,
-            search_two_classes=two_classes.search_slots,
+            prepare_two=two_classes.prepare,
+            search_two=two_classes.search_slots,
+            score_lanes_of_two=two_classes.score_lanes,
+            n_classes=n_classes,
             labels=scratch(n_rows, np.int32),
             weights=scratch(n_rows),
             numbers=scratch(n_classes, np.int32),
-            totals=scratch(n_classes + 1),  # One past the last is written before it is known to be empty.
+            totals=scratch(n_classes),
             right_pairs=scratch(n_rows),
             left_weights=scratch(n_rows),
+            lane_terms=scratch(2 * (shared.lanes.most_rows + LANES)),
+            lane_steps=scratch(_STEP * shared.lanes.most_rows),
         )
 
     @kernel
     def prepare(self) -> bool:
-        mean, low, high = survey(self.bag, self.node)
-        if low == high:
-            return False
-        first = self.bag.targets[self.node.start]
-        if self._has_class_between(first + low, first + high):
-            self._number_classes(int(first + low), int(first + high))
-        else:
-            self.two_classes.write_terms(mean, low, high)
+        n_present, weight = self._number_classes()
+        if n_present <= 2:
+            return n_present == 2 and self.prepare_two()
+        self.n_sums = n_present
+        self._sum_classes(grid_for(weight))
         return True
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
         if self.node.is_one_sum:
-            self.search_two_classes(n_slots)
+            self.search_two(n_slots)
         else:
             self.search_batch(n_slots)
 
     @inline
-    def _has_class_between(self, low: float, high: float) -> bool:
-        targets, size = self.bag.targets + self.node.start, self.node.size
-        for i in range(0, size, LANES):
-            label = load(targets, i)
-            if first_true((label > low) & (label < high) & (count_from(i) < size)) < LANES:
-                return True
-        return False
+    def _number_classes(self) -> tuple[int, float]:
+        """Fill `numbers` for the node's classes. Returns how many there are, and about the node's weight."""
+        node, numbers, n_present = self.node, self.numbers, 0
+        targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
+        bits, weight = splat(0), splat(0.0)
+        for i in range(0, node.size, LANES):
+            inside = count_from(i) < node.size
+            bits = bits | where(inside, splat(1) << widen(truncated(load(targets, i)) & _MASKED_CLASSES), 0)
+            weight += where(inside, load(weights, i), 0.0)
+        if self.n_classes <= _MASKED_CLASSES:
+            present = any_bits(bits)
+            while present:
+                numbers[bit_length(present & -present) - 1] = n_present
+                present &= present - 1
+                n_present += 1
+            return n_present, total(weight)
+        for i in range(node.size):
+            numbers[int(targets[i])] = -1
+        for i in range(node.size):
+            if numbers[int(targets[i])] < 0:
+                numbers[int(targets[i])] = n_present
+                n_present += 1
+        return n_present, total(weight)
 
     @inline
-    def _number_classes(self, low: int, high: int) -> None:
-        """Number the node's classes, which lie in low..high, and write each row's class and weight."""
-        node, sums = self.node, self.areas
+    def _sum_classes(self, grid: float) -> None:
+        """Write each row's class and weight, and each class's total."""
+        node, copies = self.node, self.areas
         targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
-        grid = grid_for(node.weight)
-        _clear_copies(sums, high - low + 1)
-        for i in range(node.size):
-            label = int(targets[i]) - low
-            weight = on_grid(weights[i], grid)
-            self.labels[i], self.weights[i] = label, weight
-            sums[8 * label + 2 * (i & 3)] += weight
-        n_classes, weight, pairs = 0, 0.0, 0.0
-        for label in range(high - low + 1):
-            own = _join_copies(sums, label)
-            self.numbers[label] = n_classes
-            self.totals[n_classes] = own
+        for label in range(self.n_sums):
+            store(copies, LANES * label, splat(0.0))
+        for i in range(0, node.size, LANES):
+            inside = count_from(i) < node.size
+            labels = look_up(self.numbers, truncated(where(inside, load(targets, i), targets[0])))
+            store(self.labels, i, labels)
+            store(self.weights, i, where(inside, on_grid(load(weights, i), grid), 0.0))
+        for i in range(0, node.size, LANES):
+            add_at(copies, load(self.labels, i) * LANES + count_from(0), self.weights + i, 1)
+        weight = pairs = 0.0
+        for label in range(self.n_sums):
+            self.totals[label] = own = total(load(copies, LANES * label))
             pairs += own * weight
             weight += own
-            n_classes += own > 0
-        for i in range(node.size):
-            self.labels[i] = self.numbers[self.labels[i]]
-        node.weight = weight
-        node.is_one_sum = False
-        self.n_sums = n_classes
+        node.weight, node.is_one_sum = weight, False
         self.impurity = pairs / weight
-        self.best.unit = 2.0
+        self.best.unit, self.best.enough = 2.0, np.inf
         self.best.tolerance = _TIE_ROUNDINGS * EPSILON * self.impurity
+
+    @kernel
+    def scan_lanes(self, n_lanes: int) -> None:
+        node = self.node
+        if node.is_one_sum:
+            self.score_lanes_of_two(n_lanes)
+            return
+        for i in range(0, node.size, LANES):
+            strangers = node.weight - look_up(self.totals, load(self.labels, i))
+            store_pairs(self.lane_terms, i, load(self.weights, i), strangers)
+        for first in range(0, n_lanes, HALF):
+            self._move_lanes_left(self.lanes.in_hand() + first)
+            self._score_lanes_from_right(first)
+
+    @inline
+    def _move_lanes_left(self, words: Pointer) -> None:
+        """For each sorted row, keep the pairs and the weight before it, and its own pairs with later rows."""
+        lefts, mask = self.areas, self.lanes.position_mask
+        for i in range(0, HALF * self.n_sums, LANES):
+            store(lefts, i, splat(0.0))
+        pairs = left_weight = splat_half(0.0)
+        for i in range(self.node.size):
+            weight, strangers = half_lane_pairs(self.lane_terms, words + LANES * i, mask)
+            others = left_weight - add_by_label(lefts, self.labels, words + LANES * i, mask, weight)
+            store(self.lane_steps, _STEP * i, pairs)
+            store(self.lane_steps, _STEP * i + HALF, left_weight)
+            store(self.lane_steps, _STEP * i + 2 * HALF, weight * (strangers - others))
+            pairs, left_weight = pairs + weight * others, left_weight + weight
+
+    @inline
+    def _score_lanes_from_right(self, first: int) -> None:
+        """The right side's pairs are summed from the right, so that nothing cancels."""
+        node, lanes, mask = self.node, self.lanes, self.lanes.position_mask
+        words, left_size, tops = lanes.in_hand() + first, splat_half(float(node.size)), splat_half(NO_SCORE)
+        right_pairs = left_sizes = splat_half(0.0)
+        for i in range(node.size - 1, node.min_rows - 1, -1):
+            step = self.lane_steps + _STEP * i
+            right_pairs, left_size = right_pairs + load_half(step, 2 * HALF), left_size - 1.0
+            if i > node.size - node.min_rows:
+                continue
+            left_weight = load_half(step, HALF)
+            allowed = lower(left_weight, node.weight - left_weight) >= node.min_weight
+            allowed = allowed & (
+                load_half(words, LANES * i) ^ load_half(words, LANES * (i - 1)) | mask != mask
+            )
+            scores = where(allowed, self._score(load_half(step, 0), left_weight, right_pairs), NO_SCORE)
+            tops, left_sizes = self.best.keep_lowest(scores, left_size, tops, left_sizes)
+        store(lanes.tops, first, tops)
+        store(lanes.left_sizes, first, left_sizes)
+
+    @kernel
+    def score_lane_sides(self, n_lanes: int) -> None:
+        node, sides, lefts = self.node, self.lanes.in_hand(), self.areas
+        if node.is_one_sum:
+            self.score_lanes_of_two(n_lanes)
+            return
+        for label in range(self.n_sums):
+            store(lefts, LANES * label, splat(0.0))
+        label = self.labels[0]
+        for i in range(node.size):
+            at, label = LANES * label, self.labels[i + 1]
+            store(lefts, at, load(lefts, at) + where(load(sides, LANES * i) > 0, 0.0, splat(self.weights[i])))
+        store(self.lanes.tops, 0, self._score_lefts(lefts))
+
+    @inline
+    def _score_lefts(self, lefts: Pointer) -> Vector:
+        """Score LANES cuts, given a vector of each class's weight on their left."""
+        left_weight = right_weight = left_pairs = right_pairs = splat(0.0)
+        for label in range(self.n_sums):
+            left = load(lefts, LANES * label)
+            right = self.totals[label] - left
+            left_pairs += left * left_weight
+            right_pairs += right * right_weight
+            left_weight += left
+            right_weight += right
+        is_allowed = lower(left_weight, right_weight) >= self.node.min_weight
+        return where(is_allowed, self._score(left_pairs, left_weight, right_pairs), NO_SCORE)
 
     @inline
     def _score(self, left_pairs: Vector, left_weight: Vector, right_pairs: Vector) -> Vector:
@@ -181,20 +285,66 @@ class Multiclass(BucketSearch):
 
     @helper
     def score_one_cut(self, entry: Record, keys: Pointer, sums: Pointer) -> float:
-        node, low = self.node, entry.low
-        _clear_copies(sums, self.n_sums)
-        for i in range(node.size):
-            (sums + (2 * (i & 3) - low))[8 * self.labels[i] + keys[i]] += self.weights[i]
-        left_weight = right_weight = left_pairs = right_pairs = 0.0
+        size, copies = self.node.size, 2 * count_from(0) - entry.low
+        for i in range(0, 2 * LANES * self.n_sums, LANES):
+            store(sums, i, splat(0.0))
+        for block in range(0, size, BLOCK_ROWS):
+            for i in range(block, lower(size, block + BLOCK_ROWS), LANES):
+                store(self.places, i - block, load(self.labels, i) * (2 * LANES) + copies + load(keys, i))
+            self._add_block(sums, block)
         for label in range(self.n_sums):
-            left = _join_copies(sums, label)
-            right = self.totals[label] - left
-            left_pairs += left * left_weight
-            right_pairs += right * right_weight
-            left_weight += left
-            right_weight += right
-        is_allowed = lower(left_weight, right_weight) >= node.min_weight
-        return where(is_allowed, self._score(left_pairs, left_weight, right_pairs), NO_SCORE)
+            store(sums, LANES * label, splat(total(load_pairs(sums, LANES * label)[0])))
+        return highest(self._score_lefts(sums))
+
+    @inline
+    def _add_block(self, sums: Pointer, block: int) -> None:
+        """Add the weights of the rows from `block` on to the sums at their `places`."""
+        n_rows = lower(self.node.size - block, BLOCK_ROWS)
+        store(self.places, n_rows, splat(np.int32(0)))
+        for i in range(0, n_rows, LANES):
+            add_at(sums, self.places + i, self.weights + (block + i), 1)
+
+    @inline
+    def _sum_buckets(self, keys: Pointer, entry: Record, width: int, sums: Pointer) -> None:
+        """Many rows often have the lowest key, so its bucket has a copy for each lane, after the others."""
+        size, origin, shift, end = self.node.size, bucket_origin(entry), entry.shift, self.n_sums * width
+        for i in range(0, end + LANES * self.n_sums, LANES):
+            store(sums, i, splat(0.0))
+        for block in range(0, size, BLOCK_ROWS):
+            for i in range(block, lower(size, block + BLOCK_ROWS), LANES):
+                labels, buckets = load(self.labels, i), (load(keys, i) - origin) >> shift
+                store(
+                    self.places,
+                    i - block,
+                    where(buckets > 0, labels * width + buckets, labels * LANES + count_from(end)),
+                )
+            self._add_block(sums, block)
+        for label in range(self.n_sums):
+            sums[label * width] = total(load(sums, end + LANES * label))
+
+    @inline
+    def tighten_bounds(self, area: Pointer, width: int, bar: float) -> None:
+        """A score is also W / (2 L R) times the sum of each class's squared excess on the left.
+
+        Inside a bucket, an excess is highest if the class's rows come first, and lowest if they come last.
+        """
+        weight, sums = self.node.weight, area + 2 * width
+        for i in range(0, width, LANES):
+            if first_true(load(area, i) > bar) == LANES:
+                continue
+            start_weight = end_weight = squares = splat(0.0)
+            for label in range(self.n_sums):
+                end_weight += load(sums, label * width + i)
+                start_weight += load(sums, label * width + i - 1)
+            for label in range(self.n_sums):
+                end, start = load(sums, label * width + i), load(sums, label * width + i - 1)
+                own, share = end - start, self.totals[label] / weight
+                excess = higher(end - (start_weight + own) * share, (end_weight - own) * share - start)
+                excess += 4.0 * EPSILON * weight
+                squares += excess * excess
+            edge = lower(start_weight, weight - end_weight) + 1.0
+            bounds = squares * (0.500001 * weight) / (edge * (weight - edge))
+            store(area, i, where(load(area, i) > bar, lower(bounds, load(area, i)), NO_SCORE))
 
     @helper
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
@@ -202,12 +352,11 @@ class Multiclass(BucketSearch):
 
         So no cut inside a bucket does better than leaving that bucket's rows out of both sides.
         """
-        node, width, origin, shift = self.node, bucket_count(entry), bucket_origin(entry), entry.shift
+        node, width, shift = self.node, bucket_count(entry), entry.shift
         counts, sums = area + width, area + 2 * width
-        for i in range(0, (self.n_sums + 1) * width, LANES):
+        for i in range(0, width, LANES):
             store(counts, i, splat(0.0))
-        for i in range(node.size):
-            sums[self.labels[i] * width + ((keys[i] - origin) >> shift)] += self.weights[i]
+        self._sum_buckets(keys, entry, width, sums)
         min_rows = self.count_rows(keys, entry, counts)
         left_rows, top = splat(0.0), splat(NO_SCORE)
         for i in range(0, width, LANES):

@@ -6,14 +6,24 @@ A cut scores S² W / (L R), where S sums the left side's weighted residuals, and
 import math
 from typing import Self
 
+import numpy as np
+
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.gathers import (
-    add_pair_to_quad,
     gather_pairs,
+    load_pairs,
     load_quads,
     pairs_where,
     store_pairs,
     unzip_pairs,
+)
+from fastforest.kernels.jit.lanes import (
+    HALF,
+    add_pairs_at,
+    first_half_places,
+    half_lane_pairs,
+    load_half,
+    splat_half,
 )
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import scratch, variable
@@ -32,9 +42,15 @@ from fastforest.kernels.jit.vectors import (
     total,
     where,
 )
-from fastforest.kernels.search.buckets import BucketSearch, bucket_count, bucket_origin, is_cut_after
+from fastforest.kernels.search.buckets import (
+    BLOCK_ROWS,
+    BucketSearch,
+    bucket_count,
+    bucket_origin,
+    is_cut_after,
+)
 from fastforest.kernels.search.grids import centre_on_grid, grid_for, on_grid, scale_for, term_grids
-from fastforest.kernels.search.state import EPSILON, NO_SCORE, SMOOTH_ROUNDING, Bag, Node, Shared
+from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, Node, Shared
 
 _COPIED_BUCKETS = 128  # Four copies of more would leave the first-level cache.
 
@@ -43,14 +59,14 @@ _COPIED_BUCKETS = 128  # Four copies of more would leave the first-level cache.
 def survey(bag: Bag, node: Node) -> tuple[float, float, float]:
     """Set the node's weight. Returns its targets' mean, lowest and highest, each less the first target."""
     targets, weights = bag.targets + node.start, bag.weights + node.start
-    weight_sum = moment = low = high = splat(0.0)
-    for i in range(0, node.size, LANES):
-        inside = count_from(i) < node.size
-        weight = where(inside, load(weights, i), 0.0)
-        offset = where(inside, load(targets, i) - targets[0], 0.0)
+    weight_sum = moment = low = high = splat_half(0.0)
+    ahead = float(node.size) - first_half_places()
+    for i in range(0, node.size, HALF):
+        weight = where(ahead > 0.0, load_half(weights, i), 0.0)
+        offset = where(ahead > 0.0, load_half(targets, i) - targets[0], 0.0)
         weight_sum += weight
         moment += weight * offset
-        low, high = lower(low, offset), higher(high, offset)
+        low, high, ahead = lower(low, offset), higher(high, offset), ahead - HALF
     node.weight = total(weight_sum)
     return total(moment) / node.weight, lowest(low), highest(high)
 
@@ -65,7 +81,9 @@ class Squares(BucketSearch):
     """Its two sums are those of the terms and of the weights."""
 
     terms: Pointer  # For each position the pair (weight x residual, weight); zeros to the end of the vector.
+    signs: Pointer  # For each position, where its pair goes in a bucket's four sums.
     sums_per_output: float  # 2 for Gini, which counts both classes.
+    signed: int = variable()  # The serial of the node that `signs` describe.
     total: float = variable()  # What rounding has left of the residuals' sum, and of their mean.
     mean: float = variable()
     lowest: float = variable()  # The extreme residuals.
@@ -74,8 +92,8 @@ class Squares(BucketSearch):
 
     @classmethod
     def allocate(cls, shared: Shared, sums_per_output: int) -> Self:
-        terms = scratch(2 * shared.bag.half)
-        return cls(**cls.common_fields(shared), terms=terms, sums_per_output=sums_per_output)
+        terms, signs = scratch(2 * shared.bag.half), scratch(shared.bag.half, np.int32)
+        return cls(**cls.common_fields(shared), terms=terms, signs=signs, sums_per_output=sums_per_output)
 
     @kernel
     def prepare(self) -> bool:
@@ -93,11 +111,13 @@ class Squares(BucketSearch):
         scale, centre, weight_grid = scale_for(high - low), targets[0] + mean, grid_for(node.weight)
         residual_grid, grid = term_grids(targets, weights, node.size, node.weight, centre, scale)
         centre = centre_on_grid(centre, scale, grid)
-        weight_sum = term_sum = squares = splat(0.0)
-        for i in range(0, node.size, LANES):
-            inside = count_from(i) < node.size
-            weight = where(inside, load(weights, i), 0.0)
-            residual = where(inside, on_grid((load(targets, i) - centre) * scale, residual_grid), 0.0)
+        weight_sum = term_sum = squares = zeros = splat_half(0.0)
+        ahead = float(node.size) - first_half_places()
+        store_pairs(self.terms, (node.size - 1) & -LANES | HALF, zeros, zeros)
+        for i in range(0, node.size, HALF):
+            inside, ahead = ahead > 0.0, ahead - HALF
+            weight = where(inside, load_half(weights, i), 0.0)
+            residual = where(inside, on_grid((load_half(targets, i) - centre) * scale, residual_grid), 0.0)
             term = on_grid(weight * residual, grid)
             weight = on_grid(weight, weight_grid)
             store_pairs(self.terms, i, term, weight)
@@ -114,7 +134,46 @@ class Squares(BucketSearch):
         self.highest = (high + offset) * scale + rounding
         self.best_set_score = NO_SCORE
         self.best.unit = self.sums_per_output / scale / scale
-        self.best.tolerance = SMOOTH_ROUNDING * total(squares)
+        self.best.set_impurity(total(squares))
+
+    @kernel
+    def scan_lanes(self, n_lanes: int) -> None:
+        """The score is the same from either side, so the right one grows, from the last row."""
+        node, lanes, mask = self.node, self.lanes, self.lanes.position_mask
+        for first in range(0, n_lanes, HALF):
+            words, left_size = lanes.in_hand() + first, splat_half(float(node.size))
+            right_sum = right_weight = left_sizes = splat_half(0.0)
+            tops = splat_half(NO_SCORE)
+            for i in range(node.size - 1, node.min_rows - 1, -1):
+                terms, weights = half_lane_pairs(self.terms, words + LANES * i, mask)
+                right_sum, right_weight, left_size = (
+                    right_sum + terms,
+                    right_weight + weights,
+                    left_size - 1.0,
+                )
+                if i > node.size - node.min_rows:
+                    continue
+                allowed = load_half(words, LANES * i) ^ load_half(words, LANES * (i - 1)) | mask != mask
+                if node.min_weight > 1.0:
+                    allowed = allowed & (lower(right_weight, node.weight - right_weight) >= node.min_weight)
+                scores = where(
+                    allowed, split_score(right_sum, right_weight, node.weight, self.mean), NO_SCORE
+                )
+                tops, left_sizes = self.best.keep_lowest(scores, left_size, tops, left_sizes)
+            store(lanes.tops, first, tops)
+            store(lanes.left_sizes, first, left_sizes)
+
+    @kernel
+    def score_lane_sides(self, n_lanes: int) -> None:
+        node, sides = self.node, self.lanes.in_hand()
+        right_sum = right_weight = splat(0.0)
+        for i in range(node.size):
+            is_right = load(sides, LANES * i) > 0
+            right_sum += where(is_right, splat(self.terms[2 * i]), 0.0)
+            right_weight += where(is_right, splat(self.terms[2 * i + 1]), 0.0)
+        allowed = lower(right_weight, node.weight - right_weight) >= node.min_weight
+        scores = split_score(right_sum, right_weight, node.weight, self.mean)
+        store(self.lanes.tops, 0, where(allowed, scores, NO_SCORE))
 
     @inline
     def scan_sorted(self, entry: Record, order: Pointer, ranks: Pointer, first: int, end: int) -> float:
@@ -143,14 +202,24 @@ class Squares(BucketSearch):
 
     @inline
     def sum_buckets(self, keys: Pointer, origin: int, shift: int, width: int, quads: Pointer) -> None:
-        """Each bucket's term sum, weight, sum of positive terms, and rows. It takes 16 x `width` numbers."""
-        size = self.node.size
+        """Each bucket's sums of its positive pairs, and of the others. It takes 16 x `width` numbers."""
+        size, signs, places = self.node.size, self.signs, self.places
+        if self.signed != self.node.serial:
+            self.signed = self.node.serial
+            for i in range(0, size, LANES):
+                store(signs, i, where(load_pairs(self.terms, i)[0] > 0.0, 0, splat(np.int32(2))))
         # Where many rows share a bucket, they take turns among four copies, so that none waits for the last.
-        step = 4 * width * ((width <= _COPIED_BUCKETS) & (size >= 4 * width))
+        step = 4 * width * ((width <= _COPIED_BUCKETS) & (size >= 8 * width))
         for i in range(0, 4 * width + 3 * step, LANES):
             store(quads, i, splat(0.0))
-        for i in range(size):
-            add_pair_to_quad(quads + (i & 3) * step, (keys[i] - origin) >> shift, self.terms, i)
+        copies = (count_from(0) & 3) * step
+        for block in range(0, size, BLOCK_ROWS):
+            n_rows = lower(size - block, BLOCK_ROWS)
+            for i in range(block, block + n_rows, LANES):
+                store(places, i - block, (((load(keys, i) - origin) >> shift) << 2) + copies + load(signs, i))
+            store(places, n_rows, splat(np.int32(0)))
+            for i in range(0, n_rows, LANES):
+                add_pairs_at(quads, places + i, self.terms + 2 * (block + i))
         for i in range(0, step, LANES):
             later = load(quads, 2 * step + i) + load(quads, 3 * step + i)
             store(quads, i, load(quads, i) + load(quads, step + i) + later)
@@ -158,23 +227,28 @@ class Squares(BucketSearch):
     @helper
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
         node, width, shift = self.node, bucket_count(entry), entry.shift
-        quads = area + 4 * width
+        counts, quads = area + width, area + 4 * width
+        for i in range(0, width, LANES):
+            store(counts, i, splat(0.0))
+        min_rows = self.count_rows(keys, entry, counts)
         self.sum_buckets(keys, bucket_origin(entry), shift, width, quads)
         left_sum = left_weight = left_rows = splat(0.0)
         top = splat(NO_SCORE)
         for i in range(0, width, LANES):
-            sums, weights, gains, rows = load_quads(quads, i)
+            gains, gains_weight, losses, losses_weight = load_quads(quads, i)
+            sums, weights = gains + losses, gains_weight + losses_weight
             left_sum, left_weight = running_sum(sums, left_sum), running_sum(weights, left_weight)
-            left_rows = running_sum(rows, left_rows)
             allowed = lower(left_weight, node.weight - left_weight) >= node.min_weight
-            allowed = allowed & (lower(left_rows, node.size - left_rows) >= node.min_rows - 0.5)
+            if min_rows:
+                left_rows = running_sum(load(counts, i), left_rows)
+                store(counts, i, left_rows)
+                allowed = allowed & (lower(left_rows, node.size - left_rows) >= min_rows)
             scores = where(allowed, split_score(left_sum, left_weight, node.weight, self.mean), NO_SCORE)
             store(self.scores, i, scores)
             top = higher(top, scores)
             if shift > 0:
                 bound = self._upper_bound(left_sum, left_weight, sums, weights, gains)
-                store(area, i, where(rows > 1.5, bound, NO_SCORE))
-                store(area, width + i, left_rows)
+                store(area, i, where(weights > 1.5, bound, NO_SCORE))
                 store(area, 2 * width + i, left_sum)
                 store(area, 3 * width + i, left_weight)
         return highest(top)
@@ -234,13 +308,11 @@ class Squares(BucketSearch):
     def best_possible(self) -> float:
         """A score that ties with the best of all splits of a tiny node, whatever its columns."""
         size, room = self.node.size, self.scores
-        if size == 2:
-            return NO_SCORE
         sums, weights = unzip_pairs(pairs_where(self.terms, 0, count_from(0) < size))
         store(room, 0, sums)
         store(room, LANES, weights)
         top = self.best_by_mean(room, room + LANES, room + 2 * LANES, size)[0]
-        return top - self.best.margin(top)
+        return where(top > NO_SCORE, top - self.best.margin(top), math.inf)
 
 
 class SparseSquares(Squares):

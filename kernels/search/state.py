@@ -7,6 +7,7 @@ key          A row's rank in one column, or a stand-in that puts missing values 
 slot         One way to order a node's rows: a column's keys. Its cuts lie between distinct keys.
 score        The fall in weighted impurity that a cut gives, in the node's own unit.
 sums         What a criterion adds up over a side's rows: a weight for each class, or a sum for each output.
+lane         One column of a small node, searched beside others in one vector. See `lanes`.
 bucket       A run of 2**shift keys. Cuts between buckets are scored from the buckets' sums.
 upper bound  A score that no cut inside a bucket can pass.
 
@@ -22,19 +23,21 @@ from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import LANES, PADDING, first_true, higher, load
+from fastforest.kernels.jit.vectors import LANES, PADDING, Vector, first_true, higher, load, where
+from fastforest.kernels.search.lanes import Lanes
 from fastforest.kernels.sorting import Sorter
 
 EPSILON = float(np.finfo(np.float64).eps)
 NO_SCORE = -np.inf
-TIE = 2.0**-36  # Scores within this share of one another are tied.
+TIE_BITS = 36
+TIE = 2.0**-TIE_BITS  # Scores within this share of one another are tied.
 # So are those within this share of the node's impurity, where rounding shows in a score only by its square.
 SMOOTH_ROUNDING = 2.0**-60
 
 # The side that missing values take. HEAVIER stands for a node that saw none.
 HEAVIER, LEFT, RIGHT = 0, 1, 2
 
-# How a slot is searched. Tests force each; all give the same best score.
+# How a node is searched. Tests force each, which also turns the lanes off; all give the same best score.
 AUTOMATIC, BY_SORTING, BY_BUCKETS = range(3)
 
 # What filling a column's slots may give in place of their number. Neither uses up a draw.
@@ -73,6 +76,11 @@ class Bag(Struct):
             rows=scratch(2 * half, np.int32), weights=scratch(2 * half), targets=scratch(2 * half), half=half
         )
 
+    @inline
+    def move(self, source: int, target: int) -> None:
+        row, weight, value = self.rows[source], self.weights[source], self.targets[source]
+        self.rows[target], self.weights[target], self.targets[target] = row, weight, value
+
 
 class Node(Struct):
     """The node being searched, and the least that each of its children must hold."""
@@ -80,12 +88,13 @@ class Node(Struct):
     serial: int = variable()  # Counts the nodes of all trees, so that a part can tell when this one is new.
     number: int = variable()
     branch: int = variable()  # 0 for the root; 2 * parent + 1 for a left child, and + 2 for a right one.
+    path: int = variable()  # A hash of the tree's seed and the way from its root. It keys the node's draws.
     start: int = variable()  # It owns bag[start : start + size].
     size: int = variable()
     weight: float = variable()
     is_one_sum: bool = variable()  # Whether `squares` scores it: one output, or two classes.
     min_rows: int = 1
-    min_weight: float = 0.5
+    min_weight: float = variable(0.5)
 
 
 class Slots(Struct):
@@ -94,6 +103,7 @@ class Slots(Struct):
     entries: Pointer
     keys: Pointer
     spare_start: int  # Where a spare slot begins, after the largest batch.
+    count: int = variable()  # Of those that wait to be searched.
     stride: int = variable()  # Keys from one slot to the next in this node: a multiple of 2 * LANES.
 
     @classmethod
@@ -143,6 +153,8 @@ class BestCut(Struct):
     cut: int = variable()  # Keys up to this one go left.
     keys: int = variable()  # Where its keys begin among the slots', and their number.
     n_keys: int = variable()
+    turn: int = variable()  # When its column was drawn.
+    enough: float = variable(np.inf)  # No cut of the node can beat one that scores this.
     unit: float = variable()  # Weighted impurity for each unit of score.
     tolerance: float = variable()  # Scores this close are tied, however small they are.
 
@@ -150,6 +162,20 @@ class BestCut(Struct):
     def margin(self, score: float) -> float:
         """How far another score may be from this one, and tie with it."""
         return self.tolerance + TIE * higher(score, 0.0)
+
+    @inline
+    def set_impurity(self, impurity: float) -> None:
+        """Give the node's weighted impurity, which is the score of a perfect split."""
+        self.tolerance = SMOOTH_ROUNDING * impurity
+        self.enough = impurity - 0.5 * self.margin(impurity)
+
+    @inline
+    def keep_lowest(
+        self, scores: Vector, left_size: Vector, tops: Vector, left_sizes: Vector
+    ) -> tuple[Vector, Vector]:
+        """Update each lane's top score and its cut. Cuts come from the highest down, so a tie replaces it."""
+        is_tied = scores >= tops * (1.0 - TIE) - self.tolerance
+        return higher(tops, scores), where(is_tied, left_size, left_sizes)
 
     @inline
     def may_lose_to(self, top: float, slot: int) -> bool:
@@ -229,12 +255,15 @@ class Shared(NamedTuple):
     slots: Slots
     best: BestCut
     sorter: Sorter
+    lanes: Lanes  # They have no room in a fit that does without them.
     targets: Targets
     is_sparse: bool
+    is_random: bool  # Whether each column has one random cut.
     groups: np.ndarray | None  # Of each row.
     most_levels: int  # In one category, with missing as a level. 0 if the table has no category.
     directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
     has_wide_weights: bool
+    has_whole_weights: bool
     method: int
 
     def fields(self, *names: str) -> dict[str, Any]:
@@ -249,6 +278,12 @@ class Search(NamedTuple):
     search_slots: Callable[[int], None]  # Offers `best` the best cut of the first so many slots.
     add_level_slots: Callable[[int], int] = never_called  # Turns a slot of levels into slots of sets.
     best_possible: Callable[[], float] = never_called  # Of a node of one sum and at most LANES rows.
-    bound_children: Callable[[int], None] = never_called  # Given the best cut's column.
+    bound_children: Callable[[int], None] = (
+        never_called  # Given the best cut's column, or -1 if it has no order.
+    )
     bounds: np.ndarray | None = None  # For each branch, the lowest and highest value that it may predict.
-    squares: Any = None  # The `Squares` that scores the nodes of one sum, if one does.
+    # Before `prepare`, writes the node's targets in the bag anew, as a causal forest does. False for a leaf.
+    relabel: Callable[[], bool] = never_called
+    score_lanes: Callable[[int], None] = never_called  # Finds the best cut of each of so many lanes in hand.
+    lane_rows: int = 0  # The largest and the heaviest node that it takes.
+    lane_weight: float = np.inf

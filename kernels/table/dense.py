@@ -1,6 +1,6 @@
 """Reading a node's keys from a dense table."""
 
-from typing import Any
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import (
     LANES,
-    Vector,
     count_from,
     higher,
     highest,
@@ -33,20 +32,24 @@ class DenseTable(Struct):
 
     fields: Pointer
     by_row: Pointer  # Bytes.
+    row_words: Pointer  # The same as int64.
     row_bytes: int  # 0 for a table on disk, which is kept by column alone.
     n_rows: int
 
     is_sparse = False
 
+    @classmethod
+    def empty(cls) -> Self:
+        """Make a table of no columns, for the parts that a sparse fit has and never reads."""
+        words = np.empty((0, 0), np.int64)
+        return cls(
+            fields=np.empty(0, FIELD), by_row=words.view(np.uint8), row_words=words, row_bytes=0, n_rows=0
+        )
+
     @inline
     def stride(self, size: int) -> int:
         """The room for one slot of a node."""
         return (size + 2 * LANES) & -(2 * LANES)
-
-    @inline
-    def enter(self, rows: Pointer, size: int, draws: Any, n_constant: int) -> int:
-        """Begin a node. Returns how many of the columns of `draws` are known to be constant in it."""
-        return n_constant
 
     @inline
     def read_keys(self, rows: Pointer, size: int, entry: Record, keys: Pointer) -> None:
@@ -60,15 +63,17 @@ class DenseTable(Struct):
         column = pointer_at(field.address, self.n_rows * field.width + 4, _BYTE)
         if field.width == 1:  # With a constant stride, the loop has no multiplications.
             _gather(column, 1, 0, 255, rows, entry, keys)
+        elif field.width == 2:
+            _gather(column, 2, 0, 65535, rows, entry, keys)
         else:
-            _gather(column, field.width, 0, field.mask, rows, entry, keys)
+            _gather(column, 4, 0, -1, rows, entry, keys)
 
     @inline
-    def first_keys(self, rows: Pointer, column: int) -> Vector:
-        """Those of the first LANES rows. The table must be kept by row."""
+    def key(self, row: int, column: int) -> int:
+        """Read one key. The table must be kept by row."""
         field = self.fields[column]
-        words = gather_words(self.by_row + (field.row_bit >> 3), self.row_bytes, rows, 0)
-        return words >> (field.row_bit & 7) & field.mask
+        word = self.row_words[row * (self.row_bytes >> 3) + (field.row_bit >> 6)]
+        return word >> (field.row_bit & 63) & field.mask
 
 
 @inline

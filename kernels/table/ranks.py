@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.lanes import count_up, put_at
 from fastforest.kernels.jit.pointers import Pointer, pointer_at, pointers
-from fastforest.kernels.jit.vectors import bit_length, higher, lower, where
+from fastforest.kernels.jit.prefetch import prefetch
+from fastforest.kernels.jit.vectors import LANES, bit_length, higher, load, lower, where
 
-_ROW_BLOCK = 256  # Rows transposed at a time, so that they stay in the first-level cache.
+_ROW_BLOCK = 256
+_TILE_ROWS = 16  # Transposed at a time, while the next are fetched.
 DIGIT_BITS = 12  # Three passes then sort float32.
 _SIGN = np.int64(-(2**63))
 _GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # In 64 bits. Multiplying by it spreads close values.
@@ -22,9 +25,12 @@ _UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4")
 def copy_columns(X: Any, first: int, columns: Any) -> None:
     """columns[:] = X[:, first : first + len(columns)].T, as float64 and with -0 as 0."""
     (n_rows, width), source, target = X.shape, pointers(X), pointers(columns)
-    for start in range(0, n_rows, _ROW_BLOCK):
+    for start in range(0, n_rows, _TILE_ROWS):
+        for row in range(start + 2 * _TILE_ROWS, start + 3 * _TILE_ROWS):
+            prefetch(source, row * width + first)
+            prefetch(source, row * width + first + len(columns) - 1)
         for column in range(len(columns)):
-            for row in range(start, lower(start + _ROW_BLOCK, n_rows)):
+            for row in range(start, lower(start + _TILE_ROWS, n_rows)):
                 target[column * n_rows + row] = source[row * width + first + column] + 0.0
 
 
@@ -47,12 +53,14 @@ def rank_whole_numbers(column: Any, lookup: Any, ranks: Any, distinct: Any) -> i
             return -1
     for entry in range(low, high + 1):
         table[entry] = 0
-    for row in range(n_rows):
+    for row in range(0, n_rows & -LANES, LANES):
+        count_up(table, load(rank, row))
+    for row in range(n_rows & -LANES, n_rows):
         table[rank[row]] = 1
     count = 0
     for entry in range(low, high + 1):
         pointers(distinct)[count] = entry + origin
-        table[entry], count = count, count + table[entry]
+        table[entry], count = count, count + (table[entry] > 0)
     for row in range(n_rows):
         rank[row] = table[rank[row]]
     return count - 1
@@ -110,6 +118,12 @@ def make_sort_words(column: Any, row_bits: int, words: Any) -> bool:
     return lost & (1 << row_bits) - 1 == 0
 
 
+@inline
+def _digits(words: Any, shift: int, mask: int) -> Any:
+    """One digit of a word, or of a vector of them. The top digit may have fewer bits than the mask."""
+    return (words ^ _SIGN) >> shift & (mask if shift < 2 else lower(mask, (1 << 64 - shift) - 1))
+
+
 @kernel
 def sort_words(row_bits: int, words: Any, spare: Any, counters: Any) -> None:
     """A radix sort by those bits above the row's that vary. `spare` is as long as `words`."""
@@ -121,19 +135,22 @@ def sort_words(row_bits: int, words: Any, spare: Any, counters: Any) -> None:
     first, end = bit_length(varying & -varying) - 1, bit_length(varying)
     n_passes = (end - first + DIGIT_BITS - 1) // DIGIT_BITS if varying else 0
     width = (end - first + n_passes - 1) // higher(n_passes, 1)
-    mask = (1 << width) - 1
+    mask, n_whole = (1 << width) - 1, n_rows & -LANES
     for shift in range(first, first + n_passes * width, higher(width, 1)):
         for digit in range(mask + 2):
             count[digit] = 0
-        for i in range(n_rows):
-            count[((source[i] ^ _SIGN) >> shift & mask) + 1] += 1
+        for i in range(0, n_whole, LANES):
+            count_up(count + 1, _digits(load(source, i), shift, mask))
+        for i in range(n_whole, n_rows):
+            count[_digits(source[i], shift, mask) + 1] += 1
         for digit in range(mask):
             count[digit + 1] += count[digit]
-        for i in range(n_rows):
-            word = source[i]
-            digit = (word ^ _SIGN) >> shift & mask
-            place = count[digit]
-            target[place], count[digit] = word, place + 1
+        for i in range(0, n_whole, LANES):
+            put_at(target, count_up(count, _digits(load(source, i), shift, mask)), source + i, 1)
+        for i in range(n_whole, n_rows):
+            digit = _digits(source[i], shift, mask)
+            target[count[digit]] = source[i]
+            count[digit] += 1
         source, target = target, source
     for i in range(n_rows * (n_passes & 1)):
         target[i] = source[i]

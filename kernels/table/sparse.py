@@ -54,7 +54,7 @@ class NodeColumns(Struct):
 
 
 class SparseTable(Struct):
-    """Stored values as ranks among those of the whole table. Its methods are those of `DenseTable`."""
+    """Stored values as ranks among those of the whole table. It is read as a `DenseTable` is."""
 
     column_starts: Pointer
     column_rows: Pointer
@@ -84,23 +84,13 @@ class SparseTable(Struct):
         return 2 * ((size + 2 * LANES) & -(2 * LANES))
 
     @helper
-    def enter(self, rows: Pointer, size: int, draws: Any, n_constant: int) -> int:
+    def enter(self, rows: Pointer, size: int, max_features: int) -> None:
+        """Get ready to read a node's columns."""
         for i in range(size):
             self.positions[rows[i]] = i
         self.listed.clear()
-        if size * self.row_length <= _LISTED_PER_DRAW * draws.max_features:
+        if size * self.row_length <= _LISTED_PER_DRAW * max_features:
             self._list_values(rows, size)
-        if size * self.row_length >= draws.n_columns - n_constant:
-            return n_constant
-        # Many of the other columns must be all zero here: set aside those that are not, and drop the rest.
-        first_stored = draws.n_columns
-        for i in range(size):
-            for stored in range(self.row_starts[rows[i]], self.row_starts[rows[i] + 1]):
-                place = draws.places[self.row_columns[stored]]
-                if n_constant <= place < first_stored:
-                    first_stored -= 1
-                    draws.swap(place, first_stored)
-        return first_stored
 
     @inline
     def _list_values(self, rows: Pointer, size: int) -> None:

@@ -49,7 +49,7 @@ def test_rows_hold_the_same_ranks_as_columns():
     random = np.random.default_rng(1)
     X = np.column_stack([random.integers(2**bits, size=3000) for bits in random.integers(1, 13, 90)])
     ranks = rank_table(X.astype(np.float32), (), n_jobs=2)
-    bits = np.unpackbits(ranks.by_row[:-1].view(np.uint8), axis=1, bitorder="little")
+    bits = np.unpackbits(ranks.by_row[: len(X)].view(np.uint8), axis=1, bitorder="little")
     for field, expected in zip(ranks.fields, ranks.by_column, strict=True):
         width = int(field["mask"]).bit_length()
         own = bits[:, field["row_bit"] : field["row_bit"] + width]

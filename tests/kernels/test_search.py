@@ -64,7 +64,7 @@ def weights(random, n_rows, seed):
 def tree(random, criterion, **options):
     family = DecisionTreeClassifier if criterion in CLASS_CRITERIA else DecisionTreeRegressor
     limits = [{}, {}, {"min_samples_leaf": 4}, {"min_weight_fraction_leaf": 0.0731}][random.integers(4)]
-    return family(criterion=criterion, random_state=0, **limits, **options)
+    return family(criterion=criterion, random_state=0, categorical_splits="exact", **limits, **options)
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "gini"])
@@ -145,7 +145,9 @@ def test_ordering_many_levels_is_exact_for_one_output_or_two_classes(criterion):
     X, signal = mixed_table(random, 80, 10)
     y, w = targets(random, signal, criterion, n_classes=2), random.uniform(1, 3, 80)
     family = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
-    model = family(criterion=criterion, max_depth=2, categorical_features=[0]).fit(X[:, :1], y, w)
+    model = family(
+        criterion=criterion, max_depth=2, categorical_features=[0], categorical_splits="exact"
+    ).fit(X[:, :1], y, w)
     assert_every_split_is_best(model, X[:, :1], y, w, categories=[0])
 
 
@@ -183,14 +185,18 @@ def test_tiny_nodes_that_stop_drawing_early(criterion, seed):
     assert_every_split_is_best(model, X, y, w, categories=[0, 1, 2])
 
 
-@pytest.mark.parametrize("criterion", ["squared_error", "gini"])
-@pytest.mark.parametrize("max_features", [1, 3, 6, None])
-@pytest.mark.parametrize("seed", range(8))
-def test_tiny_nodes_get_the_splits_of_the_usual_search(criterion, max_features, seed, monkeypatch):
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gini", "entropy"])
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("max_features", [1, 3, 10, None])
+@pytest.mark.parametrize("seed", range(6))
+def test_lanes_and_slots_grow_one_tree(criterion, splitter, max_features, seed, monkeypatch):
     random = np.random.default_rng(900 + seed)
     X = np.column_stack([random.integers(values, size=300) for values in [2, 2, 3, 4, 9, 1000] * 2])
     y, w = targets(random, X[:, 3], criterion), weights(random, len(X), seed)
-    model = tree(random, criterion, max_features=max_features)
+    X = np.where(random.random(X.shape) < 0.1 * (seed % 2), np.nan, X)
+    model = tree(
+        random, criterion, max_features=max_features, splitter=splitter, count_constant_features=seed > 3
+    )
     found = model.fit(X, y, w).tree_
     force_method(monkeypatch, state.BY_SORTING)
     expected = model.fit(X, y, w).tree_
@@ -207,7 +213,9 @@ def test_levels_split_as_well_as_their_means_would(n_levels, n_rows):
     levels = random.integers(n_levels, size=n_rows)
     y = random.normal(size=n_levels)[levels] + random.normal(size=n_rows)
     means = np.bincount(levels, y)[levels] / np.bincount(levels)[levels]
-    by_level = DecisionTreeRegressor(max_depth=3, categorical_features=[0]).fit(levels[:, None], y)
+    by_level = DecisionTreeRegressor(max_depth=3, categorical_features=[0], categorical_splits="exact").fit(
+        levels[:, None], y
+    )
     by_mean = DecisionTreeRegressor(max_depth=3).fit(means[:, None], y)
     np.testing.assert_allclose(by_level.predict(levels[:, None]), by_mean.predict(means[:, None]))
 
@@ -227,3 +235,27 @@ def test_counts_of_words_split_as_well_as_their_dense_table(criterion, n_rows, d
             children = [model.tree_.children_left[node], model.tree_.children_right[node]]
             found = model.tree_.impurity[children] @ model.tree_.n_node_samples[children]
             assert found == pytest.approx(stump.tree_.impurity[1:] @ stump.tree_.n_node_samples[1:])
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_random_combinations_of_options(seed):
+    """Any criterion with any of gaps, a category, weights, leaf limits, two outputs and very few rows."""
+    random = np.random.default_rng(1000 + seed)
+    criterion, n_rows = CRITERIA[seed % len(CRITERIA)], random.choice([2, 3, 5, 12, 30])
+    X, signal = columns(random, n_rows)
+    X = np.column_stack([random.integers(4, size=n_rows), X, random.integers(2, size=n_rows)])
+    X[random.random(X.shape) < random.choice([0, 0.3], X.shape[1])] = np.nan
+    y = np.column_stack([targets(np.random.default_rng(seed), sign * signal, criterion) for sign in (1, -1)])
+    y = y + (criterion == "poisson") * (np.arange(n_rows) == 0)[:, None]
+    y, w = y if random.random() < 0.3 else y[:, 0], weights(random, n_rows, random.integers(4))
+    if w is not None:
+        w[0] = w.max() or 1.0
+    categories = [[], [0], [0, 4]][random.integers(3)]
+    model = tree(random, criterion, categorical_features=categories).fit(X, y, w)
+    assert_every_split_is_best(model, X, y, w, categories)
+
+
+def test_more_classes_than_a_mask_holds():
+    random = np.random.default_rng(1200)
+    X, y = random.normal(size=(90, 2)), random.permutation(90) % 70
+    assert_every_split_is_best(DecisionTreeClassifier(max_depth=3).fit(X, y), X, y)

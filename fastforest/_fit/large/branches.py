@@ -15,7 +15,7 @@ from fastforest._fit.plan import Plan
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._threads import WAKE_SECONDS, as_task, check_wanted, thread_pool
-from fastforest.kernels.growth.grower import restart_size
+from fastforest.kernels.growth.grower import LEAST_DIVIDED
 
 _BRANCHES_A_THREAD = 8  # Enough that the last ones end together.
 
@@ -58,7 +58,7 @@ def split_job(plan: Plan, space: Workspace, growth: Growth, job: Job) -> list[Jo
 
 def grow_in_threads(plan: Plan, spaces: list[Workspace], growth: Growth, root: Branch) -> Tree:
     """There is a workspace for each thread."""
-    most_rows = max(root.size // (_BRANCHES_A_THREAD * len(spaces)), restart_size(plan.ranks.n_columns))
+    most_rows = max(root.size // (_BRANCHES_A_THREAD * len(spaces)), LEAST_DIVIDED)
 
     def run(job: Job, thread: int) -> list[Job]:
         if job.branch.size > most_rows:

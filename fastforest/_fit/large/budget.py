@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._disk import check_disk, scratch_folder
+from fastforest._disk import check_disk, is_in_memory, scratch_folder
 from fastforest._fit.large.stored import RANKING_BYTES, StoredTable
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._memory import LEAST_PLANNED_SHARE, planned_bytes, size_text
 from fastforest._model.bags import Bags
-from fastforest.kernels.growth.grower import restart_size
+from fastforest.kernels.growth.grower import LEAST_DIVIDED
 
 # What growing a tree in memory takes, if each row gets a leaf: its workspace, its nodes and their summary.
 _TREE_BYTES, _ROW_BYTES, _OUTPUT_BYTES = 1 << 20, 400, 40
+_LEVEL_TABLES = 3  # Of levels x sums: as tallied, as shrunk, and of the group in hand.
 _PRUNING_BYTES = 500  # For each row: its nodes unpacked, their sequence, and the folds.
 # For each row of the table, whatever the bag.
 _WEIGHT_BYTES = 48  # Weights, groups or strata: as given, as scaled, and as the units of a bag.
@@ -32,6 +33,7 @@ class Budget:
     table_bytes: int  # What the ranks would take in memory.
     n_rows: int
     row_bytes: int  # To grow a tree in memory, for each row.
+    level_bytes: int  # To search a category: some sums for each level, whatever the node's size.
     least_rows: int  # A smaller node cannot be divided.
     obstacle: str | None  # What keeps the trees from being grown on disk.
 
@@ -63,7 +65,8 @@ class Budget:
             table_bytes=table_bytes,
             n_rows=n_rows,
             row_bytes=row_bytes,
-            least_rows=restart_size(X.shape[1]),
+            level_bytes=8 * _LEVEL_TABLES * _most_levels(training) * (training.task.n_cells + 2),
+            least_rows=LEAST_DIVIDED,
             obstacle=_obstacle(training, settings),
         )
 
@@ -97,11 +100,12 @@ class Budget:
     def share(self, n_threads: int) -> tuple[int, int]:
         """On disk: how many threads can each grow a branch in memory, and the rows of the largest branch."""
         n_threads = max(min(n_threads, self.free // self._branch_bytes(4 * self.least_rows)), 1)
-        each_row = self._branch_bytes(1) - _TREE_BYTES
-        return n_threads, max((self.free // n_threads - _TREE_BYTES) // each_row, self.least_rows)
+        fixed = self._branch_bytes(0)
+        each_row = self._branch_bytes(1) - fixed
+        return n_threads, max((self.free // n_threads - fixed) // each_row, self.least_rows)
 
     def _tree_bytes(self, n_rows: int) -> int:
-        return _TREE_BYTES + n_rows * self.row_bytes
+        return _TREE_BYTES + self.level_bytes + n_rows * self.row_bytes
 
     def _branch_bytes(self, n_rows: int) -> int:
         return self._tree_bytes(n_rows) + n_rows * math.ceil(self.table_bytes / self.n_rows)
@@ -129,7 +133,16 @@ class Budget:
         n_bytes = _bag_rows(bags, self.n_rows) * (_BAG_BYTES + max(top, each_row))
         n_bytes += 0 if is_ranked else self.table_bytes / 2 + RANKING_BYTES * self.n_rows
         cure = "Set TMPDIR to a folder on a larger disk, or lower max_samples."
-        check_disk(scratch_folder(), n_bytes, "growing trees on disk", cure)
+        if is_in_memory(folder := scratch_folder()):
+            raise OSError(
+                f"memory_limit cannot be kept: scratch files would go to {folder}, which is held in memory. "
+                "Set TMPDIR to a folder on a disk, or raise memory_limit."
+            )
+        check_disk(folder, n_bytes, "growing trees on disk", cure)
+
+
+def _most_levels(training: Training) -> int:
+    return min(max(map(len, training.schema.unordered.values()), default=0), training.n_rows)
 
 
 def _bag_rows(bags: Bags | None, n_rows: int) -> float:

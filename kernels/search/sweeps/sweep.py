@@ -40,7 +40,7 @@ class Sweep(Struct):
             scores=scratch(shared.bag.half),
             right_values=scratch(shared.bag.half),
         )
-        return sweep.monotonic.search_of(sweep)
+        return sweep.monotonic.constrain(Search(sweep.prepare, sweep.search_slots), sweep)
 
     @kernel
     def prepare(self) -> bool:
@@ -65,7 +65,7 @@ class Sweep(Struct):
         best = self.best
         for slot in range(n_slots):
             entry, count = self.slots.entries[slot], self._sort(slot)
-            direction = self.monotonic.direction(entry.column)
+            direction = self.monotonic.direction(entry)
             self._score_right_sides(count, direction)
             top = self._add_left_sides(count, direction)
             if best.may_lose_to(top, slot):

@@ -1,5 +1,6 @@
 """One seed gives one tree: in one thread, in several, or on disk."""
 
+import os
 import signal
 import threading
 import tracemalloc
@@ -107,7 +108,7 @@ def test_what_cannot_go_to_disk_is_refused_unless_it_fits(reason, splices):
 
 @pytest.mark.parametrize("parameters", [{"n_jobs": 3}, {"memory_limit": TINY}])
 def test_a_tree_that_lists_too_many_levels_is_grown_again(parameters, splices, monkeypatch):
-    model, table = ff.DecisionTreeRegressor(), X["town", "narrow"]
+    model, table = ff.DecisionTreeRegressor(categorical_splits="exact"), X["town", "narrow"]
     plain = fitted(model, table, TABLE["amount"])
     monkeypatch.setattr(categories, "_LEVELS_PER_ROW", 0)
     assert_same_fit(fitted(model, table, TABLE["amount"], **parameters), plain)
@@ -193,3 +194,18 @@ def test_ctrl_c_does_not_wait_for_a_node(n_trees, parameters, splices, monkeypat
         if thread.name.startswith("ThreadPoolExecutor"):
             thread.join()
     assert len(searches) <= 3 and not hasattr(forest, "n_estimators_")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_sums_of_many_levels_and_classes_count_toward_the_limit():
+    rows = np.arange(40_000)
+    stump = ff.DecisionTreeClassifier(max_depth=1, categorical_features=[0], memory_limit="100MB")
+    with pytest.raises(ValueError, match="memory_limit is 100 MB, but this fit takes about"):
+        stump.fit(rows[:, None] % 20_000, rows % 1000)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="It needs a folder in memory.")
+def test_scratch_files_are_not_put_in_memory(monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", "/dev/shm")
+    with pytest.raises(OSError, match="/dev/shm, which is held in memory"):
+        fitted(ff.DecisionTreeRegressor(), X, TABLE["amount"], memory_limit=TINY)

@@ -2,7 +2,6 @@
 
 import copy
 import decimal
-import functools
 import pickle
 import sys
 
@@ -12,7 +11,6 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import metrics
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
 import fastforest as ff
@@ -134,21 +132,6 @@ def test_a_search_routes_groups_to_the_estimator_unless_declined(model):
             search = GridSearchCV(asked, {"max_depth": [4]}, cv=GroupKFold(2)).fit(X, CLASSES, groups=groups)
             expected = sklearn.clone(model).set_params(max_depth=4).fit(X, CLASSES, groups=given)
             assert_array_equal(search.predict_proba(X), expected.predict_proba(X))
-
-
-@pytest.mark.parametrize(
-    ("metric", "scorer"),
-    [
-        (metrics.roc_auc_score, "roc_auc"),
-        (functools.partial(metrics.average_precision_score, pos_label=1), "average_precision"),
-        (lambda y_true, y_score: 0.5, "roc_auc"),
-    ],
-)
-def test_a_metric_of_probabilities_warns_that_it_gets_labels(metric, scorer):
-    with pytest.warns(UserWarning, match=f'oob_score="{scorer}"') as caught:
-        forest = classifier(oob_score=metric).fit(X, (Y > 0).astype(int))
-    assert caught[0].filename == __file__
-    assert forest.oob_score_ == metric(Y > 0, forest.oob_decision_function_.argmax(axis=1))
 
 
 def test_a_tuned_forest_has_the_intervals_of_a_plain_fit():

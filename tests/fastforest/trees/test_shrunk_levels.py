@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_score
 
 import fastforest as ff
 
@@ -117,3 +118,31 @@ def test_two_kinds_of_level_are_parted(criterion):
     )
     stump.fit(levels[:, None], random.poisson(2 + 5 * is_high[levels]))
     assert ((stump.predict(np.arange(50)[:, None]) > 4) == is_high).all()
+
+
+@pytest.mark.parametrize("family", [ff.RandomForestClassifier, ff.ExtraTreesClassifier])
+@pytest.mark.parametrize(("n_levels", "n_noise"), [(10, 0), (10, 2), (30, 0)])
+def test_two_categories_that_act_only_together_are_found(family, n_levels, n_noise):
+    random = np.random.default_rng(5)
+    levels = random.integers(n_levels, size=(12_000, 2))
+    halves = [random.permutation(n_levels) < n_levels // 2 for _ in range(2)]
+    y = halves[0][levels[:, 0]] ^ halves[1][levels[:, 1]]
+    X = np.column_stack([levels, random.normal(size=(len(y), n_noise))])
+    forest = family(20, categorical_features=[0, 1], random_state=0).fit(X[:10_000], y[:10_000])
+    assert forest.score(X[10_000:], y[10_000:]) > 0.995
+
+
+@pytest.mark.parametrize("n_levels", [10, 30, 100])
+def test_well_filled_levels_of_noise_cost_little(n_levels):
+    X, signal = table(effect=0)
+    X[:, 0] %= n_levels
+    without = held_out_error("RandomForest", "numbers", X[:, 1:], signal, max_features=2)
+    assert held_out_error("RandomForest", "numbers", X, signal, max_features=2, **CATEGORY) < 1.02 * without
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_single_tree_never_splits_an_id(read_table):
+    X, y = read_table("titanic")
+    tree = ff.DecisionTreeClassifier(random_state=0)
+    assert cross_val_score(tree, X, y, cv=5).mean() > 0.77
+    assert tree.fit(X, y).feature_importances_[X.nunique() == len(X)].tolist() == [0]

@@ -1,0 +1,85 @@
+"""Filling the bag, and growing many small trees in one call, so that Python and its lock play no part."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastforest.kernels.growth.nodes import GrownTree
+from fastforest.kernels.growth.splitter import Splitter
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.lanes import list_true
+from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.vectors import LANES, higher, load
+from fastforest.kernels.search.state import Bag
+
+_NO_LIMIT = 1 << 62
+
+
+@inline
+def _fill(bag: Bag, start: int, counts: Pointer, weights: Any, targets: Any) -> tuple[int, float]:
+    """List the drawn rows of positive weight, ascending, from `start` on. Returns their number and weight."""
+    n_rows, is_weighted, row_weights = len(targets), len(weights) > 0, pointers(weights)
+    end, bag_weight = start, 0.0
+    for row in range(0, n_rows & -LANES, LANES):
+        is_drawn = load(counts, row) > 0
+        if is_weighted:
+            is_drawn = is_drawn & (load(row_weights, row) > 0.0)
+        end = list_true(bag.rows, end, is_drawn, row)
+    for row in range(n_rows & -LANES, n_rows):
+        bag.rows[end] = row
+        end += counts[row] > 0 and (not is_weighted or row_weights[row] > 0.0)
+    for place in range(start, end):
+        row = bag.rows[place]
+        bag.weights[place] = weight = counts[row] * (row_weights[row] if is_weighted else 1.0)
+        bag.targets[place] = pointers(targets)[row]
+        bag_weight += weight
+    return end - start, bag_weight
+
+
+@kernel
+def fill_bag(counts: Any, weights: Any, targets: Any, bag: Bag) -> tuple[int, float]:
+    """Fill the bag for one tree, from a count for each row. Returns its number of rows and its weight."""
+    return _fill(bag, 0, pointers(counts), weights, targets)
+
+
+@kernel
+def fill_listed_bag(rows: Any, counts: Any, weights: Any, targets: Any, bag: Bag) -> tuple[int, float]:
+    """Do as `fill_bag` does, for ascending rows of positive weight and a count for each of those only."""
+    bag_weight, row_weights, row_targets = 0.0, pointers(weights), pointers(targets)
+    for place in range(len(rows)):
+        row = pointers(rows)[place]
+        weight = pointers(counts)[place] * (row_weights[row] if len(weights) else 1.0)
+        bag.rows[place], bag.weights[place], bag.targets[place] = row, weight, row_targets[row]
+        bag_weight += weight
+    return len(rows), bag_weight
+
+
+class Driver(Struct):
+    """Its trees lie end to end in the bag and among the nodes, so all their leaves are filled at once."""
+
+    tree: GrownTree
+    splitter: Splitter
+    plant: Callable[[int, int, int, int, int], None]
+    grow: Callable[[int], bool]
+    min_weight_share: float
+    min_gain_share: float
+    surveys: bool  # Whether a root does.
+
+    @kernel
+    def set_limits(self, bag_weight: float) -> None:
+        """Set the limits that are shares of a tree's weight."""
+        self.splitter.node.min_weight = higher(self.min_weight_share * bag_weight, 0.5)
+        self.splitter.min_gain = self.min_gain_share * bag_weight
+
+    @kernel
+    def grow_trees(self, paths: Any, counts: Any, weights: Any, targets: Any, roots: Any) -> None:
+        """Grow a tree for each root's path and row of `counts`. `roots` gets where each begins."""
+        start = self.tree.n_nodes = 0
+        for number in range(len(paths)):
+            own_counts = pointers(counts) + number * len(targets)
+            size, bag_weight = _fill(self.splitter.bag, start, own_counts, weights, targets)
+            self.set_limits(bag_weight)
+            self.plant(start, size, 0, pointers(paths)[number], int(self.surveys))
+            self.grow(_NO_LIMIT)
+            pointers(roots)[number + 1] = self.tree.n_nodes
+            start += size

@@ -1,0 +1,108 @@
+"""Extra trees in a small node: one pass finds each lane's range, and a second each row's side of its cut."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from fastforest.kernels.growth.draws import column_share
+from fastforest.kernels.growth.lane_columns import LOWER, OFFSET, RAISE, LaneColumns
+from fastforest.kernels.growth.random_cuts import between, random_cut
+from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.lanes import float32_at, float64_at, words_at
+from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.structs import Struct, scratch
+from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, where
+from fastforest.kernels.table.values import RankValues
+
+
+class RandomLanes(Struct):
+    """It gives the same cuts from keys as from the raw table, which spares it finding a threshold's key."""
+
+    columns: LaneColumns
+    values: RankValues
+    raw: Pointer  # Bytes.
+    value_bytes: int
+    row_bytes: int
+    lane_values: Pointer  # A vector for each row.
+    keys: Pointer  # Vectors of the lanes' lowest keys, their highest and their cuts.
+    shares: Pointer
+
+    @classmethod
+    def allocate(cls, columns: LaneColumns, values: RankValues, raw: np.ndarray | None) -> Self:
+        raw = np.empty((0, 0)) if raw is None else raw
+        return cls(
+            columns=columns,
+            values=values,
+            raw=raw.view(np.uint8),
+            value_bytes=raw.itemsize,
+            row_bytes=raw.shape[1] * raw.itemsize,
+            lane_values=scratch(LANES * columns.lanes.most_rows),
+            keys=scratch(3 * LANES, np.int32),
+            shares=scratch(LANES),
+        )
+
+    @kernel
+    def read_sides(self, first: int, n_lanes: int) -> None:
+        """Draw a cut for each lane from `first` on, and put each row's side of it in hand."""
+        for lane in range(n_lanes):
+            self.shares[lane] = column_share(self.columns.node.path, self.columns.codes[first + lane] >> 1)
+        if self.row_bytes:
+            self._cut_values(first)
+        else:
+            self._cut_keys(first, n_lanes)
+        if self.columns.node.min_rows > 1:
+            self._drop_lopsided_cuts()
+
+    @inline
+    def _drop_lopsided_cuts(self) -> None:
+        """Where a side has too few rows, put all on the left, which no search takes for a cut."""
+        node, words, n_right = self.columns.node, self.columns.lanes.in_hand(), splat(np.int32(0))
+        for i in range(0, LANES * node.size, LANES):
+            n_right += load(words, i)
+        is_allowed = lower(n_right, node.size - n_right) >= node.min_rows
+        for i in range(0, LANES * node.size, LANES):
+            store(words, i, where(is_allowed, load(words, i), 0))
+
+    @inline
+    def _cut_keys(self, first: int, n_lanes: int) -> None:
+        columns, size, words = self.columns, self.columns.node.size, self.columns.lanes.in_hand()
+        offsets, ups, downs = (
+            columns.recipe(first, OFFSET),
+            columns.recipe(first, RAISE),
+            columns.recipe(first, LOWER),
+        )
+        low, high = splat(np.int32(2**31 - 1)), splat(np.int32(0))
+        for i in range(size):
+            keys = words_at(columns.row_bytes(i), offsets) << ups >> downs
+            store(words, LANES * i, keys)
+            low, high = lower(low, keys), higher(high, keys)
+        store(self.keys, 0, low)
+        store(self.keys, LANES, high)
+        for lane in range(n_lanes):
+            column, own = columns.codes[first + lane] >> 1, self.keys + lane
+            columns.lanes.thresholds[lane], own[2 * LANES] = random_cut(
+                self.values, column, own[0], own[LANES], self.shares[lane]
+            )
+        cuts = load(self.keys, 2 * LANES)
+        for i in range(0, LANES * size, LANES):
+            store(words, i, where(load(words, i) > cuts, splat(np.int32(1)), 0))
+
+    @inline
+    def _cut_values(self, first: int) -> None:
+        columns, size, words = self.columns, self.columns.node.size, self.columns.lanes.in_hand()
+        rows, offsets = (
+            columns.bag.rows + columns.node.start,
+            (load(columns.codes, first) >> 1) * self.value_bytes,
+        )
+        low, high = splat(math.inf), splat(-math.inf)
+        for i in range(size):
+            row = self.raw + rows[i] * self.row_bytes
+            values = float32_at(row, offsets) if self.value_bytes == 4 else float64_at(row, offsets)
+            store(self.lane_values, LANES * i, values)
+            low, high = lower(low, values), higher(high, values)
+        # Adding zero makes -0 into 0, as ranking does.
+        thresholds = between(low + 0.0, high + 0.0, load(self.shares, 0))
+        store(columns.lanes.thresholds, 0, thresholds)
+        for i in range(0, LANES * size, LANES):
+            store(words, i, where(load(self.lane_values, i) > thresholds, splat(np.int32(1)), 0))
