@@ -33,6 +33,9 @@ SUITES = {
     "scale": Suite("suites.scale:run", _REPEATED | _FOREST | {"rows", "variants", "data_dir", "work_dir"}),
     "cores": Suite("suites.cores:run", _ON_TABLES | _FOREST, {"jobs": 2}),
     "startup": Suite("suites.startup:run", _REPEATED | {"trees", "against"}, {"repeats": 5, "budget": 40.0}),
+    "versions": Suite(
+        "suites.versions:run", _ON_TABLES | {"trees", "variants", "against"}, {"repeats": 9, "budget": 4.0}
+    ),
     "commands": Suite("suites.commands:run", _REPEATED | {"rows", "trees"}, {"jobs": 2, "budget": 90.0}),
     "explain": Suite("suites.explain:run", _ON_TABLES | {"trees", "peers"}),
     "imbalance": Suite(

@@ -46,6 +46,7 @@ _PUBLIC = {
     "adult": _Public(classify=True, training_rows=32_561),
     "ames": _Public(classify=False),
     "carseats": _Public(classify=False),
+    "diabetes": _Public(classify=False),
     **dict.fromkeys(["sms_spam", "titanic", "heart", "penguins", "spam", "leukemia"], _Public(classify=True)),
 }
 
@@ -64,9 +65,26 @@ def tasks(settings: Settings, entries: Mapping[str, Entry]) -> Iterator[list[Tas
         yield found
 
 
+def _suite(settings: Settings) -> dict[str, _Public]:
+    index = None if settings.data_dir is None else settings.data_dir / "suite" / "index.tsv"
+    if index is None or not index.is_file():
+        return {}
+    rows = pl.read_csv(index, separator="\t", columns=["name", "task"], quote_char=None).rows(named=True)
+    return {row["name"]: _Public(classify=row["task"] == "classification") for row in rows}
+
+
+def suite_tables(settings: Settings) -> list[str]:
+    """The names of the further tables that the data folder lists in suite/index.tsv."""
+    return list(_suite(settings))
+
+
+def _public(name: str, settings: Settings) -> _Public:
+    return _PUBLIC.get(name) or _suite(settings)[name]
+
+
 def public_frame(name: str, settings: Settings) -> Table:
     X, y = read_public(name, settings)
-    return split(X, y, _PUBLIC[name].training_rows, settings.rows)
+    return split(X, y, _public(name, settings).training_rows, settings.rows)
 
 
 def own_file(path: Path, settings: Settings) -> Table:
@@ -86,7 +104,7 @@ def own_file(path: Path, settings: Settings) -> Table:
 
 def read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
     """Every row and column."""
-    path, public = settings.data_file(name), _PUBLIC[name]
+    path, public = settings.data_file(name if name in _PUBLIC else f"suite/{name}"), _public(name, settings)
     frame = TableReader([path], ReadOptions(), {}).whole()[0]
     y = frame.drop_in_place(frame.columns[-1])
     is_usable = frame.width and not y.has_nulls() and (public.classify or y.dtype.is_numeric())

@@ -1,16 +1,15 @@
 """The waits for the compiler in an afternoon's calls, and the start of every process after that."""
 
-import compileall
 import json
 import sys
 import tempfile
-import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from fastforest.bench.isolate import run_command
 from fastforest.bench.measure import medians_in_turn, ratio
+from fastforest.bench.other_versions import import_root
 from fastforest.bench.report import Column, Row, Section, figure, repeats_note, times
 from fastforest.bench.settings import Settings
 
@@ -69,15 +68,7 @@ def _python(path: Path | None, scratch: Path, settings: Settings) -> Python:
     """`path` is a clone or a wheel. Its dependencies come from this environment."""
     variables = {"NUMBA_CACHE_DIR": str(scratch / "cache"), "NUMBA_CACHE_LOCATOR_CLASSES": ""}
     if path is not None:
-        is_wheel = zipfile.is_zipfile(path)
-        if is_wheel:
-            with zipfile.ZipFile(path) as wheel:
-                wheel.extractall(scratch)
-            compileall.compile_dir(scratch, quiet=1)  # As pip does.
-        root = scratch if is_wheel else path.resolve()
-        if not (root / "fastforest" / "__init__.py").is_file():
-            raise ValueError(f"{path} is neither a clone of fastforest nor a wheel of it.")
-        variables["PYTHONPATH"] = str(root)
+        variables["PYTHONPATH"] = str(import_root(path, scratch))
     return lambda *words: run_command([sys.executable, "-P", *words], jobs=settings.jobs, env=variables)
 
 

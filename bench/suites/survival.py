@@ -53,7 +53,7 @@ def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Se
     section = Section(f"Survival forests, with leaves of at least {MIN_LEAF} rows", _PEER_COLUMNS)
     engines = {name: PEERS[name] for name in peers if section.has(name, PEERS[name].version)}
     for table in tables:
-        X, y = _read(settings, table)
+        X, y = read_table(settings, table)
         n_held = len(y) // 4
         case = Case(X[n_held:], y[n_held:], X[:n_held], settings.trees or _TREES[table], settings)
         ours = section.attempt(f"fastforest on {table}", OURS.measure, case)
@@ -69,7 +69,7 @@ def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Se
     return section
 
 
-def _read(settings: Settings, table: str) -> tuple[np.ndarray, np.ndarray]:
+def read_table(settings: Settings, table: str) -> tuple[np.ndarray, np.ndarray]:
     """Shuffled rows. Text becomes codes and a gap its column's median, so every engine gets one matrix."""
     path = settings.data_file(table)
     frame = (

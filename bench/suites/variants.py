@@ -42,13 +42,17 @@ def _poisson(task: Task) -> Task:
 
 
 def _three_outputs(task: Task) -> Task:
+    return _with_table(task, with_three_outputs(task.table.load()))
+
+
+def with_three_outputs(table: Table) -> Table:
     """The two columns with the most distinct values join the target, and all three are standardised."""
-    X, y, X_test, y_test = task.table.load()
+    X, y, X_test, y_test = table
     moved = np.argsort([-len(np.unique(column)) for column in X.T], kind="stable")[:2]
     y, y_test = np.column_stack([y, X[:, moved]]), np.column_stack([y_test, X_test[:, moved]])
     X, X_test = np.delete(X, moved, axis=1), np.delete(X_test, moved, axis=1)
     mean, scale = y.mean(axis=0), y.std(axis=0)
-    return _with_table(task, Table(X, (y - mean) / scale, X_test, (y_test - mean) / scale))
+    return Table(X, (y - mean) / scale, X_test, (y_test - mean) / scale)
 
 
 def _monotonic(task: Task) -> Task:

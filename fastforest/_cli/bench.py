@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=Path,
         metavar="PATH",
-        help="for startup: another clone or a wheel; may be repeated",
+        help="for versions and startup: another clone or a wheel; startup takes several",
     )
     add("--json", type=Path, metavar="OUT", help="write every figure to this file")
     add("--plot", type=Path, metavar="OUT", help="draw a chart, as PNG, SVG or PDF (needs Matplotlib)")

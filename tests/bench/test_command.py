@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import fastforest
 from fastforest._cli import main
 from fastforest.bench.machine import hardware
 from fastforest.bench.suites import forests, startup
@@ -167,3 +168,11 @@ def test_a_chart_without_matplotlib_is_refused_at_once(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["bench", "--plot", "chart.png"]) == 2
     assert "needs Matplotlib" in capsys.readouterr().err
+
+
+def test_versions_suite_sets_the_same_fits_side_by_side():
+    root = Path(fastforest.__file__).parents[1]
+    words = "--suite versions --variants forests --tables generated --rows 300 --trees 2 --repeats 1"
+    (section,) = bench(f"{words} --against {root}")
+    assert [row["table"] for row in section["rows"]] == ["generated", "geometric mean"]
+    assert section["rows"][0]["error_ratio"] == 1 and section["rows"][0]["fit_ratio"] > 0
