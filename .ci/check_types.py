@@ -1,7 +1,6 @@
 """Run mypy and lint-imports on a copy of the sources that is laid out as the installed package is.
 
-Neither tool can be told that kernels/ and bench/ belong inside fastforest/. Links there show the way, but
-a clone need not have its links.
+Neither tool can be told that kernels/ and bench/ belong inside fastforest/.
 """
 
 import os
@@ -15,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PLACES = {"fastforest": "fastforest", "kernels": "fastforest/kernels", "bench": "fastforest/bench"}
 
-litter = shutil.ignore_patterns("__pycache__", *PLACES)
+litter = shutil.ignore_patterns("__pycache__")
 with tempfile.TemporaryDirectory(prefix="fastforest-") as copy:
     for folder, place in PLACES.items():
         shutil.copytree(ROOT / folder, Path(copy, place), ignore=litter)

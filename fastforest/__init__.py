@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from fastforest._catalogue import KINDS
-from fastforest._forks import watch_forks
+from fastforest._plumbing.forks import watch_forks
 
 if TYPE_CHECKING:
     from fastforest._dataset.dataset import Dataset
@@ -52,7 +52,7 @@ __all__ = [
     "merge",
 ]
 
-# In a clone, kernels/ and bench/ lie beside this folder. Its links to them serve only the type checker.
+# In a clone, kernels/ and bench/ lie beside this folder.
 if not os.path.isdir(os.path.join(__path__[0], "kernels")):
     __path__.append(os.path.dirname(__path__[0]))
 

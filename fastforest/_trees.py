@@ -1,36 +1,3 @@
-"""Where pickles of release 0.1 look for their classes.
+"""Pickles of release 0.1 import this name. `_migrations.modules` supplies what they look for under it."""
 
-It was a package. Importing one of its modules imports this first, which then supplies them all.
-"""
-
-import sys
-from types import ModuleType
-from typing import Any
-
-import fastforest
-from fastforest._catalogue import KINDS
-from fastforest._model.bags import Bags
-from fastforest._model.nodes.structure import Structure
-from fastforest._model.tree import Tree
-
-
-def _trees_of_ensemble(trees: tuple[Tree, ...], *_: Any) -> tuple[Tree, ...]:
-    return trees
-
-
-_ESTIMATORS = {name: getattr(fastforest, name) for name, kind in KINDS.items() if kind.shape != "linear"}
-_MODULES: dict[str, dict[str, Any]] = {
-    "families": _ESTIMATORS,
-    "pruned": _ESTIMATORS,
-    "single": _ESTIMATORS,
-    "structure": {"Structure": Structure},
-    # These are named by a subclass that pickled its attributes as they were. See `_storage.release_0_1`.
-    "bags": {"Bags": Bags},
-    "ensemble": {"Ensemble": _trees_of_ensemble},
-    "tree": {"Tree": Tree},
-}
-
-for _name, _contents in _MODULES.items():
-    _module = ModuleType(f"{__name__}.{_name}")
-    vars(_module).update(_contents)
-    sys.modules[_module.__name__] = _module
+import fastforest._migrations.modules  # noqa: F401

@@ -31,4 +31,4 @@ def read_table(data_dir):
 @pytest.fixture
 def traceable_scratch(monkeypatch):
     """Scratch space comes from NumPy, because `tracemalloc` does not see mapped pages."""
-    monkeypatch.setattr("fastforest._disk._WORTH_A_MAPPING", float("inf"))
+    monkeypatch.setattr("fastforest._plumbing.disk._WORTH_A_MAPPING", float("inf"))

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from sklearn import datasets
 
+from fastforest._command_steps import table as workflow
+from fastforest._command_steps.source import Source
 from fastforest._reader import ReadOptions
 from fastforest._reader.training import TableReader
-from fastforest._workflow import table as workflow
-from fastforest._workflow.source import Source
 from fastforest.bench.datasets import generate
 from fastforest.bench.datasets.table import Table, split, store
 from fastforest.bench.engines.base import Task

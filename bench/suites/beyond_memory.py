@@ -16,9 +16,9 @@ import numpy as np
 import polars as pl
 
 from fastforest import Dataset
-from fastforest._files import atomic_write
 from fastforest._model.fitted import fitted_model
-from fastforest._threads import in_threads
+from fastforest._plumbing.files import atomic_write
+from fastforest._plumbing.threads import in_threads
 from fastforest.bench.datasets import generate
 from fastforest.bench.datasets.table import StoredTable
 from fastforest.bench.engines.base import Task

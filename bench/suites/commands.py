@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from fastforest._cli import main
-from fastforest._workflow.source import Source
-from fastforest._workflow.table import Table
+from fastforest._command_steps.source import Source
+from fastforest._command_steps.table import Table
 from fastforest.bench.datasets import generate
 from fastforest.bench.isolate import Failed, run_command, run_isolated
 from fastforest.bench.machine import hardware

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fastforest import __version__
 from fastforest._batch.job import Job, Outcome, best_jobs
-from fastforest._files import MODEL, FileKind, atomic_write, is_dataset, remove_abandoned
+from fastforest._plumbing.files import MODEL, FileKind, atomic_write, is_dataset, remove_abandoned
 
 _LAST_COLUMNS = ",".join(["seed", "file", *Outcome._fields, "best"])
 _RESULTS = FileKind.opening_with("from a batch", rf"table,model,([^\n]*,)?{_LAST_COLUMNS}\n".encode())
@@ -120,7 +120,7 @@ class Folder:
     def write_results(self, jobs: Sequence[Job], outcomes: Mapping[str, Outcome]) -> None:
         import polars as pl
 
-        from fastforest._workflow.sheets import write_csv
+        from fastforest._command_steps.sheets import write_csv
 
         names = dict.fromkeys(name for job in jobs for name in job.parameters)
         rows, best = [], best_jobs(jobs, outcomes)

@@ -9,13 +9,13 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastforest._warnings import collect_warnings
-from fastforest._workflow.models import build_model
-from fastforest._workflow.source import Source
+from fastforest._command_steps.models import build_model
+from fastforest._command_steps.source import Source
+from fastforest._plumbing.warnings import collect_warnings
 
 if TYPE_CHECKING:
-    from fastforest._workflow.assessment import Assessment
-    from fastforest._workflow.table import Table
+    from fastforest._command_steps.assessment import Assessment
+    from fastforest._command_steps.table import Table
 
 
 class Outcome(NamedTuple):
@@ -68,9 +68,9 @@ class Job:
 
 def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
     """The fitted model, and its line of the results. With a test table, that has no score yet."""
-    from fastforest._subject import Subject
-    from fastforest._workflow import assessment
-    from fastforest._workflow.table import for_now
+    from fastforest._command_steps import assessment
+    from fastforest._command_steps.table import for_now
+    from fastforest._estimators.any_model import Subject
 
     model = build_model(job.model, table.task, job.parameters, job.seed)
     metrics, scored = job.source.metrics, None
@@ -86,8 +86,8 @@ def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
 
 def with_test_score(job: Job, model: Any, outcome: Outcome, n_threads: int) -> Outcome:
     """Apart from the fit, since a cluster's machines may not have the test table."""
-    from fastforest._workflow.assessment import main_test_score
-    from fastforest._workflow.table import for_now
+    from fastforest._command_steps.assessment import main_test_score
+    from fastforest._command_steps.table import for_now
 
     if job.source.test is None:
         return outcome

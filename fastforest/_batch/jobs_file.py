@@ -12,10 +12,10 @@ from typing import Any
 
 from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job
-from fastforest._files import is_dataset
+from fastforest._command_steps.models import MODELS, ONLY_TASKS, UNSEEDED, parameter_value, require_known
+from fastforest._command_steps.source import TASKS, Source
+from fastforest._plumbing.files import is_dataset
 from fastforest._reader import ReadOptions
-from fastforest._workflow.models import MODELS, ONLY_TASKS, UNSEEDED, parameter_value, require_known
-from fastforest._workflow.source import TASKS, Source
 
 MAX_JOBS = 100_000
 
@@ -131,7 +131,7 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
             path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles, **scoring
         )
         if is_dataset(path):
-            from fastforest._workflow.prepared import with_dataset_roles  # Slow to import.
+            from fastforest._command_steps.prepared import with_dataset_roles  # Slow to import.
 
             source = with_dataset_roles(source)
         elif "target" not in entry:

@@ -10,16 +10,16 @@ from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job, Outcome
 from fastforest._batch.jobs_file import naming
 from fastforest._batch.workers import Worker
-from fastforest._files import is_dataset
-from fastforest._memory import limit_in_bytes
-from fastforest._warnings import collect_warnings
-from fastforest._workflow.models import TREE_MODELS, check_model, check_takes_dataset
+from fastforest._command_steps.models import TREE_MODELS, check_model, check_takes_dataset
+from fastforest._plumbing.files import is_dataset
+from fastforest._plumbing.memory import limit_in_bytes
+from fastforest._plumbing.warnings import collect_warnings
 
 
 def check_jobs(jobs: Sequence[Job]) -> None:
     """Refuse every mistake that shows without reading the tables whole."""
-    from fastforest._metrics import check_metric_name
-    from fastforest._workflow.table import check_header
+    from fastforest._command_steps.table import check_header
+    from fastforest._evaluation.metrics import check_metric_name
 
     for source in dict.fromkeys(job.source for job in jobs):
         check_header(source)
@@ -61,7 +61,7 @@ class _SharedTable:
         return self._table
 
     def _read(self, job: Job) -> Any:
-        from fastforest._workflow.prepared import open_table
+        from fastforest._command_steps.prepared import open_table
 
         with collect_warnings() as self.notes:
             table = open_table(job.source, self._limit)

@@ -17,10 +17,10 @@ from joblib.externals import loky
 from joblib.externals.loky.backend import resource_tracker
 
 from fastforest._batch.job import Job, Outcome, fit_job, with_test_score
-from fastforest._files import is_dataset
+from fastforest._plumbing.files import is_dataset
 
 if TYPE_CHECKING:
-    from fastforest._workflow.table import Table
+    from fastforest._command_steps.table import Table
 
 # A small table's fits are mostly Python, which threads cannot share out. A large table's are kernels, which
 # they can, and a copy in each process would cost too much memory.
@@ -101,7 +101,7 @@ def _start_semaphore_tracker() -> None:
 def _prepare_process(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The batch hears Ctrl-C, and stops its workers.
     threading.Thread(target=_end_with_batch, args=(lifeline,), daemon=True).start()
-    for module in ("_workflow.assessment", "_estimators.families"):
+    for module in ("_command_steps.assessment", "_estimators.families"):
         import_module(f"fastforest.{module}")
     import_module("threadpoolctl").threadpool_limits(1)
     import_module("tqdm").tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
@@ -142,8 +142,8 @@ class ClusterWorker(Worker):
 
     def share(self, table: Any) -> Any:
         """As a task's result, which the scheduler can remake. Scattered data is lost with its worker."""
+        from fastforest._command_steps.prepared import PreparedTable
         from fastforest._fit.shared_buffer import Parcel
-        from fastforest._workflow.prepared import PreparedTable
 
         if isinstance(table, PreparedTable):
             self._cluster.deliver(table.file)
@@ -165,6 +165,6 @@ def _fit_from_parcel(job: Job, parcel: Any) -> tuple[Any, Outcome]:
 
 
 def _fit_from_dataset(_: None, job: Job, share: Any) -> tuple[Any, Outcome]:
-    from fastforest._workflow.prepared import PreparedTable
+    from fastforest._command_steps.prepared import PreparedTable
 
     return fit_job(job, PreparedTable(job.source, share.limit(None), share.origin), 1)

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastforest._files import FileKind
-from fastforest._memory import read_size
+from fastforest._plumbing.files import FileKind
+from fastforest._plumbing.memory import read_size
 
 
 def printable(message: object) -> str:

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._command_steps.assessment import Assessment
+from fastforest._command_steps.labelled import Roles
+from fastforest._command_steps.prepared import PreparedTable
+from fastforest._command_steps.table import Table
+from fastforest._command_steps.tally import Score
+from fastforest._estimators.any_model import Subject
 from fastforest._estimators.base import TreeModel
 from fastforest._intake import Schema, read_table
 from fastforest._model.fitted import fitted_model
-from fastforest._subject import Subject
-from fastforest._workflow.assessment import Assessment
-from fastforest._workflow.labelled import Roles
-from fastforest._workflow.prepared import PreparedTable
-from fastforest._workflow.table import Table
-from fastforest._workflow.tally import Score
 
 _NAMES_SHOWN = 8
 _FINDINGS_SHOWN = 20

@@ -75,7 +75,7 @@ def _start_workers(
     stack: ExitStack, args: argparse.Namespace, jobs: list["Job"], n_cores: int
 ) -> list["Worker"]:
     from fastforest._batch.workers import ClusterWorker, ProcessWorker, Worker, is_small
-    from fastforest._workflow.cluster import connect
+    from fastforest._command_steps.cluster import connect
 
     if args.scheduler is not None:
         client = stack.enter_context(connect(args.scheduler))

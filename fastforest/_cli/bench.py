@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fastforest._cli._common import check_output, count
 from fastforest._cli._reading import add_reader_arguments, read_options
-from fastforest._files import FileKind, atomic_write
+from fastforest._plumbing.files import FileKind, atomic_write
 from fastforest._reader import ReadOptions
 from fastforest.bench.registry import MODELS, OWN_FILES, SUITES, Suite
 

@@ -16,9 +16,7 @@ from typing import TYPE_CHECKING, Any
 from fastforest._cli._common import add_memory_argument, check_output, count, printable
 from fastforest._cli._reading import FORMATS, add_event_arguments, add_reader_arguments, read_options
 from fastforest._cli.score import add_metric_argument
-from fastforest._files import MODEL, is_dataset
-from fastforest._memory import read_size
-from fastforest._workflow.models import (
+from fastforest._command_steps.models import (
     LINEAR_MODELS,
     MODELS,
     ONLY_TASKS,
@@ -28,10 +26,12 @@ from fastforest._workflow.models import (
     check_takes_dataset,
     parameter_value,
 )
-from fastforest._workflow.source import TASKS, Source
+from fastforest._command_steps.source import TASKS, Source
+from fastforest._plumbing.files import MODEL, is_dataset
+from fastforest._plumbing.memory import read_size
 
 if TYPE_CHECKING:
-    from fastforest._workflow.table import Table
+    from fastforest._command_steps.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -102,10 +102,10 @@ def run(args: argparse.Namespace) -> None:
         parameters["memory_limit"] = args.memory_limit
 
     from fastforest._cli import _summary as summary
-    from fastforest._metrics import check_metric_name
-    from fastforest._workflow import assessment
-    from fastforest._workflow.prepared import open_table
-    from fastforest._workflow.table import for_now
+    from fastforest._command_steps import assessment
+    from fastforest._command_steps.prepared import open_table
+    from fastforest._command_steps.table import for_now
+    from fastforest._evaluation.metrics import check_metric_name
 
     for name in source.metrics:
         check_metric_name(name, task)
@@ -139,7 +139,7 @@ def _settled(source: Source, model: str) -> Source:
         if not source.target:
             raise ValueError("the following arguments are required: --target (see fastforest fit --help)")
         return source
-    from fastforest._workflow.prepared import with_dataset_roles
+    from fastforest._command_steps.prepared import with_dataset_roles
 
     check_takes_dataset(model)
     return with_dataset_roles(source)
@@ -147,7 +147,7 @@ def _settled(source: Source, model: str) -> Source:
 
 def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
     from fastforest._cli._summary import describe_scores
-    from fastforest._workflow.assessment import CROSS_VALIDATED, score_fit, validation_error
+    from fastforest._command_steps.assessment import CROSS_VALIDATED, score_fit, validation_error
 
     if not source.metrics and (error := validation_error(model)) is not None:
         _tell(*describe_scores([error], CROSS_VALIDATED))
@@ -173,7 +173,7 @@ def _without_targets(model: Any) -> Any:
 def _use_cluster(stack: ExitStack, address: str, model: Any) -> None:
     import joblib
 
-    from fastforest._workflow.cluster import connect
+    from fastforest._command_steps.cluster import connect
 
     if not hasattr(model, "n_estimators"):
         raise ValueError("--scheduler shares out a forest's trees, and this model is no forest.")

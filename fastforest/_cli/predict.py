@@ -15,7 +15,7 @@ from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._reader import ReadOptions
 
 if TYPE_CHECKING:
-    from fastforest._subject import Subject
+    from fastforest._estimators.any_model import Subject
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
 _OUT_OF_BAG = "out-of-bag results: one fitted with bootstrap=true and oob_score=true, without --no-targets."
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
     options = read_options(args)
 
     from fastforest import load
-    from fastforest._workflow.output import is_parquet, write_tables
+    from fastforest._command_steps.output import is_parquet, write_tables
 
     write_tables(_tables(load(args.model), args, options, is_typed=is_parquet(args.out)), args.out)
 
@@ -86,10 +86,10 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
     """The output, a bounded part at a time. There is at least one part, for the header."""
     import polars as pl
 
+    from fastforest._command_steps.gaps import require_linear_input
+    from fastforest._estimators.any_model import Subject
     from fastforest._reader.files import naming_file
     from fastforest._reader.prediction import read_chunks
-    from fastforest._subject import Subject
-    from fastforest._workflow.gaps import require_linear_input
 
     subject = Subject.of(model)
     _check_calibration(subject, args)

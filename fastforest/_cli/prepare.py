@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
 
     from fastforest._cli._summary import describe_schema
     from fastforest._dataset.dataset import Dataset
-    from fastforest._memory import size_text
+    from fastforest._plumbing.memory import size_text
 
     dataset = Dataset.build(
         args.data,

@@ -12,7 +12,7 @@ from pathlib import Path
 from fastforest._cli._common import check_output, printable
 from fastforest._cli._reading import add_reader_arguments, read_options
 from fastforest._cli.score import add_event_argument
-from fastforest._files import REPORT, atomic_write
+from fastforest._plumbing.files import REPORT, atomic_write
 from fastforest._reader import ReadOptions
 
 
@@ -46,11 +46,11 @@ def run(args: argparse.Namespace) -> None:
     os.environ["MPLBACKEND"] = "agg"  # No window is wanted.
 
     from fastforest import load
+    from fastforest._command_steps.labelled import name_targets
+    from fastforest._estimators.any_model import Subject
     from fastforest._report.page import describe_data, render
     from fastforest._report.provenance import trace
     from fastforest._report.reading import read_data
-    from fastforest._subject import Subject
-    from fastforest._workflow.labelled import name_targets
 
     model, data, source = Subject.of(load(args.model)), None, None
     if args.data is not None:

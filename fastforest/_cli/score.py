@@ -50,9 +50,9 @@ def run(args: argparse.Namespace) -> None:
 
     from fastforest import load
     from fastforest._cli._summary import describe_rows, describe_scores
-    from fastforest._subject import Subject
-    from fastforest._workflow.assessment import score_file
-    from fastforest._workflow.labelled import Roles, check_roles, find_roles, name_targets
+    from fastforest._command_steps.assessment import score_file
+    from fastforest._command_steps.labelled import Roles, check_roles, find_roles, name_targets
+    from fastforest._estimators.any_model import Subject
 
     model = Subject.of(load(args.model))
     targets = name_targets(model, args.target, args.event) or list(model.schema.targets or ())

@@ -12,18 +12,18 @@ from tqdm.auto import tqdm
 from fastforest._dataset import format as file_format
 from fastforest._dataset.sources import Block, Files, Frame, open_rows
 from fastforest._dataset.spool import Spool
-from fastforest._disk import check_disk, chosen_folder
-from fastforest._files import DATASET, atomic_write, remove_abandoned, scratch_beside
 from fastforest._fit.large.stored import write_columns
 from fastforest._intake import Schema, limits
 from fastforest._intake.categories import chosen_categories, warn_of_id
 from fastforest._intake.columns import Column
 from fastforest._intake.numbers import first_inexact
 from fastforest._intake.table import KIND_WORDS, NUMERIC_KINDS
-from fastforest._memory import size_text
+from fastforest._plumbing.disk import check_disk, chosen_folder
+from fastforest._plumbing.files import DATASET, atomic_write, remove_abandoned, scratch_beside
+from fastforest._plumbing.memory import size_text
+from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
-from fastforest._threads import count_threads, in_threads
 
 _LEAST_LIMIT = 2 * 10**6
 _CELL_BYTES = 128  # Of the limit, for each cell of a block: it is text, values and floats at once.

@@ -10,11 +10,11 @@ import narwhals.dependencies as libraries
 import numpy as np
 
 from fastforest._dataset.file import DatasetFile
-from fastforest._forks import require_polars_threads
-from fastforest._memory import limit_in_bytes
+from fastforest._plumbing.forks import require_polars_threads
+from fastforest._plumbing.memory import limit_in_bytes
+from fastforest._plumbing.warnings import warn
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import LISTS
-from fastforest._warnings import warn
 
 
 class Dataset:

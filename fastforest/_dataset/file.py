@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fastforest._dataset import format as file_format
-from fastforest._disk import Spill, map_file
 from fastforest._fit.large.stored import StoredColumn, StoredTable
 from fastforest._fit.ranking import bands
 from fastforest._fit.training import Training
@@ -14,6 +13,7 @@ from fastforest._intake import limits, read_weights
 from fastforest._intake.numbers import exact_floats
 from fastforest._intake.targets import check_class_count
 from fastforest._model.tasks import Classification, Regression, Survival, Task
+from fastforest._plumbing.disk import Spill, map_file
 from fastforest.kernels.jit.structs import scratch, scratch_from
 
 

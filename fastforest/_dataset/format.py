@@ -13,16 +13,16 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from fastforest._disk import relieve_memory
-from fastforest._files import DATASET_MAGIC
 from fastforest._fit.large.stored import ALIGNMENT, Extent, StoredColumn
 from fastforest._fit.ranking import bands
 from fastforest._intake import Schema, limits
+from fastforest._plumbing.disk import relieve_memory
+from fastforest._plumbing.files import DATASET_MAGIC
+from fastforest._plumbing.threads import check_wanted, count_threads, in_threads
 from fastforest._storage.checks import entry, integer, require
 from fastforest._storage.columns import describe_columns, restore_columns
 from fastforest._storage.container import Container, write_container
 from fastforest._storage.values import decode, encode
-from fastforest._threads import check_wanted, count_threads, in_threads
 
 VERSION = 2  # It added the reading. A file of version 1 has the default one.
 _HEADER = struct.Struct("<8sQQQ32s")  # Magic, version, and the description's offset, size and SHA-256.

@@ -1,1 +1,1 @@
-"""Parameters and scikit-learn's protocol."""
+"""Parameters and scikit-learn's protocol, and one view of any fitted estimator."""

@@ -16,9 +16,9 @@ from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.parameters import check_parameters
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix
-from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
 from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._plumbing.memory import limit_in_bytes
 from fastforest._storage import Saveable
 
 AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")

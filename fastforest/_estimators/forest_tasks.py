@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastforest._checks import check_flag
 from fastforest._estimators.base import Classifier, Regressor, as_probabilities
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.lazy import answer_rows
@@ -14,6 +13,7 @@ from fastforest._estimators.training_table import RowsAttribute
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._oob import calibration
+from fastforest._plumbing.checks import check_flag
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

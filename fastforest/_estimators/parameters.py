@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._evaluation.metrics import check_metric_name
 from fastforest._fit.settings import UNLIMITED, is_integer
-from fastforest._memory import SIZE_WORDS, read_size
-from fastforest._metrics import check_metric_name
+from fastforest._plumbing.memory import SIZE_WORDS, read_size
 from fastforest.kernels.criteria import for_task
 
 Rule = tuple[str, Callable[[Any], bool]]

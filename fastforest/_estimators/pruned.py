@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 from fastforest._estimators.base import Classifier, Regressor, fit_training, read_training
 from fastforest._estimators.docstrings import documented
 from fastforest._estimators.single import SingleTree
+from fastforest._evaluation.cross_validation import check_rule
 from fastforest._fit.training import Training
 from fastforest._learners.pruned import fit_pruned_tree
 from fastforest._model.fitted import FittedModel
-from fastforest._selection import check_rule
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -6,13 +6,13 @@ from typing import Any
 from fastforest._dataset.dataset import Dataset, check_alone
 from fastforest._fit.training import Training
 from fastforest._intake.table import learn_withheld_levels
-from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
 from fastforest._model.withholding import restore_levels, restore_targets
 from fastforest._oob.rebuilding import with_bags
 from fastforest._oob.scoring import with_score
 from fastforest._oob.sums import measure_out_of_bag
+from fastforest._plumbing.memory import limit_in_bytes
 
 
 def with_training_table(

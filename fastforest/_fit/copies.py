@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._disk import Spill, relieve_memory
 from fastforest._fit.large.stored import StoredTable
 from fastforest._fit.ranking import bands
 from fastforest._fit.training import Training
-from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest._plumbing.disk import Spill, relieve_memory
+from fastforest._plumbing.threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.jit.structs import scratch, scratch_from
 from fastforest.kernels.table.repeats import add_dense_hashes, add_sparse_hashes, match_hashes
 

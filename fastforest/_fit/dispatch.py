@@ -19,7 +19,7 @@ from fastforest._fit.ranking import DenseRanks
 from fastforest._fit.routes import Report, grow_small_trees, grow_tree, is_on_disk, most_together
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._model.tree import Tree
-from fastforest._threads import as_task, count_threads, each_in_threads, with_helpers
+from fastforest._plumbing.threads import as_task, count_threads, each_in_threads, with_helpers
 
 _WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
 _WORTH_HELPERS = 40_000  # The same, for small trees. Below it, a second workspace costs more than it saves.

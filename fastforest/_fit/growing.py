@@ -11,7 +11,7 @@ from fastforest._fit.plan import Plan
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
-from fastforest._threads import check_wanted, read_only
+from fastforest._plumbing.threads import check_wanted, read_only
 from fastforest.kernels.growth.driver import fill_bag, fill_listed_bag
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.search.state import Bag

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastforest._disk import relieve_memory
 from fastforest._fit.plan import Plan
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree, narrow_each
-from fastforest._threads import read_only
+from fastforest._plumbing.disk import relieve_memory
+from fastforest._plumbing.threads import read_only
 from fastforest.kernels.criteria.base import LeafSummary
 from fastforest.kernels.criteria.leaves import LeafLists, Leaves
 from fastforest.kernels.criteria.shares import list_shares

@@ -14,7 +14,7 @@ from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._model.tasks import Task
-from fastforest._threads import count_threads
+from fastforest._plumbing.threads import count_threads
 from fastforest.kernels.criteria import Criterion
 
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.

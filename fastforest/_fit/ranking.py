@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._disk import fresh_pages
 from fastforest._intake import Matrix
-from fastforest._threads import check_wanted, count_threads, in_threads, read_only, row_ranges
+from fastforest._plumbing.disk import fresh_pages
+from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.jit.structs import scratch, scratch_from
 from fastforest.kernels.table import ranks as kernels
 from fastforest.kernels.table.dense import FIELD, DenseTable

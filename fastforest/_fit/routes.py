@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fastforest._disk import fresh_pages
 from fastforest._fit.growing import VALUES_A_CALL, draw_bag, grow_branch, grow_together
 from fastforest._fit.large.branches import grow_in_threads
 from fastforest._fit.large.on_disk import grow_on_disk
@@ -13,7 +12,8 @@ from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import DenseRanks
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
-from fastforest._threads import check_wanted, in_background
+from fastforest._plumbing.disk import fresh_pages
+from fastforest._plumbing.threads import check_wanted, in_background
 from fastforest.kernels.jit.structs import scratch_from
 from fastforest.kernels.jit.vectors import PADDING
 from fastforest.kernels.search.state import Bag

@@ -8,10 +8,10 @@ import numpy as np
 from fastforest._fit.large.stored import StoredTable
 from fastforest._fit.ranking import Ranks, rank_table
 from fastforest._intake import Matrix, Schema, learn_table, read_groups, read_weights
-from fastforest._memory import limit_in_bytes
 from fastforest._model.fitted import Fingerprint
 from fastforest._model.tasks import Classification, Task
-from fastforest._threads import count_threads, in_threads, read_only, row_ranges
+from fastforest._plumbing.memory import limit_in_bytes
+from fastforest._plumbing.threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
 
 

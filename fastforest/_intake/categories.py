@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 from . import limits
 from .choices import chosen_columns

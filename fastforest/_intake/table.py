@@ -7,8 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy import sparse
 
-from fastforest._threads import count_threads, in_threads
-from fastforest._warnings import warn
+from fastforest._plumbing.threads import count_threads, in_threads
+from fastforest._plumbing.warnings import warn
 
 from .categories import chosen_categories, learn_levels, match_levels, warn_of_id
 from .columns import Column

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 from . import limits
 from .columns import Column

@@ -22,7 +22,7 @@ from fastforest._model.tree import Tree
 from fastforest._oob import early_stopping
 from fastforest._oob.scoring import check_oob_score, with_score
 from fastforest._oob.sums import check_memory, measure_out_of_bag
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 
 def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None) -> FittedModel:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._evaluation.cross_validation import Fold, choose, make_folds, mean_and_stderr
 from fastforest._fit.copies import find_copies
 from fastforest._fit.large.budget import Budget
 from fastforest._fit.routes import Report
@@ -18,8 +19,7 @@ from fastforest._learners.single import grow_subtrees
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel, Pruning, Shaping
 from fastforest._model.nodes.pruning import LEAST_ALPHA, TIE, Subtrees, count_pruned
-from fastforest._selection import Fold, choose, make_folds, mean_and_stderr
-from fastforest._threads import count_threads, in_threads
+from fastforest._plumbing.threads import count_threads, in_threads
 
 _WIDEST_SPAN = 1e70  # Of y. The spread of squared errors needs its fourth power.
 

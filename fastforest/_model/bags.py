@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fastforest._model.out_of_bag import RESTORING
-from fastforest._threads import read_only
+from fastforest._plumbing.threads import read_only
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.random import draw_by_chance, draw_counts, draw_from_strata, fill_uniform
 

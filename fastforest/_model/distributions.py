@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import require_memory
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
 from fastforest._model.tasks import Quantiles, Survival
-from fastforest._threads import check_wanted, count_threads, in_threads, row_ranges
+from fastforest._plumbing.checks import require_memory
+from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, row_ranges
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.trees.leaf_lists import (
     BLOCK_BITS,

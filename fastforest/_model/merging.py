@@ -12,7 +12,7 @@ from fastforest._intake.table import KIND_WORDS
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.withholding import Recoding, recode, splits_on
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 
 def merge_models(forests: list[FittedModel]) -> FittedModel:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastforest._checks import check_count
 from fastforest._intake import Kind
 from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Classification
+from fastforest._plumbing.checks import check_count
 
 _LAST_SECOND = 2.0**63 / 1e6  # That a datetime64 of microseconds can hold.
 

@@ -9,7 +9,7 @@ from fastforest._intake.levels import UNSEEN, LevelCodes, float_twin
 from fastforest._intake.numbers import first_inexact
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.trees import FIRST_CODE
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 MATCHING = (
     "The ONNX model matches text as predict does if it is a level as spelled in categories_, or in upper, "

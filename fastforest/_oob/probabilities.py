@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from fastforest._model.summaries import MAP_COEFFICIENTS
-from fastforest._threads import row_ranges
+from fastforest._plumbing.threads import row_ranges
 
 # A class's rows are pooled into at most so many, and no fewer where the shares would still be too many.
 _MOST_ROWS_A_CLASS, _FEWEST_ROWS_A_CLASS, _MOST_SHARES = 20_000, 50, 1 << 20

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._metrics import Metric, arguments_of, is_scorer, takes_weights
+from fastforest._evaluation.metrics import Metric, arguments_of, is_scorer, takes_weights
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.tasks import Classification, Task
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 # A function is given probabilities if it is one of these, or if an argument's name says that it takes them.
 _OF_PROBABILITIES = {"log_loss", "d2_log_loss_score", "brier_score_loss"}

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastforest._disk import Spill
 from fastforest._fit.large.cluster import Cluster, Share
 from fastforest._fit.large.stored import Origin, StoredTable
 from fastforest._fit.ranking import bands
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix
-from fastforest._memory import size_text
 from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
 from fastforest._oob.scoring import scoring_bytes
-from fastforest._threads import count_threads, in_threads
+from fastforest._plumbing.disk import Spill
+from fastforest._plumbing.memory import size_text
+from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest.kernels.jit.structs import scratch, scratch_from
 
 _TREES_AT_ONCE = 128  # Their bags take 16 bytes a row, and their count fits in one.

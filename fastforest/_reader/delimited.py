@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import polars as pl
 from clevercsv import Sniffer
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 from .cells import Blocks, Places
 from .header import SAMPLE_ROWS, column_names, count_comments, count_title_rows, spare_field

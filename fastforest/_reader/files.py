@@ -11,9 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
-from fastforest._files import is_dataset
 from fastforest._intake.levels import fold
-from fastforest._warnings import warn
+from fastforest._plumbing.files import is_dataset
+from fastforest._plumbing.warnings import warn
 
 from . import parquet, workbooks
 from .cells import Blocks

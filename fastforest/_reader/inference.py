@@ -5,7 +5,7 @@ import shlex
 import polars as pl
 
 from fastforest._intake.levels import GUARD, fold
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 from .cells import Places, as_shown, is_marker, unread
 from .complaints import PARSERS, complaint

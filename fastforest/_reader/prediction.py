@@ -10,7 +10,7 @@ import polars as pl
 from fastforest._intake import Reading, Schema
 from fastforest._intake.levels import NEW, fold
 from fastforest._intake.table import TELLING_ROWS
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 from .cells import MISSING_MARKERS, Places, as_shown, clean, is_marker, spelled
 from .complaints import PARSERS, complaint

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._estimators.any_model import Subject
 from fastforest._model.printing import as_text
 from fastforest._model.wording import counted, rounded, shortened, spelled
 from fastforest._report.discretion import FEWEST_ROWS, DiscreetWording
 from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._report.reading import Data
-from fastforest._subject import Subject
 from fastforest.plot._tree import draw_tree, readable_depth
 
 _COLUMNS, _LEVELS, _TERMS, _TEXT_NODES = 200, 8, 100, 500

@@ -1,11 +1,11 @@
 """What a report leaves unsaid, so that it can be passed on: IDs, and nodes of very few rows."""
 
+from fastforest._estimators.any_model import Subject
 from fastforest._intake.categories import ID_LEVELS
 from fastforest._model.fitted import FittedModel
 from fastforest._model.withholding import FEWEST_IDS, count_rows
 from fastforest._model.wording import Split, Wording, counted
 from fastforest._report.reading import Data
-from fastforest._subject import Subject
 
 FEWEST_ROWS = 3  # Of a node that is shown.
 _MOST_NAMED, _ROWS_A_LEVEL = 100, 5

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._estimators.any_model import Subject
 from fastforest._model.summaries import ERROR_TABLES, Errors
 from fastforest._model.wording import counted, rounded, shortened
 from fastforest._oob.errors import MATRIX_CLASSES
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, table, tag
-from fastforest._subject import Subject
 from fastforest.plot._axes import get_axes
 from fastforest.plot._survival import draw_steps
 

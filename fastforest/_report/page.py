@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 from fastforest import __version__, plot
+from fastforest._estimators.any_model import Subject
 from fastforest._model.fitted import FittedModel
 from fastforest._model.wording import counted, rounded
 from fastforest._oob.errors import measure_errors
@@ -18,7 +19,6 @@ from fastforest._report.importance import describe_importance
 from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
 from fastforest._report.provenance import MEANINGS, OUT_OF_BAG, Provenance
 from fastforest._report.reading import Data
-from fastforest._subject import Subject
 from fastforest.plot._axes import get_axes
 
 _HEAD = Html(

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import gammaln
 
+from fastforest._estimators.any_model import Subject
 from fastforest._fit.training import Training
 from fastforest._intake import read_groups, read_weights
 from fastforest._intake.table import learn_withheld_levels
@@ -18,7 +19,6 @@ from fastforest._model.fitted import FittedModel
 from fastforest._model.withholding import restore_levels
 from fastforest._oob.rebuilding import with_bags
 from fastforest._report.reading import Data, read_as_fitted, read_roles
-from fastforest._subject import Subject
 
 OUT_OF_BAG, TRAINING, HELD_OUT, UNVERIFIED = "out-of-bag", "training", "held-out", "not known to be held-out"
 MEANINGS = {

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fastforest._command_steps.labelled import Roles, find_roles, read_labelled
+from fastforest._estimators.any_model import Subject
 from fastforest._model.tasks import Survival
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
 from fastforest._reader.prediction import with_reading
 from fastforest._reader.training import TableReader
-from fastforest._subject import Subject
-from fastforest._workflow.labelled import Roles, find_roles, read_labelled
 
 
 class Data(NamedTuple):

@@ -40,7 +40,7 @@ class Saveable:
             group, and every level. False keeps summaries, which give the same intervals, sets and
             probabilities, and leaves out long lists of levels that no prediction needs.
         """
-        from fastforest._checks import check_flag
+        from fastforest._plumbing.checks import check_flag
         from fastforest._storage.model_file import save
 
         save(self, path, check_flag(training_rows, "training_rows"))

@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._files import MODEL, atomic_write
+from fastforest._migrations.parameters import former_defaults
+from fastforest._plumbing.files import MODEL, atomic_write
 from fastforest._storage import state
 from fastforest._storage.checks import entry, require
 from fastforest._storage.container import Container, write_container
@@ -119,9 +120,7 @@ def _read(file: BinaryIO) -> Any:
     for name in parameters:
         require(name in known, f"{kind} has no parameter {name!r:.60}")
     estimator_class = state.class_of(kind)
-    estimator = estimator_class(
-        **state.former_defaults(estimator_class) | decode(parameters, container.array)
-    )
+    estimator = estimator_class(**former_defaults(estimator_class) | decode(parameters, container.array))
     family = state.family_of(kind)
     family.restore(estimator, kind, decode(entry(document, "fitted", dict), container.array))
     family.check(estimator, kind)

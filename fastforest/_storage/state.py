@@ -9,12 +9,12 @@ import numpy as np
 
 import fastforest
 from fastforest._catalogue import KINDS
+from fastforest._migrations.parameters import former_defaults
 from fastforest._storage import Saveable
 from fastforest._storage.checks import entry, integer, require
 from fastforest._storage.container import Pieces
 
 FORMAT, VERSION = "fastforest", 3
-_FORMER_DEFAULTS = {"categorical_splits": "exact", "sampling": "uniform"}
 
 
 class NewerFormatError(ValueError):
@@ -43,11 +43,6 @@ def defaults_of(kind: str) -> dict[str, Any]:
     return {
         name: parameter.default for name, parameter in inspect.signature(class_of(kind)).parameters.items()
     }
-
-
-def former_defaults(estimator_class: type) -> dict[str, Any]:
-    """For a model that was saved before it had these parameters: the values that describe its fit."""
-    return {name: value for name, value in _FORMER_DEFAULTS.items() if hasattr(estimator_class, name)}
 
 
 def heading(kind: str | None) -> dict[str, Any]:
@@ -88,7 +83,7 @@ def unpickle(estimator: Any, state: dict[str, Any]) -> None:
     if state.keys().isdisjoint(("others", "written_by")):  # A subclass's own __getstate__ made it.
         vars(estimator).update(former_defaults(type(estimator)) | state)
         if "_ensemble" in state:
-            from fastforest._storage.release_0_1 import gather_model
+            from fastforest._migrations.attributes import gather_model
 
             gather_model(estimator)
         return

@@ -8,10 +8,10 @@ from fastforest._intake import Schema
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
+from fastforest._plumbing.threads import read_only
 from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.container import Pieces
 from fastforest._storage.leaf_lists import describe_lists, restore_lists
-from fastforest._threads import read_only
 from fastforest.kernels.criteria import by_number, for_task
 from fastforest.kernels.trees import validation
 from fastforest.kernels.trees.nodes import SPLIT, column_bits

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
 from fastforest._fit.training import Training
 from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import fitted_model
+from fastforest._plumbing.checks import check_count
 from fastforest.inspection._arguments import (
     check_forest,
     copy_with,

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._evaluation.metrics import Metric, without_metric_warnings
 from fastforest._fit.training import Training
 from fastforest._intake.alignment import aligned
-from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._oob.sums import OutOfBagSums
-from fastforest._threads import count_threads, in_threads, row_ranges
+from fastforest._plumbing.threads import count_threads, in_threads, row_ranges
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
 from fastforest.kernels.explain.oob_curve import Progress, add_stages
 from fastforest.kernels.trees.traversal import ADD_VALUES, ADD_VOTES, NOTE_LEAVES, Output

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count, require_memory
+from fastforest._estimators.any_model import Subject
 from fastforest._intake import Matrix, Schema, read_table, read_weights
 from fastforest._intake.alignment import aligned
-from fastforest._subject import Subject
-from fastforest._threads import row_ranges
+from fastforest._plumbing.checks import check_count, require_memory
+from fastforest._plumbing.threads import row_ranges
 
 GRID_POINTS = 25
 _KINDS = "average", "individual", "both"

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import require_memory
 from fastforest._intake import Matrix
 from fastforest._model.bags import Bags, StratifiedBags, WeightedBags
 from fastforest._model.fitted import FittedModel
-from fastforest._threads import row_ranges
-from fastforest._warnings import warn
+from fastforest._plumbing.checks import require_memory
+from fastforest._plumbing.threads import row_ranges
+from fastforest._plumbing.warnings import warn
 from fastforest.inspection._arguments import forest_model, no_bags, no_rows_left_out
 
 _VALUES_AT_ONCE = 1 << 22

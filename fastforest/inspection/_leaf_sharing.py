@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from fastforest._checks import require_memory
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel
-from fastforest._threads import count_threads, in_threads
+from fastforest._plumbing.checks import require_memory
+from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest.inspection._arguments import forest_model
 
 Result = TypeVar("Result")

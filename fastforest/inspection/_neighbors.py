@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from fastforest._checks import check_count, require_memory
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, row_weights
 from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.tasks import Classification, Regression
 from fastforest._model.tree import Tree
-from fastforest._threads import count_threads, in_threads
+from fastforest._plumbing.checks import check_count, require_memory
+from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest.inspection._arguments import fitted_table, forest_model
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
 from fastforest.kernels.explain.neighbors import find_heaviest, find_quantiles

@@ -14,7 +14,7 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import fitted_model
 from fastforest._model.tasks import Regression
 from fastforest._model.tree import Tree
-from fastforest._threads import count_threads, in_threads, read_only
+from fastforest._plumbing.threads import count_threads, in_threads, read_only
 from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
 from fastforest.kernels.jit.vectors import LANES
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._metrics import Metric, without_metric_warnings
+from fastforest._evaluation.metrics import Metric, without_metric_warnings
 from fastforest._model.tasks import Classification
 from fastforest._oob.operating_points import Curve, OperatingPoints, out_of_bag_curve
 from fastforest.inspection._arguments import forest_model

@@ -8,15 +8,15 @@ from sklearn.model_selection import ParameterGrid
 
 from fastforest._estimators.base import check_estimator_parameters, fit_training, read_training
 from fastforest._estimators.training_table import with_out_of_bag
+from fastforest._evaluation.metrics import Metric
 from fastforest._fit.bags import plan_bags
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._intake.alignment import aligned
-from fastforest._metrics import Metric
 from fastforest._model.bags import StratifiedBags
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model
 from fastforest._oob.scoring import names_metric
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
 from fastforest.inspection._curve import staged_errors, staged_losses
 

@@ -1,14 +1,14 @@
 """Least squares, ridge, lasso, logistic, Poisson and basis regression, as scikit-learn estimators."""
 
 from fastforest.linear._bayesian import BayesianRidge
-from fastforest.linear._lasso import ElasticNet, Lasso
+from fastforest.linear._lasso import ElasticNet, Lasso, lasso_path
 from fastforest.linear._lasso_cv import ElasticNetCV, LassoCV
-from fastforest.linear._logistic import LogisticElasticNet, LogisticElasticNetCV
-from fastforest.linear._paths import CoefficientPath, lasso_path, logistic_path, poisson_path, ridge_path
-from fastforest.linear._poisson import PoissonElasticNet, PoissonElasticNetCV
+from fastforest.linear._logistic import LogisticElasticNet, LogisticElasticNetCV, logistic_path
+from fastforest.linear._paths import CoefficientPath
+from fastforest.linear._poisson import PoissonElasticNet, PoissonElasticNetCV, poisson_path
 from fastforest.linear._polynomial import PolynomialRegression
 from fastforest.linear._rbf import RBFRegression
-from fastforest.linear._ridge import LinearRegression, Ridge, RidgeCV
+from fastforest.linear._ridge import LinearRegression, Ridge, RidgeCV, ridge_path
 
 __all__ = [
     "BayesianRidge",

@@ -9,8 +9,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import Schema, learn_table, read_numbers, read_table, read_weights, record_schema
+from fastforest._plumbing.warnings import warn
 from fastforest._storage import Saveable
-from fastforest._warnings import warn
 from fastforest.linear._input.checks import check_flag, one_of
 from fastforest.linear._input.design import Encoding
 from fastforest.linear._input.gaps import columns_with_gaps, learn_fills
@@ -21,8 +21,8 @@ from fastforest.linear._least_squares.spectrum import Spectrum
 from fastforest.linear._validation.scoring import PassedPredictions
 
 if TYPE_CHECKING:
+    from fastforest._estimators.any_model import Subject
     from fastforest._model.tasks import Task
-    from fastforest._subject import Subject
 
 
 def standardize_parameter(default: bool) -> Any:
@@ -178,8 +178,8 @@ class LinearModel(_Fitted):
         return self._encoding.design(matrix)
 
     def _as_subject(self) -> "Subject":
+        from fastforest._estimators.any_model import LinearFit, Subject
         from fastforest._model.tasks import Classification, Regression  # These bring the trees' kernels.
-        from fastforest._subject import LinearFit, Subject
 
         check_is_fitted(self)
         own = copy.copy(self)  # A later fit leaves it as it is.

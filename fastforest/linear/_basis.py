@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from fastforest._checks import require_memory
+from fastforest._plumbing.checks import require_memory
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._input.checks import check_numbers, is_list
 from fastforest.linear._input.rows import Rows

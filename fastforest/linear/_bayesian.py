@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, sparse
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._checks import check_count, require_memory
+from fastforest._plumbing.checks import check_count, require_memory
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._input.checks import check_flag, check_number, check_positive, check_verbose, optional
 from fastforest.linear._input.parameters import copy_route, parameter, route, with_parameters

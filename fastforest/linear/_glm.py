@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count
+from fastforest._plumbing.checks import check_count
 from fastforest.linear._base import LinearModel, standardize_parameter
 from fastforest.linear._descent.families import Family
 from fastforest.linear._descent.glm import LikelihoodSolver

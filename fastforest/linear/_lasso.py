@@ -5,20 +5,25 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from fastforest._intake.alignment import aligned
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._descent.lasso import LassoSolver
 from fastforest.linear._descent.settings import (
+    EPS,
     Descent,
     Penalised,
+    alpha_grid,
     alpha_parameter,
+    check_eps,
     ratio_parameter,
     warm_start_parameter,
 )
 from fastforest.linear._descent.working_sets import single_targets
-from fastforest.linear._input.checks import check_budget, check_flag, one_of
+from fastforest.linear._input.checks import check_alphas, check_budget, check_flag, one_of
 from fastforest.linear._input.parameters import copy_route, parameter, route, seed_route, with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import Problem
+from fastforest.linear._paths import CoefficientPath, by_target, path_model
 
 
 def _check_precompute(value: Any, name: str) -> None:
@@ -78,8 +83,6 @@ class DescentModel(LeastSquaresModel, Penalised):
 
         As in scikit-learn, it fits no intercept.
         """
-        from fastforest.linear._paths import lasso_path
-
         path: Any = lasso_path(
             X, y, **{"l1_ratio": getattr(cls, "l1_ratio", 1.0), "fit_intercept": False} | options
         )
@@ -152,3 +155,53 @@ class ElasticNet(_OneAlpha):
     def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
         settings = self._settings(self._encoding, self.l1_ratio)
         self._descend(self._problem(rows), settings, float(self.alpha), earlier=earlier)
+
+
+@aligned
+def lasso_path(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    *,
+    l1_ratio: float = 1.0,
+    eps: float = EPS,
+    sample_weight: Any = None,
+    **parameters: Any,
+) -> CoefficientPath:
+    """The lasso for every alpha, each solve starting from the last. With `l1_ratio`, the elastic net.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As in `Lasso.fit`.
+    alphas : list of float, int or None, default=None
+        The alphas, or how many (100 if None) to spread from the least that zeroes every coefficient.
+    eps : float, default=0.001
+        The smallest of those alphas over the largest.
+    l1_ratio : float, default=1.0
+        The L1 share of the penalty.
+    **parameters
+        Those of `ElasticNet`, such as `standardize`, `penalty_factor`, `positive`, `missing` and `tol`.
+
+    Returns
+    -------
+    CoefficientPath
+    """
+    alphas, eps = check_alphas(alphas), check_eps(eps, "eps")
+    model = path_model(ElasticNet, "lasso_path", parameters)
+    # A tall table's path takes little more than one pass over it, and that pass finds any NaN.
+    problem = model._problem(model._learn(X, y, sample_weight, "lasso_path", scan=sample_weight is not None))
+    settings = model._settings(model._encoding, l1_ratio)
+    try:
+        solvers = [LassoSolver(single, settings) for single in single_targets(problem)]
+    except ValueError:
+        model._learn(X, y, sample_weight, "lasso_path")  # Names the column, if it was NaN or infinity.
+        raise
+    if isinstance(alphas, int):
+        alphas = alpha_grid(max(solvers, key=lambda solver: solver.alpha_max), alphas, eps)
+    paths = [solver.path(alphas) for solver in solvers]
+    max(solvers, key=lambda solver: solver.worst_miss).warn_if_unsolved()
+    coefs, gaps = (np.moveaxis(np.array(values), 0, -1) for values in zip(*paths, strict=True))
+    coefs, intercepts, gaps = (by_target(model, each) for each in (coefs, problem.intercepts(coefs), gaps))
+    freedom = np.count_nonzero(coefs, axis=-2) if l1_ratio == 1 else None
+    return CoefficientPath(alphas, coefs, intercepts, freedom, gaps, model._encoding)

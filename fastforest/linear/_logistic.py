@@ -9,17 +9,20 @@ from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
+from fastforest._evaluation.cross_validation import Fold
 from fastforest._intake import read_labels
-from fastforest._selection import Fold
+from fastforest._intake.alignment import aligned
 from fastforest.linear._descent.families import Binomial, Family, Multinomial
+from fastforest.linear._descent.settings import EPS
 from fastforest.linear._glm import LikelihoodModel, LikelihoodNet, LikelihoodNetCV
 from fastforest.linear._input.checks import check_number
 from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
+from fastforest.linear._paths import CoefficientPath, likelihood_path, path_model
 from fastforest.linear._validation.scoring import Scorer
 
 if TYPE_CHECKING:
-    from fastforest._metrics import Metric
+    from fastforest._evaluation.metrics import Metric
 
 
 def _check_class_weight(value: Any, name: str) -> None:
@@ -160,7 +163,7 @@ class LogisticElasticNetCV(_Logistic, LikelihoodNetCV):
     """
 
     def _metric(self) -> "Metric":
-        from fastforest._metrics import Metric  # These bring the trees' kernels.
+        from fastforest._evaluation.metrics import Metric  # These bring the trees' kernels.
         from fastforest._model.tasks import Classification
 
         return Metric.of(self.scoring, Classification([self.classes_]))
@@ -179,3 +182,28 @@ class LogisticElasticNetCV(_Logistic, LikelihoodNetCV):
         n_classes = np.count_nonzero(np.bincount(rows.y[:, 0], rows.weights))
         totals = (np.bincount(rows.y[held, 0], rows.weights[held]) for _, held in folds)
         return any(np.count_nonzero(each) < n_classes for each in totals)
+
+
+@aligned
+def logistic_path(
+    X: Any, y: Any, alphas: Any = None, *, eps: float = EPS, sample_weight: Any = None, **parameters: Any
+) -> CoefficientPath:
+    """`LogisticElasticNet` for every alpha, each solve starting from the last.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As in `LogisticElasticNet.fit`.
+    alphas : list of float, int or None, default=None
+        The alphas, or how many (100 if None) to spread from the least that zeroes every coefficient.
+    eps : float, default=0.001
+        The smallest of those alphas over the largest.
+    **parameters
+        Those of `LogisticElasticNet`, such as `l1_ratio`, `standardize`, `bounds` and `tol`.
+
+    Returns
+    -------
+    CoefficientPath
+    """
+    model = path_model(LogisticElasticNet, "logistic_path", parameters)
+    return likelihood_path(model, model._learn(X, y, sample_weight, "logistic_path"), alphas, eps)

@@ -8,10 +8,13 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 
 from fastforest._intake import read_numbers
+from fastforest._intake.alignment import aligned
 from fastforest.linear._descent.families import Family, Poisson
+from fastforest.linear._descent.settings import EPS
 from fastforest.linear._glm import LikelihoodModel, LikelihoodNet, LikelihoodNetCV
 from fastforest.linear._input.parameters import with_parameters
 from fastforest.linear._input.rows import Rows
+from fastforest.linear._paths import CoefficientPath, likelihood_path, path_model
 from fastforest.linear._validation.scoring import PassedPredictions
 
 MAX_OFFSET = 100.0  # Its exponential is 2.7e43, so a larger one is an exposure without its logarithm.
@@ -149,3 +152,32 @@ class PoissonElasticNetCV(_Poisson, LikelihoodNetCV):
         self
         """
         return self._fit_table(X, y, sample_weight, groups=groups, offset=offset)
+
+
+@aligned
+def poisson_path(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    *,
+    eps: float = EPS,
+    sample_weight: Any = None,
+    offset: Any = None,
+    **parameters: Any,
+) -> CoefficientPath:
+    """`PoissonElasticNet` for every alpha, each solve starting from the last.
+
+    Parameters
+    ----------
+    X, y, sample_weight, offset
+        As in `PoissonElasticNet.fit`.
+    alphas, eps, **parameters
+        As in `logistic_path`.
+
+    Returns
+    -------
+    CoefficientPath
+    """
+    model = path_model(PoissonElasticNet, "poisson_path", parameters)
+    rows = model._with_offset(model._learn(X, y, sample_weight, "poisson_path"), offset)
+    return likelihood_path(model, rows, alphas, eps)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._checks import check_count
+from fastforest._plumbing.checks import check_count
 from fastforest.linear._basis import BasisModel, Solve
 from fastforest.linear._input.checks import as_list, check_flag
 from fastforest.linear._input.parameters import parameter, with_parameters

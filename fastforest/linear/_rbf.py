@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._checks import check_count
 from fastforest._intake import Schema, read_table
+from fastforest._plumbing.checks import check_count
 from fastforest.linear._basis import BasisModel, Solve
 from fastforest.linear._input.checks import check_flag, check_numbers
 from fastforest.linear._input.design import Encoding

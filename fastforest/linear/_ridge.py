@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastforest._checks import check_count
-from fastforest._selection import choose
+from fastforest._evaluation.cross_validation import choose
+from fastforest._intake.alignment import aligned
+from fastforest._plumbing.checks import check_count
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._descent.lasso import LassoSolver
 from fastforest.linear._descent.settings import Bounded, Descent
@@ -33,6 +34,7 @@ from fastforest.linear._least_squares.ridge import (
     ridge_solver,
 )
 from fastforest.linear._least_squares.spectrum import Spectrum
+from fastforest.linear._paths import CoefficientPath, by_target, path_model
 from fastforest.linear._validation.folds import CV_KIND, ValidatedModel, check_cv, predict_all
 from fastforest.linear._validation.leave_one_out import leave_one_out
 from fastforest.linear._validation.scores import Scores, scores_over_rows
@@ -310,3 +312,33 @@ def keep_ridge(model: LeastSquaresModel, solver: RidgeSolver, alpha: Any) -> Non
     if not isinstance(solver, ConjugateGradients):
         freedom = solver.degrees_of_freedom(model.alpha_)
         model.degrees_of_freedom_ = freedom if np.ndim(alpha) else float(freedom)
+
+
+@aligned
+def ridge_path(
+    X: Any, y: Any, alphas: Any = None, *, sample_weight: Any = None, **parameters: Any
+) -> CoefficientPath:
+    """Ridge for every alpha, from one decomposition.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As in `Ridge.fit`.
+    alphas : list of float, int or None, default=None
+        As in `RidgeCV`.
+    **parameters
+        `fit_intercept`, `standardize`, `missing` and `categorical_features`, as in `Ridge`.
+
+    Returns
+    -------
+    CoefficientPath
+    """
+    alphas = check_alphas(alphas)
+    model = path_model(Ridge, "ridge_path", parameters, refused=("positive", "bounds"))
+    problem = model._problem(model._learn(X, y, sample_weight, "ridge_path"))
+    solver = ridge_solver(problem)
+    alphas = default_alphas(solver, alphas) if isinstance(alphas, int) else alphas
+    coefs = solver.coefs(alphas)
+    freedom = solver.degrees_of_freedom(alphas) if isinstance(solver, Spectrum) else None
+    coefs, intercepts = (by_target(model, values) for values in (coefs, problem.intercepts(coefs)))
+    return CoefficientPath(alphas, coefs, intercepts, freedom, None, model._encoding)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count
 from fastforest._intake.alignment import aligned
+from fastforest._plumbing.checks import check_count
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 _SIZE = 4.6, 4.2

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastforest._checks import check_count
 from fastforest._model.wording import exact, rounded, shortened
+from fastforest._plumbing.checks import check_count
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 if TYPE_CHECKING:

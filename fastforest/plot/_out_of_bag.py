@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count
+from fastforest._plumbing.checks import check_count
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
 _LONGEST_NAME = 40

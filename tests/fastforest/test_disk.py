@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from fastforest._disk import fresh_pages
+from fastforest._plumbing.disk import fresh_pages
 
 
 @pytest.mark.parametrize("n_bytes", [1, 5_000_001])

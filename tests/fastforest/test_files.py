@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import fastforest
-from fastforest._files import MODEL, atomic_write, remove_abandoned, scratch_beside
+from fastforest._plumbing.files import MODEL, atomic_write, remove_abandoned, scratch_beside
 
 
 def test_the_old_file_stays_until_the_new_one_is_whole(tmp_path):
@@ -60,7 +60,7 @@ def test_save_replaces_a_model_of_any_release_or_an_empty_file_and_nothing_else(
 
 KILLED_WRITER = """
 import os, sys
-from fastforest._files import atomic_write, scratch_beside
+from fastforest._plumbing.files import atomic_write, scratch_beside
 with atomic_write(sys.argv[1], None) as file, scratch_beside(file) as folder:
     (folder / "cells").write_text("secret")
     os._exit(0)

@@ -12,9 +12,9 @@ from pathlib import Path
 import joblib
 import pytest
 
-from fastforest import _memory
-from fastforest._checks import require_memory
-from fastforest._threads import count_threads
+from fastforest._plumbing import memory as _memory
+from fastforest._plumbing.checks import require_memory
+from fastforest._plumbing.threads import count_threads
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = {"fastforest": "fastforest", "kernels": "fastforest.kernels", "bench": "fastforest.bench"}
@@ -26,13 +26,9 @@ def python(code, folder, **variables):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
-def test_a_clone_without_symbolic_links_imports(tmp_path):
+def test_a_clone_finds_the_folders_beside_the_package(tmp_path):
     for folder in FOLDERS:
-        shutil.copytree(
-            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", *FOLDERS)
-        )
-    for link in ("kernels", "bench"):
-        (tmp_path / "fastforest" / link).write_text(f"../{link}")  # As git writes a link that it cannot make.
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
     code = "from fastforest import bench, kernels; print(*kernels.__path__, *bench.__path__, sep='|')"
     found = python(code, tmp_path).stdout.strip().split("|")
     assert [Path(path).resolve() for path in found] == [

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.metrics import f1_score, fbeta_score, get_scorer, log_loss, make_scorer
 
-from fastforest._metrics import Metric, metric_names
+from fastforest._evaluation.metrics import Metric, metric_names
 from fastforest._model.tasks import Classification, Regression
 
 X = np.random.default_rng(0).normal(size=(90, 2))

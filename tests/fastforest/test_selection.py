@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
-from fastforest._selection import choose, make_folds
+from fastforest._evaluation.cross_validation import choose, make_folds
 
 X, CLASSES, GROUPS = np.zeros((24, 1)), np.repeat([0, 1], [16, 8]), np.arange(24) // 2
 

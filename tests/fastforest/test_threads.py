@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from fastforest import _threads
+from fastforest._plumbing import threads as _threads
 
 
 def test_the_calling_thread_works_beside_its_helpers():

@@ -14,7 +14,7 @@ from fastforest._fit.large.splicing import Piece, Split, splice
 from fastforest._fit.plan import Plan
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
-from fastforest._threads import WAKE_SECONDS, as_task, check_wanted, thread_pool
+from fastforest._plumbing.threads import WAKE_SECONDS, as_task, check_wanted, thread_pool
 from fastforest.kernels.growth.grower import LEAST_DIVIDED
 
 _BRANCHES_A_THREAD = 8  # Enough that the last ones end together.

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._disk import check_disk, is_in_memory, scratch_folder
 from fastforest._fit.large.stored import RANKING_BYTES, StoredTable
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
-from fastforest._memory import LEAST_PLANNED_SHARE, planned_bytes, size_text
 from fastforest._model.bags import Bags
+from fastforest._plumbing.disk import check_disk, is_in_memory, scratch_folder
+from fastforest._plumbing.memory import LEAST_PLANNED_SHARE, planned_bytes, size_text
 from fastforest.kernels.growth.grower import LEAST_DIVIDED
 
 # What growing a tree in memory takes, if each row gets a leaf: its workspace, its nodes and their summary.

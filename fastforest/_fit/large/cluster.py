@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from fastforest._disk import check_disk, chosen_folder, is_crowded, release_pages
 from fastforest._fit.large.stored import Origin
 from fastforest._fit.shared_buffer import Parcel
-from fastforest._memory import usable_memory
+from fastforest._plumbing.disk import check_disk, chosen_folder, is_crowded, release_pages
+from fastforest._plumbing.memory import usable_memory
 
 _PIECE_BYTES = 1 << 24  # Of a dataset on its way to a worker: all that the client or the scheduler holds.
 _MOST_DELIVERIES = 10  # For one task. Each follows the arrival of a worker that has no copy.

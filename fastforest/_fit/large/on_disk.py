@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._disk import Spill, relieve_memory
 from fastforest._fit.growing import Branch, Growth, draw_bag, grow_branch
 from fastforest._fit.large.branches import Job, run_jobs, split_job
 from fastforest._fit.large.budget import MOST_TOP_THREADS
@@ -22,7 +21,8 @@ from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import SPARE_RANKS, DenseRanks, bands
 from fastforest._fit.workspace import Workspace
 from fastforest._model.tree import Tree
-from fastforest._threads import check_wanted, in_threads
+from fastforest._plumbing.disk import Spill, relieve_memory
+from fastforest._plumbing.threads import check_wanted, in_threads
 from fastforest.kernels.jit.structs import scratch, scratch_from
 from fastforest.kernels.search.state import Bag
 

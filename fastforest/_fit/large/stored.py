@@ -10,10 +10,10 @@ from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastforest._disk import Spill, map_file, relieve_memory, scratch_folder
 from fastforest._fit.ranking import SPARE_RANKS, ColumnRanker, DenseRanks, bands
-from fastforest._memory import planned_bytes
-from fastforest._threads import (
+from fastforest._plumbing.disk import Spill, map_file, relieve_memory, scratch_folder
+from fastforest._plumbing.memory import planned_bytes
+from fastforest._plumbing.threads import (
     as_task,
     awaited,
     check_wanted,

@@ -8,7 +8,7 @@ from scipy import sparse
 from fastforest._model.nodes.pooling import PooledNodes
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
-from fastforest._threads import read_only
+from fastforest._plumbing.threads import read_only
 from fastforest.kernels.criteria import by_number
 from fastforest.kernels.trees.statistics import fill_ancestry, fill_paths
 

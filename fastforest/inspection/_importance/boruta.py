@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count
 from fastforest._estimators.base import fit_training, read_training
+from fastforest._evaluation.metrics import Metric
 from fastforest._intake.alignment import aligned
-from fastforest._metrics import Metric
 from fastforest._model.fitted import fitted_model
+from fastforest._plumbing.checks import check_count
 from fastforest.inspection._arguments import check_forest, draw_stream, no_bags
 from fastforest.inspection._importance.permutation import measure_importances
 from fastforest.inspection._importance.shadows import for_wider_table, with_shadows

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
+from fastforest._evaluation.metrics import Metric
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix
-from fastforest._metrics import Metric
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 

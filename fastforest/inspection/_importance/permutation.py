@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastforest._evaluation.metrics import Metric, without_metric_warnings
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
 from fastforest._intake.alignment import aligned
-from fastforest._metrics import Metric, without_metric_warnings
 from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
 from fastforest._model.tasks import Task
 from fastforest._model.tree import Tree
-from fastforest._threads import count_threads, in_threads, read_only
+from fastforest._plumbing.threads import count_threads, in_threads, read_only
 from fastforest.inspection._arguments import (
     draw_stream,
     fitted_table,

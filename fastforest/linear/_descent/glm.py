@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 from fastforest.kernels.linear.glm.likelihood import evaluate
 from fastforest.kernels.linear.glm.path import Path, Problem, follow_path
 from fastforest.kernels.linear.glm.working_set import Screen, update_pulls

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 from fastforest.kernels.linear.blocks import GRAM, Block
 from fastforest.kernels.linear.descent import descend, try_point
 from fastforest.kernels.linear.newton import iterative_step

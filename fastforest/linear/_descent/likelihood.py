@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
-from fastforest._checks import require_memory
+from fastforest._plumbing.checks import require_memory
 from fastforest.kernels.linalg import column_means
 from fastforest.kernels.linear.blocks import WEIGHTED, Block
 from fastforest.kernels.linear.families.rows import RowFit

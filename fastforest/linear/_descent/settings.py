@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastforest._checks import check_count
+from fastforest._plumbing.checks import check_count
 from fastforest.kernels.linear.penalty import Penalty
 from fastforest.linear._input.checks import check_flag, check_number, check_share
 from fastforest.linear._input.columns import read_bounds, read_factors

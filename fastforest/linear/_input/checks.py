@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._checks import check_count
+from fastforest._plumbing.checks import check_count
 
 
 def check_number(value: Any, name: str, *, positive: bool = False, at_most: float = np.inf) -> float:

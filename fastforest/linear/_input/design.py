@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastforest._checks import require_memory
 from fastforest._intake import Schema
 from fastforest._intake.columns import TEMPORAL_KINDS
+from fastforest._plumbing.checks import require_memory
 from fastforest.linear._input.gaps import fill_gaps
 
 MAX_DENSE_INDICATORS = 2**24  # Cells. Past this, indicator columns are kept sparse.

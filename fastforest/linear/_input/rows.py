@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastforest._selection import Fold
+from fastforest._evaluation.cross_validation import Fold
 from fastforest.linear._input.design import Encoding
 from fastforest.linear._input.gaps import learn_fills
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fastforest._threads import in_threads
+from fastforest._plumbing.threads import in_threads
 
 MAX_RUNS = 32  # Each run keeps a sum of its own.
 MIN_RUN = 4  # Blocks: fewer take less time than starting a thread.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 from fastforest.kernels.linalg import precise_gradient
 from fastforest.linear._least_squares.problem import Problem, for_kernel
 from fastforest.linear._least_squares.spectrum import Spectrum

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from fastforest._checks import require_memory
-from fastforest._warnings import warn
+from fastforest._plumbing.checks import require_memory
+from fastforest._plumbing.warnings import warn
 from fastforest.linear._least_squares.problem import Problem
 
 EPS = np.finfo(np.float64).eps

@@ -9,9 +9,9 @@ from joblib import Parallel, delayed
 from sklearn.base import is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from fastforest._evaluation.cross_validation import Fold, check_rule, choose, make_folds, mean_and_stderr
 from fastforest._intake import read_groups
-from fastforest._selection import Fold, check_rule, choose, make_folds, mean_and_stderr
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 from fastforest.linear._base import LinearModel
 from fastforest.linear._input.checks import check_jobs
 from fastforest.linear._input.parameters import parameter, with_parameters

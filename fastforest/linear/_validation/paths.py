@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 from fastforest.linear._descent.settings import EPS, Descent, Penalised, alpha_grid, check_eps
 from fastforest.linear._input.checks import as_list, check_alphas, check_verbose, is_list
 from fastforest.linear._input.parameters import parameter, with_parameters

@@ -15,9 +15,9 @@ import fastforest
 from fastforest._batch import workers
 from fastforest._batch.folder import Folder
 from fastforest._batch.jobs_file import read_jobs
+from fastforest._command_steps import table as table_module
 from fastforest._fit import training
-from fastforest._warnings import collect_warnings, warn
-from fastforest._workflow import table as table_module
+from fastforest._plumbing.warnings import collect_warnings, warn
 
 TABLE = '[[tables]]\npath = "shops.csv"\ntarget = "sales"\ndrop = "size"\n'
 FORESTS = '[[models]]\nmodel = "random-forest"\nset.n_estimators = 30\ngrid.max_depth = [2, "none"]\n'

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import fastforest
-from fastforest._workflow.models import LINEAR_MODELS, MODELS, TREE_MODELS, UNSEEDED, build_model
+from fastforest._command_steps.models import LINEAR_MODELS, MODELS, TREE_MODELS, UNSEEDED, build_model
 
 SALES = "fit shops.csv --target sales --drop size --out m.ff"
 SIZE = "fit shops.csv --target size --drop sales --out m.ff"

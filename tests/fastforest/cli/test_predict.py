@@ -10,8 +10,8 @@ import pytest
 
 import fastforest
 from fastforest._cli import predict
+from fastforest._command_steps.sheets import write_csv
 from fastforest._reader import delimited
-from fastforest._workflow.sheets import write_csv
 
 SALES = "fit shops.csv --target sales --drop size --out m.ff --top 0"
 SIZE = "fit shops.csv --target size --drop sales --out m.ff --top 0"

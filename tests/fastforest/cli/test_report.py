@@ -12,9 +12,9 @@ from sklearn import metrics
 import fastforest as ff
 from fastforest import linear
 from fastforest._cli import main
+from fastforest._estimators.any_model import Subject
 from fastforest._reader import ReadOptions
 from fastforest._report.reading import read_data
-from fastforest._subject import Subject
 from fastforest.inspection._dependence import measure_dependence
 
 

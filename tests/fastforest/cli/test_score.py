@@ -8,10 +8,10 @@ from sklearn import metrics
 from sklearn.model_selection import KFold, cross_val_predict
 
 import fastforest
-from fastforest._metrics import Metric, metric_names
+from fastforest._command_steps.tally import Tally
+from fastforest._evaluation.metrics import Metric, metric_names
 from fastforest._model.tasks import Classification, Regression
 from fastforest._reader import delimited
-from fastforest._workflow.tally import Tally
 
 SALES = "fit shops.csv --target sales --drop size --out m.ff --top 0"
 SIZE = "fit shops.csv --target size --drop sales --out m.ff --top 0"

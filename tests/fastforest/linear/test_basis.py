@@ -114,7 +114,7 @@ def test_a_count_of_centres_handles_what_all_rows_cannot():
 
 def test_folds_that_run_at_once_count_toward_memory(monkeypatch):
     X, y, _ = oracles.regression(100, 2)
-    monkeypatch.setattr("fastforest._checks.usable_memory", lambda: 1e6)
+    monkeypatch.setattr("fastforest._plumbing.checks.usable_memory", lambda: 1e6)
     assert RBFRegression([0.1], n_jobs=1).fit(X, y).gamma_ == 0.1
     with pytest.raises(ValueError, match=r"5 folds at once.*n_jobs"):
         RBFRegression([0.1], n_jobs=8).fit(X, y)

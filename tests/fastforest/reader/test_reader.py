@@ -15,9 +15,9 @@ from numpy.testing import assert_array_equal
 
 from fastforest import _intake
 from fastforest._cli._reading import add_reader_arguments, read_options
+from fastforest._command_steps.source import Source
+from fastforest._command_steps.table import Table
 from fastforest._reader import ReadOptions, delimited, parquet, prediction, training
-from fastforest._workflow.source import Source
-from fastforest._workflow.table import Table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from fastforest._command_steps.gaps import require_finite
 from fastforest._reader.cells import Places
-from fastforest._workflow.gaps import require_finite
 
 MAX_INFERRED_CLASSES = 20  # A target of more distinct whole numbers is taken for a quantity.
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._metrics import CONCORDANCE, Metric
+from fastforest._evaluation.metrics import CONCORDANCE, Metric
 from fastforest._model.tasks import Classification, Survival, Task
-from fastforest._warnings import warn
+from fastforest._plumbing.warnings import warn
 
 MOST_CLASSES = 100  # For the usual AUC and log loss, whose cost is rows times classes.
 _RMSE = "neg_root_mean_squared_error"

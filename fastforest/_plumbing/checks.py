@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Any
 
-from fastforest._memory import usable_memory
+from fastforest._plumbing.memory import usable_memory
 
 
 def check_flag(value: Any, name: str) -> bool:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fastforest._command_steps.source import SURVIVAL, Source
+from fastforest._command_steps.table import Table, for_now
+from fastforest._command_steps.target import infer_task
 from fastforest._dataset.file import DatasetFile
-from fastforest._files import is_dataset
 from fastforest._fit.training import Training
-from fastforest._memory import limit_in_bytes
 from fastforest._model.tasks import TASKS, Task
+from fastforest._plumbing.files import is_dataset
+from fastforest._plumbing.memory import limit_in_bytes
 from fastforest._reader import ReadOptions
-from fastforest._workflow.source import SURVIVAL, Source
-from fastforest._workflow.table import Table, for_now
-from fastforest._workflow.target import infer_task
 
 _LABELS_SEEN = 1 << 20  # To infer the task. So many are no classes, whatever the rest are.
 

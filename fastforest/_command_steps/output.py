@@ -12,9 +12,9 @@ from typing import Any
 import polars as pl
 from tqdm import tqdm
 
-from fastforest._files import FileKind, atomic_write
-from fastforest._warnings import warn
-from fastforest._workflow.sheets import write_csv
+from fastforest._command_steps.sheets import write_csv
+from fastforest._plumbing.files import FileKind, atomic_write
+from fastforest._plumbing.warnings import warn
 
 
 def is_parquet(path: Path | None) -> bool:

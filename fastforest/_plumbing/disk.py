@@ -14,7 +14,7 @@ from typing import IO
 
 import numpy as np
 
-from fastforest._memory import size_text
+from fastforest._plumbing.memory import size_text
 
 _SMALLEST_FILE = 1 << 16  # Bytes. Smaller arrays always stay in memory.
 _WORTH_A_MAPPING = 1 << 19  # Bytes. For fewer, the page faults cost more than the memory is worth.

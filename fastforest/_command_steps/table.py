@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 from sklearn.base import is_classifier
 
+from fastforest._command_steps.gaps import require_finite, require_linear_input, require_weights
+from fastforest._command_steps.source import SURVIVAL, Source
+from fastforest._command_steps.target import as_lifetimes, as_target, infer_task
 from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
-from fastforest._files import is_dataset
 from fastforest._fit.training import Training
 from fastforest._model.tasks import TASKS, Classification, Task
+from fastforest._plumbing.files import is_dataset
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.training import TableReader, open_frame
-from fastforest._workflow.gaps import require_finite, require_linear_input, require_weights
-from fastforest._workflow.source import SURVIVAL, Source
-from fastforest._workflow.target import as_lifetimes, as_target, infer_task
 
 
 def check_header(source: Source) -> None:

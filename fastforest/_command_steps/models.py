@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from fastforest._catalogue import COMMAND_KINDS, KINDS
-from fastforest._workflow.source import SURVIVAL, TASKS
+from fastforest._command_steps.source import SURVIVAL, TASKS
 
 MODELS = tuple(COMMAND_KINDS)
 LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape == "linear")

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from fastforest._command_steps.labelled import Roles, read_labelled
+from fastforest._command_steps.source import Source
+from fastforest._command_steps.table import Table, read_test_header
+from fastforest._command_steps.tally import Score, Tally, usual_metrics
+from fastforest._estimators.any_model import Subject
+from fastforest._evaluation.cross_validation import make_folds
 from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model, has_model
 from fastforest._oob.summarising import out_of_bag_cells
+from fastforest._plumbing.warnings import collect_warnings
 from fastforest._reader import ReadOptions
-from fastforest._selection import make_folds
-from fastforest._subject import Subject
-from fastforest._warnings import collect_warnings
-from fastforest._workflow.labelled import Roles, read_labelled
-from fastforest._workflow.source import Source
-from fastforest._workflow.table import Table, read_test_header
-from fastforest._workflow.tally import Score, Tally, usual_metrics
 from fastforest.kernels.criteria import by_number, for_task
 
 OUT_OF_BAG, CROSS_VALIDATED, TRAINING, TEST = "out-of-bag", "cross-validated", "training", "test"

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fastforest._command_steps.gaps import require_finite, require_weights
+from fastforest._command_steps.target import as_lifetimes
+from fastforest._estimators.any_model import Subject
 from fastforest._intake import Schema, read_table
 from fastforest._model.tasks import Survival
+from fastforest._plumbing.warnings import collect_warnings
 from fastforest._reader import ReadOptions
 from fastforest._reader.cells import clean
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.numbers import parse_numbers
 from fastforest._reader.prediction import read_chunks, with_reading
-from fastforest._subject import Subject
-from fastforest._warnings import collect_warnings
-from fastforest._workflow.gaps import require_finite, require_weights
-from fastforest._workflow.target import as_lifetimes
 
 _MOST_NEW_CLASSES = 100  # Any more count as one, since a metric's cost grows with their number.
 

@@ -1,0 +1,1 @@
+"""Metrics and cross-validation, for any kind of model."""

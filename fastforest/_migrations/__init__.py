@@ -1,0 +1,4 @@
+"""What turns the pickles and model files of earlier releases into today's.
+
+A field that an earlier version of a format lacks needs nothing here: its reader gives it a default.
+"""

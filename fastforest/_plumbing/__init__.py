@@ -1,0 +1,1 @@
+"""Threads, memory, files and warnings. Nothing here knows of tables or models."""
