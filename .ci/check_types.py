@@ -19,8 +19,17 @@ with tempfile.TemporaryDirectory(prefix="fastforest-") as copy:
     for folder, place in PLACES.items():
         shutil.copytree(ROOT / folder, Path(copy, place), ignore=litter)
     shutil.copy(ROOT / "pyproject.toml", copy)
+    shutil.copy(ROOT / ".ci/typed_uses.py", copy)
     commands = [
-        [sys.executable, "-m", "mypy", "--cache-dir", str(ROOT / ".mypy_cache")],
+        [
+            sys.executable,
+            "-m",
+            "mypy",
+            "--cache-dir",
+            str(ROOT / ".mypy_cache"),
+            "fastforest",
+            "typed_uses.py",
+        ],
         [shutil.which("lint-imports", path=sysconfig.get_path("scripts")) or "lint-imports", "--no-cache"],
     ]
     runs = [subprocess.run(command, cwd=copy, env=os.environ | {"PYTHONPATH": copy}) for command in commands]

@@ -8,6 +8,7 @@ from fastforest._catalogue import KINDS
 from fastforest._plumbing.forks import watch_forks
 
 if TYPE_CHECKING:
+    from fastforest import inspection, linear, plot  # noqa: F401
     from fastforest._dataset.dataset import Dataset
     from fastforest._estimators.families import (
         BaggedTreesClassifier,
@@ -64,13 +65,17 @@ _HOMES |= {"Dataset": "_dataset.dataset", "merge": "_estimators.merging", "load"
 _SUBPACKAGES = ("inspection", "linear", "plot")
 
 
-def __getattr__(name: str) -> Any:
+def _import_name(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"fastforest.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'fastforest' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"fastforest.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any name.
+    __getattr__ = _import_name
 
 
 def __dir__() -> list[str]:

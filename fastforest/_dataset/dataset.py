@@ -112,10 +112,7 @@ class Dataset:
         findings = build_file(source, Path(path), roles, options, limit, is_shown)
         file = DatasetFile(path, is_trusted=True)
         if n_left_out := file.description.n_left_out:
-            warn(
-                f"Left out {n_left_out:,} row(s) with no value for {' or '.join(map(repr, targets))}.",
-                stacklevel=2,
-            )
+            warn(f"Left out {n_left_out:,} row(s) with no value for {' or '.join(map(repr, targets))}.")
         dataset = cls(file)
         dataset.findings = tuple(sorted(findings))
         return dataset

@@ -16,7 +16,7 @@ from fastforest._storage import Saveable
 class LinearFit(NamedTuple):
     """What other packages may know of a fitted linear model. The functions take rows that have been read."""
 
-    design: Callable[[np.ndarray], Any]  # With indicators for levels and gaps.
+    design: Callable[[np.ndarray], Any]  # With indicators for levels and missing values.
     predict_cells: Callable[[np.ndarray], np.ndarray]
     multiplies_design: bool  # Whether its coefficients do. Otherwise they multiply basis functions.
     error_name: str  # Of its cross-validation.
@@ -33,7 +33,7 @@ class LinearFit(NamedTuple):
 
 @runtime_checkable
 class _Linear(Protocol):
-    """The linear models import this module, and describe themselves."""
+    """A linear model, which describes itself so that this module need not import it."""
 
     def _as_subject(self) -> "Subject": ...
 
@@ -66,13 +66,13 @@ class Subject(NamedTuple):
         return self.task.classes if isinstance(self.task, Classification) else []
 
     def predict_cells(self, matrix: np.ndarray) -> np.ndarray:
-        """Rows x cells: each output's number, or its classes' shares."""
+        """Predict rows x cells: each output's number, or its classes' probabilities."""
         predictor = self.fitted or self.linear
         assert predictor is not None
         return predictor.predict_cells(matrix)
 
     def scored_cells(self, matrix: np.ndarray) -> np.ndarray:
-        """Those that `predict` answers from: a quantile forest's medians, and otherwise `predict_cells`."""
+        """Return the cells behind `predict`: a quantile forest's medians, or else `predict_cells`."""
         if self.fitted is not None and isinstance(self.task, Quantiles):
             return predict_quantiles(self.fitted, matrix, 0.5).reshape(len(matrix), -1)
         return self.predict_cells(matrix)

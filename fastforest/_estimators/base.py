@@ -1,31 +1,36 @@
 """What every tree and forest shares: parameters, the way in, and prediction.
 
-The estimators are dataclasses so that a parameter is written once, and a family states only its own
-defaults. scikit-learn reads the parameters from the `__init__` that this generates.
+Fitted attributes are annotated as `ClassVar`, since any other annotation would make them parameters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from fastforest._dataset.dataset import Dataset, check_alone
 from fastforest._estimators.accuracy import accuracy
 from fastforest._estimators.lazy import answer_rows
-from fastforest._estimators.parameters import check_parameters
+from fastforest._estimators.parameters import (
+    DESCRIPTIONS,
+    describe_criterion,
+    extended,
+)
+from fastforest._evaluation.metrics import check_metric_name
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
 from fastforest._model.tasks import Classification, Regression, Task
 from fastforest._plumbing.memory import limit_in_bytes
+from fastforest._plumbing.parameters import check_parameters, describe, with_parameters
+from fastforest._plumbing.scikit_learn import BaseEstimator, ClassifierMixin, RegressorMixin
 from fastforest._storage import Saveable
 
 AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
+@with_parameters
+class TreeModel(Saveable, BaseEstimator):
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float | str = 1
@@ -38,13 +43,23 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
     memory_limit: int | str | None = None
     random_state: Any = None
 
+    max_features_: ClassVar[int]
+    n_outputs_: ClassVar[int]
+    n_features_in_: ClassVar[int]
+    feature_names_in_: ClassVar[np.ndarray]
     _task: ClassVar[type[Task]]
+    _descriptions = DESCRIPTIONS
 
     def _check_parameters(self) -> None:
         self._check_saved_parameters()
 
     def _check_saved_parameters(self) -> None:
-        check_parameters(self, self._task.name)
+        check_parameters(self, "The {name!r} parameter of {owner}")
+        if isinstance(name := getattr(self, "oob_score", None), str):
+            try:
+                check_metric_name(name, self._task.name)
+            except ValueError as error:
+                raise ValueError(f"The 'oob_score' parameter of {type(self).__name__}: {error}") from None
 
     def _learn(self, training: Training) -> FittedModel:
         """The model that these parameters give on a training set."""
@@ -81,23 +96,40 @@ class TreeModel(Saveable, MultiOutputMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class Classifier(ClassifierMixin, TreeModel):
     criterion: str = "gini"
     class_weight: Any = None
 
+    classes_: ClassVar[Any]
+    n_classes_: ClassVar[Any]
     _task: ClassVar[type[Task]] = Classification
+    _descriptions = describe(
+        criterion=describe_criterion(
+            "classification",
+            '"gini", "entropy", "log_loss" or "misclassification"',
+            'The impurity that splits reduce. "log_loss" is another name for "entropy".',
+        ),
+        sampling=extended(
+            "sampling",
+            '"balanced" draws the rarest class\'s number of rows from each class. A dict gives each class '
+            "its draws, or as a float their share of its own rows. With those two, an integer `max_samples` "
+            "is the total of the draws, and a float multiplies them.",
+        )._replace(kind='"uniform", "weighted", "balanced" or dict'),
+        classes_=("ndarray", "The labels, ascending. With several outputs, a list of those."),
+        n_classes_=("int", "The number of classes. With several outputs, a list of those."),
+    )
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row; of those that tie, the first in `classes_`."""
         return answer_rows(fitted_model(self), X, FittedModel.predict)
 
     def predict_proba(self, X: Any) -> Any:
-        """Rows x classes, in the order of `classes_`. With several outputs, a list of those."""
+        """Predict probabilities, rows x classes in the order of `classes_`; a list for several outputs."""
         return answer_rows(fitted_model(self), X, probabilities, by_class=True)
 
     def predict_log_proba(self, X: Any) -> Any:
@@ -117,14 +149,14 @@ class Classifier(ClassifierMixin, TreeModel):
         return tags
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class Regressor(RegressorMixin, TreeModel):
     criterion: str = "squared_error"
 
     _task: ClassVar[type[Task]] = Regression
 
     def predict(self, X: Any) -> np.ndarray:
-        """A number for each row, or rows x outputs."""
+        """Predict a number for each row, or rows x outputs."""
         return answer_rows(fitted_model(self), X, FittedModel.predict)
 
 
@@ -150,7 +182,7 @@ def read_training(
     *,
     keep_order: bool = True,
 ) -> Training:
-    """The first half of `fit`: check the parameters and the arguments."""
+    """Check the parameters, and read the arguments of `fit` into a training set."""
     estimator._check_parameters()
     if isinstance(X, Dataset):
         if not (isinstance(estimator.categorical_features, str) and estimator.categorical_features == "auto"):
@@ -175,13 +207,13 @@ def read_training(
 
 
 def limited(training: Training, estimator: TreeModel) -> Training:
-    """With the estimator's `memory_limit`."""
+    """Return the training set with the estimator's `memory_limit`."""
     limit = None if estimator.memory_limit is None else limit_in_bytes(estimator.memory_limit)
     return training if limit == training.memory_limit else replace(training, memory_limit=limit)
 
 
 def fit_training(estimator: AnyTreeModel, training: Training) -> AnyTreeModel:
-    """The second half of `fit`. Several fits may share a training set, which is then ranked only once."""
+    """Fit to a training set that has been read. Several fits may share one, and it is ranked only once."""
     estimator._check_parameters()
     assign_model(estimator, estimator._learn(limited(training, estimator)))
     return estimator

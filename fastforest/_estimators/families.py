@@ -1,14 +1,13 @@
 """The three families of forests. They differ only in their defaults and in how a column is cut."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from fastforest._estimators.docstrings import documented
+from fastforest._estimators.forest import ColumnDraws
 from fastforest._estimators.forest_tasks import ForestClassifier, ForestRegressor
+from fastforest._plumbing.parameters import with_parameters
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class BaggedTreesClassifier(ForestClassifier):
     """Classification trees on bags of rows, each split the best of all columns."""
 
@@ -18,8 +17,7 @@ class BaggedTreesClassifier(ForestClassifier):
     always_features: ClassVar[None] = None
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class BaggedTreesRegressor(ForestRegressor):
     """Regression trees on bags of rows, each split the best of all columns."""
 
@@ -30,50 +28,31 @@ class BaggedTreesRegressor(ForestRegressor):
     always_features: ClassVar[None] = None
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
-class RandomForestClassifier(ForestClassifier):
+@with_parameters
+class RandomForestClassifier(ColumnDraws, ForestClassifier):
     """Classification trees on bags of rows, each split the best of a few drawn columns."""
 
-    max_features: Any = "sqrt"
-    count_constant_features: bool = False
-    feature_weights: Any = None
-    always_features: Any = None
 
-
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
-class RandomForestRegressor(ForestRegressor):
+@with_parameters
+class RandomForestRegressor(ColumnDraws, ForestRegressor):
     """Regression trees on bags of rows, each split the best of a few drawn columns."""
 
     min_samples_split: int | float = 5
     max_features: Any = "third_or_10"
-    count_constant_features: bool = False
-    feature_weights: Any = None
-    always_features: Any = None
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
-class ExtraTreesClassifier(ForestClassifier):
+@with_parameters
+class ExtraTreesClassifier(ColumnDraws, ForestClassifier):
     """Classification trees whose splits are the best of one random cut a drawn column."""
 
     bootstrap: bool = False
-    max_features: Any = "sqrt"
-    count_constant_features: bool = False
-    feature_weights: Any = None
-    always_features: Any = None
     splitter: ClassVar[str] = "random"
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
-class ExtraTreesRegressor(ForestRegressor):
+@with_parameters
+class ExtraTreesRegressor(ColumnDraws, ForestRegressor):
     """Regression trees whose splits are the best of one random cut a drawn column."""
 
     bootstrap: bool = False
     max_features: Any = 1.0
-    count_constant_features: bool = False
-    feature_weights: Any = None
-    always_features: Any = None
     splitter: ClassVar[str] = "random"

@@ -1,6 +1,7 @@
 """What every forest shares. The families are in `families`."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator
+from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,12 +16,22 @@ from fastforest._model.bags import WithheldBags
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
 from fastforest._model.out_of_bag import RESTORING
 from fastforest._model.withholding import restore_levels, restore_targets
+from fastforest._plumbing.parameters import describe, with_parameters
 
 
-@dataclass(repr=False, eq=False)
+@with_parameters
+class ColumnDraws:
+    """The parameters of a forest whose nodes try only some of the columns."""
+
+    max_features: Any = "sqrt"
+    count_constant_features: bool = False
+    feature_weights: Any = None
+    always_features: Any = None
+
+
+@with_parameters
 class Forest(TreeModel):
-    n_estimators: int | str = 100
-    _: KW_ONLY
+    n_estimators: int | str = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
     replace: bool = True
@@ -32,16 +43,25 @@ class Forest(TreeModel):
     verbose: int = 0
 
     splitter: ClassVar[str] = "best"
+    n_estimators_: ClassVar[int]
+    oob_score_: ClassVar[float]
     _tree_class: ClassVar[type[SingleTree]]
+    _descriptions = describe(
+        estimators_=("tuple", "The trees, as fitted estimators."),
+        estimators_samples_=("list of ndarray", "The rows of each tree's bag."),
+        n_estimators_=("int", "The number of trees that were grown."),
+        oob_score_=("float", "The out-of-bag score, if `oob_score` asks for it."),
+    )
 
-    # With metadata routing, the groups that a search keeps whole are kept whole in the bags too.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    # With metadata routing, the groups that a search keeps whole are kept whole in the bags too. The alias
+    # is a placeholder, which stays until a user's `set_fit_request` replaces it.
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"groups": "if_bagged"}
 
     def get_metadata_routing(self) -> Any:
         """Return what the forest asks of scikit-learn's metadata routing: `groups`, if it draws bags."""
         routing = super().get_metadata_routing()
-        if not self.bootstrap and not hasattr(self, "_metadata_request"):  # `set_fit_request` sets that.
-            routing.fit.add_request(param="groups", alias=False)
+        if routing.fit.requests.get("groups") == "if_bagged":
+            routing.fit.add_request(param="groups", alias=bool(self.bootstrap))
         return routing
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -127,16 +147,19 @@ class Forest(TreeModel):
     def __bool__(self) -> bool:
         return True
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
     def __getitem__(self, index: Any) -> Any:
         return self.estimators_[index]
 
     def apply(self, X: Any) -> np.ndarray:
-        """Rows x trees: the node that each row ends in."""
+        """Return the node that each row ends in, as rows x trees."""
         model = fitted_model(self)
         return model.leaves(model.read(X))
 
     def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, np.ndarray]:
-        """Rows x the nodes of all trees, with 1 where the row passes; and where each tree's nodes begin."""
+        """Return rows x all trees' nodes, with 1 where the row passes, and where each tree's nodes begin."""
         model = fitted_model(self)
         paths = model.paths(model.read(X))
         return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])

@@ -17,7 +17,7 @@ Answer = Callable[[FittedModel, Any], Any]
 def answer_rows(
     model: FittedModel, X: Any, answer: Answer, by_class: bool = False, uses_oob: bool = False
 ) -> Any:
-    """`answer` of the model and a user's table as a matrix. For a Dask frame, a Dask series or frame."""
+    """Read a user's table, and call `answer` on it. A Dask frame gives a Dask series or frame."""
     if type(X) is np.ndarray or not libraries.is_dask_dataframe(X):
         return answer(model, model.read(X))
     labels = model.task.attributes()["classes_"] if by_class else None

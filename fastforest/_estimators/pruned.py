@@ -1,23 +1,33 @@
 """Single trees that choose how far to prune by cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import field
 from typing import Any, ClassVar, Self
 
 from fastforest._estimators.base import Classifier, Regressor, fit_training, read_training
-from fastforest._estimators.docstrings import documented
 from fastforest._estimators.single import SingleTree
 from fastforest._evaluation.cross_validation import check_rule
 from fastforest._fit.training import Training
 from fastforest._learners.pruned import fit_pruned_tree
 from fastforest._model.fitted import FittedModel
+from fastforest._plumbing.parameters import describe, with_parameters
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class PrunedTree(SingleTree):
     cv: Any = 10
     rule: str = "min"
     n_jobs: int | None = -1
-    categorical_splits: str = "shrunk"
+
+    ccp_alpha_: ClassVar[float]
+    cv_results_: ClassVar[dict[str, Any]]
+    _descriptions = describe(
+        ccp_alpha_=("float", "The alpha that cross-validation chose."),
+        cv_results_=(
+            "dict of arrays",
+            'For each subtree, from the whole tree to its root: "ccp_alpha", "n_leaves", "train_error", and '
+            'the validation error\'s "mean_error" and "stderr".',
+        ),
+    )
 
     # With metadata routing, the groups that a search keeps whole are kept whole in these folds too.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -48,18 +58,16 @@ class PrunedTree(SingleTree):
         return fit_pruned_tree(self, training)
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class PrunedTreeClassifier(Classifier, PrunedTree):
     """A classification tree, pruned to the size with the best validated misclassification rate."""
 
     prune_on: str = "impurity"
-    ccp_alpha: ClassVar[float] = 0.0  # type: ignore[misc]
+    ccp_alpha: float = field(default=0.0, init=False)
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class PrunedTreeRegressor(Regressor, PrunedTree):
     """A regression tree, pruned to the size with the best validated `criterion`."""
 
-    ccp_alpha: ClassVar[float] = 0.0  # type: ignore[misc]
+    ccp_alpha: float = field(default=0.0, init=False)

@@ -1,22 +1,26 @@
 """Quantile regression forests, whose leaves keep the distribution of their targets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fastforest._estimators.docstrings import documented
+from fastforest._estimators.forest import ColumnDraws
 from fastforest._estimators.forest_tasks import ForestRegressor
 from fastforest._estimators.lazy import answer_rows
+from fastforest._estimators.parameters import (
+    TREES_IN_MEMORY,
+    extended,
+)
 from fastforest._fit.training import Training
 from fastforest._model.distributions import out_of_bag_quantiles, predict_quantiles
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.tasks import Quantiles, Task
+from fastforest._plumbing.parameters import describe, with_parameters
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
-class RandomForestQuantileRegressor(ForestRegressor):
+@with_parameters
+class RandomForestQuantileRegressor(ColumnDraws, ForestRegressor):
     """A random forest that predicts any quantile of the target, with no need of its training table.
 
     Its trees are those of a `RandomForestRegressor` with the same parameters. `predict` and `score` use the
@@ -27,14 +31,15 @@ class RandomForestQuantileRegressor(ForestRegressor):
     min_samples_split: int | float = 5
     min_samples_leaf: int | float | str = "auto"
     max_features: Any = 0.5
-    count_constant_features: bool = False
-    feature_weights: Any = None
-    always_features: Any = None
 
-    # No parameters here. Both act on the leaves' means, and would leave their lists of targets behind.
-    ccp_alpha: ClassVar[float] = 0.0  # type: ignore[misc]
-    monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
+    # These are fixed. Both act on the leaves' means, and would leave their lists of targets behind.
+    ccp_alpha: float = field(default=0.0, init=False)
+    monotonic_cst: None = field(default=None, init=False)
     _task: ClassVar[type[Task]] = Quantiles
+    _descriptions = describe(
+        warm_start=extended("warm_start", "The distinct targets must be the same."),
+        memory_limit=TREES_IN_MEMORY,
+    )
 
     def _learn(self, training: Training) -> FittedModel:
         if not isinstance(training.task, Quantiles):  # It was read once for regressors of several kinds.

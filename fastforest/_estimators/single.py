@@ -1,7 +1,6 @@
 """Single trees."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,18 +14,17 @@ from fastforest._estimators.base import (
     fit_training,
     read_training,
 )
-from fastforest._estimators.docstrings import documented
 from fastforest._fit.training import Training
 from fastforest._learners.single import fit_tree, pruning_path
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.nodes.structure import Structure
 from fastforest._model.printing import as_dot, as_text
 from fastforest._model.wording import Wording
+from fastforest._plumbing.parameters import describe, with_parameters
 
 
-@dataclass(repr=False, eq=False)
+@with_parameters
 class SingleTree(TreeModel):
-    _: KW_ONLY
     splitter: str = "best"
     max_features: Any = None
     count_constant_features: bool = False
@@ -35,6 +33,7 @@ class SingleTree(TreeModel):
     categorical_splits: str = "shrunk"
     n_jobs: int | None = None
     verbose: int = 0
+    _descriptions = describe(tree_=("object", "The nodes, as read-only arrays with scikit-learn's names."))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Grow the tree.
@@ -77,7 +76,7 @@ class SingleTree(TreeModel):
         return model.leaves(model.read(X))[:, 0]
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
-        """Rows x nodes, with 1 where the row passes through the node."""
+        """Return rows x nodes, with 1 where the row passes through the node."""
         model = fitted_model(self)
         return model.paths(model.read(X))[0]
 
@@ -116,20 +115,17 @@ class SingleTree(TreeModel):
         return as_dot(Wording(fitted_model(self), max_depth, feature_names, digits))
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class DecisionTreeClassifier(Classifier, SingleTree):
     """A classification tree with exact splits."""
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class DecisionTreeRegressor(Regressor, SingleTree):
     """A regression tree with exact splits."""
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """A classification tree with random cuts, as in `ExtraTreesClassifier`."""
 
@@ -137,8 +133,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     max_features: Any = "sqrt"
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """A regression tree with random cuts, as in `ExtraTreesRegressor`."""
 

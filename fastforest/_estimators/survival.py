@@ -1,14 +1,20 @@
 """Trees and forests for times to an event, some of which are censored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from fastforest._estimators.base import TreeModel
-from fastforest._estimators.docstrings import documented
-from fastforest._estimators.forest import Forest
+from fastforest._estimators.forest import ColumnDraws, Forest
 from fastforest._estimators.lazy import answer_rows
+from fastforest._estimators.parameters import (
+    DESCRIPTIONS,
+    OOB_PREDICTIONS,
+    TREES_IN_MEMORY,
+    describe_criterion,
+    extended,
+)
 from fastforest._estimators.single import SingleTree
 from fastforest._estimators.training_table import RowsAttribute
 from fastforest._fit.training import Training
@@ -16,6 +22,7 @@ from fastforest._intake import read_weights
 from fastforest._model.distributions import predict_curves
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.tasks import Survival, Task
+from fastforest._plumbing.parameters import describe, with_parameters
 
 _TARGET = """
 
@@ -23,16 +30,36 @@ _TARGET = """
 scikit-survival's structured array. Splits have the highest exact log-rank statistic."""
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class SurvivalModel(TreeModel):
     criterion: str = "log_rank"
     min_samples_split: int | float = 6
     min_samples_leaf: int | float = 3
 
-    # No parameters here. The statistic is no impurity to prune by, and a curve is no mean to clip.
-    ccp_alpha: ClassVar[float] = 0.0  # type: ignore[misc]
-    monotonic_cst: ClassVar[None] = None  # type: ignore[misc]
+    # These are fixed. The statistic is no impurity to prune by, and a curve is no mean to clip.
+    ccp_alpha: float = field(default=0.0, init=False)
+    monotonic_cst: None = field(default=None, init=False)
     _task: ClassVar[type[Task]] = Survival
+    unique_times_: ClassVar[np.ndarray]
+    is_event_time_: ClassVar[np.ndarray]
+    _descriptions = describe(
+        n_estimators=DESCRIPTIONS["n_estimators"]._replace(
+            meaning=DESCRIPTIONS["n_estimators"].meaning.replace("squared error", "variance of the risks")
+        ),
+        criterion=describe_criterion("survival", '"log_rank"', "The statistic by which splits are chosen."),
+        min_impurity_decrease=DESCRIPTIONS["min_impurity_decrease"]._replace(
+            meaning="The least statistic of a split, over the tree's total weight."
+        ),
+        oob_score=DESCRIPTIONS["oob_score"]._replace(
+            kind="bool or function of (y_true, risks)",
+            meaning="Score each row by the trees that never saw it. True gives Harrell's C.",
+        ),
+        warm_start=extended("warm_start", "The event times must be the same."),
+        memory_limit=TREES_IN_MEMORY,
+        unique_times_=("ndarray", "The distinct training times, ascending."),
+        is_event_time_=("ndarray", "Whether each of those has an event."),
+        feature_importances_=("ndarray", "Each column's share of the variance of a tree's risks."),
+    )
 
     def _learn(self, training: Training) -> FittedModel:
         is_event = training.task.decode(training.y)["event"]
@@ -49,7 +76,7 @@ class SurvivalModel(TreeModel):
         return answer_rows(fitted_model(self), X, FittedModel.predict)
 
     def predict_survival_function(self, X: Any, times: Any = None) -> np.ndarray:
-        """Rows x times: the chance to outlive each time, as the mean of the leaves' Kaplan-Meier curves.
+        """Predict the probability of outliving each time, rows x times: the leaves' mean Kaplan-Meier curve.
 
         Parameters
         ----------
@@ -61,7 +88,7 @@ class SurvivalModel(TreeModel):
         return predict_curves(model, model.read(X), times, is_survival=True)
 
     def predict_cumulative_hazard_function(self, X: Any, times: Any = None) -> np.ndarray:
-        """Rows x times: the mean of the leaves' Nelson-Aalen curves. `times` is as for survival."""
+        """Predict the leaves' mean Nelson-Aalen curve, as rows x `times`; by default at `unique_times_`."""
         model = fitted_model(self)
         return predict_curves(model, model.read(X), times, is_survival=False)
 
@@ -83,39 +110,32 @@ class SurvivalModel(TreeModel):
         return tags
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class SurvivalTree(SurvivalModel, SingleTree):
     __doc__ = "A survival tree." + _TARGET
 
     def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> NoReturn:
-        """Raises a TypeError for any `X`, `y` and `sample_weight`: survival trees are not pruned."""
+        """Raise a TypeError for any `X`, `y` and `sample_weight`: survival trees are not pruned."""
         raise TypeError(
             "A survival tree has no cost-complexity pruning, as the log-rank statistic is no impurity. "
             "Limit it by max_leaf_nodes, min_samples_leaf or min_impurity_decrease."
         )
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class SurvivalForest(SurvivalModel, Forest):
-    max_features: Any = "sqrt"
-    count_constant_features: bool = False
-    feature_weights: Any = None
-    always_features: Any = None
-
+@with_parameters
+class SurvivalForest(ColumnDraws, SurvivalModel, Forest):
     _tree_class: ClassVar[type[SingleTree]] = SurvivalTree
     oob_prediction_ = RowsAttribute()
+    _descriptions = describe(oob_prediction_=OOB_PREDICTIONS)
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class RandomSurvivalForest(SurvivalForest):
     __doc__ = "Survival trees on bags of rows, each split the best of a few drawn columns." + _TARGET
     min_samples_leaf: int | float = 10
 
 
-@documented
-@dataclass(repr=False, eq=False, kw_only=True)
+@with_parameters
 class ExtraSurvivalTrees(SurvivalForest):
     __doc__ = "Survival trees whose splits are the best of one random cut a drawn column." + _TARGET
     min_samples_leaf: int | float = 5

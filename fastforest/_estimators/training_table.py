@@ -63,14 +63,14 @@ def with_out_of_bag(forest: FittedModel, training: Training, oob_score: Any) -> 
     if forest.calibration is not None and forest.calibration.votes_hard != record.votes_hard:
         forest, summary = replace(forest, calibration=None), None
     if summary is None:
-        record = with_score(record, forest.task, oob_score, stacklevel=3)
+        record = with_score(record, forest.task, oob_score)
     else:
         record = replace(record, score=summary.score)
     return replace(forest, out_of_bag=record, oob_summary=None)
 
 
 class RowsAttribute:
-    """Stands behind an attribute that has an entry for each training row, to say why it is absent."""
+    """A descriptor that says why an attribute with an entry for each training row is absent."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name

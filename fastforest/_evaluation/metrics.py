@@ -15,10 +15,10 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastforest._model.tasks import Classification, Regression, Survival, Task
+from fastforest._plumbing.scikit_learn import StandIn
 
 CONCORDANCE = "concordance"  # Harrell's C. scikit-learn has no scorer for survival.
 _OF_NUMBERS = ("r2", "explained_variance", "d2_absolute_error_score")  # And the errors and deviances.
@@ -51,7 +51,7 @@ class Metric:
 
     name: str
     task: Task
-    scorer: Callable[..., float]
+    scorer: Any
     is_named: bool
 
     @classmethod
@@ -88,7 +88,7 @@ class Metric:
     @property
     def is_of_labels(self) -> bool:
         """False if it is known to score probabilities. A scorer that a user wrote may score either."""
-        return getattr(self.scorer, "_response_method", "predict") == "predict"
+        return not _is_from_make_scorer(self.scorer) or self.scorer._response_method == "predict"
 
     @property
     def pools_rows(self) -> bool:
@@ -108,15 +108,14 @@ class Metric:
         if isinstance(task, Classification) and self.is_row_mean and self.needs_probabilities:
             cells, y, weights = _with_every_class(task, cells, y, weights)
         options = {} if weights is None else {"sample_weight": weights}
-        predictions = (_Classes if isinstance(task, Classification) else _Numbers)(task, cells)
         try:
-            return float(self.scorer(predictions, _Rows(len(y)), task.decode(y), **options))
+            return float(self.scorer(_stand_in(task, cells), _Rows(len(y)), task.decode(y), **options))
         except (ValueError, AttributeError) as error:
             raise self._unsuitable(str(error)) from error
 
     def loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
         """Lower is better: the error that a scorer such as "neg_log_loss" negates, or 1 less the score."""
-        is_negated = getattr(self.scorer, "_sign", 1) < 0
+        is_negated = _is_from_make_scorer(self.scorer) and self.scorer._sign < 0
         return (0.0 if is_negated else 1.0) - self.score(cells, y, weights)
 
     def _task_for_scorer(self) -> Task:
@@ -130,7 +129,7 @@ class Metric:
     def _takes_weights(self) -> bool:
         if self.name.startswith("roc_auc_ovo") and self.task.n_cells > 2:
             return False  # It has the argument, but refuses any value for it.
-        return takes_weights(getattr(self.scorer, "_score_func", self.scorer))
+        return takes_weights(self.scorer._score_func if _is_from_make_scorer(self.scorer) else self.scorer)
 
     def _try_out(self) -> None:
         """Score a few made-up rows, so that a refusal comes before the work and not after it."""
@@ -239,6 +238,24 @@ def _with_every_class(
     )
 
 
+def _is_from_make_scorer(scorer: Any) -> bool:
+    """Tell whether a scorer is scikit-learn's. It must then have the private attributes that we read."""
+    from sklearn.metrics import make_scorer
+
+    return isinstance(scorer, type(make_scorer(len, response_method="predict")))
+
+
+def _stand_in(task: Task, cells: np.ndarray) -> StandIn:
+    """Make an estimator that answers with predictions that were made already."""
+    if not isinstance(task, Classification):
+        return StandIn(predict=lambda X: task.answers(cells))
+    return StandIn(
+        task.attributes()["classes_"],
+        predict=lambda X: task.answers(cells),
+        predict_proba=lambda X: cells if task.n_outputs == 1 else task.by_output(cells),
+    )
+
+
 class _Rows:
     """Stands for X. It holds no values, so a scorer that reads them fails rather than misleads."""
 
@@ -247,26 +264,3 @@ class _Rows:
 
     def __len__(self) -> int:
         return self._n_rows
-
-
-class _Predictions(BaseEstimator):
-    """Stands for the estimator, and answers with predictions that were made already."""
-
-    def __init__(self, task: Any, cells: np.ndarray) -> None:
-        self.task, self.cells = task, cells
-
-    def predict(self, X: _Rows) -> np.ndarray:
-        return self.task.answers(self.cells)
-
-
-class _Numbers(RegressorMixin, _Predictions):
-    pass
-
-
-class _Classes(ClassifierMixin, _Predictions):
-    @property
-    def classes_(self) -> Any:
-        return self.task.attributes()["classes_"]
-
-    def predict_proba(self, X: _Rows) -> Any:
-        return self.cells if self.task.n_outputs == 1 else self.task.by_output(self.cells)

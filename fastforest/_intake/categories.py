@@ -45,8 +45,7 @@ def warn_of_id(n_levels: int, n_present: int, subject: str) -> None:
     if n_levels >= ID_LEVELS and n_levels >= n_present / 2:
         warn(
             f"{subject} looks like an ID: it has {n_levels:,} levels in {n_present:,} rows. "
-            "A model can learn little from it, and may memorise it, so consider dropping it.",
-            stacklevel=5,
+            "A model can learn little from it, and may memorise it, so consider dropping it."
         )
 
 

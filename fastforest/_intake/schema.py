@@ -1,6 +1,5 @@
 """What a model remembers of its training table's columns."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,8 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+
+from fastforest._plumbing.warnings import warn
 
 from .levels import LevelCodes
 from .reading import Reading
@@ -173,9 +174,9 @@ def check_columns(schema: Schema, names: tuple[str, ...] | None, n_columns: int,
         )
     if names is None and schema.names is not None:
         message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-        warnings.warn(message, stacklevel=4)
+        warn(message)
     elif names is not None and schema.names is None:
-        warnings.warn(f"X has feature names, but {owner} was fitted without feature names", stacklevel=4)
+        warn(f"X has feature names, but {owner} was fitted without feature names")
 
 
 def _differences(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:

@@ -149,12 +149,12 @@ def _report(matrix: np.ndarray, schema: Schema, remarks: Remarks) -> None:
             if len(named) < CELLS_NAMED:
                 named.add(shown)
             shown = shown if shown in named else "another value"
-            warn(f"X has {shown} in column {schema.label(i)!r}, {remark}.", stacklevel=4)
+            warn(f"X has {shown} in column {schema.label(i)!r}, {remark}.")
     if len(matrix) >= TELLING_ROWS and (is_missing := np.isnan(matrix[0])).any():
         is_missing &= np.isnan(matrix[:: len(matrix) // TELLING_ROWS]).all(axis=0)
         for i in np.flatnonzero(is_missing).tolist():
             if schema.kind(i) != "empty" and i not in remarks and np.isnan(matrix[:, i]).all():
-                warn(f"X has no value in any row of column {schema.label(i)!r}.", stacklevel=4)
+                warn(f"X has no value in any row of column {schema.label(i)!r}.")
                 break
 
 

@@ -156,7 +156,4 @@ def check_class_count(n_classes: int, n_rows: int, owner: str) -> None:
             "If y is continuous, use a regressor."
         )
     if n_classes > max(SUSPICIOUS_CLASSES, n_rows / 2):
-        warn(
-            f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor.",
-            stacklevel=4,
-        )
+        warn(f"y has {n_classes:,} classes in {n_rows:,} rows. If it is a quantity, use a regressor.")

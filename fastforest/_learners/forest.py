@@ -55,7 +55,7 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     if not parameters.oob_score:
         return model
     record = measure_out_of_bag(model, training)
-    return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score, stacklevel=5))
+    return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score))
 
 
 def _plan(
@@ -79,7 +79,7 @@ def _continues(
     if n_wanted != "auto" and n_wanted < n_kept:
         raise ValueError(f"n_estimators={n_wanted} is less than the {n_kept} trees that warm_start keeps.")
     if n_wanted == n_kept:
-        warn("warm_start fits no new trees unless n_estimators is raised.", stacklevel=6)
+        warn("warm_start fits no new trees unless n_estimators is raised.")
     if training.schema != earlier.schema or training.task != earlier.task:
         raise ValueError(
             "warm_start needs the columns, levels, outputs and classes of the first fit. "
@@ -116,7 +116,7 @@ def _grow_until_steady(
     noise.add(kept)
     while not noise.is_small():
         if len(trees) >= early_stopping.MOST_TREES:
-            warn(f"n_estimators='auto' stopped at its cap of {len(trees)}; pass a number.", stacklevel=7)
+            warn(f"n_estimators='auto' stopped at its cap of {len(trees)}; pass a number.")
             break
         batch = grow(len(trees), len(trees) + early_stopping.BATCH)
         noise.add(batch)

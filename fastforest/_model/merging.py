@@ -160,8 +160,7 @@ def _warn_of_repeats(forests: list[FittedModel]) -> None:
     if n_repeats := len(seeds) - len(set(seeds)):
         warn(
             f"{n_repeats:,} of the merged trees repeat another's table and seed, so they add little. "
-            "Give each forest its own random_state.",
-            stacklevel=4,
+            "Give each forest its own random_state."
         )
 
 

@@ -35,7 +35,7 @@ def add_inputs(graph: Graph, schema: Schema, missing_text: str) -> tuple[str, np
     parts = [_with_missing_numbers(graph, schema, places)] if "X" in inputs else []
     if "text" in inputs:
         trimmed = _trimmed(graph, len(inputs["text"]))
-        warn(MATCHING, stacklevel=4)
+        warn(MATCHING)
     for place, (column, levels) in enumerate(sorted(schema.levels.items()), len(inputs.get("X", ()))):
         subject, known = f"Column {schema.label(column)!r}", schema.level_codes(column)
         if schema.kind(column) == "text":

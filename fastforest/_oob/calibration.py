@@ -6,7 +6,6 @@ answers that would score no worse than a `coverage` share of those rows did.
 Answers come from summaries alone. A loaded forest has those, and a fitted one makes each when first asked.
 """
 
-import warnings
 from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +19,7 @@ from fastforest._model.summaries import COVERAGES, MAP_COEFFICIENTS, Calibration
 from fastforest._model.tasks import Classification, Task
 from fastforest._oob.probabilities import apply_map, fit_map
 from fastforest._oob.widths import Widths, widths_of_new_rows
+from fastforest._plumbing.warnings import warn
 
 Result = TypeVar("Result")
 
@@ -31,10 +31,9 @@ def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray
     summary, curves = _part(forest, "predict_interval", lambda c: (c.limits, c.widths), calibrate_intervals)
     limits, matrix, n_trees = _limits_at(summary, coverage), forest.read(X), len(forest.trees)
     if forest.shaping.is_monotonic:
-        warnings.warn(
+        warn(
             "monotonic_cst constrains the middle of each interval, but not its width: the bounds need not be "
-            "monotone.",
-            stacklevel=3,
+            "monotone."
         )
     moments = empty_moments(matrix.shape[0], forest.task.n_outputs)
     add_moments(forest.ensemble, matrix, moments, forest.n_jobs)
@@ -58,12 +57,11 @@ def predict_set(forest: FittedModel, X: Any, coverage: float, by_class: bool) ->
             name for name, limit in zip(forest.task.cell_names() or (), limits, strict=True) if not limit
         ]
         held = f"the classes {names}" if by_class else "every class"
-        warnings.warn(
+        warn(
             f"At coverage={coverage} every set holds {held}: too many rows got no out-of-bag vote for "
             "their own class. Use more trees, a larger min_samples_leaf or a lower coverage"
             + ", or for a rare class sampling='balanced'" * bool(by_class)
-            + ".",
-            stacklevel=3,
+            + "."
         )
     cells = forest.predict_cells(forest.read(X))
     sets = forest.task.by_output((cells >= -limits) | (forest.task.votes(cells) > 0))

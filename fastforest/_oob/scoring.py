@@ -48,14 +48,13 @@ def scoring_bytes(oob_score: Any, task: Task) -> int:
     return _ROW_BYTES + task.n_cells * (8 if is_of_labels else _PROBABILITY_BYTES)
 
 
-def with_score(record: OutOfBag, task: Task, oob_score: Any, stacklevel: int) -> OutOfBag:
+def with_score(record: OutOfBag, task: Task, oob_score: Any) -> OutOfBag:
     """The record, scored as `oob_score` asks, on the rows that have a prediction and a weight."""
     is_known = record.counts > 0
     if not is_known.all():
         warn(
             f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag "
-            "predictions are NaN and oob_score_ leaves them out. Use more trees.",
-            stacklevel=stacklevel + 1,
+            "predictions are NaN and oob_score_ leaves them out. Use more trees."
         )
     is_scored = is_known if record.weights is None else is_known & (record.weights > 0)
     if not is_scored.any():

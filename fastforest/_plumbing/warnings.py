@@ -12,22 +12,15 @@ from contextvars import ContextVar
 _collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
 
 
-def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
-    """As `warnings.warn`, unless this thread is inside `collect_warnings`."""
-    if (messages := _collected.get()) is None:
-        warnings.warn(message, category, stacklevel=_outside(stacklevel) + 1)
-    else:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the nearest line outside this package, or add the message to those of `collect_warnings`."""
+    if (messages := _collected.get()) is not None:
         messages.append(message)
-
-
-def _outside(stacklevel: int) -> int:
-    """Return the first level, from this one up, that is the user's code: wrappers may lie between."""
-    frame, level = sys._getframe(2), 1
-    while frame.f_back and (
-        level < stacklevel or frame.f_globals.get("__name__", "").startswith("fastforest.")
-    ):
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastforest."):
         frame, level = frame.f_back, level + 1
-    return level
+    warnings.warn(message, category, stacklevel=level)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import os
 import struct
-import warnings
 import zipfile
 from typing import Any, BinaryIO
 
@@ -11,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastforest._migrations.parameters import former_defaults
 from fastforest._plumbing.files import MODEL, atomic_write
+from fastforest._plumbing.warnings import warn
 from fastforest._storage import state
 from fastforest._storage.checks import entry, require
 from fastforest._storage.container import Container, write_container
@@ -62,10 +62,9 @@ def _encode_parameters(estimator: Any, kind: str, arrays: dict[str, Any]) -> dic
             arrays |= own
         except NotPlainError:
             encoded[name] = encode(stand_ins[name], f"parameters/{name}", arrays)
-            warnings.warn(
+            warn(
                 f"{name} holds a {type(value).__name__} that is not plain data, so the file has "
-                f"{name}={stand_ins[name]!r} instead. That matters only if the loaded model is fitted again.",
-                stacklevel=4,
+                f"{name}={stand_ins[name]!r} instead. That matters only if the loaded model is fitted again."
             )
     return encoded
 

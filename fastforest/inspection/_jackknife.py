@@ -200,6 +200,5 @@ def _warn_of_fixed_units(model: FittedModel, n_fixed: int) -> None:
     if n_fixed and not model.bags.replace:
         warn(
             f"{n_fixed:,} rows or groups are in every bag, so standard_error cannot see their part of the "
-            "variance. Lower max_samples, or set replace=True.",
-            stacklevel=4,
+            "variance. Lower max_samples, or set replace=True."
         )

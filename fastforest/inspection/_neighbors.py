@@ -1,7 +1,6 @@
 """The forest as a nearest-neighbour method: each prediction is a weighted mean of training rows."""
 
 import copy
-import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from fastforest._model.tasks import Classification, Regression
 from fastforest._model.tree import Tree
 from fastforest._plumbing.checks import check_count, require_memory
 from fastforest._plumbing.threads import count_threads, in_threads
+from fastforest._plumbing.warnings import warn
 from fastforest.inspection._arguments import fitted_table, forest_model
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
 from fastforest.kernels.explain.neighbors import find_heaviest, find_quantiles
@@ -102,10 +102,9 @@ class ForestNeighbors:
                 "quantiles needs a regressor: classes have no order, and censored times no value."
             )
         if model.shaping.is_monotonic:
-            warnings.warn(
+            warn(
                 "monotonic_cst constrains the forest's predictions, but not the training rows in its leaves: "
-                "their quantiles need not be monotone.",
-                stacklevel=2,
+                "their quantiles need not be monotone."
             )
         found = np.empty((y.shape[1], product.n_rows, shares.size))
         orders = [(np.argsort(np.argsort(target, kind="stable")), np.sort(target)) for target in y.T]

@@ -114,8 +114,7 @@ def _ranking_metric(forest: Any, scoring: Any, training: Training) -> Metric | N
     if callable(forest.oob_score):
         warn(
             f"tune_oob ranks by {training.task.loss_name}, since a function as oob_score does not say "
-            "whether higher is better. Pass a scorer, or its name, as scoring.",
-            stacklevel=3,
+            "whether higher is better. Pass a scorer, or its name, as scoring."
         )
     return Metric.for_errors(None, training.task)
 

@@ -1,36 +1,28 @@
 """What all linear estimators share: reading data, keeping coefficients, predicting."""
 
 import copy
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import Schema, learn_table, read_numbers, read_table, read_weights, record_schema
+from fastforest._plumbing.parameters import check_parameters, describe, with_parameters
+from fastforest._plumbing.scikit_learn import BaseEstimator, RegressorMixin, StandIn
 from fastforest._plumbing.warnings import warn
 from fastforest._storage import Saveable
 from fastforest.linear._input.checks import check_flag, one_of
 from fastforest.linear._input.design import Encoding
 from fastforest.linear._input.gaps import columns_with_gaps, learn_fills
-from fastforest.linear._input.parameters import check_parameters, parameter, with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import Problem
 from fastforest.linear._least_squares.spectrum import Spectrum
-from fastforest.linear._validation.scoring import PassedPredictions
 
 if TYPE_CHECKING:
     from fastforest._estimators.any_model import Subject
     from fastforest._model.tasks import Task
-
-
-def standardize_parameter(default: bool) -> Any:
-    meaning = (
-        "Measure the size of coefficients on columns of unit variance, as is always done for dates and "
-        "durations. `coef_` stays in your units."
-    )
-    return parameter("bool", meaning, check_flag, default=default)
 
 
 class _Read(NamedTuple):
@@ -51,6 +43,8 @@ class _Fitted(Saveable, BaseEstimator):
     intercept_: Any
     alpha_: Any
     degrees_of_freedom_: Any
+    n_features_in_: int
+    feature_names_in_: np.ndarray
     _schema: Schema
     _flat_target: bool
     _fills: np.ndarray | None = None  # These two are as in `Encoding`.
@@ -78,23 +72,30 @@ class _Fitted(Saveable, BaseEstimator):
 
 @with_parameters
 class LinearModel(_Fitted):
-    """A subclass implements `_fit(rows, ...)`."""
+    """The base of every linear estimator. A subclass implements `_fit(rows, ...)`."""
 
-    fit_intercept: bool = parameter(
-        "bool", "Fit an intercept, which is never penalised or bounded.", check_flag, default=True
-    )
-    standardize: bool = standardize_parameter(False)
-    missing: str = parameter(
-        '{"error", "indicator"}',
-        '"indicator" fills a gap with the training mean, and adds a column that marks it. A missing category '
-        "is a level of its own.",
-        one_of("error", "indicator"),
-        default="error",
-    )
-    categorical_features: Any = parameter(
-        '"auto", None, or names, indices or a mask',
-        "Columns that become one indicator for each level.",
-        default="auto",
+    fit_intercept: bool = True
+    standardize: bool = False
+    missing: str = "error"
+    categorical_features: Any = "auto"
+    _descriptions = describe(
+        fit_intercept=("bool", "Fit an intercept, which is never penalised or bounded.", check_flag),
+        standardize=(
+            "bool",
+            "Measure the size of coefficients on columns of unit variance, as is always done for dates and "
+            "durations. `coef_` stays in your units.",
+            check_flag,
+        ),
+        missing=(
+            '{"error", "indicator"}',
+            '"indicator" fills a missing value with the training mean, and adds a column that marks it. A '
+            "missing category is a level of its own.",
+            one_of("error", "indicator"),
+        ),
+        categorical_features=(
+            '"auto", None, or names, indices or a mask',
+            "Columns that become one indicator for each level.",
+        ),
     )
 
     @property
@@ -109,7 +110,7 @@ class LinearModel(_Fitted):
         tags.target_tags.multi_output = self._takes_several_targets
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -125,7 +126,7 @@ class LinearModel(_Fitted):
         """
         return self._fit_table(X, y, sample_weight)
 
-    def _fit_table(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
+    def _fit_table(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Self:
         """Fit a copy and take over its state, so that a failed fit leaves the earlier model whole."""
         fresh = type(self)(**self.get_params(deep=False))
         rows = fresh._learn(X, y, sample_weight)
@@ -182,7 +183,7 @@ class LinearModel(_Fitted):
         from fastforest._model.tasks import Classification, Regression  # These bring the trees' kernels.
 
         check_is_fitted(self)
-        own = copy.copy(self)  # A later fit leaves it as it is.
+        own: Any = copy.copy(self)  # A later fit leaves it as it is.
         task: Task
         if is_classifier(own):
             task, predict = Classification([own.classes_]), own.predict_proba
@@ -201,13 +202,13 @@ class LinearModel(_Fitted):
 
 
 class LeastSquaresModel(RegressorMixin, LinearModel):
-    """A subclass implements `_features` if it does not use the columns as they are."""
+    """A model of squared error. A subclass implements `_features` if it transforms the columns."""
 
     def _problem(self, rows: Rows) -> Problem:
         return Problem(*rows.weighted()[:3], bool(self.fit_intercept), self._scaled_columns)
 
     def _by_target(self, values: np.ndarray) -> Any:
-        """(..., targets) values in scikit-learn's shape: targets first, or no such axis if y was flat."""
+        """Give (..., targets) values scikit-learn's shape: targets first, or no such axis if y was flat."""
         if self._flat_target:
             return values[..., 0].copy() if values.ndim > 1 else values[0].item()
         return np.ascontiguousarray(values.T)
@@ -229,7 +230,7 @@ class LeastSquaresModel(RegressorMixin, LinearModel):
     def _scored(self, predictions: np.ndarray, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
         """A scorer's estimator, X and y for one candidate's (rows, targets) predictions."""
         flat = np.s_[:, 0] if self._flat_target else np.s_[:]
-        return PassedPredictions(), predictions[flat], rows.y[flat]
+        return StandIn(predict=np.asarray), predictions[flat], rows.y[flat]
 
     def _predictive_std(self, X: Any, y: Any, sample_weight: Any, at: Any) -> np.ndarray | None:
         """The spread of a new observation at the rows of `at`, given the training data and one target.

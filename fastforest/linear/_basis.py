@@ -25,12 +25,13 @@ Solve = Callable[[Problem], Any]  # Gives a `Spectrum`, or any solver of ridge w
 
 
 class BasisModel(ValidatedModel, LeastSquaresModel):
-    """A subclass names its shape parameter, and implements `_prepare` and `_features`."""
+    """Ridge on basis functions. A subclass has a `_shape_name`, `_prepare` and `_features`."""
 
     _takes_sparse = False
     _multiplies_design = False
     _shape_name: str
     alpha: Any
+    alphas_: np.ndarray
     _feature_coef: np.ndarray
 
     def _shapes(self, rows: Rows) -> np.ndarray:
@@ -50,7 +51,7 @@ class BasisModel(ValidatedModel, LeastSquaresModel):
         return None
 
     def _require_memory(self, cells: float, what: str, advice: str) -> None:
-        """For one fit of so many cells, and for all the folds that would run at once."""
+        """Refuse a fit of so many cells if it, or all the folds that run at once, would exceed memory."""
         require_memory(cells, what, advice)
         if (is_list(self.alpha) or is_list(getattr(self, self._shape_name))) and isinstance(
             self.cv, Integral
@@ -65,7 +66,7 @@ class BasisModel(ValidatedModel, LeastSquaresModel):
         return self._prepare(rows, shape, least_alpha > 0, partial(dense_solver, least_alpha=least_alpha))
 
     def _keep_importances(self, spreads: np.ndarray) -> None:
-        """Keep none: the coefficients belong to the features, and cannot select columns of X."""
+        """Keep no importances: the coefficients belong to the features, and cannot select columns of X."""
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
         weighted = rows.weighted()
@@ -89,7 +90,7 @@ class BasisModel(ValidatedModel, LeastSquaresModel):
         self._feature_coef, self._feature_intercept = self.coef_, self.intercept_
 
     def _score(self, rows: Rows, groups: Any, shapes: np.ndarray, alphas: np.ndarray) -> Scores:
-        """Errors of all (shape, alpha) pairs, flat."""
+        """Return the errors of all (shape, alpha) pairs, in flat arrays."""
         if not (self._leaves_out_rows(groups) and self._has_closed_form(0 not in alphas)):
             return self._cross_validate(partial(self._fit_all, shapes, alphas), rows, groups).scores
         rows, found = rows.weighted(), []

@@ -1,5 +1,6 @@
 """Ridge as a posterior."""
 
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ from scipy import optimize, sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._plumbing.checks import check_count, require_memory
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._input.checks import check_flag, check_number, check_positive, check_verbose, optional
-from fastforest.linear._input.parameters import copy_route, parameter, route, with_parameters
+from fastforest.linear._input.routes import COPY_ROUTE, route
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import BLOCK_CELLS
 from fastforest.linear._least_squares.spectrum import Spectrum
@@ -33,15 +35,13 @@ class _Hyperprior(NamedTuple):
         return 2 * (self.shape - self.rate / variance)
 
 
-def _variance_parameter(of: str) -> Any:
+def _describe_variance(of: str) -> tuple:
     meaning = f"The variance of {of}. If None, it is set to maximise the evidence."
-    return parameter("float or None", meaning, optional(check_positive), default=None, kw_only=False)
+    return "float or None", meaning, optional(check_positive)
 
 
-def _hyperprior_parameter(part: str, of: str) -> Any:
-    return parameter(
-        "float", f"The {part} of a Gamma prior on the precision of {of}.", check_number, default=0.0
-    )
+def _describe_hyperprior(part: str, of: str) -> tuple:
+    return "float", f"The {part} of a Gamma prior on the precision of {of}.", check_number
 
 
 @with_parameters
@@ -70,21 +70,34 @@ class BayesianRidge(LeastSquaresModel):
 
     _takes_several_targets = False
 
-    noise_variance: float | None = _variance_parameter("the noise")
-    prior_variance: float | None = _variance_parameter("each coefficient's prior")
-    alpha_1: float = _hyperprior_parameter("shape", "the noise")
-    alpha_2: float = _hyperprior_parameter("rate", "the noise")
-    lambda_1: float = _hyperprior_parameter("shape", "the coefficients")
-    lambda_2: float = _hyperprior_parameter("rate", "the coefficients")
-    compute_score: bool = parameter("bool", "Keep `scores_`.", check_flag, default=False)
-    verbose: int = parameter(
-        "int or bool", "Above 0, print the search's outcome.", check_verbose, default=False
+    noise_variance: float | None = field(default=None, kw_only=False)
+    prior_variance: float | None = field(default=None, kw_only=False)
+    alpha_1: float = 0.0
+    alpha_2: float = 0.0
+    lambda_1: float = 0.0
+    lambda_2: float = 0.0
+    compute_score: bool = False
+    verbose: int = False
+    alpha_init: float | None = None
+    lambda_init: float | None = None
+    max_iter: int = 300
+    tol: float = 1e-3
+    copy_X: bool = True
+    _descriptions = describe(
+        noise_variance=_describe_variance("the noise"),
+        prior_variance=_describe_variance("each coefficient's prior"),
+        alpha_1=_describe_hyperprior("shape", "the noise"),
+        alpha_2=_describe_hyperprior("rate", "the noise"),
+        lambda_1=_describe_hyperprior("shape", "the coefficients"),
+        lambda_2=_describe_hyperprior("rate", "the coefficients"),
+        compute_score=("bool", "Keep `scores_`.", check_flag),
+        verbose=("int or bool", "Above 0, print the search's outcome.", check_verbose),
+        alpha_init=route("float or None", _SEARCH, optional(check_number)),
+        lambda_init=route("float or None", _SEARCH, optional(check_number)),
+        max_iter=route("int", _SEARCH, check_count),
+        tol=route("float", _SEARCH, check_positive),
+        copy_X=COPY_ROUTE,
     )
-    alpha_init: float | None = route("float or None", _SEARCH, optional(check_number), default=None)
-    lambda_init: float | None = route("float or None", _SEARCH, optional(check_number), default=None)
-    max_iter: int = route("int", _SEARCH, check_count, default=300)
-    tol: float = route("float", _SEARCH, check_positive, default=1e-3)
-    copy_X: bool = copy_route()
 
     def _fit(self, rows: Rows, **options: Any) -> None:
         noise, prior = (given and float(given) for given in (self.noise_variance, self.prior_variance))

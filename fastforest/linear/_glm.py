@@ -1,39 +1,31 @@
 """What the logistic and Poisson elastic nets share."""
 
+from dataclasses import field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastforest._plumbing.checks import check_count
-from fastforest.linear._base import LinearModel, standardize_parameter
+from fastforest._plumbing.parameters import describe, with_parameters
+from fastforest.linear._base import LinearModel
 from fastforest.linear._descent.families import Family
 from fastforest.linear._descent.glm import LikelihoodSolver
 from fastforest.linear._descent.likelihood import Likelihood
-from fastforest.linear._descent.settings import (
-    Descent,
-    Penalised,
-    alpha_parameter,
-    ratio_parameter,
-    warm_start_parameter,
-)
-from fastforest.linear._input.parameters import parameter, with_parameters
+from fastforest.linear._descent.settings import Descent, Penalised
 from fastforest.linear._input.rows import Rows
-from fastforest.linear._validation.paths import PathSearch, ratios_parameter
-from fastforest.linear._validation.scoring import scoring_parameter
-
-
-def _max_iter_parameter() -> Any:
-    return parameter("int", "The most Newton steps for one alpha.", check_count, default=1000)
+from fastforest.linear._validation.paths import PathSearch
+from fastforest.linear._validation.scoring import describe_scoring
 
 
 @with_parameters
 class LikelihoodModel(LinearModel):
-    """A subclass has a `_family`, and implements `_keep`."""
+    """A model that maximises a likelihood. A subclass has a `_family`, and implements `_keep`."""
 
     _takes_several_targets = False
 
-    standardize: bool = standardize_parameter(True)
+    standardize: bool = True
+    _descriptions = describe(max_iter=("int", "The most Newton steps for one alpha.", check_count))
 
     @property
     def penalty(self) -> str:
@@ -46,7 +38,7 @@ class LikelihoodModel(LinearModel):
         raise NotImplementedError
 
     def _keep(self, coefs: np.ndarray, intercepts: np.ndarray) -> None:
-        """From (scores, columns) coefficients."""
+        """Set `coef_` and `intercept_` from (scores, columns) coefficients."""
         raise NotImplementedError
 
     def _likelihood(self, rows: Rows) -> Likelihood:
@@ -70,12 +62,12 @@ class LikelihoodModel(LinearModel):
 
 @with_parameters
 class LikelihoodNet(LikelihoodModel, Penalised):
-    """At one alpha."""
+    """A likelihood model that is fitted at one alpha."""
 
-    alpha: float = alpha_parameter(0.01)
-    l1_ratio: float = ratio_parameter(1.0)
-    max_iter: int = _max_iter_parameter()
-    warm_start: bool = warm_start_parameter()
+    alpha: float = field(default=0.01, kw_only=False)
+    l1_ratio: float = field(default=1.0, kw_only=False)
+    max_iter: int = 1000
+    warm_start: bool = False
 
     def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
         settings = self._settings(self._encoding, self.l1_ratio)
@@ -84,12 +76,13 @@ class LikelihoodNet(LikelihoodModel, Penalised):
 
 @with_parameters
 class LikelihoodNetCV(PathSearch, LikelihoodModel):
-    """With alpha and l1_ratio chosen."""
+    """A likelihood model that chooses its alpha and l1_ratio."""
 
-    standardize: bool = standardize_parameter(True)
-    l1_ratio: Any = ratios_parameter(1.0)
-    max_iter: int = _max_iter_parameter()
-    scoring: Any = scoring_parameter("the log loss or the Poisson deviance")
+    standardize: bool = True
+    l1_ratio: Any = 1.0
+    max_iter: int = 1000
+    scoring: Any = None
+    _descriptions = describe(scoring=describe_scoring("the log loss or the Poisson deviance"))
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
         likelihood = self._likelihood(rows)

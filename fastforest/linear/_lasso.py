@@ -1,26 +1,19 @@
 """The lasso and the elastic net."""
 
-from typing import Any, ClassVar
+from dataclasses import field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from fastforest._intake.alignment import aligned
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._descent.lasso import LassoSolver
-from fastforest.linear._descent.settings import (
-    EPS,
-    Descent,
-    Penalised,
-    alpha_grid,
-    alpha_parameter,
-    check_eps,
-    ratio_parameter,
-    warm_start_parameter,
-)
+from fastforest.linear._descent.settings import EPS, Descent, Penalised, alpha_grid, check_eps
 from fastforest.linear._descent.working_sets import single_targets
 from fastforest.linear._input.checks import check_alphas, check_budget, check_flag, one_of
-from fastforest.linear._input.parameters import copy_route, parameter, route, seed_route, with_parameters
+from fastforest.linear._input.routes import COPY_ROUTE, SEED_ROUTE, route
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import Problem
 from fastforest.linear._paths import CoefficientPath, by_target, path_model
@@ -36,13 +29,16 @@ def _check_precompute(value: Any, name: str) -> None:
 class DescentModel(LeastSquaresModel, Penalised):
     """Least squares with the elastic net's penalty."""
 
-    precompute: Any = route(
-        'bool, "auto" or array', "a Gram matrix is made wherever it pays", _check_precompute, default="auto"
+    precompute: Any = "auto"
+    selection: str = "cyclic"
+    copy_X: bool = True
+    _descriptions = describe(
+        precompute=route(
+            'bool, "auto" or array', "a Gram matrix is made wherever it pays", _check_precompute
+        ),
+        selection=route('{"cyclic", "random"}', "columns are taken in order", one_of("cyclic", "random")),
+        copy_X=COPY_ROUTE,
     )
-    selection: str = route(
-        '{"cyclic", "random"}', "columns are taken in order", one_of("cyclic", "random"), default="cyclic"
-    )
-    copy_X: bool = copy_route()
 
     def _descend(
         self,
@@ -94,11 +90,12 @@ class DescentModel(LeastSquaresModel, Penalised):
 
 @with_parameters
 class _OneAlpha(DescentModel):
-    alpha: float = alpha_parameter(1.0)
-    warm_start: bool = warm_start_parameter()
-    random_state: Any = seed_route()
+    alpha: float = field(default=1.0, kw_only=False)
+    warm_start: bool = False
+    random_state: Any = None
+    _descriptions = describe(random_state=SEED_ROUTE)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit the model.
 
         Parameters
@@ -132,7 +129,8 @@ class Lasso(_OneAlpha):
     n_iter_ : int or ndarray of shape (targets,)
     """
 
-    budget: float | None = parameter("float or None", "Given in place of `alpha`.", default=None)
+    budget: float | None = None
+    _descriptions = describe(budget=("float or None", "Given in place of `alpha`."))
     l1_ratio: ClassVar[float] = 1.0
 
     def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
@@ -150,7 +148,7 @@ class ElasticNet(_OneAlpha):
         As in `Lasso`.
     """
 
-    l1_ratio: float = ratio_parameter(0.5)
+    l1_ratio: float = field(default=0.5, kw_only=False)
 
     def _fit(self, rows: Rows, earlier: Any = None, **options: Any) -> None:
         settings = self._settings(self._encoding, self.l1_ratio)

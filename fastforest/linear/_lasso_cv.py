@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._plumbing.parameters import with_parameters
 from fastforest.linear._descent.lasso import LassoSolver
 from fastforest.linear._descent.settings import Descent
-from fastforest.linear._input.parameters import with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._lasso import DescentModel
 from fastforest.linear._validation.folds import predict_all
-from fastforest.linear._validation.paths import PathSearch, ratios_parameter
+from fastforest.linear._validation.paths import PathSearch
 
 
 @with_parameters
@@ -66,7 +66,7 @@ class ElasticNetCV(_DescentCV):
         As in `Lasso`.
     """
 
-    l1_ratio: Any = ratios_parameter(0.5)
+    l1_ratio: Any = 0.5
 
     def _fit(self, rows: Rows, groups: Any = None, **options: Any) -> None:
         self.l1_ratio_ = self._fit_best(rows, groups, self.l1_ratio)

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from fastforest._evaluation.cross_validation import Fold
 from fastforest._intake import read_labels
 from fastforest._intake.alignment import aligned
+from fastforest._plumbing.parameters import describe, with_parameters
+from fastforest._plumbing.scikit_learn import ClassifierMixin, StandIn
 from fastforest.linear._descent.families import Binomial, Family, Multinomial
 from fastforest.linear._descent.settings import EPS
 from fastforest.linear._glm import LikelihoodModel, LikelihoodNet, LikelihoodNetCV
 from fastforest.linear._input.checks import check_number
-from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._paths import CoefficientPath, likelihood_path, path_model
 from fastforest.linear._validation.scoring import Scorer
@@ -33,53 +33,40 @@ def _check_class_weight(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be None, 'balanced' or a dict; got {value!r}.")
 
 
-class _Decisions(ClassifierMixin):
-    """All that follows from `decision_function`."""
-
-    classes_: np.ndarray
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def _class_scores(self, X: Any) -> np.ndarray:
-        scores = self.decision_function(X)
-        return scores if scores.ndim == 2 else np.column_stack([np.zeros_like(scores), scores])
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self._class_scores(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities of shape (rows, classes), in the order of `classes_`."""
-        return special.softmax(self._class_scores(X), axis=1)
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithms of `predict_proba`, finite even where that is 0."""
-        return special.log_softmax(self._class_scores(X), axis=1)
+def _decisions(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-class _PassedScores(_Decisions, BaseEstimator):
-    """A scorer's stand-in, whose X is the scores."""
+def _by_class(scores: np.ndarray) -> np.ndarray:
+    """Give each class a column of scores. Two classes have one score, against 0 for the first."""
+    return np.column_stack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        return X[:, 0] if X.shape[1] == 1 else X
+
+def _probabilities(scores: np.ndarray) -> np.ndarray:
+    return special.softmax(_by_class(scores), axis=1)
+
+
+def _log_probabilities(scores: np.ndarray) -> np.ndarray:
+    return special.log_softmax(_by_class(scores), axis=1)
 
 
 def _score_by_metric(metric: "Metric", scores: np.ndarray, rows: Rows) -> float:
     weights = None if (rows.weights == 1).all() else rows.weights
-    return metric.score(_PassedScores().predict_proba(scores), rows.y, weights)
+    return metric.score(_probabilities(scores), rows.y, weights)
 
 
 @with_parameters
-class _Logistic(_Decisions, LikelihoodModel):
+class _Logistic(ClassifierMixin, LikelihoodModel):
     _loss_name = "log loss"
 
-    class_weight: Any = parameter(
-        '"balanced", dict or None',
-        'Multiplies the weights of each class\'s rows. "balanced" gives all classes the same total weight.',
-        _check_class_weight,
-        default=None,
+    class_weight: Any = None
+    _descriptions = describe(
+        class_weight=(
+            '"balanced", dict or None',
+            'Multiplies the weights of each class\'s rows. "balanced" gives all classes the same total '
+            "weight.",
+            _check_class_weight,
+        )
     )
 
     @property
@@ -115,11 +102,31 @@ class _Logistic(_Decisions, LikelihoodModel):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds of the second of two classes, or else the scores of shape (rows, classes)."""
-        return _PassedScores().decision_function(self._scores(X))
+        return _decisions(self._scores(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        return self._likeliest(self._scores(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (rows, classes), in the order of `classes_`."""
+        return _probabilities(self._scores(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`, finite even where that is 0."""
+        return _log_probabilities(self._scores(X))
+
+    def _likeliest(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_[_by_class(scores).argmax(axis=1)]
 
     def _scored(self, scores: np.ndarray, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
-        stand_in = _PassedScores()
-        stand_in.classes_ = self.classes_
+        stand_in = StandIn(
+            self.classes_,
+            predict=self._likeliest,
+            decision_function=_decisions,
+            predict_proba=_probabilities,
+            predict_log_proba=_log_probabilities,
+        )
         return stand_in, scores, self.classes_[rows.y[:, 0]]
 
 

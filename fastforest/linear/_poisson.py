@@ -1,21 +1,20 @@
 """Poisson regression with the elastic net's penalty, for counts and rates."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_tweedie_score
 
 from fastforest._intake import read_numbers
 from fastforest._intake.alignment import aligned
+from fastforest._plumbing.parameters import with_parameters
+from fastforest._plumbing.scikit_learn import RegressorMixin, StandIn
 from fastforest.linear._descent.families import Family, Poisson
 from fastforest.linear._descent.settings import EPS
 from fastforest.linear._glm import LikelihoodModel, LikelihoodNet, LikelihoodNetCV
-from fastforest.linear._input.parameters import with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._paths import CoefficientPath, likelihood_path, path_model
-from fastforest.linear._validation.scoring import PassedPredictions
 
 MAX_OFFSET = 100.0  # Its exponential is 2.7e43, so a larger one is an exposure without its logarithm.
 MAX_COUNT = 1e50
@@ -90,7 +89,7 @@ class _Poisson(RegressorMixin, LikelihoodModel):
         return float(d2_tweedie_score(y, self.predict(X, offset), sample_weight=sample_weight, power=1))
 
     def _scored(self, scores: np.ndarray, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
-        return PassedPredictions(), np.exp(scores[:, 0]), rows.y[:, 0]
+        return StandIn(predict=np.asarray), np.exp(scores[:, 0]), rows.y[:, 0]
 
 
 @with_parameters
@@ -105,7 +104,7 @@ class PoissonElasticNet(_Poisson, LikelihoodNet):
         As in `LogisticElasticNet`.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -137,7 +136,7 @@ class PoissonElasticNetCV(_Poisson, LikelihoodNetCV):
         As in `LogisticElasticNetCV`, with the mean Poisson deviance as the error.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         """Choose among the candidates, then fit the chosen one on all rows.
 
         Parameters

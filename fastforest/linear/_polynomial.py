@@ -2,15 +2,16 @@
 
 import itertools
 import math
-from typing import Any
+from dataclasses import field
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._plumbing.checks import check_count
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.linear._basis import BasisModel, Solve
 from fastforest.linear._input.checks import as_list, check_flag
-from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
 
 MAX_TERMS = 1_000_000
@@ -36,17 +37,20 @@ class PolynomialRegression(BasisModel):
     """
 
     _shape_name = "degree"
+    degrees_: ClassVar[np.ndarray]
 
-    degree: Any = parameter("int or list of int", "The most factors in a term.", default=2, kw_only=False)
-    alpha: Any = parameter(
-        "float or list of float", "The ridge penalty on the terms' coefficients.", default=0.0, kw_only=False
-    )
-    standardize: bool = parameter(
-        "bool",
-        "Penalise the coefficients of terms scaled to unit variance, as is always done for terms with a date "
-        "or a duration.",
-        check_flag,
-        default=True,
+    degree: Any = field(default=2, kw_only=False)
+    alpha: Any = field(default=0.0, kw_only=False)
+    standardize: bool = True
+    _descriptions = describe(
+        degree=("int or list of int", "The most factors in a term."),
+        alpha=("float or list of float", "The ridge penalty on the terms' coefficients."),
+        standardize=(
+            "bool",
+            "Penalise the coefficients of terms scaled to unit variance, as is always done for terms with a "
+            "date or a duration.",
+            check_flag,
+        ),
     )
 
     @property

@@ -1,6 +1,7 @@
 """Regression on Gaussian bumps."""
 
-from typing import Any
+from dataclasses import field
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import Schema, read_table
 from fastforest._plumbing.checks import check_count
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.linear._basis import BasisModel, Solve
 from fastforest.linear._input.checks import check_flag, check_numbers
 from fastforest.linear._input.design import Encoding
-from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import Problem
 
@@ -38,32 +39,32 @@ class RBFRegression(BasisModel):
     """
 
     _shape_name = "gamma"
+    gammas_: ClassVar[np.ndarray]
 
-    gamma: Any = parameter(
-        'float, list of float or "scale"',
-        'Larger is narrower. "scale" is one over the sum of the columns\' variances.',
-        default="scale",
-        kw_only=False,
-    )
-    alpha: Any = parameter(
-        "float or list of float",
-        "The ridge penalty on the features' coefficients; 0 is least squares.",
-        default=0.01,
-        kw_only=False,
-    )
-    centers: Any = parameter(
-        "None, int or table",
-        "The distinct training rows; at most so many of them, drawn by `random_state`; or these rows. Folds "
-        "take their centres from their own training rows. Leave-one-out draws a count only once.",
-        default=None,
-        kw_only=False,
-    )
-    standardize: bool = parameter(
-        "bool",
-        "Measure distances on columns of unit variance, as is always done for dates and durations. "
-        "Indicators stay 0 or 1.",
-        check_flag,
-        default=True,
+    gamma: Any = field(default="scale", kw_only=False)
+    alpha: Any = field(default=0.01, kw_only=False)
+    centers: Any = field(default=None, kw_only=False)
+    standardize: bool = True
+    _descriptions = describe(
+        gamma=(
+            'float, list of float or "scale"',
+            'Larger is narrower. "scale" is one over the sum of the columns\' variances.',
+        ),
+        alpha=(
+            "float or list of float",
+            "The ridge penalty on the features' coefficients; 0 is least squares.",
+        ),
+        centers=(
+            "None, int or table",
+            "The distinct training rows; at most so many of them, drawn by `random_state`; or these rows. "
+            "Folds take their centres from their own training rows. Leave-one-out draws a count only once.",
+        ),
+        standardize=(
+            "bool",
+            "Measure distances on columns of unit variance, as is always done for dates and durations. "
+            "Indicators stay 0 or 1.",
+            check_flag,
+        ),
     )
 
     def _problem(self, rows: Rows) -> Problem:

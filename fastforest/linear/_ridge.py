@@ -1,5 +1,6 @@
 """Least squares and ridge."""
 
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastforest._evaluation.cross_validation import choose
 from fastforest._intake.alignment import aligned
 from fastforest._plumbing.checks import check_count
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.linear._base import LeastSquaresModel
 from fastforest.linear._descent.lasso import LassoSolver
 from fastforest.linear._descent.settings import Bounded, Descent
@@ -22,7 +24,7 @@ from fastforest.linear._input.checks import (
     one_of,
     optional,
 )
-from fastforest.linear._input.parameters import copy_route, parameter, route, seed_route, with_parameters
+from fastforest.linear._input.routes import COPY_ROUTE, SEED_ROUTE, route
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import Problem
 from fastforest.linear._least_squares.ridge import (
@@ -38,7 +40,7 @@ from fastforest.linear._paths import CoefficientPath, by_target, path_model
 from fastforest.linear._validation.folds import CV_KIND, ValidatedModel, check_cv, predict_all
 from fastforest.linear._validation.leave_one_out import leave_one_out
 from fastforest.linear._validation.scores import Scores, scores_over_rows
-from fastforest.linear._validation.scoring import score_candidates, scoring_parameter
+from fastforest.linear._validation.scoring import describe_scoring, score_candidates
 
 SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 BOUNDED_TOL, BOUNDED_PASSES = 1e-14, 100_000
@@ -47,7 +49,8 @@ _TO_ROUNDING = "every fit goes on until only rounding is left"
 
 @with_parameters
 class _BoundedRidge(LeastSquaresModel, Bounded):
-    copy_X: bool = copy_route()
+    copy_X: bool = True
+    _descriptions = describe(copy_X=COPY_ROUTE)
 
     @property
     def _is_bounded(self) -> bool:
@@ -88,8 +91,12 @@ class LinearRegression(_BoundedRidge):
         Standard errors, with weights counted as repeats. NaN when no degrees of freedom are left.
     """
 
-    tol: float = route("float", _TO_ROUNDING, check_number, default=1e-6)
-    n_jobs: int | None = route("int or None", "all targets share one solve", check_jobs, default=None)
+    tol: float = 1e-6
+    n_jobs: int | None = None
+    _descriptions = describe(
+        tol=route("float", _TO_ROUNDING, check_number),
+        n_jobs=route("int or None", "all targets share one solve", check_jobs),
+    )
 
     def _fit(self, rows: Rows, **options: Any) -> None:
         problem = self._problem(rows)
@@ -135,22 +142,27 @@ class Ridge(_BoundedRidge):
         The steps of that route; 1 for a decomposition.
     """
 
-    alpha: Any = parameter(
-        "float or list of float",
-        "The strength of the penalty, or one for each target.",
-        check_numbers,
-        default=1.0,
-        kw_only=False,
+    alpha: Any = field(default=1.0, kw_only=False)
+    budget: float | None = None
+    solver: str = "auto"
+    tol: float = 1e-4
+    max_iter: int | None = None
+    random_state: Any = None
+    _descriptions = describe(
+        alpha=(
+            "float or list of float",
+            "The strength of the penalty, or one for each target.",
+            check_numbers,
+        ),
+        budget=(
+            "float or None",
+            "Given in place of `alpha`. With several targets, it bounds the sum over all of them.",
+        ),
+        solver=route("str", "the table's shape picks the route", one_of(*SOLVERS)),
+        tol=route("float", _TO_ROUNDING, check_number),
+        max_iter=route("int or None", _TO_ROUNDING, optional(check_count)),
+        random_state=SEED_ROUTE,
     )
-    budget: float | None = parameter(
-        "float or None",
-        "Given in place of `alpha`. With several targets, it bounds the sum over all of them.",
-        default=None,
-    )
-    solver: str = route("str", "the table's shape picks the route", one_of(*SOLVERS), default="auto")
-    tol: float = route("float", _TO_ROUNDING, check_number, default=1e-4)
-    max_iter: int | None = route("int or None", _TO_ROUNDING, optional(check_count), default=None)
-    random_state: Any = seed_route()
 
     def _fit(self, rows: Rows, **options: Any) -> None:
         alphas, n_targets = check_numbers(self.alpha, "alpha"), rows.y.shape[1]
@@ -196,32 +208,32 @@ class RidgeCV(ValidatedModel, LeastSquaresModel):
         prediction.
     """
 
-    alphas: Any = parameter(
-        "list of float, int or None",
-        "The candidates, or how many (100 if None) to spread over the range in which alpha matters.",
-        default=None,
-        kw_only=False,
-    )
-    cv: Any = parameter(
-        CV_KIND,
-        '"loo" or None is leave-one-out. Without groups it comes in closed form, which holds the scales of '
-        "`standardize` and the fills of gaps at those of all the rows. A number is so many shuffled folds, "
-        "each of which learns its own.",
-        check_cv,
-        default="loo",
-    )
-    scoring: Any = scoring_parameter("the squared error")
-    store_cv_results: bool = parameter(
-        "bool", "Keep `cv_results_`. It needs leave-one-out.", check_flag, default=False
-    )
-    alpha_per_target: bool = parameter(
-        "bool", "Choose an alpha for each target. It needs leave-one-out.", check_flag, default=False
-    )
-    gcv_mode: str | None = route(
-        '{"auto", "svd", "eigen"} or None',
-        "the table's shape picks the decomposition",
-        one_of(None, "auto", "svd", "eigen"),
-        default=None,
+    alphas: Any = field(default=None, kw_only=False)
+    cv: Any = "loo"
+    scoring: Any = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+    gcv_mode: str | None = None
+    _descriptions = describe(
+        alphas=(
+            "list of float, int or None",
+            "The candidates, or how many (100 if None) to spread over the range in which alpha matters.",
+        ),
+        cv=(
+            CV_KIND,
+            '"loo" or None is leave-one-out. Without groups it comes in closed form, which holds the scales '
+            "of `standardize` and the fills of missing values at those of all the rows. A number is so many "
+            "shuffled folds, each of which learns its own.",
+            check_cv,
+        ),
+        scoring=describe_scoring("the squared error"),
+        store_cv_results=("bool", "Keep `cv_results_`. It needs leave-one-out.", check_flag),
+        alpha_per_target=("bool", "Choose an alpha for each target. It needs leave-one-out.", check_flag),
+        gcv_mode=route(
+            '{"auto", "svd", "eigen"} or None',
+            "the table's shape picks the decomposition",
+            one_of(None, "auto", "svd", "eigen"),
+        ),
     )
 
     @property
@@ -250,7 +262,7 @@ class RidgeCV(ValidatedModel, LeastSquaresModel):
         keep_ridge(self, solver, self.alphas_[best])
 
     def _fit_by_rows(self, rows: Rows, spectrum: Spectrum) -> None:
-        """Leave-one-out, with each row's prediction at hand."""
+        """Choose alpha by leave-one-out, with each row's prediction at hand."""
         used, alphas = rows.weighted(), self.alphas_
         residuals = np.empty((len(used.y), len(alphas), used.y.shape[1]))
         training = leave_one_out(spectrum, alphas, out=residuals).training
@@ -300,7 +312,7 @@ class RidgeCV(ValidatedModel, LeastSquaresModel):
 
 
 def keep_ridge(model: LeastSquaresModel, solver: RidgeSolver, alpha: Any) -> None:
-    """`alpha` is one for all targets, or one for each."""
+    """Give a model the ridge fit at one alpha for all targets, or at one for each."""
     alphas = np.resize(np.asarray(alpha, np.float64), solver.problem.y.shape[1])
     coefs, intercepts = np.empty((solver.problem.n_columns, len(alphas))), np.empty(len(alphas))
     for value in np.unique(alphas):

@@ -42,7 +42,8 @@ def constraint_region(model: Any, X: Any, y: Any, *, sample_weight: Any = None, 
     problem = model._problem(model._rows(model._design(X), y, sample_weight, "constraint_region"))
     spectrum = Spectrum(problem)
     is_lasso = isinstance(model, Lasso | LassoCV)
-    sizes = problem.units * (model._settings(model._encoding, 1.0).factors if is_lasso else 1.0)
+    factors = model._settings(model._encoding, 1.0).factors if isinstance(model, Lasso | LassoCV) else 1.0
+    sizes = problem.units * factors
     if spectrum.rank < 2 or not sizes.all():
         raise ValueError("constraint_region needs two penalised columns that are not collinear.")
     best = spectrum.coefs(np.zeros(1))[:, 0, 0]

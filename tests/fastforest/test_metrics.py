@@ -5,10 +5,33 @@ from sklearn.metrics import f1_score, fbeta_score, get_scorer, log_loss, make_sc
 
 from fastforest._evaluation.metrics import Metric, metric_names
 from fastforest._model.tasks import Classification, Regression
+from fastforest.linear import LogisticElasticNetCV, RidgeCV
 
 X = np.random.default_rng(0).normal(size=(90, 2))
 SIGNAL = X[:, 0] + np.random.default_rng(1).normal(size=90)
 WEIGHTS = np.linspace(1, 3, 90)
+
+
+@pytest.mark.parametrize("name", ["_sign", "_score_func", "_response_method"])
+def test_a_private_name_of_scikit_learn_that_has_gone_is_an_error(name):
+    metric = Metric.of("neg_mean_squared_error", Regression(1))
+    delattr(metric.scorer, name)
+    with pytest.raises(AttributeError, match=name):
+        assert metric.is_of_labels and metric.loss(X[:, :1], X[:, 1:]) > 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "name", "scorer"),
+    [
+        (RidgeCV, SIGNAL, "r2", lambda model, X, y: model.score(X, y)),
+        (LogisticElasticNetCV, SIGNAL > 0, "accuracy", lambda model, X, y: model.score(X, y)),
+        (LogisticElasticNetCV, SIGNAL > 0, "roc_auc", get_scorer("roc_auc")),
+        (LogisticElasticNetCV, SIGNAL > 0, "neg_log_loss", get_scorer("neg_log_loss")),
+    ],
+)
+def test_a_scorer_may_call_any_method_of_the_stand_in(kind, y, name, scorer):
+    named, called = (kind([0.01, 0.1], cv=3, scoring=each).fit(X, y).cv_mean_ for each in (name, scorer))
+    assert called == pytest.approx(named)
 
 
 def predicted(labels):

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest._plumbing.checks import check_count
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.kernels.linear.penalty import Penalty
 from fastforest.linear._input.checks import check_flag, check_number, check_share
 from fastforest.linear._input.columns import read_bounds, read_factors
 from fastforest.linear._input.design import Encoding
-from fastforest.linear._input.parameters import parameter, with_parameters
 
 NOISE = 1e-11  # A correlation this small, beside the largest that it could be, is rounding.
 EPS = 1e-3  # The smallest of the alphas that are chosen for a path, over the largest.
@@ -44,12 +44,15 @@ class Descent(NamedTuple):
 class Bounded:
     """A model whose coefficients can be limited."""
 
-    positive: bool = parameter("bool", "Keep every coefficient at 0 or above.", check_flag, default=False)
-    bounds: Any = parameter(
-        "(lower, upper), dict or None",
-        "Limits on the coefficients, in your units. Each side is None, a number, or one for each column. "
-        "A dict gives a pair for each column that it names. A column's limits cover its indicators.",
-        default=None,
+    positive: bool = False
+    bounds: Any = None
+    _descriptions = describe(
+        positive=("bool", "Keep every coefficient at 0 or above.", check_flag),
+        bounds=(
+            "(lower, upper), dict or None",
+            "Limits on the coefficients, in your units. Each side is None, a number, or one for each column. "
+            "A dict gives a pair for each column that it names. A column's limits cover its indicators.",
+        ),
     )
 
     def _limits(self, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
@@ -62,39 +65,33 @@ class Bounded:
 class Penalised(Bounded):
     """A model with the elastic net's penalty."""
 
-    penalty_factor: Any = parameter(
-        "list of float, dict or None",
-        "Multiplies the penalty of each column of X, or of those named; 0 leaves a column free.",
-        default=None,
-    )
-    tol: float = parameter(
-        "float",
-        "Stop when the duality gap is at most this share of the objective.",
-        check_number,
-        default=1e-7,
-    )
-    max_iter: int = parameter(
-        "int", "The most passes of coordinate descent for one alpha.", check_count, default=10_000
+    penalty_factor: Any = None
+    tol: float = 1e-7
+    max_iter: int = 10_000
+    _descriptions = describe(
+        penalty_factor=(
+            "list of float, dict or None",
+            "Multiplies the penalty of each column of X, or of those named; 0 leaves a column free.",
+        ),
+        tol=("float", "Stop when the duality gap is at most this share of the objective.", check_number),
+        max_iter=("int", "The most passes of coordinate descent for one alpha.", check_count),
+        alpha=("float", "The strength of the penalty.", check_number),
+        l1_ratio=(
+            "float from 0 to 1",
+            "The L1 share of the penalty: 1 is the lasso, and 0 is ridge.",
+            check_share,
+        ),
+        warm_start=(
+            "bool",
+            "Start from the last fit's coefficients. That changes only the time taken.",
+            check_flag,
+        ),
     )
 
     def _settings(self, encoding: Encoding, l1_ratio: Any) -> Descent:
         factors = read_factors(self.penalty_factor, encoding.schema)[encoding.sources]
         ratio = check_share(l1_ratio, "l1_ratio")
         return Descent(ratio, factors, *self._limits(encoding), float(self.tol), int(self.max_iter))
-
-
-def alpha_parameter(default: float) -> Any:
-    return parameter("float", "The strength of the penalty.", check_number, default=default, kw_only=False)
-
-
-def ratio_parameter(default: float) -> Any:
-    meaning = "The L1 share of the penalty: 1 is the lasso, and 0 is ridge."
-    return parameter("float from 0 to 1", meaning, check_share, default=default, kw_only=False)
-
-
-def warm_start_parameter() -> Any:
-    meaning = "Start from the last fit's coefficients. That changes only the time taken."
-    return parameter("bool", meaning, check_flag, default=False)
 
 
 def least_alpha_at_rest(pulls: np.ndarray, rates: Penalty) -> float:

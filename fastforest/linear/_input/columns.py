@@ -13,7 +13,7 @@ _BOUNDS_FORM = "bounds must be a pair (lower, upper), or a dict of such pairs by
 
 
 def _by_name(given: Any) -> Any:
-    """A pandas Series with names is matched by them, not by position."""
+    """Turn a pandas Series with names into a dict, so that it is matched by name, not by position."""
     has_names = hasattr(given, "keys") and all(isinstance(name, str) for name in given.keys())  # noqa: SIM118
     return dict(given) if has_names else given
 

@@ -53,7 +53,7 @@ class Encoding(NamedTuple):
         return names + [f"{self.schema.label(column)} is missing" for column in self.marked]
 
     def design(self, matrix: Any, scan: bool = True) -> Any:
-        """In float64. A level not seen in training sets none of its column's indicators.
+        """Make the float64 design. A level not seen in training sets none of its column's indicators.
 
         Without `scan`, a dense table of numbers may still hold NaN or infinity.
         """

@@ -42,7 +42,7 @@ def learn_fills(matrix: Any, weights: np.ndarray, schema: Schema) -> np.ndarray:
 
 
 def fill_gaps(matrix: Any, fills: np.ndarray, marked: Any) -> tuple[Any, Any]:
-    """A filled copy of the table, and the indicators of gaps in the marked columns."""
+    """A filled copy of the table, and the indicators of missing values in the marked columns."""
     marks, marked = _gap_marks(matrix), np.asarray(marked, np.intp)
     if not sparse.issparse(matrix):
         return np.where(marks, fills, matrix), marks[:, marked]

@@ -10,7 +10,7 @@ from fastforest.linear._input.gaps import learn_fills
 
 
 class Rows(NamedTuple):
-    """`X` is the design and `y` is (rows, targets). `offset` is added to each row's score."""
+    """The rows of a fit: `X` is the design, `y` is (rows, targets), and `offset` adds to each score."""
 
     X: Any
     y: np.ndarray
@@ -22,14 +22,14 @@ class Rows(NamedTuple):
         return Rows(X, self.y[rows], self.weights[rows], None if self.offset is None else self.offset[rows])
 
     def weighted(self) -> "Rows":
-        """Those that have weight."""
+        """Return the rows that have weight."""
         if self.weights.all():
             return self
         rows = np.flatnonzero(self.weights)
         return self._take(rows, self.X[rows])
 
     def split(self, fold: Fold) -> tuple["Rows", "Rows"]:
-        """The training and validation rows that have weight. Gaps in both get the training rows' means."""
+        """Return a fold's training and validation rows with weight. Training means fill missing values."""
         train, validation = (rows[self.weights[rows] > 0] for rows in fold)
         if self.unfilled is None:
             return self._take(train, self.X[train]), self._take(validation, self.X[validation])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,10 +11,10 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from fastforest._evaluation.cross_validation import Fold, check_rule, choose, make_folds, mean_and_stderr
 from fastforest._intake import read_groups
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest._plumbing.warnings import warn
 from fastforest.linear._base import LinearModel
 from fastforest.linear._input.checks import check_jobs
-from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.blas import one_blas_thread
 from fastforest.linear._least_squares.problem import Problem, flatten
@@ -46,7 +46,7 @@ class _FoldResult(NamedTuple):
 
 
 def predict_all(problem: Problem, coefs: np.ndarray, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """What a `FitAll` returns, from (columns, candidates, targets) coefs."""
+    """Return the predictions and training errors of (columns, candidates, targets) coefs."""
     products = (X @ flatten(coefs)).reshape(X.shape[0], *coefs.shape[1:])
     return products + problem.intercepts(coefs), problem.mean_squared_errors(coefs)
 
@@ -78,27 +78,27 @@ def _score_fold(
 class ValidatedModel(LinearModel):
     """A linear model that chooses a parameter. It also has `_errors` and, with `scoring`, `_scored`."""
 
-    cv: Any = parameter(
-        CV_KIND,
-        'A number is so many shuffled folds, and None is 5 folds in the rows\' order. "loo" leaves out each '
-        "row in turn. Means, scales and the fills of gaps are learned inside each fold.",
-        check_cv,
-        default=DEFAULT_FOLDS,
-    )
-    rule: str = parameter(
-        '{"min", "1se"}',
-        "The lowest error, or the simplest model within one standard error of it.",
-        lambda rule, _: check_rule(rule),
-        default="min",
-    )
-    n_jobs: int | None = parameter(
-        "int or None", "Folds fitted at once. It never changes a result.", check_jobs, default=-1
-    )
-    random_state: Any = parameter(
-        "int, RandomState or None", "Shuffles the rows when `cv` is a number.", default=0
+    cv: Any = DEFAULT_FOLDS
+    rule: str = "min"
+    n_jobs: int | None = -1
+    random_state: Any = 0
+    _descriptions = describe(
+        cv=(
+            CV_KIND,
+            'A number is so many shuffled folds, and None is 5 folds in the rows\' order. "loo" leaves out '
+            "each row in turn. Means, scales and the fills of missing values are learned inside each fold.",
+            check_cv,
+        ),
+        rule=(
+            '{"min", "1se"}',
+            "The lowest error, or the simplest model within one standard error of it.",
+            lambda rule, _: check_rule(rule),
+        ),
+        n_jobs=("int or None", "Folds fitted at once. It never changes a result.", check_jobs),
+        random_state=("int, RandomState or None", "Shuffles the rows when `cv` is a number."),
     )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose among the candidates, then fit the chosen one on all rows.
 
         Parameters

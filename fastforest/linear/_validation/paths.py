@@ -1,15 +1,16 @@
 """Choosing an elastic net's alpha and l1_ratio along their paths."""
 
 from collections.abc import Callable
+from dataclasses import field
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest._plumbing.warnings import warn
 from fastforest.linear._descent.settings import EPS, Descent, Penalised, alpha_grid, check_eps
 from fastforest.linear._input.checks import as_list, check_alphas, check_verbose, is_list
-from fastforest.linear._input.parameters import parameter, with_parameters
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._validation.folds import ValidatedModel
 
@@ -23,27 +24,27 @@ class Choice(NamedTuple):
     merit: float
 
 
-def ratios_parameter(default: float) -> Any:
-    meaning = (
-        "The L1 share of the penalty. From a list, the ratio with the lowest error is taken, and `rule` then "
-        "chooses its alpha."
-    )
-    return parameter("float or list of float", meaning, default=default)
-
-
 @with_parameters
 class PathSearch(ValidatedModel, Penalised):
-    """A subclass implements `_fit_all(settings, grid, train, X)`: a `FitAll` of each ratio's path in turn."""
+    """A model that validates paths. A subclass's `_fit_all` is a `FitAll` of each ratio's path in turn."""
 
-    alphas: Any = parameter(
-        "list of float, int or None",
-        "The candidates, or how many (100 if None) to spread from the least alpha that zeroes every "
-        "coefficient down to `eps` times it.",
-        default=None,
-        kw_only=False,
+    alphas: Any = field(default=None, kw_only=False)
+    eps: float = EPS
+    verbose: int = 0
+    _descriptions = describe(
+        alphas=(
+            "list of float, int or None",
+            "The candidates, or how many (100 if None) to spread from the least alpha that zeroes every "
+            "coefficient down to `eps` times it.",
+        ),
+        eps=("float", "The smallest of those alphas over the largest.", check_eps),
+        verbose=("int or bool", "Above 0, report the folds' progress.", check_verbose),
+        l1_ratio=(
+            "float or list of float",
+            "The L1 share of the penalty. From a list, the ratio with the lowest error is taken, and `rule` "
+            "then chooses its alpha.",
+        ),
     )
-    eps: float = parameter("float", "The smallest of those alphas over the largest.", check_eps, default=EPS)
-    verbose: int = parameter("int or bool", "Above 0, report the folds' progress.", check_verbose, default=0)
 
     def _fit_all(self, settings: list[Descent], grid: np.ndarray, train: Rows, X: Any) -> tuple:
         raise NotImplementedError

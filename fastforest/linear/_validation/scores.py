@@ -8,7 +8,7 @@ from fastforest.linear._least_squares.blas import Terms
 
 
 class Scores(NamedTuple):
-    """One entry for each candidate."""
+    """The errors of a validation, with one entry for each candidate."""
 
     mean: np.ndarray
     stderr: np.ndarray
@@ -16,7 +16,7 @@ class Scores(NamedTuple):
 
 
 def error_sums(errors: np.ndarray, shares: np.ndarray) -> Terms:
-    """For a block of (rows, candidates) errors, whose rows have these shares of all the weight."""
+    """Sum a block of (rows, candidates) errors, whose rows have these shares of all the weight."""
     squared = shares**2
     return shares @ errors, squared @ errors, squared @ errors**2, squared.sum()
 

@@ -7,18 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from fastforest.linear._input.parameters import parameter
 from fastforest.linear._input.rows import Rows
 
 Scorer = Callable[[np.ndarray, Rows], float]  # Of one candidate's (rows, targets) predictions.
-
-
-class PassedPredictions(RegressorMixin, BaseEstimator):
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X
 
 
 def _check_scoring(value: Any, name: str) -> None:
@@ -28,12 +21,12 @@ def _check_scoring(value: Any, name: str) -> None:
         )
 
 
-def scoring_parameter(loss: str) -> Any:
+def describe_scoring(loss: str) -> tuple:
     meaning = (
         f"A scikit-learn scorer, or its name, to choose by in place of {loss}. `cv_mean_` is then minus its "
         "score. A scorer gets a stand-in for the estimator, and that one's input in place of X."
     )
-    return parameter("str, callable or None", meaning, _check_scoring, default=None)
+    return "str, callable or None", meaning, _check_scoring
 
 
 def call_scorer(model: Any, predictions: np.ndarray, rows: Rows) -> float:

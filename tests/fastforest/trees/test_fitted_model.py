@@ -134,6 +134,25 @@ def test_a_search_routes_groups_to_the_estimator_unless_declined(model):
             assert_array_equal(search.predict_proba(X), expected.predict_proba(X))
 
 
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_a_forest_asks_for_groups_if_it_draws_bags_unless_told_otherwise(bootstrap):
+    with sklearn.config_context(enable_metadata_routing=True):
+        forest = classifier(bootstrap=not bootstrap).set_fit_request(sample_weight=True)
+        forest.get_metadata_routing()
+        assert (
+            forest.set_params(bootstrap=bootstrap).get_metadata_routing().fit.requests["groups"] is bootstrap
+        )
+        for alias in True, False, None, "sites":
+            assert forest.set_fit_request(groups=alias).get_metadata_routing().fit.requests["groups"] == alias
+
+
+def test_warnings_point_to_the_line_that_called_the_package():
+    with pytest.warns(UserWarning) as caught:
+        forest = classifier(n_trees=1, oob_score=True).fit(X, CLASSES)
+        ff.merge([forest, forest]).predict(pd.DataFrame(X, columns=list("abcd")))
+    assert len(caught) == 4 and {each.filename for each in caught} == {__file__}
+
+
 def test_a_tuned_forest_has_the_intervals_of_a_plain_fit():
     best = inspection.tune_oob(ff.RandomForestRegressor(30, random_state=0), X, Y, {"max_depth": [1, 5]})
     plain = ff.RandomForestRegressor(30, random_state=0, oob_score=True, **best.best_params).fit(X, Y)
