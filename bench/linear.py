@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from fastforest.bench import linear_logistic, machine
@@ -56,14 +55,6 @@ def _correlated(rows: int, columns: int, used: int, depth: float) -> Case:
     return _with_target(X.T, used, depth, rng)
 
 
-def _read(name: str, settings: Settings) -> pl.DataFrame:
-    path = settings.data_file(name)
-    frame = (
-        pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema_length=None)
-    )
-    return frame[: settings.rows]
-
-
 def _load(name: str, settings: Settings) -> Case:
     def capped(rows: int) -> int:
         return min(rows, settings.rows or rows)
@@ -76,7 +67,7 @@ def _load(name: str, settings: Settings) -> Case:
         rng, rows = np.random.default_rng(0), capped(10_000)
         X = sparse.random(rows, 5 * rows, min(10 / rows, 1), "csc", None, rng, data_rvs=rng.standard_normal)
         return _with_target(X, max(rows // 20, 1), 1e-2, rng)
-    table = _read(name, settings).to_numpy().astype(np.float64)
+    table = settings.data_frame(name)[: settings.rows].to_numpy().astype(np.float64)
     table -= table.mean(axis=0)
     return _with_path(table[:, :-1] / table[:, :-1].std(axis=0), table[:, -1], 1e-3)
 
@@ -174,22 +165,17 @@ def _sections() -> tuple[Section, Section, Section]:
     note = (
         f"Gap: the worst duality gap on the path, over the objective at zero. The target is {TARGET_GAP:g}."
     )
-    return (
-        Section(f"Lasso path, {N_ALPHAS} alphas", [*shared, *gaps, Column("note", "")], notes=[note]),
-        Section(
-            f"Logistic lasso path, {N_ALPHAS} alphas", [*shared, *gaps, Column("note", "")], notes=[note]
-        ),
-        Section(f"RidgeCV, leave-one-out, {N_ALPHAS} alphas", [*shared, *choice, Column("note", "")]),
+    paths, end = [*shared, *gaps, remark := Column("note", "")], f"{N_ALPHAS} alphas"
+    lasso, logistic = (
+        Section(f"{name} path, {end}", paths, notes=[note]) for name in ("Lasso", "Logistic lasso")
     )
+    return lasso, logistic, Section(f"RidgeCV, leave-one-out, {end}", [*shared, *choice, remark])
 
 
 def _engines(section: Section, race: Race, peers: list[str]) -> list[str]:
     """Ours, and the race's chosen peers that are installed."""
     peers = [peer for peer in peers if peer in race.first_tol]
-    found = machine.versions(["celer", "skglm"]) | {
-        "glmnet": "glmnet" in peers and machine.r_package_version("glmnet")
-    }
-    section.versions = {peer: str(found[peer]) for peer in peers if found.get(peer)}
+    section.versions = {peer: version for peer in peers if (version := machine.version_of(peer))}
     section.notes += [f"{peer} is not installed." for peer in peers if peer not in section.versions]
     return ["fastforest", *section.versions]
 
@@ -213,6 +199,6 @@ def run(settings: Settings) -> list[Section]:
             _compare(ridge, name, case, [each for each in engines if each in RIDGES], settings, _ridge_row)
     engines = _engines(logistic, LOGISTIC_RACE, peers)
     for name in [name.removeprefix(LOGISTIC) for name in tables if name.startswith(LOGISTIC)]:
-        case = linear_logistic.make_case(_read(name, settings), N_ALPHAS)
+        case = linear_logistic.make_case(settings.data_frame(name)[: settings.rows], N_ALPHAS)
         _compare(logistic, name, case, engines, settings, partial(_path_row, LOGISTIC_RACE))
     return [section for section in (lasso, logistic, ridge) if section.rows]

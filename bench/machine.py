@@ -5,7 +5,6 @@ import os
 import platform
 import re
 import shutil
-from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,9 @@ from joblib import cpu_count
 
 import fastforest
 from fastforest.bench.isolate import Failed, run_command
+
+_RUNNING = {"fastforest": fastforest.__version__, "Python": platform.python_version()}
+_R_PACKAGES = "glmnet", "grf", "ranger"
 
 
 def hardware() -> dict[str, Any]:
@@ -25,19 +27,20 @@ def hardware() -> dict[str, Any]:
     }
 
 
-def versions(distributions: Iterable[str] = ()) -> dict[str, str]:
-    """Our own stack, and those of `distributions` that are installed."""
-    found = {"fastforest": fastforest.__version__, "Python": platform.python_version()}
-    for name in ("numpy", "numba", "scikit-learn", *distributions):
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+def versions() -> dict[str, str]:
+    """The versions of our own stack."""
+    packages = "fastforest", "Python", "numpy", "numba", "scikit-learn"
+    return {name: version for name in packages if (version := version_of(name))}
 
 
-def r_package_version(package: str) -> str | None:
-    """`None` unless Rscript is on the PATH and has the package."""
-    if shutil.which("Rscript"):
-        with contextlib.suppress(Failed):
+def version_of(package: str) -> str | None:
+    """The version of a package for Python or R, or `None` if it is not installed."""
+    if package in _RUNNING:
+        return _RUNNING[package]
+    with contextlib.suppress(metadata.PackageNotFoundError, Failed):
+        if package not in _R_PACKAGES:
+            return metadata.version(package)
+        if shutil.which("Rscript"):
             return run_command(["Rscript", "-e", f"cat(format(packageVersion('{package}')))"], jobs=1).strip()
     return None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fastforest.bench import machine
-from fastforest.bench.isolate import Failed
+from fastforest.bench.isolate import Failed, run_isolated
 from fastforest.bench.settings import Settings
 
 Row = dict[str, Any]
@@ -80,11 +80,17 @@ class Section:
             self.failed |= ours
             return None
 
-    def has(self, package: str, find_version: Callable[[], str | None]) -> bool:
+    def measure(self, label: str, jobs: int, function: Callable[..., Row], *args: Any) -> Row | None:
+        """Add and return the row that `function(*args)` gives in a process of its own, unless that fails."""
+        if row := self.attempt(label, lambda: run_isolated(function, *args, jobs=jobs)):
+            self.rows.append(row)
+        return row
+
+    def has(self, package: str, find_version: Callable[[], str | None] | None = None) -> bool:
         """Whether a package is installed. Records its version, or one note of its absence."""
         absent = f"{package} skipped: it is not installed."
         if package not in self.versions and absent not in self.notes:
-            if version := find_version():
+            if version := find_version() if find_version else machine.version_of(package):
                 self.versions[package] = version
             else:
                 self.notes.append(absent)

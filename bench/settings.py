@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import polars as pl
 from joblib import cpu_count
 
 from fastforest._reader import ReadOptions
@@ -56,6 +57,11 @@ class Settings:
             if (self.data_dir / name).is_file():
                 return self.data_dir / name
         raise ValueError(f"{self.data_dir} holds none of {', '.join(names)}.")
+
+    def data_frame(self, table: str) -> pl.DataFrame:
+        if (path := self.data_file(table)).suffix == ".parquet":
+            return pl.read_parquet(path)
+        return pl.read_csv(path, infer_schema_length=None)
 
 
 def _choose(kind: str, asked: tuple[str, ...] | None, known: list[str]) -> list[str]:

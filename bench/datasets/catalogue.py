@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn import datasets
 
-from fastforest._command_steps import table as workflow
+from fastforest._command_steps import table as steps
 from fastforest._command_steps.source import Source
 from fastforest._reader import ReadOptions
 from fastforest._reader.training import TableReader
@@ -88,14 +88,9 @@ def public_frame(name: str, settings: Settings) -> Table:
 
 
 def own_file(path: Path, settings: Settings) -> Table:
-    read = workflow.Table(
-        Source(
-            path,
-            str(settings.target),
-            settings.task,
-            tuple(settings.drop),
-            reading=settings.reading or ReadOptions(),
-        )
+    reading = settings.reading or ReadOptions()
+    read = steps.Table(
+        Source(path, str(settings.target), settings.task, tuple(settings.drop), reading=reading)
     )
     left_out = f" Rows left out for a missing target: {read.n_left_out:,}." if read.n_left_out else ""
     progress(f"{path}: {read.task}, as {read.reason}.{left_out}")

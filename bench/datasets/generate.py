@@ -19,11 +19,9 @@ def dense(rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return X, y
 
 
-def wide_sparse(
-    rows: int, columns: int = 1_000_000, per_row: int = 20
-) -> tuple[sparse.csr_array, np.ndarray]:
+def wide_sparse(rows: int) -> tuple[sparse.csr_array, np.ndarray]:
     """Non-zeros spread evenly over the columns. The class is the sign of a linear function of them."""
-    generator = np.random.default_rng(0)
+    generator, columns, per_row = np.random.default_rng(0), 1_000_000, 20
     band = columns // per_row  # One non-zero in each band, so that no two collide.
     indices = generator.integers(band, size=(rows, per_row)) + band * np.arange(per_row)
     values = generator.uniform(1, 2, rows * per_row).astype(np.float32)
@@ -50,10 +48,8 @@ def lifetimes(rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns of `dense`, and times whose hazard follows four of them. About a third are censored."""
     X, generator = dense(rows)[0], np.random.default_rng(1)
     a, b, c, d = X[:, :4].T
-    ends, exits = (
-        generator.exponential(np.exp(a + 0.5 * b * c + np.sin(2 * d))),
-        generator.exponential(3, rows),
-    )
+    ends = generator.exponential(np.exp(a + 0.5 * b * c + np.sin(2 * d)))
+    exits = generator.exponential(3, rows)
     y = np.empty(rows, [("event", bool), ("time", float)])
     y["event"], y["time"] = ends <= exits, np.minimum(ends, exits)
     return X, y

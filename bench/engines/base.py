@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import metadata
 from typing import Any
 
 import numpy as np
 
 from fastforest.bench.datasets.table import StoredTable, Table
 from fastforest.bench.isolate import run_isolated
+from fastforest.bench.machine import version_of
 from fastforest.bench.measure import PeakMemory, median_seconds, timed, within_budget
 from fastforest.bench.settings import Settings
 
@@ -72,11 +72,7 @@ class Engine(ABC):
     only_on_request = False  # Too slow to run unless --peers names it.
 
     def version(self) -> str | None:
-        """`None` if it is not installed."""
-        try:
-            return metadata.version(self.package)
-        except metadata.PackageNotFoundError:
-            return None
+        return version_of(self.package)
 
     def objection(self, task: Task) -> str | None:
         """Why it cannot do the task, if it cannot."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.bench.engines.base import PythonEngine, Task
-from fastforest.bench.machine import versions
+from fastforest.bench.machine import version_of
 
 _BAG_SHARE = 0.632  # They draw rows without replacement; a bootstrap sample holds this share of them.
 _MOST_LIGHTGBM_LEAVES = 131_072
@@ -68,7 +68,7 @@ class XGBoost(_ForestMode):
 
     def version(self) -> str | None:
         """Its build for CPUs alone is another distribution."""
-        return super().version() or versions(["xgboost-cpu"]).get("xgboost-cpu")
+        return super().version() or version_of("xgboost-cpu")
 
     def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any:
         import xgboost

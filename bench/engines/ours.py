@@ -42,9 +42,6 @@ def without_compiling(function: Callable[..., Result], *args: Any) -> Result:
 class FastForest(PythonEngine):
     name = package = "fastforest"
 
-    def version(self) -> str:
-        return fastforest.__version__
-
     def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any:
         return estimator(task, seed).fit(X, y)
 

@@ -1,34 +1,25 @@
 """ranger, in R. The script beside this file follows the protocol of `PythonEngine`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fastforest.bench.engines import base
 from fastforest.bench.engines.base import Engine, Measurement, Task
 from fastforest.bench.isolate import run_command
-from fastforest.bench.machine import r_package_version
 
 
 class Ranger(Engine):
     name = package = "ranger"
 
-    def version(self) -> str | None:
-        return r_package_version("ranger")
-
     def measure(self, task: Task) -> Measurement:
         found = self._run(task, importance="none", predict=True)
-        sizes = {name: int(values[0]) for name, values in found.items() if name.endswith("_bytes")}
-        return Measurement(
-            fits_seconds=found["fits_seconds"],
-            errors=found["errors"],
-            predict_seconds=found["predict_seconds"][0],
-            one_row_seconds=found["one_row_seconds"][0],
-            peak_bytes=sizes.get("peak_bytes"),
-            process_peak_bytes=sizes.get("process_peak_bytes"),
-            model_bytes=sizes["model_bytes"],
-            leaves=int(found["leaves"][0]),
-        )
+        fits, errors = found.pop("fits_seconds"), found.pop("errors")
+        figures: dict[str, Any] = {
+            name: values[0] if name.endswith("_seconds") else int(values[0]) for name, values in found.items()
+        }
+        return Measurement(fits, errors, **figures)
 
     def fit_seconds(self, task: Task, importance: str) -> float:
         return float(np.median(self._run(task, importance, predict=False)["fits_seconds"]))

@@ -14,7 +14,6 @@ import fastforest
 from fastforest.bench.engines.base import pickled_size
 from fastforest.bench.engines.ours import without_compiling
 from fastforest.bench.isolate import run_command, run_isolated
-from fastforest.bench.machine import r_package_version, versions
 from fastforest.bench.measure import timed, within_budget
 from fastforest.bench.settings import Settings
 
@@ -50,11 +49,6 @@ class Outcome(NamedTuple):
     model_bytes: int
     leaves: int
     risks: np.ndarray
-
-
-class Engine(NamedTuple):
-    version: Callable[[], str | None]
-    measure: Callable[[Case], Outcome]
 
 
 def _measure_estimator(forest: Any, case: Case) -> Outcome:
@@ -96,11 +90,6 @@ def _in_r(package: str, case: Case) -> Outcome:
     return Outcome(float(np.median(fits)), predict_seconds, int(size), int(leaves), risks)
 
 
-OURS = Engine(lambda: fastforest.__version__, partial(_in_own_process, _ours))
-PEERS = {
-    "scikit-survival": Engine(
-        lambda: versions(["scikit-survival"]).get("scikit-survival"),
-        partial(_in_own_process, _scikit_survival),
-    ),
-    **{name: Engine(partial(r_package_version, name), partial(_in_r, name)) for name in ("ranger", "grf")},
-}
+OURS = partial(_in_own_process, _ours)
+PEERS = {"scikit-survival": partial(_in_own_process, _scikit_survival)}
+PEERS |= {name: partial(_in_r, name) for name in ("ranger", "grf")}

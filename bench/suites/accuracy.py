@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from fastforest.bench import machine
 from fastforest.bench.datasets import folds
 from fastforest.bench.datasets.folds import Trial
 from fastforest.bench.engines import BASELINE, OURS
@@ -42,7 +41,7 @@ def run(settings: Settings) -> list[Section]:
     trials = {name: folds.trial(_SOURCES[name], settings) for name in names}
     section = Section(f"Accuracy at the defaults: seeds {', '.join(map(str, settings.seeds))}", _COLUMNS)
     section.notes += _NOTES
-    installed = [peer for peer in peers if section.has(peer, partial(_version, peer))]
+    installed = [peer for peer in peers if section.has(peer)]
     isolated = partial(run_isolated, outcomes, jobs=settings.jobs)
     for name, trial in trials.items():
         for engine in [OURS.name, *installed]:
@@ -53,14 +52,6 @@ def run(settings: Settings) -> list[Section]:
                 progress(f"  error {section.rows[-1]['error_text']}")
     _compare(section.rows)
     return [section]
-
-
-def _version(package: str) -> str | None:
-    return (
-        machine.r_package_version(package)
-        if package == "ranger"
-        else machine.versions([package]).get(package)
-    )
 
 
 def _figures(trial: Trial, found: list[Outcome]) -> Row:

@@ -62,7 +62,7 @@ def run(settings: Settings, rows: int, variants: list[str]) -> Section:
             limit = max(2 * rows * _LIMIT_BYTES, _LEAST_LIMIT)
             if "limit" in variants:
                 cases.measure("limit", 2 * rows, base, _under_limit, files, limit)
-            if "dask" in variants and section.has("distributed", _dask_version):
+            if "dask" in variants and section.has("distributed"):
                 worker_limit = max(2 * rows * _WORKER_BYTES, _LEAST_WORKER)
                 cases.measure("dask", 2 * rows, base, _on_dask, files, worker_limit)
             cases.dataset.unlink(missing_ok=True)
@@ -129,14 +129,6 @@ def _write_file(folder: Path, part: int, rows: int) -> Path:
 def _frame(rows: int, seed: int) -> pl.DataFrame:
     X, y = generate.dense(rows, seed)
     return pl.from_numpy(X, [f"x{column}" for column in range(_N_COLUMNS)], orient="row").with_columns(y=y)
-
-
-def _dask_version() -> str | None:
-    try:
-        import distributed
-    except ImportError:
-        return None
-    return distributed.__version__
 
 
 def _warm_up(task: Task) -> None:

@@ -1,13 +1,11 @@
 """One core against several, and what Amdahl's law makes of it."""
 
 from dataclasses import replace
-from functools import partial
 
 from fastforest.bench.datasets import catalogue
 from fastforest.bench.engines import OURS
 from fastforest.bench.engines.base import Task
 from fastforest.bench.engines.ours import estimator, without_compiling
-from fastforest.bench.isolate import run_isolated
 from fastforest.bench.machine import hardware
 from fastforest.bench.measure import medians_in_turn
 from fastforest.bench.report import Column, Row, Section, figure, percent, repeats_note, times
@@ -33,8 +31,7 @@ def run(settings: Settings) -> list[Section]:
     section = Section(f"Cores: {settings.model}, whole fit", columns)
     with catalogue.tasks(settings, {name: catalogue.FULL[name] for name in _LARGE}) as tasks:
         for task in tasks:
-            if row := section.attempt(task.table.name, partial(run_isolated, jobs=jobs), measure, task):
-                section.rows.append(row)
+            section.measure(task.table.name, jobs, measure, task)
     section.notes += [
         repeats_note(settings),
         "The last column is Amdahl's law, not a measurement: it takes every loss for serial work.",

@@ -10,10 +10,10 @@ from fastforest.bench.engines.ours import estimator, without_compiling
 from fastforest.bench.engines.ranger import Ranger
 from fastforest.bench.engines.scikit_learn import count_leaves
 from fastforest.bench.isolate import run_isolated
-from fastforest.bench.machine import versions
 from fastforest.bench.measure import median_seconds, medians_in_turn, ratio
 from fastforest.bench.report import Column, Row, Section, figure, percent, repeats_note, times
 from fastforest.bench.settings import Settings
+from fastforest.inspection import oob_importance, shap_values
 
 # Few, because the usual algorithm is slow on trees of full depth.
 _SHAPLEY_TREES, _SHAPLEY_ROWS = 10, 64
@@ -47,19 +47,15 @@ def run(settings: Settings) -> list[Section]:
     with catalogue.tasks(settings, {name: catalogue.FULL[name] for name in ("casp", "letter")}) as tasks:
         for task in tasks:
             name = task.table.name
-            if row := bags.attempt(f"out-of-bag results on {name}", isolated, _out_of_bag, task):
-                bags.rows.append(row)
-                if "ranger" in peers and bags.has("ranger", Ranger().version):
-                    row |= bags.attempt(f"ranger on {name}", _ranger, task, ours=False) or {}
-                    row["ranger_ratio"] = ratio(
-                        row.get("ranger_importance_seconds"), row["importance_seconds"]
-                    )
+            row = bags.measure(f"out-of-bag results on {name}", settings.jobs, _out_of_bag, task)
+            if row and "ranger" in peers and bags.has("ranger"):
+                row |= bags.attempt(f"ranger on {name}", _ranger, task, ours=False) or {}
+                row["ranger_ratio"] = ratio(row.get("ranger_importance_seconds"), row["importance_seconds"])
             small = replace(task, trees=settings.trees or _SHAPLEY_TREES)
-            if row := shapley.attempt(f"Shapley values on {name}", isolated, _shapley, small):
-                shapley.rows.append(row)
-                if "shap" in peers and shapley.has("shap", lambda: versions(["shap"]).get("shap")):
-                    row |= shapley.attempt(f"shap on {name}", isolated, _shap, small, ours=False) or {}
-                    row["shap_ratio"] = ratio(row.get("shap_seconds"), row["one_job_seconds"])
+            row = shapley.measure(f"Shapley values on {name}", settings.jobs, _shapley, small)
+            if row and "shap" in peers and shapley.has("shap"):
+                row |= shapley.attempt(f"shap on {name}", isolated, _shap, small, ours=False) or {}
+                row["shap_ratio"] = ratio(row.get("shap_seconds"), row["one_job_seconds"])
     bags.notes += [repeats_note(settings), "ranger's time for importance is what it adds to ranger's fit."]
     shapley.notes.append(
         "shap.TreeExplainer explains a scikit-learn forest with the same settings, on one core. "
@@ -69,8 +65,6 @@ def run(settings: Settings) -> list[Section]:
 
 
 def _out_of_bag(task: Task) -> Row:
-    from fastforest.inspection import oob_importance
-
     settings, table = task.settings, task.table.load()
     X, y = table.X, table.y
     OURS.warm_up(task, table)
@@ -99,8 +93,6 @@ def _ranger(task: Task) -> Row:
 
 
 def _shapley(task: Task) -> Row:
-    from fastforest.inspection import shap_values
-
     settings, table = task.settings, task.table.load()
     forest, X = estimator(task).fit(table.X, table.y), table.X_test[:_SHAPLEY_ROWS]
     shap_values(forest, X[:1])

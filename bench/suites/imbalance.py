@@ -12,7 +12,6 @@ from fastforest.bench.datasets import catalogue
 from fastforest.bench.datasets.table import Table
 from fastforest.bench.engines.base import Task
 from fastforest.bench.isolate import run_isolated
-from fastforest.bench.machine import versions
 from fastforest.bench.measure import median_seconds, ratio
 from fastforest.bench.report import Column, Row, Section, figure, percent, repeats_note, times
 from fastforest.bench.settings import Settings
@@ -82,7 +81,7 @@ def run(settings: Settings) -> list[Section]:
 def _compare_bags(section: Section, task: Task, sampling: str, peers: list[str]) -> None:
     our_parameters, peer, peer_parameters = _BAGS[sampling]
     engines, rows = {_OURS: our_parameters}, {}
-    if peer in peers and section.has(peer, lambda: versions([peer]).get(peer)):
+    if peer in peers and section.has(peer):
         engines[peer] = peer_parameters
     for engine, parameters in engines.items():
         label = f"{engine}, {sampling} bags on {task.table.name}"

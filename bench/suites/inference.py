@@ -68,10 +68,8 @@ _NOISE_COLUMNS = [
 
 
 def run(settings: Settings) -> list[Section]:
-    spreads, noise = (
-        Section("Standard errors", _SPREAD_COLUMNS),
-        Section("Corrected importance", _NOISE_COLUMNS),
-    )
+    spreads = Section("Standard errors", _SPREAD_COLUMNS)
+    noise = Section("Corrected importance", _NOISE_COLUMNS)
     for case in settings.chosen_tables([*_SPREAD_CASES, *_NOISE_CASES]):
         progress(f"simulating {case}")
         if case in _SPREAD_CASES:

@@ -11,7 +11,6 @@ from fastforest.bench.datasets import catalogue
 from fastforest.bench.engines.base import Task, pickled_size
 from fastforest.bench.engines.ours import without_compiling
 from fastforest.bench.isolate import run_isolated
-from fastforest.bench.machine import versions
 from fastforest.bench.measure import median_seconds, ratio, timed, within_budget
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, milliseconds, repeats_note, times
 from fastforest.bench.settings import Settings
@@ -37,11 +36,9 @@ _COLUMNS = [
 
 
 def run(settings: Settings) -> list[Section]:
-    section, isolated = (
-        Section("Quantile regression forests", _COLUMNS),
-        partial(run_isolated, jobs=settings.jobs),
-    )
-    peers = [name for name in settings.chosen_peers(_PEERS) if section.has("quantile-forest", _peer_version)]
+    section = Section("Quantile regression forests", _COLUMNS)
+    isolated = partial(run_isolated, jobs=settings.jobs)
+    peers = [name for name in settings.chosen_peers(_PEERS) if section.has("quantile-forest")]
     tables = _BUNDLED | (_PUBLIC if settings.data_dir or settings.tables else {})
     with catalogue.tasks(settings, tables) as tasks:
         for task in tasks:
@@ -58,10 +55,6 @@ def run(settings: Settings) -> list[Section]:
         "quantile-forest keeps all the rows of a leaf, as fastforest does. At its default it keeps one.",
     ]
     return [section]
-
-
-def _peer_version() -> str | None:
-    return versions(["quantile-forest"]).get("quantile-forest")
 
 
 def _beside(row: Row, ours: Row) -> Row:

@@ -8,7 +8,6 @@ from fastforest.bench.datasets.catalogue import Entry
 from fastforest.bench.datasets.table import Table
 from fastforest.bench.engines.base import Task, pickled_size
 from fastforest.bench.engines.ours import estimator, without_compiling
-from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, ratio, timed
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, repeats_note, times
 from fastforest.bench.settings import Settings
@@ -60,13 +59,9 @@ def _one_tree(settings: Settings) -> Section:
         Column("speedup", "speed-up", times),
     ]
     section = Section("One decision tree on covertype, whole fit", columns, notes=[repeats_note(settings)])
-    with catalogue.tasks(
-        replace(settings, model="tree"), {"covertype": catalogue.FULL["covertype"]}
-    ) as tasks:
-        if row := section.attempt(
-            "covertype", partial(run_isolated, jobs=settings.jobs), cores.measure, *tasks
-        ):
-            section.rows.append(row)
+    entries = {"covertype": catalogue.FULL["covertype"]}
+    with catalogue.tasks(replace(settings, model="tree"), entries) as tasks:
+        section.measure("covertype", settings.jobs, cores.measure, *tasks)
     return section
 
 
@@ -77,10 +72,7 @@ def _growth(settings: Settings, largest: int) -> Section:
     }
     with catalogue.tasks(settings, entries) as tasks:
         for task in tasks:
-            if row := section.attempt(
-                task.table.name, partial(run_isolated, jobs=settings.jobs), _measure, task
-            ):
-                section.rows.append(row)
+            section.measure(task.table.name, settings.jobs, _measure, task)
     if len(section.rows) == 2:
         small, large = section.rows
         for key in ("tree", "bare_tree"):

@@ -12,7 +12,6 @@ from fastforest.bench.datasets.table import Table
 from fastforest.bench.engines.base import Task
 from fastforest.bench.engines.ours import estimator
 from fastforest.bench.isolate import run_isolated
-from fastforest.bench.machine import versions
 from fastforest.bench.measure import medians_in_turn
 from fastforest.bench.report import Column, Row, Section, figure, milliseconds, times
 from fastforest.bench.settings import Settings
@@ -36,8 +35,8 @@ Forms = dict[str, tuple[Callable[[Any], Any], Any, Any]]
 
 def run(settings: Settings) -> list[Section]:
     section, engines = Section("Serving", list(_COLUMNS)), {"fastforest": _our_forms}
-    has_pandas = section.has("pandas", lambda: versions(["pandas"]).get("pandas"))
-    if settings.chosen_peers([_PEER]) and section.has(_PEER, lambda: versions([_PEER]).get(_PEER)):
+    has_pandas = section.has("pandas")
+    if settings.chosen_peers([_PEER]) and section.has(_PEER):
         engines[_PEER] = _lightgbm_forms
     with catalogue.tasks(settings, _TABLES) as tasks:
         for task in tasks:

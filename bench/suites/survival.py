@@ -1,7 +1,5 @@
 """Survival forests: beside their peers on public tables, and alone on a million generated rows."""
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 
@@ -11,7 +9,6 @@ from fastforest.bench.datasets import generate
 from fastforest.bench.engines.base import pickled_size
 from fastforest.bench.engines.ours import without_compiling
 from fastforest.bench.engines.survival import MIN_LEAF, OURS, PEERS, Case, Outcome
-from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, ratio, timed
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, milliseconds, repeats_note, times
 from fastforest.bench.settings import Settings
@@ -51,14 +48,14 @@ def run(settings: Settings) -> list[Section]:
 
 def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Section:
     section = Section(f"Survival forests, with leaves of at least {MIN_LEAF} rows", _PEER_COLUMNS)
-    engines = {name: PEERS[name] for name in peers if section.has(name, PEERS[name].version)}
+    engines = {name: PEERS[name] for name in peers if section.has(name)}
     for table in tables:
         X, y = read_table(settings, table)
         n_held = len(y) // 4
         case = Case(X[n_held:], y[n_held:], X[:n_held], settings.trees or _TREES[table], settings)
-        ours = section.attempt(f"fastforest on {table}", OURS.measure, case)
+        ours = section.attempt(f"fastforest on {table}", OURS, case)
         found = {"fastforest": ours} | {
-            name: section.attempt(f"{name} on {table}", engine.measure, case, ours=False)
+            name: section.attempt(f"{name} on {table}", engine, case, ours=False)
             for name, engine in engines.items()
         }
         for name, outcome in found.items():
@@ -71,11 +68,7 @@ def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Se
 
 def read_table(settings: Settings, table: str) -> tuple[np.ndarray, np.ndarray]:
     """Shuffled rows. Text becomes codes and a gap its column's median, so every engine gets one matrix."""
-    path = settings.data_file(table)
-    frame = (
-        pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema_length=None)
-    )
-    frame = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
+    frame = settings.data_frame(table).with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
     cells = frame.with_columns(pl.all().fill_null(pl.all().median())).to_numpy()
     cells = np.random.default_rng(0).permutation(cells)[: settings.rows]
     y = np.empty(len(cells), [("event", bool), ("time", float)])
@@ -102,9 +95,7 @@ def _scale(settings: Settings) -> Section:
     if largest < 100:
         raise ValueError("The generated survival table needs --rows of at least 100.")
     for n_rows in largest // 10, largest:
-        isolated = partial(run_isolated, jobs=settings.jobs)
-        if row := section.attempt(f"{n_rows:,} rows", isolated, _fit_generated, n_rows, settings):
-            section.rows.append(row)
+        section.measure(f"{n_rows:,} rows", settings.jobs, _fit_generated, n_rows, settings)
     if len(section.rows) == 2:
         small, large = section.rows
         large["growth"] = ratio(large["fit_seconds"], small["fit_seconds"])

@@ -63,10 +63,8 @@ class OutOfBagSums:
 
     def _memberships(self, ensemble: Ensemble) -> np.ndarray:
         """Trees x bytes, with a bit for each of its rows."""
-        own, seeds = (
-            slice(self._rows.start // 8, (self._rows.stop + 7) // 8),
-            [t.seed for t in ensemble.trees],
-        )
+        own = slice(self._rows.start // 8, (self._rows.stop + 7) // 8)
+        seeds = [t.seed for t in ensemble.trees]
         with scratch_from(Spill(math.inf if self._limit is None else self._limit / 8)):
             in_bag = scratch(len(seeds) * (own.stop - own.start), np.uint8).reshape(len(seeds), -1)
 
@@ -174,10 +172,8 @@ def working_limit(training: Training) -> int | None:
 def measure_out_of_bag(model: FittedModel, training: Training) -> OutOfBag:
     """The record of a forest with bags on its training set, not yet scored."""
     assert model.bags is not None
-    forest, table = (
-        _Forest(model.ensemble, model.bags, model.votes_hard, training.memory_limit),
-        training.stored(),
-    )
+    forest = _Forest(model.ensemble, model.bags, model.votes_hard, training.memory_limit)
+    table = training.stored()
     if table is not None and table.origin is not None and (cluster := Cluster.active(model.n_jobs)):
         arrays = _measure_on_cluster(forest, table.origin, cluster)
     else:

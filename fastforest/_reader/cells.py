@@ -69,6 +69,10 @@ def is_marker(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(MISSING_MARKERS).fill_null(False)
 
 
+def without_markers(text: pl.Series) -> pl.Series:
+    return text.set(is_marker(text), None)
+
+
 def unread(text: pl.Series, values: pl.Series) -> pl.Series:
     return text.is_not_null() & values.is_null()
 

@@ -66,9 +66,8 @@ def _blocks(path: Path, options: ReadOptions, wanted: Collection[str], n_cells: 
     if path.is_dir():
         n_rows = 0
         for part in parquet.folder_parts(path):
-            for block, places in read_blocks(
-                part, options, dict.fromkeys(wanted, f"in {part}"), n_cells, root
-            ):
+            needed = dict.fromkeys(wanted, f"in {part}")
+            for block, places in read_blocks(part, options, needed, n_cells, root):
                 yield block, places._replace(numbers=pl.int_range(len(block), eager=True) + n_rows + 1)
                 n_rows += len(block)
     elif suffix in parquet.SUFFIXES:

@@ -39,19 +39,15 @@ def spare_field(header: list[str], rows: list[list[str]], are_quoted: bool) -> i
     if not any(row[-1].strip() for row in rows):
         return len(header)
     names = [row[0].strip() for row in rows]
-    is_count = len(names) > 1 and names in ([str(start + i) for i in range(len(names))] for start in (0, 1))
-    are_names = is_count or are_quoted or not any(map(NUMBER.fullmatch, names))
+    are_names = _counts_up(names) or are_quoted or not any(map(NUMBER.fullmatch, names))
     return 0 if are_names and len(set(names)) == len(names) > 1 else None
 
 
 def column_names(rows: list[list[str]], options: ReadOptions) -> list[str]:
     if re.fullmatch(r"\S+(?: \d+:\S+)+ *", rows[0][0]) and len(rows[0]) == 1:
         raise ValueError("it is in LIBSVM's format. Convert it with sklearn.datasets.load_svmlight_file.")
-    if (
-        not options.separator
-        and re.match(rf"(?:{NUMBER.pattern}\s){{2}}\s*[-+.\d]", rows[0][0])
-        and len(rows[0]) <= 2
-    ):
+    is_spaced = re.match(rf"(?:{NUMBER.pattern}\s){{2}}\s*[-+.\d]", rows[0][0])
+    if is_spaced and len(rows[0]) <= 2 and not options.separator:
         flags = "--separator space" + " --no-header" * (not options.no_header)
         raise ValueError(f"its first line is numbers with spaces between them. Use {flags}.")
     if options.no_header:
@@ -71,9 +67,13 @@ def column_names(rows: list[list[str]], options: ReadOptions) -> list[str]:
     return names
 
 
+def _counts_up(names: list[str]) -> bool:
+    return any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
+
+
 def _is_like_data(header: list[str], rows: list[list[str]]) -> bool:
     """Whether it has a number above every column of numbers, and above any text, a cell that recurs."""
-    if header in ([str(start + i) for i in range(len(header))] for start in (0, 1)):  # As pandas names them.
+    if _counts_up(header):  # As pandas names them.
         return False
     has_numbers, recurs = False, []
     for name, *cells in zip(header, *(row for row in rows if len(row) == len(header)), strict=True):

@@ -53,9 +53,8 @@ def _as_values(text: pl.Series, places: Places, options: ReadOptions) -> tuple[p
     """The values of the first kind that reads every cell, and the layout of dates."""
     if (head := text.drop_nulls()[:1]).is_empty():
         return pl.Series(text.name, dtype=pl.Null).clear(len(text)), None
-    if head.str.contains(RESEMBLANCES["datetime"]).any() or (
-        options.date_format and parse_dates(head, options).count()
-    ):
+    has_format = options.date_format and parse_dates(head, options).count()
+    if has_format or head.str.contains(RESEMBLANCES["datetime"]).any():
         dates, layout = read_dates(text, places, options)
         if dates.count() == text.count():
             return dates, layout
@@ -82,10 +81,8 @@ def settle_case(text: pl.Series, counts: pl.Series, places: Places, options: Rea
     for _, cell, key in sorted(zip(-counts, cells, folded, strict=True)):
         usual.setdefault(key, cell)
     merged = pl.Series(text.name, [usual[key] for key in folded])
-    if (
-        options.ignore_case
-        or not (differs := merged.str.normalize("NFKC") != text.str.normalize("NFKC")).any()
-    ):
+    differs = merged.str.normalize("NFKC") != text.str.normalize("NFKC")
+    if options.ignore_case or not differs.any():
         return merged
     raise ValueError(
         f"{places.first(text, differs)}, and {merged.filter(differs)[0][:60]!r} elsewhere. Use --ignore-case "

@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from .cells import MISSING_MARKERS, TYPED_POINT, Places, clean, is_marker, unread
+from .cells import MISSING_MARKERS, TYPED_POINT, Places, clean, unread, without_markers
 from .options import ReadOptions
 
 LOOKALIKES = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "+-.0123456789"}  # Full width.
@@ -96,7 +96,7 @@ class Numerals:
         for name, sign in (currencies or {}).items():
             self.clues[name].signs = sign
         cases = (case(marker) for marker in MISSING_MARKERS for case in (str.lower, str.upper))
-        self._gaps = [*{"", "NaN", *cases, *options.missing}]
+        self._missing = [*{"", "NaN", *cases, *options.missing}]
 
     @property
     def decimal(self) -> str | None:
@@ -169,7 +169,7 @@ class Numerals:
         options = replace(self._options, decimal=mark)
 
         def rewrite(cells: pl.Series) -> pl.Series:
-            return _plain_digits((text := clean(cells, options)).set(is_marker(text), None), options)
+            return _plain_digits(without_markers(clean(cells, options)), options)
 
         columns = self._promising(columns, pl.Float64, rewrite)
         whole = [column for column in columns if not self.clues[column.name].has_fractions]
@@ -186,7 +186,7 @@ class Numerals:
         if (values := digits.cast(dtype, strict=False)).null_count() == digits.null_count():
             return columns
         return [
-            *compress(columns, ~_each_has(unread(digits, values) & ~heads.is_in(self._gaps), len(columns)))
+            *compress(columns, ~_each_has(unread(digits, values) & ~heads.is_in(self._missing), len(columns)))
         ]
 
     def _cast(
@@ -199,9 +199,9 @@ class Numerals:
         digits = rewrite(cells) if rewrite else cells
         values, is_read = _cast(digits, dtype), np.ones(len(columns), bool)
         if values.null_count() > cells.null_count():
-            is_read = ~_each_has(unread(digits, values) & ~cells.is_in(self._gaps), len(columns))
-            gaps = cells.filter(pl.Series(is_read.repeat(n_rows)) & unread(cells, values)).unique()
-            markers = {gap.strip() for gap in gaps} - {"", *self._options.missing}
+            is_read = ~_each_has(unread(digits, values) & ~cells.is_in(self._missing), len(columns))
+            missing = cells.filter(pl.Series(is_read.repeat(n_rows)) & unread(cells, values)).unique()
+            markers = {word.strip() for word in missing} - {"", *self._options.missing}
             places.findings.update(f"{marker!r} among numbers is missing." for marker in markers)
         if rewrite:
             for column in compress(columns, is_read & _each_has(cells.str.contains(r"\p{Sc}"), len(columns))):

@@ -29,9 +29,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", tuple(word.strip() for word in self.missing))
         object.__setattr__(self, "separator", "\t" if self.separator in ("tab", "\\t") else self.separator)
-        if (
-            (mark := self.separator) and mark != SPACES and (len(mark.encode()) != 1 or mark in '"\r\n')
-        ) or mark == "":
+        mark = self.separator
+        if mark not in (None, SPACES) and (len(str(mark).encode()) != 1 or str(mark) in '"\r\n'):
             raise ValueError(
                 f"--separator must be tab, space or one ASCII character but a quote, not {mark!r}."
             )

@@ -21,9 +21,7 @@ def folder_parts(folder: Path) -> list[Path]:
     """Its Parquet files in the order of their names, but for hidden ones and a writer's own, such as _tmp."""
     found = sorted(path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file())
     parts = [
-        path
-        for path in found
-        if not any(p[0] in "._" and "=" not in p for p in path.relative_to(folder).parts)
+        path for path in found if all(p[0] not in "._" or "=" in p for p in path.relative_to(folder).parts)
     ]
     if not parts:
         raise ValueError(f"it is a folder with no Parquet file. Name its files, as in '{folder / '*.csv'}'.")
@@ -85,9 +83,8 @@ def _orders(path: Path, categories: list[str], described: dict[str, Any]) -> dic
             raise ImportError(f"The order of the category {name!r} needs PyArrow: run pip install pyarrow.")
         return {}
     with import_module("pyarrow.parquet").ParquetFile(path) as file:
-        ordered = [
-            name for name in categories if getattr(file.schema_arrow.field(name).type, "ordered", False)
-        ]
+        field = file.schema_arrow.field
+        ordered = [name for name in categories if getattr(field(name).type, "ordered", False)]
         levels: dict[str, dict[str, None]] = {name: {} for name in ordered}
         for group in range(file.num_row_groups if ordered else 0):
             for name, column in zip(ordered, file.read_row_group(group, ordered).columns, strict=True):

@@ -12,7 +12,7 @@ from fastforest._intake.levels import NEW, fold
 from fastforest._intake.table import TELLING_ROWS
 from fastforest._plumbing.warnings import warn
 
-from .cells import MISSING_MARKERS, Places, as_shown, clean, is_marker, spelled
+from .cells import MISSING_MARKERS, Places, as_shown, clean, spelled, without_markers
 from .complaints import PARSERS, complaint
 from .dates import parse_dates, read_dates
 from .events import read_events
@@ -54,18 +54,17 @@ def read_chunks(
 
     Every row is there, so that predictions line up with them; but a row of totals is not scored.
     """
-    needed = dict.fromkeys(carry, "to carry through") | dict.fromkeys(
-        schema.names or (), "that the model needs"
-    )
+    needed = dict.fromkeys(carry, "to carry through")
+    needed |= dict.fromkeys(schema.names or (), "that the model needs")
     options = with_reading(options, schema.reading)
     reader = _Columns(schema, options, event)
     n_rows, unfilled = 0, {i for i in range(schema.n_columns) if schema.kind(i) != "empty"}
     with naming_file(path):
-        types = {
-            "--category": (options.categories, schema.levels),
-            "--number": (options.numbers, schema.number_columns),
-        }
-        for flag, (given, columns) in types.items():
+        flags = (
+            ("--category", options.categories, schema.levels),
+            ("--number", options.numbers, schema.number_columns),
+        )
+        for flag, given, columns in flags:
             for name in set(given) - {*map(schema.label, columns)} if given else ():
                 raise ValueError(f"{flag} {name!r} does not agree with training, which fixed the types.")
         if is_scored:  # Where training had the level Total, it is data.
@@ -141,7 +140,7 @@ class _Columns:
         if name != self._event and _TYPED.get(column.dtype.base_type()) == kind:
             return column
         text = clean(column, options)
-        if not (text := text.set(is_marker(text), None)).count():
+        if not (text := without_markers(text)).count():
             return text
         if name == self._event:
             values, self._censored = read_events(as_shown(text), places, self._events, self._censored)
@@ -182,16 +181,16 @@ class _Columns:
     def _match(self, cells: pl.Series, i: int, places: Places) -> dict[Any, Any]:
         """Remark on the cells that are no level, and give the level of each that is like one, or None."""
         known, respelled = self.schema.level_codes(i), {}
-        gaps = {*self.options.missing, *([] if cells.name in places.declared else [""])}
+        missing = {*self.options.missing, *([] if cells.name in places.declared else [""])}
         are_booleans = len(known) <= 2 and {fold(str(level)) for level in known} <= {"true", "false"}
         odd = cells.drop_nulls()
         if cells.dtype == pl.String:
-            odd = odd.filter(~odd.is_in(pl.Series([*known.keys() - gaps], dtype=pl.String).implode()))
+            odd = odd.filter(~odd.is_in(pl.Series([*known.keys() - missing], dtype=pl.String).implode()))
         for cell in odd.unique(maintain_order=True).to_list():
-            if (cell in known and cell not in gaps) or cell != cell:
+            if (cell in known and cell not in missing) or cell != cell:
                 continue
             level, word = known.nearest(cell), str(cell).strip()
-            if word in gaps or (are_booleans and word.lower() in MISSING_MARKERS):
+            if word in missing or (are_booleans and word.lower() in MISSING_MARKERS):
                 level = None
             if level is not NEW:
                 respelled[cell] = level

@@ -18,7 +18,7 @@ from fastforest._intake import Reading
 from fastforest._intake.categories import as_category
 from fastforest._intake.sources import Source, open_source
 
-from .cells import Blocks, Places, as_shown, clean, is_marker, parse_booleans, spelled
+from .cells import Blocks, Places, as_shown, clean, is_marker, parse_booleans, spelled, without_markers
 from .complaints import complaint
 from .dates import parse_dates
 from .events import read_events
@@ -146,12 +146,10 @@ class TableReader:
         read = {column.name: _untyped(column) for column in columns if column.null_count() == len(column)}
         columns = [column for column in columns if column.name not in read]
         ways = {column.name: self._way(column, places) for column in columns}
-        texts = [
-            spelled(c.cast(pl.Float64) if c.dtype == pl.Float32 else c)
-            for c in columns
-            if ways[c.name] == "numbers"
-        ]
-        numbers = self._numerals.read(texts, places)
+        wide = (
+            c.cast(pl.Float64) if c.dtype == pl.Float32 else c for c in columns if ways[c.name] == "numbers"
+        )
+        numbers = self._numerals.read([*map(spelled, wide)], places)
         codes = missing_numbers(self.options) if self._options.missing else ()
         for column in columns:
             name, way = column.name, ways[column.name]
@@ -163,9 +161,8 @@ class TableReader:
             elif way == "levels":
                 column = column.cast(pl.String).replace(list(self._options.missing), None)
             elif isinstance(column.dtype, pl.Enum) and (gone := set(self._options.missing)):
-                column = column.cast(
-                    pl.Enum([x for x in column.dtype.categories if x not in gone]), strict=False
-                )
+                kept = pl.Enum([level for level in column.dtype.categories if level not in gone])
+                column = column.cast(kept, strict=False)
             else:
                 column = without_numbers(numbers.get(name, column), codes)
                 way = "numbers" if column.dtype.is_numeric() else way
@@ -216,7 +213,7 @@ class TableReader:
             filled = text.filter(~is_marker(text))
             if parse_booleans(filled, self._options).count() < filled.count():
                 self._labels.add(text.name)
-        return ("text", text) if text.name in self._labels else ("flags", text.set(is_marker(text), None))
+        return ("text", text) if text.name in self._labels else ("flags", without_markers(text))
 
     def _with_targets(self, block: pl.DataFrame, places: Places) -> tuple[pl.DataFrame, Places]:
         for name in self._targets:
@@ -233,7 +230,7 @@ class TableReader:
             values, self._censored = read_events(as_shown(cells), places, options.event_values)
             return values
         if name in options.numbers:
-            values = parse_numbers(filled := cells.set(is_marker(cells), None), options)
+            values = parse_numbers(filled := without_markers(cells), options)
             if values.count() < filled.count():
                 raise ValueError(complaint("number", filled, values, places, options))
             return values
@@ -246,7 +243,7 @@ class TableReader:
             self.findings.add(
                 f"{name!r} has leading zeros, so it is a category. --number reads it as numbers."
             )
-            return cells.set(is_marker(cells), None)
+            return without_markers(cells)
         values, layout = infer_column(cells, counts, places, options)
         if layout:
             self._date_formats[name] = layout
@@ -262,9 +259,8 @@ class TableReader:
             blocks += self.blocks()
         with naming_file(self.paths[0]):
             table = pl.concat([block for block, _ in blocks], how="vertical_relaxed")
-            places = blocks[0][1]._replace(
-                numbers=pl.concat(own.numbers for _, own in blocks), findings=self.findings
-            )
+            numbers = pl.concat(own.numbers for _, own in blocks)
+            places = blocks[0][1]._replace(numbers=numbers, findings=self.findings)
             if table.is_empty():
                 lacking = " and ".join(map(repr, self._targets))
                 raise ValueError(

@@ -20,10 +20,10 @@ _FORMULA = re.compile(rb"<c\b([^>]*)>\s*<f\b[^>]*?(?:/>|>[^<]*</f>)\s*(?:<v>([^<
 
 def sheet_blocks(path: Path, options: ReadOptions) -> Blocks:
     name, rows = _first_sheet(path.read_bytes())
-    first = options.skip_rows or 0
-    first = next(
-        (i for i in range(first, len(rows)) if any(str(cell).strip() for cell in rows[i])), len(rows)
+    filled = (
+        i for i in range(options.skip_rows or 0, len(rows)) if any(str(cell).strip() for cell in rows[i])
     )
+    first = next(filled, len(rows))
     sample = [[_spell(cell, ".") for cell in row] for row in rows[first : first + SAMPLE_ROWS]]
     if not sample:
         raise ValueError(f"it has no header and no rows{' after --skip-rows' * bool(options.skip_rows)}.")
@@ -45,9 +45,9 @@ def _first_sheet(content: bytes) -> tuple[str, list[list[Any]]]:
     try:
         book = calamine.load_workbook(io.BytesIO(content))
         for sheet in book.sheets_metadata:
-            if (
-                sheet.typ == calamine.SheetTypeEnum.WorkSheet
-                and sheet.visible == calamine.SheetVisibleEnum.Visible
+            if (sheet.typ, sheet.visible) == (
+                calamine.SheetTypeEnum.WorkSheet,
+                calamine.SheetVisibleEnum.Visible,
             ):
                 _check_formulas(content, sheet.name)
                 if rows := book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False):
@@ -67,11 +67,8 @@ def _check_formulas(content: bytes, sheet: str) -> None:
         if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(archive.namelist()):
             return
         book = archive.read("xl/workbook.xml")
-        ids = [
-            e.attrib.values()
-            for e in ElementTree.fromstring(book).iterfind(".//{*}sheet")
-            if e.get("name") == sheet
-        ]
+        sheets = ElementTree.fromstring(book).iterfind(".//{*}sheet")
+        ids = [entry.attrib.values() for entry in sheets if entry.get("name") == sheet]
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         ends = tuple(link.get("Target", "") for link in links if ids and link.get("Id") in ids[0])
         cells = b"".join(archive.read(name) for name in archive.namelist() if f"/{name}".endswith(ends))

@@ -41,17 +41,7 @@ __all__ = [
 ]
 
 # A pickle names a class by its module, so a private one could never move.
-for _public in (
-    CorrectedImportances,
-    ForestNeighbors,
-    Importances,
-    Neighbors,
-    PartialDependence,
-    Selection,
-    ShapleyValues,
-    Threshold,
-    TreeCorrelation,
-    Tuning,
-):
-    _public.__module__ = __name__
+for _public in map(globals().get, __all__):
+    if isinstance(_public, type):
+        _public.__module__ = __name__
 sys.modules[f"{__name__}._shadows"] = _boruta  # Where pickles of release 0.1 look for Selection.

@@ -11,12 +11,7 @@ from fastforest._fit.training import Training
 from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import fitted_model
 from fastforest._plumbing.checks import check_count
-from fastforest.inspection._arguments import (
-    check_forest,
-    copy_with,
-    draw_stream,
-    scoring_weights,
-)
+from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, scoring_weights
 
 _QUERY_SHARE, _MOST_QUERY_ROWS = 0.1, 1000  # Held out of both halves, to be predicted.
 
@@ -100,14 +95,9 @@ def tree_correlation(
     for _ in range(n_resamples):
         parts = np.minimum(random.permutation(n_units) // half, 2)[units]
         asked = random.permutation(rows[parts == 2])[:_MOST_QUERY_ROWS]
+        forests = (small.set_params(random_state=int(random.integers(2**32))) for _ in range(2))
         (first, first_spread), (second, second_spread) = (
-            _refit(
-                small.set_params(random_state=int(random.integers(2**32))),
-                training,
-                rows[parts == part],
-                asked,
-            )
-            for part in (0, 1)
+            _refit(seeded, training, rows[parts == part], asked) for part, seeded in enumerate(forests)
         )
         within = (first_spread + second_spread) / 2
         between = (first - second) ** 2 / 2 - within / n_trees  # Less what is due to having few trees.

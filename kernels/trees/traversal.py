@@ -50,6 +50,14 @@ class Output(NamedTuple):
     variances: Any = np.empty((0, 2), np.int64)  # For ADD_SPREADS: the address and size of each tree's.
 
 
+class _Lanes(NamedTuple):
+    rows: Pointer
+    starts: Pointer  # Of each lane's row, in the table.
+    places: Pointer  # The address of its node.
+    live: Pointer  # The lanes that are still on their way.
+    ends: Pointer  # For each tree of the block, where its lanes end.
+
+
 @inline
 def goes_right(value: float, threshold: float, missing_right: int) -> int:
     return (value > threshold) | (value != value) & missing_right
@@ -271,43 +279,70 @@ def traverse(forest: Any, roots: Any, bits: int, X: Any, span: Any, in_bag: Any,
 
 @helper
 def _send_rows(forest: Any, roots: Any, bits: int, X: Any, span: Any, in_bag: Any, output: Output) -> None:
+    """Send the rows of `span` down every tree, a block of lanes at a time."""
     trees, root_of, table, out = pointers(forest), pointers(roots), pointers(X), pointers(output)
     (first, end), n_trees, width = span, len(forest), output.sums.shape[1]
-    bags, bag_bytes, n_columns = pointers(in_bag), in_bag.shape[1], X.shape[1]
-    rows = stack_buffer(_LANE_WORDS)
-    starts, places, live, ends = rows + BLOCK, rows + 2 * BLOCK, rows + 3 * BLOCK, rows + 4 * BLOCK
-    row_bytes = n_columns * X.itemsize
+    room, row_bytes = stack_buffer(_LANE_WORDS), X.shape[1] * X.itemsize
+    lanes = _Lanes(room, room + BLOCK, room + 2 * BLOCK, room + 3 * BLOCK, room + 4 * BLOCK)
     n_words = (end - first) * row_bytes >> 3
     fetch_ahead(np.int64(X.ctypes.data) + first * row_bytes, n_words, (end - first) * n_trees)
     together = higher(BLOCK // (end - first), 1)  # With few rows, several trees fill the block.
     for first_tree in range(0, n_trees, together):
-        end_tree = lower(first_tree + together, n_trees)
-        fetch_ahead(trees[first_tree].values, trees[first_tree].values_size, end - first)
-        fetch_ahead(root_of[first_tree], trees[first_tree].nodes_size, end - first)
+        group, tree = (first_tree, lower(first_tree + together, n_trees)), trees[first_tree]
+        fetch_ahead(tree.values, tree.values_size, end - first)
+        fetch_ahead(root_of[first_tree], tree.nodes_size, end - first)
         for first_row in range(first, end, BLOCK):
-            n_lanes, has_sets = 0, False
-            for tree in range(first_tree, end_tree):
-                root = root_of[tree]
-                has_sets |= root != trees[tree].nodes
-                for row in range(first_row, lower(first_row + BLOCK, end)):
-                    rows[n_lanes], starts[n_lanes] = row, row * n_columns
-                    places[n_lanes], live[n_lanes] = root, n_lanes
-                    n_lanes += is_out(bags, bag_bytes, tree, row)
-                ends[tree - first_tree] = n_lanes
-            descend(table, bits, has_sets, n_lanes, starts, places, live)
-            if together == 1 and trees[first_tree].specials_size:
-                _pass_specials(trees[first_tree], root_of[first_tree], table, bits, n_lanes, starts, places)
+            rows = first_row, lower(first_row + BLOCK, end)
+            n_lanes, has_sets = _start_lanes(
+                lanes, trees, root_of, group, rows, X.shape[1], pointers(in_bag), in_bag.shape[1]
+            )
+            descend(table, bits, has_sets, n_lanes, lanes.starts, lanes.places, lanes.live)
+            if together == 1 and tree.specials_size:
+                _pass_specials(tree, root_of[first_tree], table, bits, n_lanes, lanes.starts, lanes.places)
             if together == 1 and output.mode <= ADD_VOTES:
-                _add_leaves(out, width, trees[first_tree], n_lanes, rows, places)
-                continue
-            first_lane = 0
-            for tree in range(first_tree, end_tree):
-                for lane in range(first_lane, ends[tree - first_tree]):
-                    leaf = (places[lane] - root_of[tree]) >> 3
-                    if pointer_at(places[lane], 1, PACKED)[0].link == SPECIAL:
-                        leaf = walk(trees[tree], bits, table + starts[lane], leaf)
-                    _finish(out, width, trees, n_trees, tree, leaf, rows[lane])
-                first_lane = ends[tree - first_tree]
+                _add_leaves(out, width, tree, n_lanes, lanes.rows, lanes.places)
+            else:
+                _finish_lanes(lanes, trees, root_of, group, table, bits, out, width, n_trees)
+
+
+@inline
+def _start_lanes(
+    lanes: _Lanes, trees: Any, roots: Any, group: Any, rows: Any, n_columns: int, bags: Any, bag_bytes: int
+) -> tuple[int, bool]:
+    """Put a lane at each root for each row outside its bag. Return their number, and whether sets occur."""
+    n_lanes, has_sets = 0, False
+    for tree in range(group[0], group[1]):
+        root = roots[tree]
+        has_sets |= root != trees[tree].nodes
+        for row in range(rows[0], rows[1]):
+            lanes.rows[n_lanes], lanes.starts[n_lanes] = row, row * n_columns
+            lanes.places[n_lanes], lanes.live[n_lanes] = root, n_lanes
+            n_lanes += is_out(bags, bag_bytes, tree, row)  # The next lane overwrites one that is in the bag.
+        lanes.ends[tree - group[0]] = n_lanes
+    return n_lanes, has_sets
+
+
+@inline
+def _finish_lanes(
+    lanes: _Lanes,
+    trees: Any,
+    roots: Any,
+    group: Any,
+    table: Any,
+    bits: int,
+    out: Any,
+    width: int,
+    n_trees: int,
+) -> None:
+    """Walk each lane that stopped at a special node on to its leaf, and give every leaf to the output."""
+    first_lane = 0
+    for tree in range(group[0], group[1]):
+        for lane in range(first_lane, lanes.ends[tree - group[0]]):
+            leaf = (lanes.places[lane] - roots[tree]) >> 3
+            if pointer_at(lanes.places[lane], 1, PACKED)[0].link == SPECIAL:
+                leaf = walk(trees[tree], bits, table + lanes.starts[lane], leaf)
+            _finish(out, width, trees, n_trees, tree, leaf, lanes.rows[lane])
+        first_lane = lanes.ends[tree - group[0]]
 
 
 @kernel

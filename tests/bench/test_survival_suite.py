@@ -1,13 +1,14 @@
 import pytest
 
 from fastforest.bench.engines.survival import PEERS
+from fastforest.bench.machine import version_of
 from fastforest.bench.settings import Settings
 from fastforest.bench.suites import survival
 
 
 @pytest.mark.parametrize("peer", PEERS)
 def test_a_peer_grows_a_like_forest(peer, data_dir):
-    if not PEERS[peer].version():
+    if not version_of(peer):
         pytest.skip(f"{peer} is not installed")
     settings = Settings(data_dir=data_dir, tables=("gbsg2",), peers=(peer,), trees=50, repeats=1, jobs=1)
     (section,) = survival.run(settings)

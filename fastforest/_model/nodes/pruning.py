@@ -58,10 +58,8 @@ class Subtrees:
                 yield piece
                 continue
             is_split, cells = self._is_split[piece.nodes], piece.cells.copy()
-            weights, pooled = (
-                self._nodes.weighted_n_node_samples[piece.nodes[is_split], None],
-                cells[is_split],
-            )
+            weights = self._nodes.weighted_n_node_samples[piece.nodes[is_split], None]
+            pooled = cells[is_split]
             exact = np.rint(pooled * weights) / weights
             cells[is_split] = np.where(abs(exact - pooled) <= 1e-13 * pooled, exact, pooled)
             yield piece._replace(cells=cells)

@@ -75,9 +75,8 @@ def corrected_importance(
     check_forest(forest, "corrected_importance")
     training = read_training(forest, X, y, sample_weight, groups).decoded(forest.n_jobs)
     if n_rounds is None:
-        n_rounds = min(
-            max(math.ceil(_WANTED_SHADOWS / training.schema.n_columns), _FEWEST_ROUNDS), _MOST_ROUNDS
-        )
+        wanted = math.ceil(_WANTED_SHADOWS / training.schema.n_columns)
+        n_rounds = min(max(wanted, _FEWEST_ROUNDS), _MOST_ROUNDS)
     n_rounds, random = check_count(n_rounds, "n_rounds", 4), np.random.default_rng(draw_stream(random_state))
     wide, shares = for_wider_table(forest, training, 2), []
     for _ in range(n_rounds):
@@ -108,16 +107,13 @@ def _p_values(real: np.ndarray, shadows: np.ndarray) -> np.ndarray:
     real, shadows = np.sqrt(real), np.sqrt(shadows)  # Roots are less skewed, and have more equal variances.
     n_others = shadows.shape[1] - 1
     means = (shadows.sum(axis=1, keepdims=True) - shadows) / n_others
-    squares = (np.square(shadows).sum(axis=1, keepdims=True) - np.square(shadows) - n_others * means**2).clip(
-        0
-    )
+    squares = np.square(shadows)
+    squares = (squares.sum(axis=1, keepdims=True) - squares - n_others * means**2).clip(0)
     # The typical variance counts as one more round. Otherwise a shadow that one round alone used would score
     # infinitely high.
     typical = squares.mean() / (n_others - 1) or 1.0
     spreads = np.sqrt((squares + typical) / n_others)
-    scores, by_chance = (
-        (real[:, 0] - means[:, 0]) / spreads[:, 0],
-        np.sort((shadows - means) / spreads, axis=None),
-    )
+    scores = (real[:, 0] - means[:, 0]) / spreads[:, 0]
+    by_chance = np.sort((shadows - means) / spreads, axis=None)
     n_as_high = len(by_chance) - np.searchsorted(by_chance, scores)
     return (1 + n_as_high) / (1 + len(by_chance))

@@ -153,10 +153,8 @@ def _rise_adder(X: Matrix, members: Any, ensemble: Ensemble) -> Callable[..., No
     table = read_only(X) if isinstance(X, np.ndarray) else csr_arrays(X)
 
     def add(index: int, shuffle: Shuffle, scoring: Scoring, rises: np.ndarray) -> None:
-        tree, groups = (
-            ensemble.table[index : index + 1],
-            ColumnGroups(*listed, np.full(len(rises), -1), rises),
-        )
+        tree = ensemble.table[index : index + 1]
+        groups = ColumnGroups(*listed, np.full(len(rises), -1), rises)
         if not isinstance(table, np.ndarray):
             add_sparse_rises(tree, bits, table, shuffle, scoring, groups, np.zeros((2, n_columns)))
         elif block_shape[0] < _FEWEST_ROWS:

@@ -32,6 +32,17 @@ MAX_ROUNDS = 60  # Of passes, on one quadratic model.
 COLUMN_PATIENCE = 24  # Passes over columns before conjugate gradients are tried.
 MAX_HALVINGS = 60
 MAX_IDLE = 4  # Iterations that gain nothing but rounding.
+SUFFICIENT_DECREASE = 1e-3  # Armijo's rule: a step must gain this share of what its slope promises.
+NEGLIGIBLE_GAP = 1e-3  # In roundings of the loss: so small a gap is accepted at any `tol`.
+GAP_PROGRESS = 0.9  # A gap below this share of the least so far is a gain.
+# The least fall of the objective that is a gain, in roundings of the loss. With no gap in sight it is larger,
+# so that the solve stops while the curvature of a runaway coefficient can still be measured.
+LEAST_GAIN, LEAST_RUNAWAY_GAIN = 1e2, 1e5
+# A model's accuracy is the share of its violations that may be left. It is solved no better than the gap
+# needs, with a margin, nor much better than it fits the likelihood. Steps on a Gram matrix are the cheaper.
+ACCURACY_MARGIN, COARSEST_ACCURACY = 0.3, 0.3
+FINEST_ON_GRAM, FINEST_ON_COLUMNS = 1e-3, 0.02
+INNER_ACCURACY = 0.1  # Of conjugate gradients, over that of their model.
 
 
 class WorkingSet(NamedTuple):
@@ -117,7 +128,7 @@ def _minimise(model: Block, state: Any, work: WorkingSet, accuracy: float) -> An
             if model.layout == GRAM:
                 factored_step(model, state, point, penalty)
             else:
-                iterative_step(model, state, point, penalty, 0.1 * accuracy)
+                iterative_step(model, state, point, penalty, INNER_ACCURACY * accuracy)
         correlate(model, state, everything, correlations)
         if _violations(model, point, penalty, correlations) <= enough:
             break
@@ -157,7 +168,7 @@ def _line_search(work: WorkingSet, fit: RowFit, point: Any, ceiling: float) -> f
     copy_into(coef, point)
     for _ in range(MAX_HALVINGS):
         loss = evaluate(work.block, fit, coef)
-        if loss + penalty_of(penalty, coef) <= ceiling - 1e-3 * promised:
+        if loss + penalty_of(penalty, coef) <= ceiling - SUFFICIENT_DECREASE * promised:
             return loss
         promised /= 2
         for j in range(coef.size):
@@ -191,11 +202,10 @@ def solve(work: WorkingSet, fit: RowFit, loss: float, gram: Any, goal: Goal) -> 
     iterations = idle = 0
     while True:
         objective = loss + penalty_of(work.penalty, work.coef)
-        allowed = goal.tol * objective + 1e-3 * goal.rounding
+        allowed = goal.tol * objective + NEGLIGIBLE_GAP * goal.rounding
         gap = _gap(work, fit)
-        # With no gap in sight, stop while the curvature of a runaway coefficient can still be measured.
-        least_gain = (1e2 if gap < np.inf else 1e5) * goal.rounding
-        has_gained = objective < last_objective - least_gain or gap < 0.9 * least_gap
+        least_gain = (LEAST_GAIN if gap < np.inf else LEAST_RUNAWAY_GAIN) * goal.rounding
+        has_gained = objective < last_objective - least_gain or gap < GAP_PROGRESS * least_gap
         idle = 0 if has_gained else idle + 1
         if gap <= allowed or iterations >= goal.max_iter or idle >= MAX_IDLE or goal.stop[0]:
             return loss, gap, iterations, gram
@@ -208,8 +218,8 @@ def solve(work: WorkingSet, fit: RowFit, loss: float, gram: Any, goal: Goal) -> 
             gram = hessian(work.block)
         for j in range(size):
             step[j], change[j] = -work.base[j], work.correlations[j]
-        # A model is solved no better than the gap needs, nor much better than it fits the likelihood.
-        accuracy = min(max(0.3 * allowed / gap, 1e-3 if gram.size else 0.02), 0.3)
+        finest = FINEST_ON_GRAM if gram.size else FINEST_ON_COLUMNS
+        accuracy = min(max(ACCURACY_MARGIN * allowed / gap, finest), COARSEST_ACCURACY)
         point = _newton_point(work, gram, accuracy, goal.rounding)
         loss = _line_search(work, fit, point, objective + goal.rounding)
         last_gap, least_gap = gap, min(gap, least_gap)
