@@ -40,9 +40,8 @@ class Folder:
     def __init__(self, root: Path, jobs_file: Path) -> None:
         self.root, self.results, self._jobs_file = root, root / "results.csv", jobs_file
         self._models, self._records = root / "models", root / "records"
-        self._owner = (
-            self._records / "jobs-file"
-        )  # Its path from the root, so that the two can move together.
+        # This holds the jobs file's path from the root, so that the two can move together.
+        self._owner = self._records / "jobs-file"
 
     def model_path(self, job: Job) -> Path:
         return self._models / f"{job.name}.ff"

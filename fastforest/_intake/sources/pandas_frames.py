@@ -73,9 +73,7 @@ def _from_hashable(array: Any) -> Column:
     objects = np.asarray(distinct, object)
     is_text = isinstance(array.dtype, pd.StringDtype)
     levels = Column("text", objects) if is_text else from_objects(objects)
-    if (
-        levels.kind == "datetime" and array.dtype == object
-    ):  # pandas has merged local times that compare equal.
+    if levels.kind == "datetime" and array.dtype == object:  # pandas has merged equal local times.
         return from_objects(np.asarray(array))
     return coded(codes, levels)
 
