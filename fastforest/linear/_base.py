@@ -119,10 +119,6 @@ class LinearModel(_Fitted):
         y : array-like of shape (rows,) or (rows, targets)
         sample_weight : array-like of shape (rows,), optional
             A weight of 2 counts as the row twice.
-
-        Returns
-        -------
-        self
         """
         return self._fit_table(X, y, sample_weight)
 

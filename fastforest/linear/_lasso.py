@@ -104,10 +104,6 @@ class _OneAlpha(DescentModel):
             As in `LinearRegression.fit`.
         check_input : bool, default=True
             Taken from scikit-learn. The result does not depend on it: input is always checked.
-
-        Returns
-        -------
-        self
         """
         check_flag(check_input, "check_input")
         return self._fit_table(X, y, sample_weight)

@@ -116,10 +116,6 @@ class PoissonElasticNet(_Poisson, LikelihoodNet):
             A weight of 2 counts as the row twice.
         offset : array-like of shape (rows,), optional
             Added to the logarithm of each row's mean: the logarithm of its exposure.
-
-        Returns
-        -------
-        self
         """
         return self._fit_table(X, y, sample_weight, offset=offset)
 
@@ -145,10 +141,6 @@ class PoissonElasticNetCV(_Poisson, LikelihoodNetCV):
             As in `PoissonElasticNet.fit`.
         groups : array-like of shape (rows,), optional
             Whole groups are held out together.
-
-        Returns
-        -------
-        self
         """
         return self._fit_table(X, y, sample_weight, groups=groups, offset=offset)
 

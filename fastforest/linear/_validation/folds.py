@@ -109,10 +109,6 @@ class ValidatedModel(LinearModel):
             Weights both the fits and the validation errors.
         groups : array-like of shape (rows,), optional
             Whole groups are held out together; with cv="loo", one group at a time.
-
-        Returns
-        -------
-        self
         """
         return self._fit_table(X, y, sample_weight, groups=groups)
 
