@@ -47,7 +47,7 @@ def _with_target(X: np.ndarray, used: int, depth: float, rng: np.random.Generato
 
 
 def _correlated(rows: int, columns: int, used: int, depth: float) -> Case:
-    """Neighbouring columns have correlation 0.6."""
+    """Make a case in which neighbouring columns have correlation 0.6."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((columns, rows))
     for j in range(1, columns):
@@ -173,7 +173,7 @@ def _sections() -> tuple[Section, Section, Section]:
 
 
 def _engines(section: Section, race: Race, peers: list[str]) -> list[str]:
-    """Ours, and the race's chosen peers that are installed."""
+    """Our engine, and the race's chosen peers that are installed."""
     peers = [peer for peer in peers if peer in race.first_tol]
     section.versions = {peer: version for peer in peers if (version := machine.version_of(peer))}
     section.notes += [f"{peer} is not installed." for peer in peers if peer not in section.versions]

@@ -24,7 +24,7 @@ class Case(NamedTuple):
     time_limit: float = np.inf  # Seconds, for an engine that can be stopped between alphas.
 
     def store(self, folder: Path) -> None:
-        """As flat float64 files, which R reads as easily as Python."""
+        """Write the case as flat float64 files, which R reads as easily as Python."""
         parts = {"shape": self.X.shape, "y": self.y, "alphas": self.alphas}
         if sparse.issparse(self.X):
             parts |= {"values": self.X.data, "rows": self.X.indices, "starts": self.X.indptr}
@@ -112,7 +112,7 @@ def measure(entry: Entry, folder: Path, tol: float, settings: Settings) -> tuple
 def measure_glmnet(
     family: str, folder: Path, tol: float, settings: Settings, time_limit: float | None
 ) -> tuple[float, np.ndarray]:
-    """glmnet cannot be stopped between alphas, so past its time limit it raises `TimeoutExpired`."""
+    """Time glmnet. It cannot stop between alphas, so past its time limit it raises `TimeoutExpired`."""
     timeout = None if time_limit is None else time_limit + R_START_SECONDS
     script = Path(__file__).with_name("linear_glmnet.R")
     arguments = [str(value) for value in (tol, settings.repeats, settings.budget, family)]

@@ -83,7 +83,7 @@ def _skglm_path(case: Case, tol: float) -> np.ndarray:
 
 
 def _scikit_learn_path(case: Case, tol: float) -> np.ndarray:
-    """By liblinear. saga, the other solver with an L1 penalty, is far slower to reach such a gap."""
+    """Follow the path with liblinear. saga, the other L1 solver, is far slower to reach such a gap."""
     from sklearn.linear_model import LogisticRegression
 
     settings = {"solver": "liblinear", "intercept_scaling": INTERCEPT_SCALING, "random_state": 0}

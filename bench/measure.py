@@ -40,12 +40,12 @@ def medians_in_turn(functions: Sequence[Callable[[], Any]], repeats: int, budget
 
 
 def ratio(numerator: float | None, denominator: float | None) -> float | None:
-    """`None` where either side was not measured or is zero."""
+    """The quotient, or `None` where either side was not measured or is zero."""
     return numerator / denominator if numerator and denominator else None
 
 
 def geometric_mean(values: Iterable[float | None]) -> float | None:
-    """`None` if any value is, since a mean of the rest would pass for a mean of all."""
+    """The geometric mean, or `None` if any value is: a mean of the rest would pass for a mean of all."""
     every = list(values)
     known = [value for value in every if value]
     return statistics.geometric_mean(known) if known and len(known) == len(every) else None

@@ -28,7 +28,7 @@ def repeats_note(settings: Settings) -> str:
 
 
 def figure(value: float) -> str:
-    """Three significant digits, with no exponent."""
+    """Show a number with three significant digits, and no exponent."""
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(float(f'{value:.3g}')))))}f}"

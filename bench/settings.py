@@ -12,7 +12,7 @@ from fastforest._reader import ReadOptions
 
 @dataclass(frozen=True)
 class Settings:
-    """`None` leaves a choice to the suite."""
+    """The options of one run. `None` leaves a choice to the suite."""
 
     suite: str = "quick"
     data_dir: Path | None = None

@@ -98,7 +98,7 @@ def own_file(path: Path, settings: Settings) -> Table:
 
 
 def read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
-    """Every row and column."""
+    """Read every row and column of a public table, as X and y."""
     path, public = settings.data_file(name if name in _PUBLIC else f"suite/{name}"), _public(name, settings)
     frame = TableReader([path], ReadOptions(), {}).whole()[0]
     y = frame.drop_in_place(frame.columns[-1])
@@ -137,7 +137,7 @@ def _letter_widths(settings: Settings) -> Table:
 
 
 def to_array(frame: pl.DataFrame) -> np.ndarray:
-    """What every engine can take: strings as codes in sorted order, dates as numbers, gaps as NaN."""
+    """What every engine can take: strings as codes in sorted order, dates as numbers, missing as NaN."""
     return _narrowed(pl.DataFrame([_numbers(column) for column in frame]).to_numpy(order="c"))
 
 
@@ -150,7 +150,7 @@ def _numbers(column: pl.Series) -> pl.Series:
 
 
 def _narrowed(X: np.ndarray) -> np.ndarray:
-    """As float32, unless that would merge two values of a column or overflow."""
+    """X as float32, unless that would merge two values of a column or overflow."""
     with np.errstate(over="ignore"):
         narrow = X.astype(np.float32)
     for column in np.flatnonzero((narrow != X).any(axis=0)):

@@ -39,7 +39,7 @@ class Trial(NamedTuple):
         return float(np.nanmean(prediction != truth if self.classify else (prediction - truth) ** 2))
 
     def errors(self, losses: Sequence[float]) -> np.ndarray:
-        """From each fold's loss, each seed's share misclassified or RMSE."""
+        """Each seed's share misclassified or RMSE, from the losses of its folds."""
         n_seeds = len({fold.seed for fold in self.folds})
         means = np.reshape(losses, (n_seeds, -1)).mean(axis=1)
         return means if self.classify else np.sqrt(means)
@@ -72,7 +72,7 @@ def _whole(name: str, settings: Settings, rows: int | None = None) -> tuple[pl.D
 
 
 def _with_levels(name: str, count: int, effect: bool, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
-    """With a column of random levels. Their effects on the target vary as much as the target does."""
+    """Add a column of random levels, whose effects on the target vary as much as the target does."""
     X, y = _whole(name, settings)
     generator = np.random.default_rng(1)
     levels = generator.integers(count, size=len(y))

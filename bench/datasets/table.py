@@ -24,7 +24,7 @@ class Table(NamedTuple):
         return self.y.dtype.kind == "i"
 
     def error(self, prediction: np.ndarray) -> float:
-        """On the test rows: the share misclassified, or the root mean squared error."""
+        """The error on the test rows: the share misclassified, or the root mean squared error."""
         prediction = prediction.reshape(self.y_test.shape)
         if self.classify:
             return float(np.mean(prediction != self.y_test))

@@ -75,7 +75,7 @@ class Engine(ABC):
         return version_of(self.package)
 
     def objection(self, task: Task) -> str | None:
-        """Why it cannot do the task, if it cannot."""
+        """Say why the engine cannot do the task, or return None if it can."""
         return None
 
     def other_trees(self, task: Task) -> str | None:
@@ -104,7 +104,7 @@ class PythonEngine(Engine):
         return self.arrange(X)
 
     def leaves(self, model: Any) -> int | None:
-        """In all the trees, if the library can tell."""
+        """The number of leaves in all the trees, if the library can tell."""
         return None
 
     def predictor(self, task: Task, model: Any, jobs: int) -> Callable[[Any], np.ndarray]:
@@ -152,7 +152,7 @@ class PythonEngine(Engine):
 
 
 def pickled_size(model: Any) -> int:
-    """Counted as it is written, since a forest's pickle can take gigabytes."""
+    """Count the bytes of a model's pickle as it is written, since a forest's can take gigabytes."""
 
     class Counter:
         size = 0

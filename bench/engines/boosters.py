@@ -28,7 +28,7 @@ class _ForestMode(PythonEngine):
         return "Classifier" if task.table.classify else "Regressor"
 
     def _parameters(self, task: Task, seed: int) -> dict[str, Any]:
-        """Those that both libraries name alike. The shares round to `max_features` columns in both."""
+        """The parameters that both libraries name alike. The shares round to `max_features` columns."""
         unlimited = {"max_depth": task.max_depth or 0, "min_child_weight": 0}
         return (unlimited if self.is_deep else {}) | {
             "n_estimators": task.trees,
@@ -67,7 +67,7 @@ class XGBoost(_ForestMode):
     name = package = "xgboost"
 
     def version(self) -> str | None:
-        """Its build for CPUs alone is another distribution."""
+        """The version of XGBoost, whose build for CPUs alone is another distribution."""
         return super().version() or version_of("xgboost-cpu")
 
     def fit(self, task: Task, X: Any, y: np.ndarray, seed: int) -> Any:

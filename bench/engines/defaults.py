@@ -21,7 +21,7 @@ _SUFFIX = {True: "Classifier", False: "Regressor"}
 
 
 class Outcome(NamedTuple):
-    """Of one fold. Only fastforest gives the last two."""
+    """The result of one fold. Only fastforest gives the last two fields."""
 
     loss: float
     out_of_bag_loss: float | None = None

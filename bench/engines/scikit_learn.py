@@ -17,7 +17,7 @@ def tree_parameters(task: Task, seed: int) -> dict[str, Any]:
 
 
 def forest(module: Any, task: Task, seed: int, **parameters: Any) -> Any:
-    """Any family, as a forest: bagging is a random forest that draws every column."""
+    """Make a forest of any family: bagging is a random forest that draws every column."""
     return estimator_class(module, "ExtraTrees" if task.random_cuts else "RandomForest", task)(
         n_estimators=task.trees,
         max_features=task.max_features,

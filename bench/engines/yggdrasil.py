@@ -51,7 +51,7 @@ def ydf_task(classify: bool) -> Any:
 
 
 def ydf_predictor(model: Any, classify: bool, jobs: int) -> Callable[[dict], np.ndarray]:
-    """From columns by name to numbers, or to class codes."""
+    """Make a function from columns by name to numbers, or to class codes."""
     if not classify:
         return lambda columns: model.predict(columns, num_threads=jobs)
     classes = np.array(model.label_classes()).astype(np.int32)

@@ -51,7 +51,7 @@ _COLUMNS = [
 
 
 def run(settings: Settings, rows: int, variants: list[str]) -> Section:
-    """`limit` and `dask` take twice so many rows, and `largest` ten times."""
+    """Measure each variant. `limit` and `dask` take twice so many rows, and `largest` ten times."""
     trees = 1 if settings.model == "tree" else settings.trees or 2
     section = Section(f"From Parquet: {settings.model}, {trees} tree(s) on 28 float32 columns", _COLUMNS)
     with tempfile.TemporaryDirectory(prefix="fastforest-bench-", dir=settings.work_dir) as scratch:

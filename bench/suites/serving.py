@@ -103,7 +103,7 @@ def _our_forms(task: Task, table: Table, has_pandas: bool) -> Forms:
 
 
 def _lightgbm_forms(task: Task, table: Table, has_pandas: bool) -> Forms:
-    """Through its booster, which is quicker than its estimators."""
+    """LightGBM's ways to predict, all through its booster, which is quicker than its estimators."""
     import lightgbm
 
     def fitted(X: Any) -> Callable[[Any], Any]:

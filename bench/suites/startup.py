@@ -65,7 +65,7 @@ def run(settings: Settings) -> list[Section]:
 
 
 def _python(path: Path | None, scratch: Path, settings: Settings) -> Python:
-    """`path` is a clone or a wheel. Its dependencies come from this environment."""
+    """Make a runner of the clone or wheel at `path`. Its dependencies come from this environment."""
     variables = {"NUMBA_CACHE_DIR": str(scratch / "cache"), "NUMBA_CACHE_LOCATOR_CLASSES": ""}
     if path is not None:
         variables["PYTHONPATH"] = str(import_root(path, scratch))

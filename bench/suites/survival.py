@@ -67,7 +67,7 @@ def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Se
 
 
 def read_table(settings: Settings, table: str) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffled rows. Text becomes codes and a gap its column's median, so every engine gets one matrix."""
+    """Read shuffled rows as one matrix for all engines: text as codes, missing values as medians."""
     frame = settings.data_frame(table).with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
     cells = frame.with_columns(pl.all().fill_null(pl.all().median())).to_numpy()
     cells = np.random.default_rng(0).permutation(cells)[: settings.rows]

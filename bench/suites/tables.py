@@ -1,4 +1,4 @@
-"""Tables that are not plain numbers: frames with strings and gaps, and sparse matrices."""
+"""Tables that are not plain numbers: frames with strings and missing values, and sparse matrices."""
 
 from dataclasses import replace
 from functools import partial

@@ -34,7 +34,7 @@ def _with_table(task: Task, table: Table) -> Task:
 
 
 def _poisson(task: Task) -> Task:
-    """Targets are shifted to begin at zero, if any is negative."""
+    """Use the Poisson criterion, with the targets shifted to begin at zero if any is negative."""
     table = task.table.load()
     lowest = min(0, table.y.min(), table.y_test.min())
     shifted = table._replace(y=table.y - lowest, y_test=table.y_test - lowest)

@@ -49,7 +49,7 @@ def _forest(table: Table, family: str = "RandomForest", **parameters: Any) -> _C
 
 
 def _large(name: str, settings: Settings, family: str = "RandomForest", **parameters: Any) -> _Case:
-    """The trees and the columns of the full suite."""
+    """Make a case with the trees and the columns of the full suite."""
     entry = catalogue.FULL[name]
     table = entry.load(settings)
     n_columns = table.X.shape[1]

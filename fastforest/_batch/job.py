@@ -85,7 +85,7 @@ def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
 
 
 def with_test_score(job: Job, model: Any, outcome: Outcome, n_threads: int) -> Outcome:
-    """Apart from the fit, since a cluster's machines may not have the test table."""
+    """Score a fitted job on its test table. This runs here, as a cluster may not have that table."""
     from fastforest._command_steps.assessment import main_test_score
     from fastforest._command_steps.table import for_now
 

@@ -39,7 +39,7 @@ def check_jobs(jobs: Sequence[Job]) -> None:
 
 
 class _SharedTable:
-    """Read and ranked by the first job that needs it, and let go after the last."""
+    """A table that the first job to need it reads and ranks, and the last one lets go."""
 
     def __init__(self, n_jobs: int, has_trees: bool, n_threads: int, limit: int) -> None:
         self._limit = limit

@@ -90,7 +90,7 @@ def is_small(job: Job) -> bool:
 
 
 def _start_semaphore_tracker() -> None:
-    """loky's tracker frees the semaphores of a killed batch. That is routine, so it need not warn of it."""
+    """Start loky's tracker without its warning: to free a killed batch's semaphores is routine."""
     sys.warnoptions.append("ignore:resource_tracker")  # A child process starts with these options.
     try:
         resource_tracker.ensure_running()
@@ -117,7 +117,7 @@ _table_in_process: dict[str, "Table"] = {}  # The last one that was sent, by its
 
 
 def _fit_in_process(job: Job, n_threads: int, path: Path, table: "Table | None" = None) -> Outcome | None:
-    """None asks for the job's table."""
+    """Fit a job in a worker process, or return None to ask for the job's table."""
     if table is not None:
         _table_in_process.clear()
         _table_in_process[job.table] = table
@@ -141,7 +141,7 @@ class ClusterWorker(Worker):
         self._cluster = Cluster(client, self._placing, 1)
 
     def share(self, table: Any) -> Any:
-        """As a task's result, which the scheduler can remake. Scattered data is lost with its worker."""
+        """Share the table as a task's result, which can be remade. Scattered data dies with its worker."""
         from fastforest._command_steps.prepared import PreparedTable
         from fastforest._fit.shared_buffer import Parcel
 

@@ -84,7 +84,7 @@ def _unwinding_signals() -> Iterator[None]:
 
 
 def _flush_or_discard() -> None:
-    """Python flushes standard output again as it exits, and a failure there would change the status."""
+    """Flush standard output, or discard it: a failure to flush at exit would change the status."""
     try:
         sys.stdout.flush()
     except OSError:

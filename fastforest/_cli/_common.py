@@ -12,7 +12,7 @@ from fastforest._plumbing.memory import read_size
 
 
 def printable(message: object) -> str:
-    """One line, in which a user's text cannot command the terminal."""
+    """The message as one line, in which a user's text cannot command the terminal."""
     line = " ".join(str(message).splitlines())
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], line)
 

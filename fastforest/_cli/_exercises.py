@@ -69,7 +69,7 @@ def _pruned_trees() -> None:
 
 
 def _layouts() -> None:
-    """Columns are ranked by their type and by how many values they have."""
+    """Fit on every layout of ranks, which goes by a column's type and its number of values."""
     numbers = np.random.default_rng(0).normal(size=_LONG_ROWS)
     long = np.column_stack(
         [numbers, numbers.round(1), numbers.round(3), *np.round([numbers, 1000 * numbers])]
@@ -142,7 +142,7 @@ def _tables_on_disk() -> None:
 
 
 def _many_classes() -> None:
-    """Enough for a tree's nodes to be pooled in pieces."""
+    """Fit enough classes for a tree's nodes to be pooled in pieces."""
     rows = np.arange(4 * _MANY_CLASSES)
     labels = rows // 2 % _MANY_CLASSES
     _ = _model("ExtraTree", labels).fit(rows[:, None] * 1.0, labels).feature_importances_

@@ -70,7 +70,7 @@ def _kind(column: Any) -> str:
 
 
 def describe_model(model: Any) -> str:
-    """Its class, and what the fit chose for itself."""
+    """Describe the model's class, and what the fit chose for itself."""
     given = model.get_params(deep=False)
     chosen = {name: vars(model).get(f"{name}_") for name in _CHOSEN}
     facts = [

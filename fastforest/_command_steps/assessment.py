@@ -53,7 +53,7 @@ def score_file(
 
 
 def roles_in_test(source: Source, columns: Sequence[str]) -> Roles:
-    """Its rows have weights if it has the column that weights the training rows."""
+    """The roles of a test table's columns. It has weights if it has training's column of them."""
     has_weights = source.weights in read_test_header(source, columns)
     return Roles(list(columns), source.targets, source.weights if has_weights else None)
 
@@ -66,7 +66,7 @@ def score_test(model: Any, source: Source, metrics: Sequence[str]) -> Assessment
 
 
 def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool) -> Assessment:
-    """Out of bag if it has bags; otherwise cross-validated if it `may_refit`, or else on its own rows."""
+    """Score a fit out of bag; or else by cross-validation if it `may_refit`; or else on its own rows."""
     subject = Subject.of(model)
     tally = Tally(subject.task, metrics)
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
@@ -102,14 +102,14 @@ def main_score(model: Any, table: Table) -> Assessment:
 
 
 def main_test_score(model: Any, source: Source) -> Assessment:
-    """By the source's metric, or else the accuracy or R2."""
+    """Score the test table by the source's metric, or else by the accuracy or R2."""
     if source.metrics:
         return score_test(model, source, source.metrics)
     return score_test(model, source, usual_metrics(Subject.of(model).task)[:1]).titled()
 
 
 def validation_error(model: Any) -> Score | None:
-    """That of the candidate that the model chose, if it chose by cross-validation."""
+    """The error of the candidate that the model chose, if it chose by cross-validation."""
     if (error := _validation_error(model)) is None:
         return None
     title = _validation_loss(Subject.of(model))

@@ -57,7 +57,7 @@ def name_targets(model: Subject, targets: Sequence[str], event: str | None) -> l
 def find_roles(
     path: Path, model: Subject, targets: Sequence[str], weights: str | None, options: ReadOptions
 ) -> Roles:
-    """From the file's first block. It has no targets if none is named and no column could be one."""
+    """Find the roles in a file's first block. There may be no target, if none is named or possible."""
     wanted = dict.fromkeys(filter(None, [*targets, weights]), "to be the target or the weights")
     wanted |= dict.fromkeys(model.schema.names or (), "that the model needs")
     options = with_reading(options, model.schema.reading)

@@ -33,7 +33,7 @@ def require_known(name: Any, known: Collection[str], what: str) -> None:
 
 
 def parameter_value(value: Any) -> Any:
-    """Neither TOML nor a shell has a word for None."""
+    """Read a parameter's value. Neither TOML nor a shell has a word for None."""
     return None if isinstance(value, str) and value.lower() in ("none", "null") else value
 
 

@@ -68,7 +68,7 @@ def _with_progress(tables: Iterable[pl.DataFrame], is_quiet: bool) -> Iterator[p
 
 
 def _write_parquet(tables: Iterable[pl.DataFrame], stream: Any) -> None:
-    """Polars cannot add to a Parquet file, so the parts wait on disk."""
+    """Write the parts as one Parquet file. They wait on disk, as Polars cannot add to such a file."""
     with tempfile.TemporaryDirectory(prefix="fastforest-") as folder:
         parts = []
         for number, table in enumerate(tables):

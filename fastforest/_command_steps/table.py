@@ -101,7 +101,7 @@ class Table:
         return np.ones(len(self.y)) if given is None else given.cast(pl.Float64).to_numpy()
 
     def reweighted(self, weights: np.ndarray) -> "Table":
-        """It shares this table's cells and ranks."""
+        """The table with other weights. It shares this table's cells and ranks."""
         other = copy.copy(self)
         other.extras = self.extras | {"sample_weight": pl.Series(weights)}
         other.training = self.training and replace(self.training, weights=weights)
@@ -154,7 +154,7 @@ class Table:
 
 @contextmanager
 def for_now(model: Any, **parameters: Any) -> Iterator[None]:
-    """Set those that the model has, such as `n_jobs`, without keeping them for its file."""
+    """Set the parameters that the model has, such as `n_jobs`, without keeping them for its file."""
     kept = {name: value for name, value in model.get_params(deep=False).items() if name in parameters}
     model.set_params(**{name: parameters[name] for name in kept})
     yield

@@ -65,7 +65,7 @@ class Roles(NamedTuple):
 def build_file(
     source: Any, path: Path, roles: Roles, options: ReadOptions, limit: int, is_shown: bool
 ) -> set[str]:
-    """Returns what reading found out about the files."""
+    """Write the dataset, and return what reading found out about the files."""
     if limit < _LEAST_LIMIT:
         raise ValueError(f"memory_limit is {size_text(limit)}; a dataset needs {size_text(_LEAST_LIMIT)}.")
     rows = open_rows(source, options, roles.wanted(), roles.targets, roles.event, roles.weights)

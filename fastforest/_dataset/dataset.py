@@ -38,7 +38,7 @@ class Dataset:
     weights, groups : str or None
         The names of those columns.
     findings : tuple of str
-        What `build` made of the files' spelling, such as which cells it took for gaps. Empty after `open`.
+        What `build` made of the files' spelling, such as which cells it read as missing. Empty after `open`.
     """
 
     def __init__(self, file: DatasetFile) -> None:

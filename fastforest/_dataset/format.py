@@ -88,7 +88,7 @@ def damaged(path: str, fault: Any) -> ValueError:
 
 
 def read_description(content: np.ndarray, path: str) -> Description:
-    """For a file that has passed `read_identity`."""
+    """Read and check the description of a file that has passed `read_identity`."""
     _, _, offset, _, digest = _HEADER.unpack(content[: _HEADER.size].tobytes())
     try:
         require(hashlib.sha256(content[offset:].data).digest() == digest, "its description has changed")
@@ -144,7 +144,7 @@ def _restore_extent(section: Any) -> Extent:
 
 
 def check_columns(content: np.ndarray, description: Description, path: str) -> None:
-    """Read all of the file once."""
+    """Check each column's checksum, ranks and values, in one pass over the file."""
     names = (*description.schema.labels, *description.extras.labels)
 
     def check(number: int) -> None:

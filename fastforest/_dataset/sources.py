@@ -55,7 +55,7 @@ class Files:
         return self._reader.n_left_out
 
     def n_rows(self) -> int | None:
-        """If it is known without reading them."""
+        """The number of rows, if it is known without reading them."""
         if not all(path.suffix.lower() in parquet.SUFFIXES and path.is_file() for path in self.paths):
             return None
         n_rows = 0
@@ -89,7 +89,7 @@ class Files:
 
 
 class Frame:
-    """Its columns keep their types, as they do in `fit`."""
+    """A data frame as blocks of rows. Its columns keep their types, as they do in `fit`."""
 
     is_stale, reading, n_left_out = False, Reading(), 0
 
@@ -160,7 +160,7 @@ def open_rows(
 
 
 def _expand(path: Path) -> list[Path]:
-    """A pattern's files are in the order of their names."""
+    """List a pattern's files in the order of their names."""
     if path.exists():
         return [path]
     if not (found := sorted(glob.glob(str(path), recursive=True))):

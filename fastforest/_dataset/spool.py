@@ -105,7 +105,7 @@ class Spool:
         return numbers[codes]
 
     def settle(self, typed: Column | None = None) -> None:
-        """After the last block. For text from a file, `typed` has what each level turned out to be."""
+        """Fix the column's type after the last block. For a file's text, `typed` has each level's value."""
         if not self._is_coded:
             return
         if typed is None:
@@ -133,7 +133,7 @@ class Spool:
         return ColumnSource(self._fill, max(dtype.itemsize for dtype in types))
 
     def _fill(self, out: np.ndarray) -> None:
-        """It can be read once: the file is then removed, to make room for the dataset."""
+        """Read the column into `out`, and remove its file to make room for the dataset."""
         self._path.touch()
         with self._path.open("rb") as file:
             for size, dtype in self._blocks:

@@ -75,7 +75,7 @@ def _row_numbers(given: Any, n_rows: int, what: str) -> np.ndarray:
 
 
 def mean_and_stderr(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over the first axis of (folds, candidates) errors. One fold has a standard error of zero."""
+    """Each candidate's mean and standard error, from (folds, candidates) errors. One fold gives 0."""
     spread = errors.std(axis=0, ddof=min(1, len(errors) - 1))
     return errors.mean(axis=0), spread / np.sqrt(len(errors))
 

@@ -84,7 +84,7 @@ class Plan:
 
 
 def _ranks_within(budget: Budget, training: Training, bags: Bags | None, n_jobs: int | None) -> Ranks:
-    """By column alone if they are on disk. Whatever cannot be done within the budget is refused first."""
+    """Rank within the budget, or refuse before any work. Ranks on disk are laid out by column alone."""
     budget.check()
     n_threads, is_ranked = count_threads(n_jobs, training.n_rows), training.stored() is not None
     if budget.stays_in_memory(n_threads):

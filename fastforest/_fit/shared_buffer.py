@@ -13,7 +13,7 @@ _SPACING = 64  # Each array starts on a multiple of this: a cache line.
 
 
 class Parcel:
-    """`contents` has the object's pickle and then its arrays. `spans` says where each starts and ends."""
+    """An object in one buffer: `contents` has its pickle and then its arrays, and `spans` their places."""
 
     def __init__(self, contents: np.ndarray, spans: np.ndarray) -> None:
         # Dask leaves an array wherever it lay in the message, and kernels need theirs aligned.
@@ -34,7 +34,7 @@ class Parcel:
 
     @cached_property
     def item(self) -> Any:
-        """Its arrays are views of the parcel."""
+        """The object that was packed. Its arrays are views of the parcel."""
         pickled, *buffers = (self._contents.data[start:end] for start, end in self._spans.tolist())
         return pickle.loads(pickled, buffers=buffers)
 
@@ -42,5 +42,5 @@ class Parcel:
         return Parcel, (self._contents, self._spans)
 
     def __sizeof__(self) -> int:
-        """By this Dask counts a worker's memory, and the cost of moving a task."""
+        """The size by which Dask counts a worker's memory, and the cost of moving a task."""
         return self._contents.nbytes

@@ -17,7 +17,7 @@ from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`dataclasses.replace` with other targets, weights or groups keeps the ranks.
+    """A checked training set. `dataclasses.replace` of targets, weights or groups keeps its ranks.
 
     For another `matrix`, pass `derived={}` too. That of a dataset is a `StoredTable`, until `decoded`.
     """
@@ -62,7 +62,7 @@ class Training:
         task: type[Task],
         owner: str,
     ) -> "Training":
-        """`read`, for a table that has been read."""
+        """Make a training set from a table that has been read already."""
         n_rows = matrix.shape[0]
         own_task, targets = task.read(y, n_rows, owner)
         weights = read_weights(sample_weight, n_rows)
@@ -88,11 +88,11 @@ class Training:
         return limit_in_bytes(self.memory_limit)
 
     def stored(self) -> StoredTable | None:
-        """Its dataset's table, if it is of one."""
+        """The ranks on disk, or None if the table is in memory."""
         return self.matrix if isinstance(self.matrix, StoredTable) else self.derived.get("dataset")
 
     def decoded(self, n_jobs: int | None) -> "Training":
-        """With a matrix that is an array. Fits still take a dataset's ranks from its file."""
+        """The training set with an array as its matrix. Fits still take a dataset's ranks from its file."""
         if not isinstance(table := self.matrix, StoredTable):
             return self
         return replace(

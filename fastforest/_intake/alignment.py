@@ -64,7 +64,7 @@ def _is_dask(data: Any) -> bool:
 
 
 def _holds_lazy(data: Any) -> bool:
-    """A dict may have lazy columns, as a survival target does."""
+    """Whether an argument is lazy, or is a dict with lazy columns, as a survival target may be."""
     parts = data.values() if isinstance(data, Mapping) else (data,)
     return any(_is_dask(part) or libraries.is_duckdb_relation(part) for part in parts)
 

@@ -75,7 +75,7 @@ def as_category(column: Column, is_ordered: bool) -> Column:
 
 
 def _as_levels(column: Column) -> Column:
-    """With times as seconds, and decimals as floats."""
+    """The column with times as seconds, and decimals as floats."""
     values = column.values
     if column.kind in TEMPORAL_KINDS:
         values = seconds(values)
@@ -85,7 +85,7 @@ def _as_levels(column: Column) -> Column:
 
 
 def _declared_levels(column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """All of them, in their order. One that is declared twice keeps its first place."""
+    """The declared levels in order, and the codes. One that is declared twice keeps its first place."""
     _, firsts, ranks = np.unique(column.values, return_index=True, return_inverse=True)
     kept = np.sort(firsts)
     return column.values[kept], np.append(np.searchsorted(kept, firsts[ranks]), -1)[column.codes]

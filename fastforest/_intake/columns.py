@@ -165,14 +165,14 @@ def _typed_array(cells: list[Any], kind: Kind | None) -> np.ndarray:
 
 
 def _number_array(cells: list[Any]) -> np.ndarray:
-    """A NumPy type if that changes no integer; otherwise Python's own numbers."""
+    """The numbers in a NumPy type if that changes no integer, and otherwise as Python's own."""
     numbers = list(map(_plain_number, cells))
     array = np.array(numbers)
     return array if array.tolist() == numbers else np.array(numbers, object)
 
 
 def _plain_number(cell: Any) -> Any:
-    """A large whole Decimal stays one, since as a label or a group it must not be rounded into another."""
+    """Make a Python number. A large whole Decimal stays one, lest two labels be rounded into one."""
     if isinstance(cell, Integral):
         return int(cell)
     if isinstance(cell, Decimal) and EXACT_INTEGERS <= abs(float(cell)) < np.inf and cell == int(cell):

@@ -25,7 +25,7 @@ class LevelCodes(dict[Any, float]):
     """
 
     def __init__(self, levels: np.ndarray, is_ordered: bool, reading: Reading, knows_all: bool) -> None:
-        """Unless it `knows_all`, a model's file has withheld some levels, and so none can be called new."""
+        """Number the levels. Unless it `knows_all`, some were withheld, and no cell can be called new."""
         super().__init__((level, float(code)) for code, level in enumerate(levels.tolist()))
         self._unseen, self._ignores_case = np.nan if is_ordered else float(UNSEEN), reading.ignore_case
         self._knows_all = knows_all
@@ -110,7 +110,7 @@ def float_twin(number: Any) -> Any:
 
 
 def spelled_alike(level_sets: list[np.ndarray]) -> list[np.ndarray]:
-    """With each interval spelled as where it first appears, unless that would join two levels of one set."""
+    """Spell each interval as where it first appears, unless that would join two levels of one set."""
     spellings: dict[Any, Any] = {}
     respelled = []
     for levels in level_sets:

@@ -55,7 +55,7 @@ def seconds(times: np.ndarray) -> np.ndarray:
 
 
 def _is_float(number: Any) -> bool:
-    """A Decimal counts, because it is read as the nearest float."""
+    """Whether float64 holds the number. A Decimal counts, because it is read as the nearest float."""
     try:
         return isinstance(number, Decimal) or float(number) == number
     except OverflowError:

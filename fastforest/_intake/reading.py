@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Reading:
-    """One for all the files and blocks of a table. A frame's is the default, which settles nothing.
+    """How all the files and blocks of one table are read. A frame's is the default: it settles nothing.
 
     Attributes
     ----------

@@ -54,7 +54,7 @@ class Schema:
     reading: Reading = Reading()  # noqa: RUF009  It is frozen, and serves pickles that have none.
 
     def with_targets(self, y: Any) -> "Schema":
-        """With the names of a series, or of a frame's columns."""
+        """The schema with the targets' names: that of a series, or those of a frame's columns."""
         if len(getattr(y, "shape", ())) == 2:
             names = list(
                 getattr(y, "column_names" if hasattr(type(y), "column_names") else "columns", [None])
@@ -104,7 +104,7 @@ class Schema:
         return self.views["places"]
 
     def only(self, column: int) -> "Schema":
-        """Of a table that has just this column."""
+        """The schema of a table that has just this column."""
         levels = {0: self.levels[column]} if column in self.levels else {}
         kinds = {0: self.kinds[column]} if column in self.kinds else {}
         return Schema(1, (self.label(column),), levels, kinds, frozenset([0] * (column in self.ordered)))

@@ -175,7 +175,7 @@ def _learn_columns(
     source: Source, schema: Schema, chosen: set[int] | None, keep_order: bool, n_jobs: int | None
 ) -> tuple[Schema, np.ndarray]:
     def learn_column(i: int) -> tuple[Kind, np.ndarray | None, bool, np.ndarray]:
-        """Its kind, its levels, whether they are ordered, and its floats."""
+        """Find a column's kind, its levels, whether they are ordered, and its floats."""
         column, subject = source.column(i), _subject(schema, i)
         kind = usable_kind(column, subject)
         looks_categorical = source.is_frame and (column.is_category or kind == "text")

@@ -58,7 +58,7 @@ def read_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], n
 
 
 def code_labels(y: Any, n_rows: int, *, owner: str) -> tuple[list[np.ndarray], np.ndarray]:
-    """`read_labels` for a test set, which may well have few rows of each class."""
+    """Read the labels of a test set, which may well have few rows of each class."""
     columns = _target_columns(y, n_rows, owner)
     classes = []
     codes = np.empty((n_rows, len(columns)), np.int32)

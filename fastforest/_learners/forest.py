@@ -26,7 +26,7 @@ from fastforest._plumbing.warnings import warn
 
 
 def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None) -> FittedModel:
-    """`earlier` is the model whose trees a warm start keeps."""
+    """Fit a forest. `earlier` is the model whose trees a warm start keeps."""
     settings, shaping = Settings.resolve(parameters, training), Shaping.of(parameters)
     check_oob_score(parameters.oob_score, training.task, training.weights)
     check_memory(training, parameters.oob_score, parameters.n_estimators == "auto")

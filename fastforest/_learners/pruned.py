@@ -102,7 +102,7 @@ def _folds(parameters: Any, training: Training, weights: np.ndarray) -> list[Fol
 def _grow_fold(
     parameters: Any, training: Training, rows: np.ndarray, seed: int, n_jobs: int, report: Report
 ) -> Subtrees:
-    """The other rows are given no weight, so the table is neither copied nor ranked again."""
+    """Grow a fold's tree. The other rows get no weight, so the table is not copied or ranked again."""
     weights = np.bincount(rows, minlength=training.n_rows).astype(np.float64)
     if training.weights is not None:
         weights *= training.weights
@@ -134,7 +134,7 @@ def _typical_alphas(trained: _Scored, validated: list[_Scored]) -> np.ndarray:
 
 
 def _choose(results: dict[str, np.ndarray], rule: str) -> int:
-    """Errors that differ only by rounding are tied, and the smaller tree wins."""
+    """Choose a subtree. Errors that differ only by rounding are tied, and the smaller tree wins."""
     mean = results["mean_error"]
     tied = np.where(mean <= mean.min() * (1 + TIE), mean.min(), mean)[::-1]
     stderr = (results["stderr"] + TIE * mean.min())[::-1]

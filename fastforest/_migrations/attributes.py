@@ -11,7 +11,7 @@ from fastforest._model.tasks import Classification, Regression, Task
 
 
 def gather_model(estimator: Any) -> None:
-    """Replace those attributes of a tree or forest by a model."""
+    """Replace the private attributes that release 0.1 gave a tree or forest by a model."""
     state = vars(estimator)
     classes = state.pop("_classes")
     task = Regression(state["n_outputs_"]) if classes is None else Classification(classes)

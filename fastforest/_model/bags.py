@@ -172,7 +172,7 @@ class StratifiedBags(Bags):
         return is_drawn if groups is None else (np.bincount(groups, is_drawn) > 0)[groups]
 
     def _draw(self, seed: int, counts: np.ndarray) -> np.ndarray:
-        """Returns the distinct units that were drawn."""
+        """Count each unit's draws in `counts`, and return the distinct units that were drawn."""
         members, sizes = self._by_stratum
         if self.mixed_groups is not None:
             members = members[self._is_offered(seed)[members]]

@@ -133,7 +133,7 @@ class FittedModel:
         return read_table(X, self.schema, owner=self.usage.owner, n_jobs=self.n_jobs)
 
     def predict_cells(self, X: Matrix) -> np.ndarray:
-        """Rows x cells: each output's mean, or its classes' shares."""
+        """Predict rows x cells: each output's mean, or its classes' probabilities."""
         return self.ensemble.mean(X, self.votes_hard, self.n_jobs)
 
     def predict(self, X: Matrix) -> np.ndarray:

@@ -111,7 +111,7 @@ def _check_one_order(known: dict[int, np.ndarray], name: str) -> None:
 
 
 def _agreeing_forests(forests: list[FittedModel], column: int) -> list[int]:
-    """Those that say what a column holds.
+    """The forests that say what a column holds.
 
     In a shard where it was all missing it may have been read as anything, and no tree splits on it.
     """

@@ -17,7 +17,7 @@ def typical_weight(weights: np.ndarray) -> float:
 
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
-    """For each training row, enough to calibrate the forest and to join it to another.
+    """What a forest keeps of each training row, to be calibrated and to be joined to another.
 
     The arrays are float64 unless noted. Means, spreads and noise are NaN where the count is 0. For a task
     without spreads, `spreads` and `noise` have no columns.
@@ -42,7 +42,7 @@ class OutOfBag:
 
     @classmethod
     def pool(cls, parts: list["OutOfBag"]) -> "OutOfBag":
-        """Of the trees of several forests together, not yet scored. All saw one table, and vote one way."""
+        """Join several forests' records into one, not yet scored. All saw one table, and vote one way."""
         counts = np.sum([part.counts for part in parts], axis=0)
 
         def average(arrays: list[np.ndarray]) -> np.ndarray:

@@ -19,7 +19,7 @@ def empty_moments(n_rows: int, n_outputs: int) -> np.ndarray:
 def add_moments(
     ensemble: Ensemble, X: Matrix, moments: np.ndarray, n_jobs: int | None, in_bag: np.ndarray | None = None
 ) -> None:
-    """`Ensemble.add`, for `empty_moments`."""
+    """Add each tree's predictions to the sums from `empty_moments`, as `Ensemble.add` does."""
     if "leaf variances" not in ensemble.views:
         arrays = [_leaf_variances(tree) for tree in ensemble.trees]
         # The arrays are kept so that their addresses stay good.
@@ -39,7 +39,7 @@ def summarise_moments(moments: np.ndarray, counts: np.ndarray | int) -> tuple[np
 
 
 def _leaf_variances(tree: Tree) -> np.ndarray:
-    """About the variance of y in each leaf. Nothing for several outputs, which share one impurity."""
+    """Estimate the variance of y in each leaf. Several outputs share one impurity, and so get none."""
     if tree.values.shape[1] > 1:
         return np.empty(0)
     impurities = np.ascontiguousarray(tree.impurities, np.float64)

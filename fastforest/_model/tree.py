@@ -12,7 +12,7 @@ from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, pack_node
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Leaves are counted in node order. `fastforest.kernels.trees.nodes` describes the nodes.
+    """A packed tree, with leaves counted in node order. `kernels.trees.nodes` describes the nodes.
 
     A leaf's payload says what it predicts. With one output of K classes, a payload below K is the leaf's only
     class and any other is K + its row of `values`. Otherwise it is its row of `values`.
@@ -22,7 +22,7 @@ class Tree:
     column_bits: int
     specials: np.ndarray  # SPLIT.
     levels: np.ndarray  # int32.
-    values: np.ndarray  # float64, a column for each cell: means, medians, risks or class shares.
+    values: np.ndarray  # float64, a column for each cell: means, medians, risks or probabilities.
     rows: np.ndarray  # Of each leaf. This and the next two have the narrowest type that loses nothing.
     weights: np.ndarray
     impurities: np.ndarray  # Empty where the leaves' values give it.

@@ -30,7 +30,7 @@ def exact(number: float) -> str:
 
 
 def rounded(number: float, digits: int = 4) -> str:
-    """To so many significant digits, but with no exponent on a whole part of ordinary size."""
+    """Show a number to so many significant digits, with no exponent on a whole part of ordinary size."""
     return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
 
 
@@ -79,7 +79,7 @@ class Wording:
         return shallower
 
     def children(self, node: int) -> tuple[int, ...]:
-        """Those that are shown."""
+        """The children of a node that are shown."""
         left = int(self.tree.children_left[node])
         return (left, left + 1) if left > 0 and self.tree.depth[node] < self.max_depth else ()
 
@@ -87,7 +87,7 @@ class Wording:
         return self.tree.children_left[node] > 0 and not self.children(node)
 
     def nodes(self) -> list[int]:
-        """Those that are shown, each followed by its left subtree and then its right."""
+        """The nodes that are shown, each followed by its left subtree and then its right."""
         order, waiting = [], [0]
         while waiting:
             order.append(waiting.pop())

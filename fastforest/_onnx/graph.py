@@ -20,7 +20,7 @@ def describe(name: str, dtype: Any, *widths: int) -> onnx.ValueInfoProto:
 
 @dataclass
 class Graph:
-    """Built in place, since a copy of a forest's node can take gigabytes."""
+    """An ONNX graph. It is built in place, since a copy of a forest's node can take gigabytes."""
 
     proto: onnx.GraphProto = field(default_factory=onnx.GraphProto)
 

@@ -98,5 +98,5 @@ def _exact_labels(labels: np.ndarray) -> np.ndarray:
 
 
 def _portable(levels: np.ndarray) -> list[Any]:
-    """For JSON, which has no infinity."""
+    """The value in a form that suits JSON, which has no infinity."""
     return [str(level) if level in (np.inf, -np.inf) else level for level in levels.tolist()]

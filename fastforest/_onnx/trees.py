@@ -141,7 +141,7 @@ def _attributes(
 
 
 def _inner_nodes_depth_first(children: np.ndarray) -> np.ndarray:
-    """onnx.reference reads the sets in this order, whatever that of the nodes."""
+    """List the inner nodes depth first, the order in which onnx.reference reads their sets."""
     inner = np.flatnonzero(children)
     edges = np.repeat(inner, 2), np.column_stack([children[inner], children[inner] + 1]).ravel()
     links = sparse.csr_array((np.ones(2 * len(inner)), edges), shape=(len(children),) * 2)

@@ -199,7 +199,7 @@ def _limits(populations: Iterable[_Population]) -> Limits:
 
 
 def _limits_by_output(record: OutOfBag, rows: np.ndarray, scores: Iterable[np.ndarray]) -> Limits:
-    """`scores` are those of `rows`, for each output."""
+    """Find each output's limits from the `scores` of `rows`."""
     weights = record.row_weights()
     unscored_weight = weights[record.counts < FEWEST_TREES].sum()
     return _limits(_Population(own, weights[rows], unscored_weight, record.unit_weight) for own in scores)
@@ -246,11 +246,11 @@ def calibrate_classes(record: OutOfBag, task: Task) -> Limits:
 
 
 def _class_scores(shares: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Minus the true class's share. The predicted class is in every set, so it scores best of all."""
+    """Score a row by minus its class's probability. The predicted class, being in every set, scores best."""
     truth = codes.astype(np.intp)
     return np.where(shares.argmax(axis=1) == truth, -1.0, -shares[np.arange(len(truth)), truth])
 
 
 def _scales(spreads: np.ndarray, noise: np.ndarray, counts: np.ndarray | int) -> np.ndarray:
-    """With the unbiased variance, a row's few out-of-bag trees and a new row's many measure one thing."""
+    """Each row's scale, by the unbiased variance: few out-of-bag trees and many then measure one thing."""
     return np.sqrt(spreads * (counts / (counts - 1)) + noise)

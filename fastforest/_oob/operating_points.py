@@ -110,7 +110,7 @@ class Curve(NamedTuple):
     def of(
         cls, classes: np.ndarray, pos_label: Any, shares: np.ndarray, codes: np.ndarray, weights: np.ndarray
     ) -> "Curve":
-        """`shares` are rows x classes, and `codes` the places of the true classes."""
+        """Make the curve from rows x classes of probabilities, and the `codes` of the true classes."""
         label, code = _positive_class(classes, pos_label)
         if not (outcomes := Outcomes(shares[:, code], codes == code, weights)).has_both_sides:
             raise _one_sided(label)

@@ -94,7 +94,7 @@ class OutOfBagSums:
 
 
 class _OutOfBagMoments(OutOfBagSums):
-    """Its `sums` are those of `fastforest._model.spread`."""
+    """Out-of-bag sums that also give spreads. They are those of `fastforest._model.spread`."""
 
     def _walk(self, ensemble: Ensemble, X: Matrix, sums: np.ndarray, in_bag: np.ndarray) -> None:
         add_moments(ensemble, X, sums, self._n_jobs, in_bag)

@@ -51,7 +51,7 @@ def check_disk(folder: str | os.PathLike[str], n_bytes: float, purpose: str, cur
 
 
 def map_file(file: IO[bytes], is_writable: bool = False) -> np.ndarray:
-    """All of its bytes. They stay good after the file is closed, renamed or removed."""
+    """Map all of a file's bytes. They stay good after it is closed, renamed or removed."""
     mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_WRITE if is_writable else mmap.ACCESS_READ)
     with _lock:
         _mappings.add(mapping)
@@ -94,7 +94,7 @@ def fresh_pages(n_bytes: int) -> np.ndarray:
 
 
 def relieve_memory() -> None:
-    """For between the steps of a pass over files, where something counts their pages as memory."""
+    """Release mapped pages between the steps of a pass, where something counts them as memory."""
     if (check := is_crowded.get()) is not None and check():
         release_pages()
 

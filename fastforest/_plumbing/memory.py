@@ -18,7 +18,7 @@ SIZE_WORDS = 'a positive number of bytes, or text such as "4GB" or "512MiB"'
 
 
 def read_size(size: Any) -> int | None:
-    """In bytes, or None if it is no size. A GB is 10**9 bytes, and a GiB 2**30."""
+    """Read a size as bytes, or None if it is no size. A GB is 10**9 bytes, and a GiB 2**30."""
     if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
         power = " kmgt".index((match[2] or " ").lower())
         size = float(match[1]) * (1024 if match[3] else 1000) ** power
@@ -27,7 +27,7 @@ def read_size(size: Any) -> int | None:
 
 
 def limit_in_bytes(memory_limit: Any) -> int:
-    """None is half of what the process may use."""
+    """Read `memory_limit` as bytes. None is half of what the process may use."""
     if memory_limit is None:
         return usable_memory() // 2
     if (n_bytes := read_size(memory_limit)) is None:
@@ -41,13 +41,13 @@ def planned_bytes(limit: int) -> int:
 
 
 def size_text(n_bytes: float) -> str:
-    """With three digits, as `read_size` reads it."""
+    """Show a size with three digits, as `read_size` reads it."""
     power = min(int(math.log10(max(n_bytes, 1) * 1.001)) // 3, 4)
     return f"{n_bytes / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
 def usable_memory() -> int:
-    """In bytes, whether in use now or not."""
+    """The bytes of memory that this process may use, whether they are in use now or not."""
     if sys.platform == "win32":
         return _windows_memory()
     import resource
@@ -68,7 +68,7 @@ def _control_group_limits(root: Path) -> list[int]:
 
 
 def _limit_files(root: Path) -> Iterator[Path]:
-    """Those of the process's control group and of each above it. A container sees its own as the top one."""
+    """The limit files of the process's control group and those above. A container's own is the top."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:

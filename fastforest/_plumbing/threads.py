@@ -37,7 +37,7 @@ def count_threads(n_jobs: int | None, steps: float) -> int:
 
 
 def _share_of(cores: int) -> int:
-    """joblib gives each of its worker processes a share of the cores, in this variable among others."""
+    """This process's share of the cores, which joblib tells each of its workers in a variable."""
     limit = os.environ.get("NUMBA_NUM_THREADS", "")
     return min(cores, int(limit)) if limit.isdecimal() else cores
 
@@ -61,7 +61,7 @@ def as_task(function: Callable[[Item], Result]) -> Iterator[Callable[[Item], Res
 
 @contextmanager
 def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
-    """After Ctrl-C it does not wait for its threads, which may be deep in compiled code."""
+    """Open a pool that, after Ctrl-C, does not wait for threads that may be deep in compiled code."""
     pool, waits = ThreadPoolExecutor(n_threads), True
     try:
         yield pool
@@ -75,7 +75,7 @@ def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
 def each_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
-    """`function` of each item, in order, as it becomes ready."""
+    """Yield `function` of each item, in order, as it becomes ready."""
     if n_threads == 1:
         yield from map(function, items)
     else:
@@ -92,7 +92,7 @@ def in_background(function: Callable[[], Result]) -> Result:
 
 
 def awaited(future: Future[Result]) -> Result:
-    """One long wait would miss a Ctrl-C that came just before it, or that another thread was handed."""
+    """Wait for a result in short steps. One long wait could miss a Ctrl-C."""
     while not future.done():
         with suppress(TimeoutError):
             future.exception(WAKE_SECONDS)

@@ -28,7 +28,7 @@ _CURE = "If quotes in this file are just text, use --no-quotes."
 
 
 def text_blocks(stream: TextIO, options: ReadOptions, n_cells: int = 0, is_tsv: bool = False) -> Blocks:
-    """At least one frame of strings, null where empty."""
+    """Read delimited text as one frame of strings or more, with null for an empty cell."""
     csv.field_size_limit(2**31 - 1)
     first, lines, n_marked = _first_lines(stream, options)
     separator = options.separator or _separator(lines[n_marked:], options, is_tsv)
@@ -103,7 +103,7 @@ class _Rows:
         self._word = re.compile(r"\S+" if no_quotes else r'(?:"[^"]*"|\S)+') if separator == SPACES else None
 
     def tidy(self, lines: list[str]) -> list[str]:
-        """With one space for each run of them, if such runs separate the fields."""
+        """The lines with one space for each run of spaces, if such runs separate the fields."""
         return [" ".join(self._word.findall(line)) + "\n" for line in lines] if self._word else lines
 
     def read(

@@ -11,7 +11,7 @@ NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
 
 
 def count_title_rows(rows: list[list[str]]) -> int:
-    """A title fills at most half as many cells as the fullest row."""
+    """Count the title rows above the header. A title fills at most half as many cells as the fullest row."""
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     most = max(filled)
     widths = Counter(len(row) for row in reversed(rows) if row)

@@ -22,7 +22,7 @@ Rewrite = Callable[[pl.Series], pl.Series] | None  # From any spelling to the on
 
 
 def parse_numbers(text: pl.Series, options: ReadOptions) -> pl.Series:
-    """Int64 if every cell is an integer, and otherwise Float64. Amounts must be in one currency."""
+    """Parse as Int64 if every cell is an integer, or else as Float64. Amounts must be in one currency."""
     digits = _plain_digits(text, options)
     if (signs := text.str.extract(_AMOUNT)).drop_nulls().n_unique() > 1:
         digits = digits.set(signs.is_not_null(), None)
@@ -61,7 +61,7 @@ def _plain_digits(text: pl.Series, options: ReadOptions) -> pl.Series:
 
 
 def _cast(digits: pl.Series, dtype: Number) -> pl.Series:
-    """A whole number stays unread if it has more digits than a float can tell apart."""
+    """Cast text to numbers. A whole number stays unread if it has more digits than a float tells apart."""
     values = digits.cast(dtype, strict=False)
     if dtype == pl.Float64 and (values.abs() >= 1e17).any():
         return values.set(digits.str.contains(r"^[+-]?0*[1-9]\d{16,}[1-9]0*$").fill_null(False), None)
@@ -100,7 +100,7 @@ class Numerals:
 
     @property
     def decimal(self) -> str | None:
-        """None until a flag or a cell has shown it."""
+        """The decimal mark, or None until a flag or a cell has shown it."""
         return self._given or max(self._shown(), default=None)
 
     @property
@@ -129,7 +129,7 @@ class Numerals:
                 raise ValueError(clues.doubt)
 
     def read(self, columns: list[pl.Series], places: Places) -> dict[str, pl.Series]:
-        """Those of the columns of text that have held only numbers so far."""
+        """Read as numbers the columns of text that have held only numbers so far."""
         columns = [column for column in columns if self.clues[column.name].marks]
         whole = self._cast([c for c in columns if not self.clues[c.name].has_fractions], pl.Int64, places)
         columns = [column for column in columns if column.name not in whole]
@@ -162,7 +162,7 @@ class Numerals:
                 clues.doubt = f"{places.first(text, differs)}, which is ambiguous. Use {', or '.join(uses)}."
 
     def _parse(self, columns: list[pl.Series], mark: str, places: Places) -> dict[str, pl.Series]:
-        """Those that are numbers under this decimal mark, however they are spelled."""
+        """Parse the columns that are numbers under this decimal mark, however they are spelled."""
         columns = [column for column in columns if mark in self.clues[column.name].marks]
         if not columns:
             return {}
@@ -177,7 +177,7 @@ class Numerals:
         return parsed | self._cast([c for c in columns if c.name not in parsed], pl.Float64, places, rewrite)
 
     def _promising(self, columns: list[pl.Series], dtype: Number, rewrite: Rewrite = None) -> list[pl.Series]:
-        """Those whose first cells are of this type. That rules out most of the others at little cost."""
+        """The columns whose first cells are of this type. That rules out most others at little cost."""
         if not columns:
             return []
         n_rows = min(max(_HEAD_CELLS // len(columns), 2), 20)

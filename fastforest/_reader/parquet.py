@@ -18,7 +18,7 @@ SUFFIXES = (".parquet", ".pq")
 
 
 def folder_parts(folder: Path) -> list[Path]:
-    """Its Parquet files in the order of their names, but for hidden ones and a writer's own, such as _tmp."""
+    """A folder's Parquet files in order of name, but for hidden ones and a writer's own, such as _tmp."""
     found = sorted(path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file())
     parts = [
         path for path in found if all(p[0] not in "._" or "=" in p for p in path.relative_to(folder).parts)
@@ -63,7 +63,7 @@ def parquet_blocks(path: Path, root: Path, wanted: Collection[str], n_cells: int
 
 
 def _partition_keys(path: Path, root: Path, wanted: Collection[str]) -> dict[str, str | None]:
-    """A folder above `root` counts only if its column is wanted, as when one part is predicted."""
+    """The columns that folders name. One above `root` counts only if its column is wanted."""
     keys = {}
     for folder in reversed(path.absolute().parents):
         name, equals, cell = map(unquote, folder.name.partition("="))

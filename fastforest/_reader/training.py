@@ -208,7 +208,7 @@ class TableReader:
         return self._numerals.clues[name].are_codes and name not in self._quantities
 
     def _as_target(self, text: pl.Series) -> tuple[str, pl.Series]:
-        """Among booleans, codes and events, a marker such as NA is no label."""
+        """Read a target's text. Among booleans, codes and events, a marker such as NA is no label."""
         if text.name not in self._labels and text.name != self._event and not self._is_code(text.name):
             filled = text.filter(~is_marker(text))
             if parse_booleans(filled, self._options).count() < filled.count():
@@ -289,7 +289,7 @@ class TableReader:
 
 
 def _untyped(empty: pl.Series) -> pl.Series:
-    """A column with no values shows no type, unless it declares an order."""
+    """Drop the type of a column with no values, unless it declares an order."""
     return empty if empty.dtype == pl.Enum else pl.Series(empty.name, dtype=pl.Null).clear(len(empty))
 
 

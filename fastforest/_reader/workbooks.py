@@ -85,7 +85,7 @@ def _check_formulas(content: bytes, sheet: str) -> None:
 
 
 def _column(name: str, cells: list[Any]) -> pl.Series:
-    """Typed if all its cells have one type, and otherwise text."""
+    """Make a column that is typed if all its cells have one type, and otherwise text."""
     cells = [None if cell == "" else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
     if types and types <= {int, float}:

@@ -30,7 +30,7 @@ class DiscreetWording(Wording):
         self._ids = ids
 
     def children(self, node: int) -> tuple[int, ...]:
-        """Neither child is shown if one is too small, since its parent and sibling would give it away."""
+        """A node's children, unless one is too small: its parent and sibling would give it away."""
         children = super().children(node)
         return children if all(self.tree.n_node_samples[child] >= FEWEST_ROWS for child in children) else ()
 

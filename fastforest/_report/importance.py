@@ -73,7 +73,7 @@ def _on_table(model: Subject, data: Data, basis: str) -> tuple[Html, np.ndarray]
 
 
 def _rises(model: Subject, sample: Data) -> np.ndarray:
-    """Columns x shuffles. NaN for a column that is not tried."""
+    """The rises in the error, as columns x shuffles. NaN for a column that is not tried."""
     matrix, rng = sample.matrix.copy(), np.random.default_rng(0)
 
     def error() -> float:

@@ -36,7 +36,7 @@ _COINCIDENCE, _ROUNDING, _FEW_VALUES = 1e-6, 1e-9, 20
 
 
 class Marks(Enum):
-    """Those that the training rows leave in any order."""
+    """The marks that the training rows leave, whatever their order."""
 
     ABSENT = auto()
     WEAK = auto()  # New rows could leave them by chance.
@@ -74,7 +74,7 @@ def trace(model: Subject, data: Data, is_declared_new: bool) -> Provenance:
 
 
 def _with_bags(model: Subject, own: Bagged, data: Data) -> Bagged | None:
-    """With the fit's weights and groups, from the model or else the table. None if they are not to be had."""
+    """The forest with its fit's weights and groups, from the model or the table. None if they are lost."""
     forest, training = own
     if forest.bags is None or (fitted := forest.fingerprint) is None:
         return None
@@ -156,7 +156,7 @@ def _marks_of_training(model: Subject, data: Data) -> Marks:
 
 
 def _marks_in_leaves(model: FittedModel, data: Data) -> Marks:
-    """A tree that was grown on all the rows counted each leaf's."""
+    """The marks in a tree that was grown on all the rows, and so counted the rows of each leaf."""
     (tree,) = model.trees
     rows = data.matrix if data.weights is None else data.matrix[data.weights > 0]
     counts = tree.rows.astype(np.int64)
@@ -182,5 +182,5 @@ def _leaves_the_impurity(model: FittedModel, data: Data) -> bool:
 
 
 def _are_varied(numbers: np.ndarray) -> bool:
-    """Few distinct numbers have the same mean by chance, or in the halves of a stratified split."""
+    """Whether the numbers vary enough to tell: a few have one mean by chance, or in a stratified split."""
     return len(np.unique(numbers)) > min(_FEW_VALUES, len(numbers) / 2)

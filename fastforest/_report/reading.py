@@ -29,7 +29,7 @@ class Data(NamedTuple):
     options: ReadOptions
 
     def sample(self, most: int) -> "Data":
-        """At most so many of the rows that have weight, the same ones each time."""
+        """Draw at most so many of the rows that have weight, the same ones each time."""
         weights = np.ones(len(self.matrix)) if self.weights is None else self.weights
         rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:most]
         y = None if self.y is None else self.y[rows]

@@ -56,7 +56,7 @@ class Saveable:
         unpickle(self, state)
 
     def __copy__(self) -> Self:
-        """Shares the arrays, which going through the state would not."""
+        """Make a copy that shares the arrays, which going through the state would not."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin

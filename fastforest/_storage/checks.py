@@ -61,7 +61,7 @@ def describe_fields(estimator: Any, fields: Fields) -> dict[str, Any]:
 
 
 def check_fields(section: dict[str, Any], fields: Fields, axes: dict[str, tuple[int, ...]]) -> None:
-    """`axes` has the words that are known, and gains the others."""
+    """Check the fields' shapes. `axes` has the sizes that are known, and gains the others."""
     for key, field in fields.items():
         if (field.may_be_absent and key not in section) or (
             field.may_be_none and section.get(key, 0) is None

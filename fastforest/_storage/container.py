@@ -38,7 +38,7 @@ class Pieces(NamedTuple):
 
 
 def write_container(file: BinaryIO, document: Any, arrays: dict[str, np.ndarray | Pieces]) -> None:
-    """The same contents always give the same bytes."""
+    """Write the archive. The same contents always give the same bytes."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False))
         for name, array in arrays.items():
@@ -58,7 +58,7 @@ def _is_by_column(matrix: np.ndarray) -> bool:
 
 
 class Container:
-    """Reads each member at most once."""
+    """An open archive, which reads each member at most once."""
 
     def __init__(self, file: BinaryIO) -> None:
         size = file.seek(0, os.SEEK_END)

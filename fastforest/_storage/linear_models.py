@@ -115,7 +115,7 @@ _LONG_LIST = 100  # Levels. Leaving any out changes the length of `coef_`, so a 
 
 
 def attributes(estimator: Any, kind: str) -> set[str]:
-    """Those of an estimator that its fitted state stands for."""
+    """The attributes of an estimator that its fitted state stands for."""
     derived = "_factors", "_terms"  # From a polynomial's powers.
     return {
         *SCHEMA_ATTRIBUTES,
@@ -146,7 +146,7 @@ def _withhold_levels(estimator: Any) -> None:
     schema, coef, sources = estimator._schema, estimator.coef_, estimator._encoding.sources
     is_kept, needed = np.ones(len(sources), bool), {}
     for column, levels in schema.levels.items():
-        terms = np.flatnonzero(sources == column)[: len(levels)]  # The mark of its gaps comes later.
+        terms = np.flatnonzero(sources == column)[: len(levels)]  # The indicator of NaN comes later.
         is_needed = with_lookalikes(levels, np.count_nonzero(np.atleast_2d(coef)[:, terms], axis=0) > 0)
         if np.count_nonzero(~is_needed) >= _LONG_LIST:
             is_kept[terms] = needed[column] = is_needed

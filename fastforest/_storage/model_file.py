@@ -70,7 +70,7 @@ def _encode_parameters(estimator: Any, kind: str, arrays: dict[str, Any]) -> dic
 
 
 def _plain_collection(value: Any) -> Any:
-    """Such as `frame.columns[:3]` for `categorical_features`, or a range of degrees."""
+    """Make plain a collection such as `frame.columns[:3]`, or a range of degrees."""
     if isinstance(value, range | set | frozenset):
         return list(value)
     is_vector = hasattr(value, "__array__") and len(getattr(value, "shape", ())) == 1

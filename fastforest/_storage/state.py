@@ -18,11 +18,11 @@ FORMAT, VERSION = "fastforest", 3
 
 
 class NewerFormatError(ValueError):
-    """A later release wrote it."""
+    """A later release wrote the model."""
 
 
 def class_of(kind: str) -> type:
-    """A file can name only the classes in the catalogue."""
+    """The public class of this name. A file can name only the classes in the catalogue."""
     require(kind in KINDS, f"it holds the unknown estimator {kind!r:.60}")
     return getattr(importlib.import_module(KINDS[kind].public_module), kind)
 
@@ -59,7 +59,7 @@ def check_version(state: Any) -> None:
 
 
 def pickled_state(estimator: Any) -> dict[str, Any]:
-    """In place of "parameters" it has "others": each attribute that "fitted" does not stand for."""
+    """The state for a pickle. For "parameters" it has "others": all that "fitted" does not stand for."""
     snapshot = Saveable.__copy__(estimator)  # Another thread may be fitting the estimator.
     kind, others, fitted = kind_of(estimator), dict(vars(snapshot)), None
     # A linear model whose coefficients were set by hand has no schema.

@@ -19,7 +19,7 @@ _CV_RESULTS = {"ccp_alpha": "f8", "n_leaves": "i8", "train_error": "f8", "mean_e
 
 
 def attributes(estimator: Any, kind: str) -> set[str]:
-    """Those of an estimator that its fitted state stands for."""
+    """The attributes of an estimator that its fitted state stands for."""
     return {ATTRIBUTE, *fitted_model(estimator).attributes()}
 
 

@@ -52,7 +52,7 @@ def describe_trees(ensemble: Ensemble) -> dict[str, Any]:
 
 
 def restore_trees(section: Any, schema: Schema, task: Task) -> Ensemble:
-    """The trees are views of the state's arrays."""
+    """Restore the trees, as views of the state's arrays."""
     bits = integer(section, "column_bits", *[column_bits(schema.n_columns)] * 2)
     sizes = array(section, "sizes", "i8", (None, len(_COUNTED)))
     require(len(sizes) and sizes.min() >= 0 and sizes.max() < 2**31, "'sizes' is out of range")

@@ -58,7 +58,7 @@ def tree_correlation(
 
     Each resample holds out a tenth of the rows, and fits a small forest on each half of the rest. The halves
     share no row, so they are two independent training sets, each of 45% of the table. The variance is a mean
-    over held-out rows and over outputs, and a sum over class shares.
+    over held-out rows and over outputs, and a sum over class probabilities.
 
     Parameters
     ----------

@@ -32,7 +32,7 @@ class PartialDependence:
     individual : ndarray of shape (outputs, rows, points) or (outputs, rows, points, points), or None
         Each row's own predictions. None for `kind="average"`.
     grid_values : list of ndarray
-        Each column's points: numbers, times, or a category's levels. A gap is NaN, NaT or, for levels, None.
+        Each column's points: numbers, times or levels. A missing value is NaN, NaT or, for levels, None.
     feature_names : list of str
     is_categorical : list of bool
         For each column, whether its points are levels or booleans.
@@ -80,7 +80,7 @@ def partial_dependence(
         For the mean.
     grid_resolution : int, default=25
         The most points for a column. They are values that it takes in X, from the 2nd percentile to the
-        98th, or its commonest levels. If it has gaps, a gap is one more point, the last.
+        98th, or its commonest levels. If it has missing values, they are one more point, the last.
     custom_values : dict of column to values, optional
         Points of your own choice for a column, as X would hold them.
 
@@ -112,7 +112,7 @@ def partial_dependence(
 def measure_dependence(
     model: Subject, X: Matrix, weights: np.ndarray | None, grids: dict[int, np.ndarray], kind: str = "average"
 ) -> PartialDependence:
-    """`grids` has each column's points as X holds them: a level is its code."""
+    """Predict at every point of `grids`, which has them as X holds them: a level is its code."""
     (n_rows, n_columns), columns = X.shape, list(grids)
     task = model.task
     cells, names = task.telling_cells(), task.cell_names() or [task.cell_meaning]
@@ -149,7 +149,7 @@ def measure_dependence(
 
 
 def grid_of(schema: Schema, X: Matrix, column: int, most: int) -> np.ndarray:
-    """At most so many values that the column really takes, and NaN after them if it has gaps."""
+    """Choose at most so many values that the column takes, and then NaN if it has missing values."""
     values = (X[:, column] if isinstance(X, np.ndarray) else X[:, [column]].toarray()[:, 0]).astype(
         np.float64
     )
@@ -218,7 +218,7 @@ def _read_custom_values(custom_values: Any, columns: Sequence[int], schema: Sche
         rows = [{schema.label(column): value} for value in values]
         grids[column] = read_table(rows, schema.only(column), owner="custom_values")[:, 0].astype(np.float64)
         if column in schema.levels:
-            # Read as any other category, an ordered one tells an unknown level from a gap.
+            # Read as any other category, an ordered one tells an unknown level from a missing value.
             codes = read_table(rows, replace(schema.only(column), ordered=frozenset()), owner="custom_values")
             if (is_new := codes[:, 0] < 0).any():
                 level = list(values)[is_new.argmax()]

@@ -127,7 +127,7 @@ class _Influences:
             yield scores
 
     def ratios(self, standardised: np.ndarray) -> np.ndarray:
-        """For each column of trees' predictions, with no bias from the number of trees. Some are negative."""
+        """The ratio of each column of predictions, unbiased by the number of trees. Some are negative."""
         if self._gram is None:
             squares = np.square(self._scores.T @ standardised).sum(axis=0)
         else:
@@ -163,7 +163,7 @@ def _influence_scores(counts: np.ndarray) -> np.ndarray:
 
 
 def _slope_scores(draws: np.ndarray) -> np.ndarray:
-    """A covariance is a slope times the variance of the draws, and an influence is it times their mean."""
+    """Scale the draws by their mean over their variance, which turns a covariance into an influence."""
     means, variances = draws.mean(axis=0), draws.var(axis=0, ddof=1)
     return (draws - means) * np.divide(means, variances, out=np.zeros_like(means), where=variances > 0)
 
@@ -182,7 +182,7 @@ def _bag_counts(model: FittedModel) -> np.ndarray:
 
 
 def _tree_deviations(model: FittedModel, X: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
-    """Some rows at a time, with trees x rows x cells of each tree's prediction less their mean."""
+    """Yield some rows at a time, with trees x rows x cells of each tree's prediction less the mean."""
     X = X if isinstance(X, np.ndarray) else X.tocsr()
     members = [model.ensemble.with_trees([tree]) for tree in model.trees]
     n_cells, votes_hard = model.task.n_cells, model.votes_hard

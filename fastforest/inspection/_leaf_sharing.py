@@ -78,7 +78,7 @@ class LeafProduct:
         self._n_threads = count_threads(forest.n_jobs, sizes.sum() if len(self._edges) > 2 else 0)
 
     def map(self, use: Callable[[int, sparse.csr_array], Result]) -> list[Result]:
-        """`use` of each block's first row number and the block, whose indices are not sorted."""
+        """Call `use` with each block's first row number and the block, whose indices are not sorted."""
 
         def multiply(span: tuple[int, int]) -> Result:
             block = self._marks[span[0] : span[1]] @ self._members

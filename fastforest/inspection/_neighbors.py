@@ -54,7 +54,7 @@ class ForestNeighbors:
         return self
 
     def weights(self, X: Any) -> sparse.csr_array:
-        """Rows x training rows, summing to 1. Where leaves are plain means, `weights @ y` is `predict`."""
+        """Rows x training rows of weights that sum to 1. With mean leaves, `weights @ y` is `predict`."""
         return self._product(X).joined("The weights of these rows")
 
     def kneighbors(self, X: Any, k: int = 5) -> Neighbors:

@@ -75,7 +75,7 @@ class DescentModel(LeastSquaresModel, Penalised):
 
     @classmethod
     def path(cls, X: Any, y: Any, **options: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The alphas, coefficients and gaps of `lasso_path`, which gets the `options`.
+        """The alphas, coefficients and duality gaps of `lasso_path`, which gets the `options`.
 
         As in scikit-learn, it fits no intercept.
         """
@@ -85,7 +85,7 @@ class DescentModel(LeastSquaresModel, Penalised):
         return path.alphas, path.coefs, path.dual_gaps
 
     def _predictive_std(self, X: Any, y: Any, sample_weight: Any, at: Any) -> None:
-        """An L1 penalty has no band in closed form."""
+        """Give no band: an L1 penalty has none in closed form."""
 
 
 @with_parameters

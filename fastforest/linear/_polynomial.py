@@ -104,7 +104,7 @@ class PolynomialRegression(BasisModel):
         return shifted
 
     def _powers(self, width: int) -> np.ndarray:
-        """Products of a column's indicator with any of that column's others are zero or repeats: left out."""
+        """List the terms' powers, less the products of one column's indicators, which are zero or repeats."""
         sources, indicator = self._encoding.sources.tolist(), self._encoding.is_indicator.tolist()
         terms = [
             np.bincount(term, minlength=width)

@@ -123,7 +123,7 @@ for _function, _own in (roc, ""), (precision_recall, ""), (reliability, _RELIABI
 
 
 def _curve(model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated: bool, caller: str) -> Any:
-    """`rows` are the user's X, y and sample_weight."""
+    """The curve of held-out `rows`, the user's X, y and sample_weight; or else of the out-of-bag rows."""
     from fastforest._intake import read_labels, read_weights
     from fastforest._oob.operating_points import Curve, out_of_bag_curve
     from fastforest.inspection._arguments import check_forest, forest_model

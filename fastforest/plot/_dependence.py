@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fastforest.inspection import PartialDependence
 
 MOST_OUTPUTS, _MOST_TICKS, _LONGEST_NAME = 5, 8, 18
-_GAP_DISTANCE = 0.12  # From a curve's end to the point for gaps, as a share of the curve's width.
+_GAP_DISTANCE = 0.12  # From a curve's end to the point for missing values, as a share of its width.
 
 
 def partial_dependence(
@@ -98,7 +98,7 @@ def _level_drawer(ax: Any, grid: np.ndarray) -> Any:
 
 
 def _number_drawer(ax: Any, grid: np.ndarray) -> Any:
-    """Returns a function that draws one curve. The point for gaps stands apart, to the right."""
+    """Return a function that draws one curve. The point for missing values stands apart, to the right."""
     numbers = grid / np.timedelta64(1, "s") if grid.dtype.kind == "m" else grid
     is_gap = np.isnan(numbers)
     order = np.argsort(numbers)[: np.count_nonzero(~is_gap)]
@@ -126,7 +126,7 @@ def _number_drawer(ax: Any, grid: np.ndarray) -> Any:
 
 
 def _draw_map(ax: Any, result: "PartialDependence", output: int) -> Any:
-    """A tile for each point of the grid, so that levels, gaps and skewed numbers all get room."""
+    """Draw a tile for each point, so that levels, missing values and skewed numbers all get room."""
     tiles = ax.imshow(result.average[output].T, origin="lower", aspect="auto", interpolation="nearest")
     bar = ax.figure.colorbar(tiles, ax=ax)
     bar.set_label(_quantity(result, [output]), **PLAIN)

@@ -143,7 +143,7 @@ def _lay_out(
 
 
 def _colours(model: FittedModel, nodes: list[int]) -> np.ndarray:
-    """White for a test. An end is deeper for a purer class, or for a higher number."""
+    """Colour the boxes: white for a test, and an end deeper for a purer class or a higher number."""
     codes, tops = (array[nodes, 0] for array in model.structure().likeliest)
     if isinstance(model.task, Classification):
         hues, strengths = class_colours(codes), tops**2

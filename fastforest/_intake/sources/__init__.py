@@ -29,7 +29,7 @@ def open_source(data: Any, argument: str, wanted: tuple[str, ...] | None = None)
 
 
 def _open_frame(data: Any, argument: str, wanted: tuple[str, ...]) -> Source | None:
-    """None unless it is a frame or a series."""
+    """Open a frame or a series, or return None for anything else."""
     if libraries.is_pandas_like_dataframe(data):
         from .pandas_frames import open_pandas
 

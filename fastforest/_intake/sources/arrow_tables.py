@@ -22,7 +22,7 @@ _PLAIN_TYPES = {
 
 
 def open_arrow(table: pa.Table, wanted: tuple[str, ...]) -> Source:
-    """Without the index of the pandas frame that it was made from, unless a fitted model wants that."""
+    """Open an Arrow table without the pandas index that it holds, unless a fitted model wants that."""
     names = table.schema.names
     if tuple(names) != wanted and table.schema.metadata:
         index = (table.schema.pandas_metadata or {}).get("index_columns", [])
@@ -58,7 +58,7 @@ def arrow_cells(array: Any) -> list[Any]:
 
 
 def _from_dictionary(chunks: list[Any], kind: Any) -> Column:
-    """Chunks with different dictionaries declare no one order."""
+    """Read a dictionary array as a category. Chunks with different dictionaries declare no order."""
     dictionaries: list[Any] = []
     codes, offset = [np.empty(0, np.intp)], 0
     for chunk in filter(len, chunks):
@@ -72,7 +72,7 @@ def _from_dictionary(chunks: list[Any], kind: Any) -> Column:
 
 
 def _from_intervals(array: Any) -> Column:
-    """As the text that pandas gives them."""
+    """Read intervals as the text that pandas gives them."""
     opening, closing = _BRACKETS[array.type.closed]
     cells = [
         None if ends is None else f"{opening}{ends['left']}, {ends['right']}{closing}"

@@ -59,7 +59,7 @@ def from_pandas(array: Any) -> Column:
 
 
 def _from_levels(levels: Any) -> Column:
-    """A category's own, which are distinct and present."""
+    """Read a category's own levels, which are distinct and never missing."""
     if isinstance(levels.dtype, pd.StringDtype):
         return Column("text", np.asarray(levels, object))
     return from_pandas(getattr(levels, "array", levels))
@@ -79,7 +79,7 @@ def _from_hashable(array: Any) -> Column:
 
 
 def _cells(array: Any) -> list[Any]:
-    """The commonest types are tested first, by class, because asking for a dtype is slow."""
+    """List an array's cells. The commonest types are tested first, by class, as a dtype is slow to get."""
     container = type(array)
     if container is np.ndarray and array.dtype.kind in "biufO":
         return array.tolist()

@@ -57,7 +57,7 @@ def from_polars(series: pl.Series) -> Column:
 
 
 def _from_text(series: pl.Series) -> Column:
-    """Hashing is most of the cost, so a row is hashed again only if the first rows lack its level."""
+    """Code a column of text. Hashing is slow, so it is repeated only for levels that the first rows lack."""
     first = (series if len(series) <= FEW_ROWS else series.head(_FIRST_ROWS)).to_list()
     levels = [level for level in dict.fromkeys(first) if level is not None]
     if len(series) <= FEW_ROWS:
@@ -77,7 +77,7 @@ def _from_text(series: pl.Series) -> Column:
 
 
 def _from_categorical(series: pl.Series) -> Column:
-    """Its codes are shared with other columns, so they may be large though its levels are few."""
+    """Code a Categorical anew. Its own codes are shared with other columns, and so may be large."""
     if len(series) <= FEW_ROWS:
         return _from_text(series)
     levels = series.unique().drop_nulls()
@@ -88,13 +88,13 @@ def _from_categorical(series: pl.Series) -> Column:
 
 
 def _codes(category: pl.Series) -> np.ndarray:
-    """A new array, with -1 for missing."""
+    """A category's codes as a new array, with -1 for missing."""
     codes = category.to_physical().to_numpy()  # Floats, if any is missing.
     return (np.fmax(codes, -1) if category.null_count() else codes).astype(np.intp)
 
 
 def _rows(frame: pl.DataFrame) -> Iterable[Sequence[Any]]:
-    """Times are left unread, because Python's hold no nanoseconds and no year past 9999."""
+    """The rows, with times left unread: Python's hold no nanoseconds and no year past 9999."""
     if not _TEMPORAL.intersection(map(type, frame.dtypes)):
         return frame.rows()
     unread = [UNREAD] * len(frame)

@@ -17,7 +17,7 @@ def are_records(data: Any) -> bool:
 
 
 def open_records(data: Any, argument: str, names: tuple[str, ...] | None) -> Source:
-    """The values under `names`. Other keys are ignored."""
+    """Open dicts as rows of the values under `names`. Other keys are ignored."""
     if names is None:
         raise ValueError(
             f"{argument} is a dict or a list of dicts, which is taken only as the rows to predict, by a "

@@ -38,7 +38,7 @@ class PooledNodes:
         self._payloads[is_leaf] = tree.payloads()
 
     def pieces(self) -> Iterator[Piece]:
-        """From the leaves up. A tree without pure leaves is always one piece."""
+        """Pool the tree in pieces, from the leaves up. A tree without pure leaves is always one piece."""
         splits = np.flatnonzero(self.children)
         size = max(_CELLS_AT_ONCE // (2 * self.task.n_cells), 1)
         if not self.task.n_pure or len(splits) <= size:
@@ -60,7 +60,7 @@ class PooledNodes:
         return impurities
 
     def padded(self, cells: np.ndarray) -> np.ndarray:
-        """As nodes x outputs x classes."""
+        """Lay the cells out as nodes x outputs x classes."""
         widths = np.diff(self.task.cell_starts)
         if (widths == widths[0]).all():
             return cells.reshape(len(cells), len(widths), -1)
@@ -79,7 +79,7 @@ class PooledNodes:
         return Piece(nodes, self.children, cells)
 
     def _pool(self, splits: np.ndarray, waiting: dict[int, np.ndarray]) -> Piece:
-        """`waiting` has the cells of the splits whose parents are yet to be pooled, and is kept so."""
+        """Pool one piece. `waiting` keeps the cells of the splits whose parents are yet to be pooled."""
         lefts = self.children[splits]
         below = np.append(lefts, lefts + 1)
         nodes = np.union1d(splits, below)
@@ -93,7 +93,7 @@ class PooledNodes:
         return Piece(nodes, children, cells)
 
     def _leaf_cells(self, nodes: np.ndarray) -> np.ndarray:
-        """With zeros for those that are not leaves."""
+        """The cells of the nodes, with zeros for those that are not leaves."""
         payloads, n_pure = self._payloads[nodes], self.task.n_pure
         is_pure, has_values = (payloads >= 0) & (payloads < n_pure), payloads >= n_pure
         cells = np.zeros((len(nodes), self.task.n_cells))

@@ -25,7 +25,7 @@ class Subtrees:
     """For each alpha, the smallest subtree with the least impurity + alpha x leaves."""
 
     def __init__(self, ensemble: Ensemble, on_errors: bool = False) -> None:
-        """Of the only tree of `ensemble`. `on_errors` puts the misclassification rate for its impurity."""
+        """Prune the only tree of `ensemble`. `on_errors` takes the error rate for its impurity."""
         self._ensemble, (self._tree,) = ensemble, ensemble.trees
         self._nodes = nodes = Structure(self._tree, ensemble.task, n_features=0)
         children = nodes._pooled.children
@@ -52,7 +52,7 @@ class Subtrees:
         return gains
 
     def _pieces(self) -> Iterator[Piece]:
-        """Pooling rounds, and must not decide between two classes of the same whole weight."""
+        """The pooled pieces, in which rounding does not decide between classes of the same whole weight."""
         for piece in self._nodes._pooled.pieces():
             if not isinstance(self._ensemble.task, Classification):
                 yield piece

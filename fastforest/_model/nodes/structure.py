@@ -26,7 +26,7 @@ class Structure:
     feature, threshold : -2 in a leaf. A row goes left if its value is at most the threshold.
     is_categorical : where true, the threshold is NaN and a row goes left if its level is in `left_levels`.
     missing_go_to_left
-    value : of shape (nodes, outputs, classes): class shares, or one mean or median.
+    value : of shape (nodes, outputs, classes): class probabilities, or one mean or median.
     likeliest : the argmax and the max of `value` over the classes. With many classes it is far smaller.
     impurity, n_node_samples, weighted_n_node_samples, parent, depth
     node_count, n_leaves, max_depth, n_features, n_outputs, n_classes, max_n_classes

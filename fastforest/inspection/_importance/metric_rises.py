@@ -25,7 +25,7 @@ class MetricRises:
         self._forest, self._training, self._members, self._metric = forest, training, members, metric
 
     def __call__(self, index: int, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        """All are NaN if the metric has no value on these rows."""
+        """Each group's rise for one tree. All are NaN if the metric has no value on these rows."""
         tree = self._forest.ensemble.with_trees([self._forest.trees[index]])
         X, donated, members = self._X[rows], self._X[donors], self._members
         before = self._loss(tree, X, rows)
@@ -39,7 +39,7 @@ class MetricRises:
         return rises if np.isfinite(before + rises).all() else rises + np.nan
 
     def _loss(self, tree: Ensemble, X: Matrix, rows: np.ndarray) -> float:
-        """X stands for these rows of the training table."""
+        """One tree's loss on X, which stands for these rows of the training table."""
         training = self._training
         y, weights = training.y[rows], None if training.weights is None else training.weights[rows]
         if self._metric.pools_rows and y.shape[1] == 1:  # A scorer's time goes by its rows.

@@ -12,7 +12,7 @@ MAX_LOG_LOSS = -np.log(np.finfo(np.float64).eps)  # For a row of a class that a 
 
 
 class Family(Protocol):
-    """`y` is a vector of class codes or counts. `cells` is its (scores, rows) form in the kernels."""
+    """A likelihood. `y` is a vector of class codes or counts, and `cells` its (scores, rows) form."""
 
     code: ClassVar[int]
     runaway: ClassVar[str]  # Why the likelihood may have no maximum.

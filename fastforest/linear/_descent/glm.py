@@ -26,7 +26,7 @@ Schedule = list[tuple[float, float, int]]  # The alpha, tol and max_iter of each
 
 
 class Solutions(NamedTuple):
-    """An entry for each alpha."""
+    """The solutions along a path, with an entry for each alpha."""
 
     coefs: np.ndarray  # Alphas x scores x columns.
     intercepts: np.ndarray
@@ -36,7 +36,7 @@ class Solutions(NamedTuple):
 
 
 class LikelihoodSolver:
-    """Its coefficients are a run for each score: those of the columns, and then the intercept."""
+    """Solves a penalised likelihood. Each score has its columns' coefficients, then its intercept."""
 
     def __init__(self, likelihood: Likelihood, settings: Descent) -> None:
         self.likelihood, self.settings = likelihood, settings
@@ -96,7 +96,7 @@ class LikelihoodSolver:
         return path
 
     def _schedule(self, alphas: np.ndarray, reached: float) -> tuple[Schedule, list[int]]:
-        """For descending alphas: every solve, and the places of theirs."""
+        """List the alphas to solve at, and the places of the given descending ones among them."""
         schedule, places = [], []
         for alpha in alphas.tolist():
             while reached > WIDEST_STEP * max(alpha, 1e-8 * self.alpha_max):
@@ -112,7 +112,7 @@ class LikelihoodSolver:
         return self._follow(self.rates, start, schedule)
 
     def _unpenalised(self) -> Solutions:
-        """With no penalty every unbounded column is free, which takes another certificate."""
+        """Solve with no penalty. Every unbounded column is then free, which takes another certificate."""
         solver = LikelihoodSolver(self.likelihood, self.settings._replace(factors=0 * self.settings.factors))
         solution = solver.solve(1.0)
         self.worst_miss = max(self.worst_miss, solver.worst_miss)
@@ -120,7 +120,7 @@ class LikelihoodSolver:
         return solution
 
     def path(self, alphas: np.ndarray) -> Solutions:
-        """In the order given, solved from the largest alpha down."""
+        """The solutions in the order of the alphas, solved from the largest down."""
         if not alphas.all():
             parts = [self.path(alphas[alphas > 0])] if alphas.any() else []
             places = np.where(alphas > 0, np.cumsum(alphas > 0) - 1, -1)
@@ -131,7 +131,7 @@ class LikelihoodSolver:
         return self._solutions(self._run(self._null, schedule), np.array(steps)[np.argsort(order)])
 
     def solve(self, alpha: float, start: tuple[np.ndarray, np.ndarray] | None = None) -> Solutions:
-        """One alpha, with Newton steps past the certificate. `start` is coefficients and intercepts."""
+        """Solve at one alpha, with Newton steps past the gap. `start` is coefficients and intercepts."""
         if alpha == 0:
             return self._unpenalised()
         schedule = self._schedule(np.array([alpha]), self.alpha_max if start is None else alpha)[0]
@@ -184,7 +184,7 @@ class LikelihoodSolver:
 
 
 def _interruptibly(kernel: Any, *arguments: Any) -> None:
-    """Compiled code does not see Ctrl-C. So it runs in another thread, and this one tells it to stop."""
+    """Run compiled code in another thread, and tell it to stop at Ctrl-C, which it cannot see."""
     stop, outcome = np.zeros(1, bool), Future[None]()
 
     def run() -> None:

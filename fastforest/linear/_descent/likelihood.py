@@ -91,7 +91,7 @@ class Likelihood:
         return self.family.intercepts(means) - exposure
 
     def aliased(self, columns: np.ndarray) -> np.ndarray:
-        """Those of the columns that add nothing to the intercept and the others."""
+        """The columns, among these, that add nothing to the intercept and the others."""
         columns, constant = columns[self.spreads[columns] > 0], columns[self.spreads[columns] == 0]
         if columns.size < 2:
             return constant

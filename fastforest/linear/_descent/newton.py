@@ -9,7 +9,7 @@ from fastforest.kernels.linear.penalty import Penalty
 
 
 def factored_step(block: Block, state: np.ndarray, coef: np.ndarray, penalty: Penalty) -> None:
-    """By Cholesky. A coefficient that reaches zero or a bound stays there, and the rest go on."""
+    """Take a Newton step by Cholesky. A coefficient stays at zero or a bound once there; the rest go on."""
     gram = block.values.reshape(round(block.values.size**0.5), -1)[: coef.size, : coef.size]
     for _ in range(2 + 2000 // (np.count_nonzero(coef) + 50)):
         support, step = smooth_slopes(block, state, coef, penalty)

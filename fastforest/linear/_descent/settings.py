@@ -105,7 +105,7 @@ def check_eps(value: Any, name: str) -> float:
 
 
 def alpha_grid(solver: Any, count: int, eps: float) -> np.ndarray:
-    """From the least alpha that zeroes everything down to `eps` times it."""
+    """Spread alphas from the least that zeroes every coefficient down to `eps` times it."""
     if solver.settings.l1_ratio == 0:
         raise ValueError("With l1_ratio=0 no alpha gives all zeros to start from: give alphas, as a list.")
     return (solver.alpha_max or 1.0) * np.geomspace(1, eps, count)

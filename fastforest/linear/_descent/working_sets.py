@@ -27,7 +27,7 @@ class _Source:
         self.total = float(np.einsum("i,i", self.y, self.y))
 
     def _dense_block(self, layout: int, matrix: np.ndarray, length: int, columns: np.ndarray) -> Block:
-        """Over the first `length` values in each of the first rows of a matrix."""
+        """Make a block of the first `length` values in each of the first rows of a matrix."""
         starts = np.arange(columns.size) * matrix.shape[1]
         stored = matrix.ravel(), starts, starts + length, self.squares[columns], NO_ROWS, NO_VALUES
         return Block._make((layout, length, *stored, *UNWEIGHTED))

@@ -17,8 +17,8 @@ _WORTH_BLAS = 2**21  # Values. BLAS's threads spin on after a call, and take cor
 class Encoding(NamedTuple):
     """How a table's columns become those of the design.
 
-    With `fills`, which has a value for each column, gaps are filled in. Each column in `marked` then adds
-    an indicator of its gaps, after all the others.
+    With `fills`, which has a value for each column, missing values are filled in. Each column in `marked`
+    then adds an indicator of them, after all the others.
     """
 
     schema: Schema

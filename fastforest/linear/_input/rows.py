@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     y: np.ndarray
     weights: np.ndarray
     offset: np.ndarray | None = None
-    unfilled: tuple[Encoding, Any] | None = None  # If X had gaps: its encoding, and the table as it came.
+    unfilled: tuple[Encoding, Any] | None = None  # If X had NaN: its encoding, and the table as it came.
 
     def _take(self, rows: np.ndarray, X: Any) -> "Rows":
         return Rows(X, self.y[rows], self.weights[rows], None if self.offset is None else self.offset[rows])

@@ -51,7 +51,7 @@ def add_up(blocks: Iterable[Terms]) -> Terms:
 
 
 def add_up_in_threads(terms: Callable[[slice], Terms], parts: list[slice]) -> Terms:
-    """On as many threads as BLAS may use. The order of the sums does not depend on their number."""
+    """Sum the blocks on as many threads as BLAS may use, in an order that does not depend on that."""
     n_runs = min(len(parts) // MIN_RUN, MAX_RUNS)
     if n_runs < 2:
         return add_up(map(terms, parts))

@@ -180,7 +180,7 @@ class Problem:
         return np.where(self._is_scaled & (self.squares > 0), self.spreads, 1.0)
 
     def intercepts(self, coefs: np.ndarray) -> np.ndarray:
-        """For coefs of shape (columns, ..., targets)."""
+        """The intercepts of coefficients of shape (columns, ..., targets)."""
         return self.y_means - np.einsum("j,j...->...", self.means, coefs)
 
     def mean_squared_errors(self, coefs: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ MAX_CONDITION = 1e11
 
 
 class ConjugateGradients:
-    """Needs only products with the table. From zero and with no penalty, it finds the minimum norm."""
+    """Solves ridge by products with the table alone. With no penalty it finds the minimum norm."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -57,7 +57,7 @@ class ConjugateGradients:
 
 
 class Cholesky:
-    """For alphas that keep the normal equations well conditioned, however nearly singular the columns are."""
+    """Solves ridge at alphas that keep the normal equations well conditioned, whatever the columns."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -89,7 +89,7 @@ RidgeSolver = Spectrum | ConjugateGradients | Cholesky
 
 
 def dense_solver(problem: Problem, least_alpha: float) -> Spectrum | Cholesky:
-    """For a few alphas on a dense table. A large decomposition is slow where the rank is in doubt."""
+    """Choose a solver for a few alphas on a dense table. A large SVD is slow if the rank is in doubt."""
     if MIN_CHOLESKY <= problem.n_columns <= problem.n_rows and least_alpha > 0:
         size = (problem.squares / problem.units**2).sum()
         if size < MAX_CONDITION * least_alpha:
@@ -156,7 +156,7 @@ def alpha_for_budget(solver: Spectrum | ConjugateGradients, budget: float) -> fl
 
 
 def default_alphas(solver: Spectrum | ConjugateGradients, count: int) -> np.ndarray:
-    """From a penalty that leaves almost nothing down to one that changes almost nothing."""
+    """Spread alphas from a penalty that leaves almost nothing to one that changes almost nothing."""
     if count == 1:
         raise ValueError("alphas=1 would be a count of alphas, too few to span a range. Did you mean [1]?")
     if isinstance(solver, Spectrum) and solver.rank:

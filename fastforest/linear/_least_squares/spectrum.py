@@ -60,7 +60,7 @@ class Spectrum:
         return True
 
     def _from_factor(self, factor: np.ndarray, targets: np.ndarray, keep_left: bool) -> None:
-        """`factor` and `targets` are A and y, or both turned by one orthogonal matrix."""
+        """Decompose `factor`. It and `targets` are A and y, or both turned by one orthogonal matrix."""
         problem = self.problem
         varying = np.flatnonzero(problem.squares > 0)
         lengths = np.sqrt(problem.squares[varying])
@@ -86,7 +86,7 @@ class Spectrum:
 
     @cached_property
     def right(self) -> np.ndarray:
-        """V. A wide table's is as large as the table, so it is built only when asked for."""
+        """The right singular vectors V. A wide table's are as large as it is, and so are built on demand."""
         require_memory(2 * self.problem.n_columns * self.rank, "The posterior", "Use Ridge or fewer columns.")
         return self.problem.correlate(self._left / self.values) / self.problem.units[:, None]
 

@@ -23,7 +23,7 @@ def leave_one_out(
     own_columns: np.ndarray | None = None,
     out: np.ndarray | None = None,
 ) -> Scores:
-    """`own_columns[i]`, unless -1, is a column that leaves together with row i. It needs positive alphas.
+    """Score the alphas. `own_columns[i]`, unless -1, leaves with row i, and needs positive alphas.
 
     `out`, of shape (rows, alphas, targets), takes each row's residuals under the models that left it out.
     """
@@ -70,7 +70,7 @@ class _Errors:
         return *self._sums(part, left, slack, residuals), (residuals**2).sum(axis=0)
 
     def of_rows_put_off(self) -> Terms:
-        """Outliers, and rows alone in a category. Their slack and residuals follow from the other rows.
+        """Sum the errors of outliers and of rows alone in a category, which follow from the other rows.
 
         With hat matrix H and residuals r, HH = H gives H[i, i] * slack[i] and Hr = 0 gives H[i, i] * r[i].
         """
