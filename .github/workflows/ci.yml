@@ -18,8 +18,8 @@ jobs:
     name: Tests, linters, bounds checks, a generic processor and the oldest dependencies
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: .ci/run
@@ -33,8 +33,8 @@ jobs:
         system: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
         python: ["3.11", "3.12", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install ".[test]" wheel
@@ -42,7 +42,7 @@ jobs:
       - run: python .ci/build_wheel.py
       - name: Check that the wheel gives the same results as the source
         run: python .ci/check_wheel.py dist/*.whl
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.system }}-${{ matrix.python }}
           path: dist/*.whl

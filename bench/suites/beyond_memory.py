@@ -136,7 +136,8 @@ def _warm_up(task: Task) -> None:
     table = _frame(_WARM_UP_ROWS, 0)
     model = estimator(replace(task, trees=1))
     model.fit(table.drop("y"), table["y"])
-    with tempfile.TemporaryDirectory() as folder:
+    # The dataset may still be mapped at the end, and Windows cannot remove it then.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         model.set_params(memory_limit=_LEAST_LIMIT).fit(Dataset.build(table, "y", Path(folder, "small.ffd")))
 
 

@@ -1,9 +1,15 @@
 """A table with every kind of column, and the comparison of two fits."""
 
+import sys
+
 import numpy as np
 import polars as pl
+import pytest
 
 SIZES = pl.Enum(["small", "middling", "large", "unused"])
+removes_a_mapped_file = pytest.mark.skipif(
+    sys.platform == "win32", reason="Windows cannot remove or replace a file that is mapped."
+)
 TARGETS = ["amount", "flag", "kind"]
 
 

@@ -15,7 +15,7 @@ from fastforest._fit import dispatch
 from fastforest._fit.large import cluster
 from fastforest._fit.shared_buffer import Parcel
 from fastforest._oob import sums
-from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame
+from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame, removes_a_mapped_file
 from tests.fastforest.trees.test_dispatch import client  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
@@ -35,7 +35,7 @@ def copies(dask_worker):
     return len(list(Path(dask_worker.local_directory).glob("fastforest-*")))
 
 
-@pytest.mark.parametrize("is_shared", [True, False])
+@pytest.mark.parametrize("is_shared", [True, pytest.param(False, marks=removes_a_mapped_file)])
 def test_workers_read_a_dataset_for_themselves(client, is_shared, tmp_path, monkeypatch):  # noqa: F811
     n_rows, sent = 12_000 - is_shared, []
     dataset, expected, before = build(tmp_path, n_rows), in_memory(n_rows), client.run(copies)
@@ -51,6 +51,7 @@ def test_workers_read_a_dataset_for_themselves(client, is_shared, tmp_path, monk
     assert client.run(copies) == {worker: count + (not is_shared) for worker, count in before.items()}
 
 
+@removes_a_mapped_file
 def test_the_copies_go_with_the_last_client_that_used_them(client, tmp_path):  # noqa: F811
     dataset, before = build(tmp_path, 500), client.run(copies)
     os.remove(dataset.path)
@@ -87,6 +88,7 @@ def test_a_table_that_would_be_sent_whole_is_refused_under_a_limit(client):  # n
         clone(FOREST).set_params(memory_limit="5MB").fit(TABLE.drop(TARGETS), TABLE["amount"])
 
 
+@removes_a_mapped_file
 def test_workers_that_are_lost_with_their_copies_change_nothing(client, tmp_path, monkeypatch):  # noqa: F811
     dataset, doomed = build(tmp_path, 3000), set(client.run(os.getpid).values())
     os.remove(dataset.path)

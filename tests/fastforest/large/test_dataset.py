@@ -19,7 +19,7 @@ from fastforest._dataset import format as file_format
 from fastforest._dataset.file import DatasetFile
 from fastforest._reader import ReadOptions
 from fastforest._reader.training import TableReader
-from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame
+from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame, removes_a_mapped_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
 TABLE, SMALL = frame(12_000), frame(200)
@@ -142,7 +142,7 @@ def test_building_keeps_to_its_limit(has_gaps, tmp_path):
     np.testing.assert_array_equal(column.ranks[:600_000], ranks)
 
 
-def test_inspection_takes_a_dataset(tmp_path):
+def test_inspection_takes_a_dataset(tmp_path, tmp_path_factory):
     dataset, X, y = build(SMALL, tmp_path), SMALL.drop(TARGETS), SMALL["amount"]
     unfitted = ff.RandomForestRegressor(20, random_state=0)
     forest = clone(unfitted).fit(dataset)
@@ -158,7 +158,7 @@ def test_inspection_takes_a_dataset(tmp_path):
     for call in calls:
         np.testing.assert_equal(call(dataset), call(X, y))
     with pytest.raises(ValueError, match="X differs"):
-        inspection.oob_curve(forest, build(SMALL.reverse(), tmp_path))
+        inspection.oob_curve(forest, build(SMALL.reverse(), tmp_path_factory.mktemp("other")))
 
 
 @pytest.mark.parametrize(
@@ -215,9 +215,10 @@ def test_what_a_dataset_settles_cannot_be_given_again(dataset):
 
 
 def test_any_changed_byte_or_cut_is_refused(tmp_path):
-    content, path = VERSION_1.read_bytes(), tmp_path / "damaged.ffd"
+    content = VERSION_1.read_bytes()
     for place in [*range(64), *range(64, len(content), 41)]:
         for damaged in content[:place], content[:place] + bytes([content[place] ^ 4]) + content[place + 1 :]:
+            path = tmp_path / f"{place} of {len(damaged)}.ffd"  # The last one may still be mapped.
             path.write_bytes(damaged)
             with pytest.raises(ValueError, match=r"is damaged|not a dataset|format version"):
                 Dataset.open(path)
@@ -245,6 +246,7 @@ def test_a_file_whose_checksums_agree_is_still_checked(fault, tmp_path):
         Dataset.open(tmp_path / "wrong.ffd")
 
 
+@removes_a_mapped_file
 def test_a_dataset_that_is_written_over_is_refused_but_one_that_is_replaced_is_not(tmp_path):
     first = build(SMALL, tmp_path)
     second = build(SMALL[:50], tmp_path)
@@ -255,6 +257,7 @@ def test_a_dataset_that_is_written_over_is_refused_but_one_that_is_replaced_is_n
         clone(FOREST).fit(second)
 
 
+@removes_a_mapped_file
 def test_a_pickle_refuses_another_dataset_at_its_path(tmp_path):
     pickled = pickle.dumps(build(SMALL, tmp_path))
     build(SMALL, tmp_path)
