@@ -64,7 +64,7 @@ def _beside(row: Row, ours: Row) -> Row:
 
 def _parameters(task: Task) -> dict[str, Any]:
     own = {"n_estimators": task.trees, "n_jobs": task.settings.jobs, "random_state": 0}
-    return own | {"max_features": 1 / 3, "min_samples_split": 5}
+    return own | {"max_features": 1 / 3, "min_samples_split": 5, "min_samples_leaf": 1}
 
 
 def _ours(task: Task) -> Row:

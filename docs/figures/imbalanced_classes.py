@@ -21,7 +21,7 @@ figure, (left, middle, right) = plt.subplots(1, 3, figsize=(12.5, 3.9), layout="
 for label, model in {"uniform": plain, "balanced": forest}.items():
     plot.roc(model, label=label, ax=left)
     plot.precision_recall(model, label=label, ax=middle)
-plot.reliability(forest, X_test, y_test, label="shares", ax=right)
+plot.reliability(forest, X_test, y_test, label="uncalibrated", ax=right)
 plot.reliability(forest, X_test, y_test, calibrated=True, ax=right)
 
 path = Path(__file__).parents[1] / "img" / "imbalanced-classes.png"
