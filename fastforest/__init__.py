@@ -60,7 +60,7 @@ if not os.path.isdir(os.path.join(__path__[0], "kernels")):
 watch_forks()
 
 # Names are imported when first used, so that the command line starts at once.
-_HOMES = {name: kind.module for name, kind in KINDS.items()}
+_HOMES = {name: kind.module for name, kind in KINDS.items() if kind.shape != "linear"}
 _HOMES |= {"Dataset": "_dataset.dataset", "merge": "_estimators.merging", "load": "_storage.model_file"}
 _SUBPACKAGES = ("inspection", "linear", "plot")
 
@@ -68,7 +68,7 @@ _SUBPACKAGES = ("inspection", "linear", "plot")
 def _import_name(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"fastforest.{name}")
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'fastforest' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"fastforest.{_HOMES[name]}"), name)
     return globals()[name]

@@ -1,14 +1,34 @@
 """Every public estimator, listed once. It imports none of them, so that the command line starts at once."""
 
-from typing import Literal, NamedTuple
+import importlib
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 Shape = Literal["tree", "pruned tree", "forest", "linear"]
+
+
+class TaskKind(NamedTuple):
+    """What the command line knows of a task before it imports the task's module."""
+
+    name: str  # Of its module in `_tasks/`, and in title case of its class.
+    predicts: str
+    roles: Mapping[str, str] = {"target": "what to predict"}  # Its target columns, by their flags' names.
+    is_numeric: bool = True  # Whether its target is a number, even if it has leading zeros.
+
+    def load(self) -> Any:
+        module = importlib.import_module(f"fastforest._tasks.{self.name}")
+        return getattr(module, self.name.title().replace("_", ""))
+
+
+_CLASSES = TaskKind("classification", "classes", is_numeric=False)
+_NUMBERS = TaskKind("regression", "numbers")
+_SURVIVAL = TaskKind("survival", "risks", {"target": "the time", "event": "the status: 1, or 0 if censored"})
 
 
 class Kind(NamedTuple):
     name: str  # Of its class. Model files and pickles hold it, so it never changes.
     command_name: str  # With the task, this names it on the command line.
-    task: str
+    task: TaskKind
     shape: Shape
     module: str  # Within the package: where to import it from.
 
@@ -19,12 +39,12 @@ class Kind(NamedTuple):
 
 def _for_both_tasks(stem: str, command_name: str, shape: Shape, module: str) -> list[Kind]:
     return [
-        Kind(stem + "Classifier", command_name, "classification", shape, module),
-        Kind(stem + "Regressor", command_name, "regression", shape, module),
+        Kind(stem + "Classifier", command_name, _CLASSES, shape, module),
+        Kind(stem + "Regressor", command_name, _NUMBERS, shape, module),
     ]
 
 
-def _linear(name: str, command_name: str, task: str = "regression") -> Kind:
+def _linear(name: str, command_name: str, task: TaskKind = _NUMBERS) -> Kind:
     return Kind(name, command_name, task, "linear", "linear")
 
 
@@ -37,16 +57,10 @@ KINDS = {
         *_for_both_tasks("DecisionTree", "decision-tree", "tree", "_estimators.single"),
         *_for_both_tasks("PrunedTree", "pruned-tree", "pruned tree", "_estimators.pruned"),
         *_for_both_tasks("ExtraTree", "extra-tree", "tree", "_estimators.single"),
-        Kind(
-            "RandomForestQuantileRegressor",
-            "quantile-forest",
-            "regression",
-            "forest",
-            "_estimators.quantiles",
-        ),
-        Kind("RandomSurvivalForest", "random-forest", "survival", "forest", "_estimators.survival"),
-        Kind("ExtraSurvivalTrees", "extra-trees", "survival", "forest", "_estimators.survival"),
-        Kind("SurvivalTree", "decision-tree", "survival", "tree", "_estimators.survival"),
+        Kind("RandomForestQuantileRegressor", "quantile-forest", _NUMBERS, "forest", "_estimators.quantiles"),
+        Kind("RandomSurvivalForest", "random-forest", _SURVIVAL, "forest", "_estimators.survival"),
+        Kind("ExtraSurvivalTrees", "extra-trees", _SURVIVAL, "forest", "_estimators.survival"),
+        Kind("SurvivalTree", "decision-tree", _SURVIVAL, "tree", "_estimators.survival"),
         _linear("LinearRegression", "linear-regression"),
         _linear("Ridge", "ridge"),
         _linear("RidgeCV", "ridge-cv"),
@@ -54,8 +68,8 @@ KINDS = {
         _linear("LassoCV", "lasso-cv"),
         _linear("ElasticNet", "elastic-net"),
         _linear("ElasticNetCV", "elastic-net-cv"),
-        _linear("LogisticElasticNet", "logistic", "classification"),
-        _linear("LogisticElasticNetCV", "logistic-cv", "classification"),
+        _linear("LogisticElasticNet", "logistic", _CLASSES),
+        _linear("LogisticElasticNetCV", "logistic-cv", _CLASSES),
         _linear("PoissonElasticNet", "poisson"),
         _linear("PoissonElasticNetCV", "poisson-cv"),
         _linear("BayesianRidge", "bayesian-ridge"),
@@ -64,9 +78,12 @@ KINDS = {
     )
 }
 
+TASKS = {kind.task.name: kind.task for kind in KINDS.values()}
+# Each role but the target, with the first task that has it.
+OTHER_ROLES = {role: task for task in reversed(TASKS.values()) for role in task.roles if role != "target"}
 # By each name that the commands know, the estimator for each task.
 COMMAND_KINDS = {
-    name: {kind.task: kind for kind in KINDS.values() if kind.command_name == name}
+    name: {kind.task.name: kind for kind in KINDS.values() if kind.command_name == name}
     for name in dict.fromkeys(kind.command_name for kind in KINDS.values())
 }
 COMMAND_KINDS["tree"] = COMMAND_KINDS["decision-tree"]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fastforest import RandomSurvivalForest
-from fastforest._model.tasks import Survival
+from fastforest._tasks.survival import Survival
 from fastforest.bench.datasets import generate
 from fastforest.bench.engines.base import pickled_size
 from fastforest.bench.engines.ours import without_compiling

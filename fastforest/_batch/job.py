@@ -79,7 +79,7 @@ def fit_job(job: Job, table: "Table", n_threads: int) -> tuple[Any, Outcome]:
         table.fit(model)
         if job.source.test is None and metrics:
             scored = assessment.score_fit(model, table, metrics, may_refit=True)
-        elif job.source.test is None:
+        elif job.source.test is None and job.source.targets:
             scored = assessment.main_score(model, table)
     return model, Outcome("done", Subject.of(model).task.name, table.n_rows).with_score(scored, notes)
 

@@ -12,8 +12,9 @@ from typing import Any
 
 from fastforest._batch.folder import Folder
 from fastforest._batch.job import Job
+from fastforest._catalogue import OTHER_ROLES, TASKS
 from fastforest._command_steps.models import MODELS, ONLY_TASKS, UNSEEDED, parameter_value, require_known
-from fastforest._command_steps.source import TASKS, Source
+from fastforest._command_steps.source import Source
 from fastforest._plumbing.files import is_dataset
 from fastforest._reader import ReadOptions
 
@@ -27,7 +28,8 @@ _READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
 _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
 _TABLE = (
     {"drop": [str]}
-    | dict.fromkeys(("path", "name", "target", "event", "task", "weights", "groups", "test", "metric"), str)
+    | dict.fromkeys(("path", "name", "target", "task", "weights", "groups", "test", "metric"), str)
+    | dict.fromkeys(OTHER_ROLES, str)
     | _READING
 )
 _MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict, "training_rows": bool}
@@ -125,7 +127,8 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
     if not paths:
         raise ValueError(f"no file matches {str(base / entry['path'])!r}.")
     for path in paths:
-        roles = {key: entry[key] for key in ("target", "event", "task", "weights", "groups") if key in entry}
+        roles: Any = {key: entry[key] for key in ("target", "task", "weights", "groups") if key in entry}
+        roles["others"] = tuple((role, entry[role]) for role in OTHER_ROLES if role in entry)
         roles.setdefault("target", "")
         source = Source(
             path, drop=tuple(entry.get("drop", ())), reading=ReadOptions(**reading), **roles, **scoring
@@ -134,8 +137,8 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
             from fastforest._command_steps.prepared import with_dataset_roles  # Slow to import.
 
             source = with_dataset_roles(source)
-        elif "target" not in entry:
-            raise ValueError("target is missing.")
+        elif source.lacking:
+            raise ValueError(f"{source.lacking[0]} is missing.")
         stem = Path(path.name.removesuffix(".gz")).stem
         if "name" not in entry:
             yield stem, source

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
+from fastforest._catalogue import OTHER_ROLES
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import LISTS
 
@@ -49,8 +50,11 @@ def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ignore-case", action="store_true", help="merge levels that differ only in case or spacing")
 
 
-def add_event_arguments(parser: argparse.ArgumentParser, about_event: str) -> None:
-    parser.add_argument("--event", metavar="COL", help=about_event)
+def add_roles(parser: argparse.ArgumentParser, is_fitted: bool = False) -> None:
+    """Add a flag for each column that some task has beside its target."""
+    default = " (default: the name that it had in training)" * is_fitted
+    for role, task in OTHER_ROLES.items():
+        parser.add_argument(f"--{role}", metavar="COL", help=f"for {task.name}, {task.roles[role]}{default}")
     parser.add_argument(
         "--event-value",
         dest="event_values",
@@ -59,6 +63,10 @@ def add_event_arguments(parser: argparse.ArgumentParser, about_event: str) -> No
         metavar="TEXT",
         help="the status that means an event, such as 2 or Dead; the column's one other value means censored",
     )
+
+
+def other_columns(args: argparse.Namespace) -> dict[str, str]:
+    return {role: name for role in OTHER_ROLES if (name := getattr(args, role)) is not None}
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:

@@ -97,7 +97,7 @@ def _follow(runner: "Runner", outcomes: dict[str, "Outcome"], n_jobs: int) -> No
         outcomes[job.name] = outcome
         while notes := runner.tables[job.table].notes:
             say("warning", f"{job.table}: {notes.pop(0)}")
-        score = f"{outcome.metric} {outcome.score:.4g}." if outcome.status == "done" else "FAILED."
+        score = f"{outcome.metric} {outcome.score:.4g}." if outcome.metric else f"{outcome.status.upper()}."
         _progress(f"[{len(outcomes)}/{n_jobs}] {job}: {score} {outcome.message or ''}".rstrip())
 
 

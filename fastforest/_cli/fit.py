@@ -13,20 +13,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fastforest._catalogue import TASKS
 from fastforest._cli._common import add_memory_argument, check_output, count, printable
-from fastforest._cli._reading import FORMATS, add_event_arguments, add_reader_arguments, read_options
+from fastforest._cli._reading import FORMATS, add_reader_arguments, add_roles, other_columns, read_options
 from fastforest._cli.score import add_metric_argument
 from fastforest._command_steps.models import (
     LINEAR_MODELS,
     MODELS,
     ONLY_TASKS,
-    PREDICTED,
     build_model,
     check_model,
     check_takes_dataset,
     parameter_value,
 )
-from fastforest._command_steps.source import TASKS, Source
+from fastforest._command_steps.source import Source
 from fastforest._plumbing.files import MODEL, is_dataset
 from fastforest._plumbing.memory import read_size
 
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help=f"{FORMATS}; or a dataset from the command prepare")
     add("--target", default="", metavar="COL", help="the column to predict; a dataset knows its own")
-    add_event_arguments(parser, "for survival: 1 for an event at the target's time, and 0 if censored")
+    add_roles(parser)
     add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
     add(
         "--model",
@@ -87,12 +87,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, filter(None, [args.data, args.test]), MODEL)
-    only_task = None if args.event else ONLY_TASKS.get(args.model)
+    others, only_task = other_columns(args), ONLY_TASKS.get(args.model)
+    if only_task and not others.keys() <= TASKS[only_task].roles.keys():
+        only_task = None  # The columns settle the task, and `check_model` names the models that can do it.
     task, parameters = args.task or only_task, dict(args.set)
     source = Source(
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
-    source = replace(source, test=args.test, metrics=tuple(args.metric), event=args.event)
+    source = replace(source, test=args.test, metrics=tuple(args.metric), others=tuple(others.items()))
     source = _settled(source, args.model)
     task = source.task
     check_model(args.model, parameters, task, source.groups is not None)
@@ -114,7 +116,7 @@ def run(args: argparse.Namespace) -> None:
         if args.scheduler is not None:
             _use_cluster(stack, args.scheduler, build_model(args.model, "regression", {}))
         table = open_table(source, read_size(parameters.get("memory_limit")))
-        reason = f"{args.model} predicts {PREDICTED[only_task]}" if only_task else table.reason
+        reason = f"{args.model} predicts {TASKS[only_task].predicts}" if only_task else table.reason
         hint = "" if task else " Use --task if that is wrong."
         _tell(*summary.describe_table(table), f"Task: {table.task}, as {reason}.{hint}")
         assessment.check_metrics(source.metrics, table)
@@ -125,7 +127,8 @@ def run(args: argparse.Namespace) -> None:
             table.fit(model)
     (_without_targets(model) if args.no_targets else model).save(args.out, args.training_rows)
     _tell(f"Saved {args.out}: {summary.describe_model(model)}.")
-    _tell_own_scores(model, table, source)
+    if source.targets:
+        _tell_own_scores(model, table, source)
     if roles:
         tested = assessment.score_test(model, source, source.metrics)
         _tell(summary.describe_rows(tested, args.test, roles))
@@ -136,8 +139,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _settled(source: Source, model: str) -> Source:
     if not is_dataset(source.path):
-        if not source.target:
-            raise ValueError("the following arguments are required: --target (see fastforest fit --help)")
+        for role in source.lacking:
+            raise ValueError(f"the following arguments are required: --{role} (see fastforest fit --help)")
         return source
     from fastforest._command_steps.prepared import with_dataset_roles
 

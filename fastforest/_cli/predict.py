@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
 _OUT_OF_BAG = "out-of-bag results: one fitted with bootstrap=true and oob_score=true, without --no-targets."
+_NEEDS = {"proba": "classes", "by_class": "classes", "coverage": "classes or numbers"}
+_NEEDS |= {"times": "a survival model", "quantiles": "--model quantile-forest at the fit"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,10 +81,11 @@ def run(args: argparse.Namespace) -> None:
     from fastforest import load
     from fastforest._command_steps.output import is_parquet, write_tables
 
-    write_tables(_tables(load(args.model), args, options, is_typed=is_parquet(args.out)), args.out)
+    args.is_typed = is_parquet(args.out)  # Labels that are numbers or booleans then stay so.
+    write_tables(_tables(load(args.model), args, options), args.out)
 
 
-def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed: bool) -> Iterator[Any]:
+def _tables(model: Any, args: argparse.Namespace, options: ReadOptions) -> Iterator[Any]:
     """The output, a bounded part at a time. There is at least one part, for the header."""
     import polars as pl
 
@@ -92,9 +95,9 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
     from fastforest._reader.prediction import read_chunks
 
     subject = Subject.of(model)
-    _check_calibration(subject, args)
-    names, kept = _header(subject, args.proba, args.coverage), list(dict.fromkeys(args.keep))
-    names += _distribution_header(subject, args)
+    _check_flags(subject, args)
+    parts, kept = subject.task.output_columns(model, args), list(dict.fromkeys(args.keep))
+    names = [name for own, _ in parts for name in own]
     if (repeated := Counter(names + kept).most_common(1)[0])[1] > 1:
         raise ValueError(f"The output would have two columns named {repeated[0]!r}. Rename yours.")
     is_linear = hasattr(model, "coef_")
@@ -108,91 +111,24 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions, is_typed
             with naming_file(args.data):
                 require_linear_input(model, X, places)
         for start in range(0, len(X), step):
-            columns = _answers(subject, X.slice(start, step), args, is_typed)
-            columns += _distribution_columns(model, X.slice(start, step), args)
+            columns = [column for _, values in parts for column in values(X.slice(start, step))]
             answers = [pl.Series(name, column) for name, column in zip(names, columns, strict=True)]
             yield pl.DataFrame([*answers, *carried.slice(start, step)])
     if is_empty:
         yield pl.DataFrame(schema=names + kept)
 
 
-def _check_calibration(subject: "Subject", args: argparse.Namespace) -> None:
-    if args.by_class and not subject.classes:
-        raise ValueError(f"--by-class needs classes, and this {subject.name} has none.")
-    if args.calibrated and not hasattr(subject.estimator, "oob_score_"):
+def _check_flags(subject: "Subject", args: argparse.Namespace) -> None:
+    """Refuse the columns that this model cannot give."""
+    task, name, has_out_of_bag = subject.task, subject.name, hasattr(subject.estimator, "oob_score_")
+    for flag, needed in _NEEDS.items():
+        if getattr(args, flag) and flag not in task.flags:
+            hint = f" Use --{task.flags[0]} for more columns." if task.flags else ""
+            raise ValueError(f"--{flag.replace('_', '-')} needs {needed}, and this is a {name}.{hint}")
+    if args.calibrated and not has_out_of_bag:
         raise ValueError(f"--calibrated needs a forest with {_OUT_OF_BAG}")
-
-
-def _header(subject: "Subject", has_proba: bool, coverage: float | None) -> list[str]:
-    """The names of the columns of `_answers`. Refuses those that this model cannot give."""
-    model, classes = subject.estimator, subject.classes
-    n_outputs = subject.task.n_outputs
-    marks = _marks(subject)
-    names = [f"prediction{mark}" for mark in marks]
-    if has_proba:
-        if not classes:
-            raise ValueError(f"--proba needs classes, and this {type(model).__name__} predicts numbers.")
-        for mark, labels in zip(marks, classes, strict=True):
-            names += [f"probability{mark}_{label}" for label in _spelled(labels)]
-    if coverage is not None:
-        if hasattr(model, "unique_times_"):
-            raise ValueError("--coverage is not for a survival model, whose risk is no time. Use --times.")
-        if not hasattr(model, "oob_score_") or n_outputs > 1:
-            raise ValueError(f"--coverage needs a forest with one target and {_OUT_OF_BAG}")
-        names += ["lower", "upper"] if not classes else [f"in_set_{label}" for label in _spelled(classes[0])]
-    return names
-
-
-def _distribution_header(subject: "Subject", args: argparse.Namespace) -> list[str]:
-    """The names of `_distribution_columns`. Refuses those that this model cannot give."""
-    from fastforest._model.wording import exact
-
-    if args.times and not hasattr(subject.estimator, "predict_survival_function"):
-        raise ValueError(f"--times needs a survival model, and this is a {subject.name}. Fit with --event.")
-    if args.quantiles and not hasattr(subject.estimator, "oob_quantiles"):
-        raise ValueError(
-            f"--quantiles needs --model quantile-forest at the fit, and this is a {subject.name}."
-        )
-    names = [f"survival_{exact(time)}" for time in args.times]
-    return names + [f"quantile{mark}_{exact(share)}" for mark in _marks(subject) for share in args.quantiles]
-
-
-def _distribution_columns(model: Any, X: Any, args: argparse.Namespace) -> list[Any]:
-    if args.times:
-        return list(model.predict_survival_function(X, args.times).T)
-    return list(model.predict(X, args.quantiles).reshape(len(X), -1).T) if args.quantiles else []
-
-
-def _marks(subject: "Subject") -> list[str]:
-    """What tells each output's columns apart."""
-    return ["", *(f"_{output}" for output in range(2, subject.task.n_outputs + 1))]
-
-
-def _answers(subject: "Subject", X: Any, args: argparse.Namespace, is_typed: bool) -> list[Any]:
-    from fastforest._oob.calibration import calibrate_cells
-
-    model, classes, coverage = subject.estimator, subject.classes, args.coverage
-    if not classes:
-        columns = list(model.predict(X).reshape(len(X), -1).T)
-        return columns if coverage is None else [*columns, *model.predict_interval(X, coverage).T]
-    fitted = subject.fitted
-    shares = model.predict_proba(X) if fitted is None else fitted.predict_cells(fitted.read(X))
-    parts = zip(classes, subject.task.by_output(shares), strict=True)
-    columns = [_spelled(labels, is_typed).gather(part.argmax(axis=1)) for labels, part in parts]
-    if args.calibrated and fitted is not None:
-        shares = calibrate_cells(fitted, shares)
-    if args.proba:
-        columns += list(shares.T)
-    return columns if coverage is None else [*columns, *model.predict_set(X, coverage, args.by_class).T]
-
-
-def _spelled(labels: Any, is_typed: bool = False) -> Any:
-    """As text, but for numbers and booleans in a format that has types."""
-    import polars as pl
-
-    if is_typed and labels.dtype.kind in "biuf":
-        return pl.Series(labels)
-    return pl.Series([str(label) for label in labels], dtype=pl.String)
+    if args.coverage and (not has_out_of_bag or task.n_outputs > 1):
+        raise ValueError(f"--coverage needs a forest with one target and {_OUT_OF_BAG}")
 
 
 def _share(text: str) -> float:

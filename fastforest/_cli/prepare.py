@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fastforest._cli._common import add_memory_argument, check_output, printable
-from fastforest._cli._reading import add_event_arguments, add_reader_arguments, read_options
+from fastforest._cli._reading import add_reader_arguments, add_roles, other_columns, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="files with the same columns, or a folder of Parquet",
     )
     add("--target", required=True, metavar="COL", help="the column to predict")
-    add_event_arguments(parser, "for survival: 1 for an event at the target's time, and 0 if censored")
+    add_roles(parser)
     add("--out", required=True, type=Path, metavar="DATASET", help="the dataset file to write")
     add("--drop", action="append", default=[], metavar="COL", help="a column to leave out; may be repeated")
     add("--weights", metavar="COL", help="the column of row weights")
@@ -37,9 +37,10 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._dataset.dataset import Dataset
     from fastforest._plumbing.memory import size_text
 
+    others = [name for role, name in other_columns(args).items() if role != "event"]
     dataset = Dataset.build(
         args.data,
-        args.target,
+        [*others[::-1], args.target],
         args.out,
         event=args.event,
         memory_limit=args.memory_limit,

@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 
 from fastforest._cli._common import check_output, printable
-from fastforest._cli._reading import add_reader_arguments, read_options
-from fastforest._cli.score import add_event_argument
+from fastforest._cli._reading import add_reader_arguments, add_roles, other_columns, read_options
 from fastforest._plumbing.files import REPORT, atomic_write
 from fastforest._reader import ReadOptions
 
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="once for each target (default: its name in training, or the one column that could be it)",
     )
-    add_event_argument(parser)
+    add_roles(parser, is_fitted=True)
     add("--weights", metavar="COL", help="the column of row weights")
     add("--held-out", action="store_true", help="declare that the model saw no row of DATA")
     add_reader_arguments(parser)
@@ -36,13 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, [path for path in (args.model, args.data) if path], REPORT)
-    options = read_options(args)
+    options, others = read_options(args), other_columns(args)
     if args.data is None and any(
-        [args.target, args.event, args.weights, args.held_out, options != ReadOptions()]
+        [args.target, others, args.weights, args.held_out, options != ReadOptions()]
     ):
-        raise ValueError(
-            "--target, --event, --weights, --held-out and the options for reading files need DATA."
-        )
+        raise ValueError("--held-out, and the options that name columns or read files, need DATA.")
     os.environ["MPLBACKEND"] = "agg"  # No window is wanted.
 
     from fastforest import load
@@ -54,9 +51,7 @@ def run(args: argparse.Namespace) -> None:
 
     model, data, source = Subject.of(load(args.model)), None, None
     if args.data is not None:
-        data = read_data(
-            args.data, model, name_targets(model, args.target, args.event), args.weights, options
-        )
+        data = read_data(args.data, model, name_targets(model, args.target, others), args.weights, options)
         source = trace(model, data, args.held_out)
         print(printable(f"{describe_data(data)} Rows: {source.basis}."), file=sys.stderr)
     page = render(model, args.model.name, data, source)

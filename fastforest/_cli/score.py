@@ -9,7 +9,7 @@ import math
 from pathlib import Path
 
 from fastforest._cli._common import printable
-from fastforest._cli._reading import FORMATS, add_event_arguments, add_reader_arguments, read_options
+from fastforest._cli._reading import FORMATS, add_reader_arguments, add_roles, other_columns, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,15 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="once for each target (default: the name that it had in training)",
     )
-    add_event_argument(parser)
+    add_roles(parser, is_fitted=True)
     add("--weights", metavar="COL", help="the column of row weights")
     add_metric_argument(parser)
     add("--json", action="store_true", help="print one object, of metric names and values")
     add_reader_arguments(parser)
-
-
-def add_event_argument(parser: argparse.ArgumentParser) -> None:
-    add_event_arguments(parser, "for a survival model (default: the name that it had in training)")
 
 
 def add_metric_argument(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +51,9 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._estimators.any_model import Subject
 
     model = Subject.of(load(args.model))
-    targets = name_targets(model, args.target, args.event) or list(model.schema.targets or ())
+    if not model.task.roles:
+        raise ValueError(f"A {model.name} has no target, so it cannot be scored.")
+    targets = name_targets(model, args.target, other_columns(args)) or list(model.schema.targets or ())
     if not targets:
         raise ValueError(f"{args.model} does not know its target's name. Give it with --target.")
     if model.schema.names is None:

@@ -10,15 +10,15 @@ from sklearn.base import clone
 from fastforest._command_steps.labelled import Roles, read_labelled
 from fastforest._command_steps.source import Source
 from fastforest._command_steps.table import Table, read_test_header
-from fastforest._command_steps.tally import Score, Tally, usual_metrics
+from fastforest._command_steps.tally import Score, Tally
 from fastforest._estimators.any_model import Subject
 from fastforest._evaluation.cross_validation import make_folds
 from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model, has_model
-from fastforest._oob.summarising import out_of_bag_cells
+from fastforest._model.task import Task
 from fastforest._plumbing.warnings import collect_warnings
 from fastforest._reader import ReadOptions
-from fastforest.kernels.criteria import by_number, for_task
+from fastforest.kernels.criteria import by_number
 
 OUT_OF_BAG, CROSS_VALIDATED, TRAINING, TEST = "out-of-bag", "cross-validated", "training", "test"
 FOLDS = 5
@@ -31,8 +31,8 @@ class Assessment(NamedTuple):
     n_rows: int
     n_left_out: int = 0
 
-    def titled(self) -> "Assessment":
-        return self._replace(scores=[Score.titled(score.name, score.value) for score in self.scores])
+    def titled(self, task: Task) -> "Assessment":
+        return self._replace(scores=[Score.titled(task, score.name, score.value) for score in self.scores])
 
 
 def check_metrics(names: Sequence[str], table: Table) -> None:
@@ -71,14 +71,14 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
     tally = Tally(subject.task, metrics)
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
         weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
-        tally.add(out_of_bag_cells(subject.fitted, record), record.targets, weights)
+        tally.add(subject.task.out_of_bag_cells(subject.fitted, record), record.targets, weights)
         return Assessment(OUT_OF_BAG, tally.scores(), table.n_rows)
     matrix, y = _arrays(subject, table)
     if not may_refit:
         _add(tally, subject, matrix, y, table.weights)
         return Assessment(TRAINING, tally.scores(), len(y))
     groups = table.groups
-    stratify = subject.task.stratifies_folds
+    stratify = bool(subject.task.classes)
     for _, held in make_folds(FOLDS, y, y[:, 0], groups=groups, stratify=stratify, random_state=0):
         weights, twin = table.weights.copy(), clone(model)
         weights[held] = 0  # So each fold's model has the whole table's levels, classes and ranks.
@@ -91,21 +91,23 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
 def main_score(model: Any, table: Table) -> Assessment:
     """The accuracy or R2, from the model's own cross-validation if that was of the same loss."""
     task, error = Subject.of(model).task, validation_error(model)
-    name = usual_metrics(task)[0]
+    name = task.usual_metrics()[0]
     if error is None or error.title != task.loss_name:
-        return score_fit(model, table, [name], may_refit=error is not None).titled()
+        return score_fit(model, table, [name], may_refit=error is not None).titled(task)
     scale = 1.0
     if name == "r2":
         y = table.read_targets()[1][:, 0]
         scale = float(np.average((y - np.average(y, weights=table.weights)) ** 2, weights=table.weights))
-    return Assessment(CROSS_VALIDATED, [Score.titled(name, 1 - error.shown / (scale or 1.0))], table.n_rows)
+    score = Score.titled(task, name, 1 - error.shown / (scale or 1.0))
+    return Assessment(CROSS_VALIDATED, [score], table.n_rows)
 
 
 def main_test_score(model: Any, source: Source) -> Assessment:
     """Score the test table by the source's metric, or else by the accuracy or R2."""
     if source.metrics:
         return score_test(model, source, source.metrics)
-    return score_test(model, source, usual_metrics(Subject.of(model).task)[:1]).titled()
+    task = Subject.of(model).task
+    return score_test(model, source, task.usual_metrics()[:1]).titled(task)
 
 
 def validation_error(model: Any) -> Score | None:
@@ -121,7 +123,7 @@ def _validation_loss(model: Subject) -> str:
         return model.linear.error_name
     assert model.fitted is not None
     name = by_number(model.fitted.trees[0].criterion).loss_name
-    is_tasks_own = name == for_task(model.task.name)[0].loss_name  # A task's first criterion has its loss.
+    is_tasks_own = name == model.task.criteria()[0].loss_name  # A task's first criterion has its loss.
     return model.task.loss_name if is_tasks_own else name
 
 

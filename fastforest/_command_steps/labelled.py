@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fastforest._catalogue import TASKS
 from fastforest._command_steps.gaps import require_finite, require_weights
-from fastforest._command_steps.target import as_lifetimes
 from fastforest._estimators.any_model import Subject
 from fastforest._intake import Schema, read_table
-from fastforest._model.tasks import Survival
 from fastforest._plumbing.warnings import collect_warnings
 from fastforest._reader import ReadOptions
 from fastforest._reader.cells import clean
@@ -28,7 +27,7 @@ class Roles(NamedTuple):
     """The file's names for the model's columns, for its targets and for the weights."""
 
     columns: list[str]
-    targets: list[str]  # For survival, the time and the event.
+    targets: list[str]  # One for each output, or for each of the task's roles.
     weights: str | None
 
 
@@ -39,19 +38,23 @@ class Block(NamedTuple):
     n_left_out: int  # For want of a target.
 
 
-def name_targets(model: Subject, targets: Sequence[str], event: str | None) -> list[str]:
-    """The columns that --target and --event name. Survival takes the one that is not named from training."""
-    if not isinstance(model.task, Survival):
-        if event is not None:
-            raise ValueError(f"--event needs a survival model, and this is a {model.name}.")
+def name_targets(model: Subject, targets: Sequence[str], others: dict[str, str]) -> list[str]:
+    """The columns that --target and the `others` name. A role that is not named has that of training."""
+    roles, given = TASKS[model.task.name].roles, ({"target": targets[0]} if targets else {}) | others
+    for role in given.keys() - roles.keys():
+        able = " or ".join(name for name, task in TASKS.items() if role in task.roles)
+        raise ValueError(f"--{role} needs a {able} model, and this is a {model.name}.")
+    if len(roles) == 1 or not given:
         return list(targets)
-    if not targets and event is None:
-        return []
-    saved = list(model.schema.targets or ())
-    named = [*(targets or saved[:1]), *(saved[1:] if event is None else [event])]
-    if len(named) != 2:
-        raise ValueError("A survival model needs one --target for the time, and one --event.")
-    return named
+    named = dict(zip(roles, model.schema.targets or (), strict=False)) | given
+    if len(targets) > 1 or len(named) < len(roles):
+        needed = ", and ".join(f"one --{role} for {meaning}" for role, meaning in roles.items())
+        raise ValueError(f"A {model.name} needs {needed}.")
+    return [named[role] for role in roles]
+
+
+def event_column(model: Subject, targets: Sequence[str]) -> str | None:
+    return dict(zip(model.task.roles, targets, strict=False)).get("event")
 
 
 def find_roles(
@@ -69,13 +72,9 @@ def check_roles(model: Subject, roles: Roles) -> Roles:
     named = [*roles.columns, *roles.targets, *filter(None, [roles.weights])]
     if len(set(named)) < len(named):
         raise ValueError("--target and --weights must name different columns, and none that the model uses.")
-    if roles.targets and len(roles.targets) != (n_outputs := _count_targets(model)):
+    if len(roles.targets) not in (0, n_outputs := len(model.task.roles) * model.task.n_outputs):
         raise ValueError(f"the model has {n_outputs} target(s), but --target names {len(roles.targets)}.")
     return roles
-
-
-def _count_targets(model: Subject) -> int:
-    return 2 if isinstance(model.task, Survival) else model.task.n_outputs
 
 
 def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions) -> Iterator[Block]:
@@ -83,11 +82,9 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
     schema = _with_extras(model, roles)
     start, end = len(roles.columns), len(roles.columns) + len(roles.targets)
     n_read, n_kept, total_weight, has_class = 0, 0, 0.0, np.zeros(len(roles.targets), bool)
-    has_lifetimes = isinstance(model.task, Survival) and bool(roles.targets)
     new_classes: dict[object, int] = {}
-    if options.event_values and not has_lifetimes:
-        raise ValueError("--event-value needs a survival model, and a table that has its events.")
-    event = roles.targets[1] if has_lifetimes else None
+    if (event := event_column(model, roles.targets)) is None and options.event_values:
+        raise ValueError("--event-value needs a model of events, and a table that has them.")
     for X, _, places in read_chunks(path, schema, options, is_scored=True, event=event):
         with naming_file(path):
             with collect_warnings():  # The reader has given them, with their places.
@@ -95,16 +92,14 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
             is_kept = ~np.isnan(whole[:, start:end]).any(axis=1)
             X, whole = X.filter(is_kept), whole[is_kept]
             places = places.only(pl.Series(is_kept))
-            if has_lifetimes:
-                as_lifetimes(X[:, start], X[:, start + 1], places)
             require_finite(X[:, start:end], places, "A target must be finite.")
+            y = whole[:, start:end].astype(np.float64)
+            if roles.targets:
+                y = model.task.read_scored(X[:, start:end].get_columns(), y, places)
             if roles.weights:
                 require_weights(X[roles.weights], places)
-        y = whole[:, start:end].astype(np.float64)
-        if len(model.classes) == len(roles.targets) == 1 and (is_new := y[:, 0] < 0).any():
+        if len(model.task.classes) == len(roles.targets) == 1 and (is_new := y[:, 0] < 0).any():
             y[is_new, 0] = [_new_code(label, new_classes) for label in X[:, start].filter(is_new)]
-        if has_lifetimes:
-            y = Survival.encode(y[:, 1] == 1, y[:, 0])
         weights = whole[:, end].astype(np.float64) if roles.weights else np.ones(len(y))
         n_read += len(is_kept)
         n_kept += len(y)
@@ -116,7 +111,7 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
             raise ValueError(f"no row has a value for {roles.targets[0]!r}." if n_read else "it has no rows.")
         if not total_weight:
             raise ValueError("every row's weight is 0.")
-        if model.classes and not has_class.all():
+        if model.task.classes and not has_class.all():
             name = roles.targets[has_class.argmin()]
             raise ValueError(f"column {name!r} holds none of the model's classes.")
 
@@ -132,7 +127,7 @@ def _assign_roles(
     head: pl.DataFrame, model: Subject, targets: list[str], weights: str | None, options: ReadOptions
 ) -> tuple[list[str], list[str]]:
     """The file's names for the model's columns, and for its targets."""
-    schema, n_outputs = model.schema, _count_targets(model)
+    schema, n_outputs = model.schema, len(model.task.roles) * model.task.n_outputs
     named = targets + ([weights] if weights else [])
     others = [name for name in head.columns if name not in named]
     if schema.names is None and len(others) - schema.n_columns not in (0, 0 if targets else n_outputs):
@@ -144,7 +139,7 @@ def _assign_roles(
     check_roles(model, Roles(columns, targets, weights))
     if not targets and schema.targets and set(schema.targets) <= set(others) - set(columns):
         targets = list(schema.targets)
-    if not targets and not isinstance(model.task, Survival):
+    if not targets and len(model.task.roles) == 1:
         spare = [name for name in others if name not in columns]
         targets = [name for name in spare if _could_be_target(head.get_column(name), model, options)]
         if targets and len(targets) != n_outputs:
@@ -158,7 +153,7 @@ def _could_be_target(column: pl.Series, model: Subject, options: ReadOptions) ->
         return False
     text = clean(column, options).drop_nulls()
     numbers = column.drop_nulls() if column.dtype.is_numeric() else parse_numbers(text, options)
-    if not (classes := model.classes):
+    if not (classes := model.task.classes):
         return numbers.count() > len(text) / 2 or column.dtype == pl.Boolean
     labels = {key for output in classes for label in output.tolist() for key in (label, str(label).lower())}
     fits = sum(word.lower() in labels or number in labels for word, number in zip(text, numbers, strict=True))
@@ -170,10 +165,10 @@ def _with_extras(model: Subject, roles: Roles) -> Schema:
     columns, targets, weights = roles
     schema, names = model.schema, (*columns, *targets, *([weights] if weights else []))
     levels, kinds = dict(schema.levels), dict(schema.kinds)
-    for place, labels in enumerate(model.classes if targets else [], len(columns)):
+    for place, labels in enumerate(model.task.classes if targets else [], len(columns)):
         levels[place] = labels
         if isinstance(labels[0], str | np.bool_):
             kinds[place] = "text" if isinstance(labels[0], str) else "boolean"
-    if targets and isinstance(model.task, Survival):
-        kinds[len(columns) + 1] = "boolean"
+    if (event := event_column(model, targets)) is not None:
+        kinds[names.index(event)] = "boolean"
     return replace(schema, n_columns=len(names), names=names, levels=levels, kinds=kinds)

@@ -7,14 +7,12 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from fastforest._catalogue import COMMAND_KINDS, KINDS
-from fastforest._command_steps.source import SURVIVAL, TASKS
+from fastforest._catalogue import COMMAND_KINDS, KINDS, TASKS
 
 MODELS = tuple(COMMAND_KINDS)
 LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape == "linear")
 # Each model that can do only one task, with that task.
 ONLY_TASKS = {name: next(iter(kinds)) for name, kinds in COMMAND_KINDS.items() if len(kinds) == 1}
-PREDICTED = {"classification": "classes", "regression": "numbers"}
 TREE_MODELS = tuple(name for name in MODELS if name not in LINEAR_MODELS)
 UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge", "logistic", "poisson")
 
@@ -60,13 +58,11 @@ def check_takes_dataset(name: str) -> None:
 def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_groups: bool) -> None:
     """Refuse what is wrong whatever the table holds. With no `task`, to suit either one is enough."""
     kinds = COMMAND_KINDS[name]
-    if task == SURVIVAL and task not in kinds:
-        able = ", ".join(other for other in MODELS if task in COMMAND_KINDS[other])
-        raise ValueError(f"{name} cannot do survival. Choose from: {able}.")
     if task is not None and task not in kinds:
-        raise ValueError(f"{name} predicts {PREDICTED[ONLY_TASKS[name]]}, so it cannot do {task}.")
+        able = ", ".join(other for other in MODELS if task in COMMAND_KINDS[other])
+        raise ValueError(f"{name} cannot do {task}. Choose from: {able}.")
     errors = []
-    for candidate in [each for each in TASKS if each in kinds] if task is None else [task]:
+    for candidate in [task] if task else [each for each in kinds if len(TASKS[each].roles) == 1]:
         try:
             model = build_model(name, candidate, parameters)
             if has_groups and "groups" not in inspect.signature(model.fit).parameters:
@@ -80,10 +76,12 @@ def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_
 
 
 def _check_trees(model: Any, has_groups: bool) -> None:
+    import polars as pl
+
     from fastforest._estimators.base import read_training
     from fastforest._fit.bags import plan_bags
 
-    y = {"event": [1, 1], "time": [0, 1]} if model._task.name == SURVIVAL else [0, 1]
+    y = model._task.take_columns([pl.Series([0, 1]) for _ in TASKS[model._task.name].roles], None)
     training = read_training(model, [[0], [1]], y, None, [0, 1] if has_groups else None)
     if not getattr(model, "bootstrap", True):
         plan_bags(model, training, None)  # Refuses whatever needs bags.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fastforest._command_steps.source import SURVIVAL, Source
-from fastforest._command_steps.table import Table, for_now
-from fastforest._command_steps.target import infer_task
+from fastforest._catalogue import TASKS
+from fastforest._command_steps.source import Source
+from fastforest._command_steps.table import Table, for_now, infer_task
 from fastforest._dataset.file import DatasetFile
 from fastforest._fit.training import Training
-from fastforest._model.tasks import TASKS, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.files import is_dataset
 from fastforest._plumbing.memory import limit_in_bytes
 from fastforest._reader import ReadOptions
@@ -21,28 +21,27 @@ _LABELS_SEEN = 1 << 20  # To infer the task. So many are no classes, whatever th
 
 def with_dataset_roles(source: Source) -> Source:
     """With the columns that its dataset names. It may repeat those, but not differ."""
-    about = DatasetFile(source.path, is_trusted=True).description  # No column is read.
-    names = about.extras.labels
-    if about.n_targets > 2:
+    file = DatasetFile(source.path, is_trusted=True)  # No column is read.
+    about, names = file.description, file.description.extras.labels
+    if not (tasks := [task for task in TASKS.values() if len(task.roles) == about.n_targets]):
         raise ValueError(f"{source.path} has {about.n_targets} targets, and the commands take one.")
-    if about.n_targets == 2 and names[:2] == ("time", "event"):
-        names = ("event", "time", *names[2:])
+    task = next((task for task in tasks if task.name == source.task), tasks[0])
     roles: dict[str, Any] = {
-        "target": names[about.n_targets - 1],
-        "event": names[0] if about.n_targets == 2 else None,
+        **{role: names[number] for role, number in zip(task.roles, file.targets_by_role(), strict=True)},
         "weights": names[about.n_targets] if about.has_weights else None,
         "groups": names[-1] if about.has_groups else None,
     }
     settled = f"{source.path} is a dataset, which fastforest prepare has settled:"
     for role, given in source.roles.items():
-        if given and given != roles[role]:
-            held = f"no {role}" if roles[role] is None else f"{roles[role]!r} as its {role}"
+        if given != roles.get(role):
+            held = f"no {role}" if roles.get(role) is None else f"{roles[role]!r} as its {role}"
             raise ValueError(f"{settled} it has {held}, not {given!r}.")
     if source.drop or source.reading.categories or source.reading.numbers:
         raise ValueError(f"{settled} no column can be dropped or given another type.")
     if source.test is None and source.reading != ReadOptions():
         raise ValueError(f"{settled} the options for reading files apply only to a test table.")
-    return replace(source, **roles)
+    others = tuple((role, roles.pop(role)) for role in task.roles if role != "target")
+    return replace(source, **roles, others=others)
 
 
 def open_table(source: Source, limit: int | None = None) -> Table:
@@ -60,16 +59,15 @@ class PreparedTable(Table):
         self.file: DatasetFile = file or DatasetFile(source.path)
         self.n_left_out = self.file.description.n_left_out
         self.task, self.reason = self._find_task()
-        training = self.file.training(TASKS[self.task], "a tree model", limit_in_bytes(limit))
+        training = self.file.training(TASKS[self.task].load(), "a tree model", limit_in_bytes(limit))
         schema = replace(training.schema, targets=tuple(source.targets))
         self.training = replace(training, schema=schema, memory_limit=limit)
 
     def _find_task(self) -> tuple[str, str]:
         source = self.source
-        if source.event is not None:
-            return SURVIVAL, f"{source.event!r} marks the events among the times in {source.target!r}"
         if source.task is not None:
-            return source.task, "it was asked for"
+            marks = " and ".join(f"{name!r} is the {role}" for role, name in source.others)
+            return source.task, marks or "it was asked for"
         labels = self.file.labels(0)
         seen = pl.Series(source.target, self.file.typed(0, labels[:_LABELS_SEEN]).tolist())
         return infer_task(seen, self.file.description.n_rows, len(labels))

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fastforest._catalogue import OTHER_ROLES, TASKS
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
-
-TASKS = ("classification", "regression")  # Those that can be named. An event column makes it survival.
-SURVIVAL = "survival"
 
 
 @dataclass(frozen=True)
@@ -21,19 +19,20 @@ class Source:
     reading: ReadOptions = field(default_factory=ReadOptions)
     test: Path | None = None
     metrics: tuple[str, ...] = ()
-    event: str | None = None  # With it, the target is a time.
+    others: tuple[tuple[str, str], ...] = ()  # Each role beside the target, such as "event", and its column.
 
     def __post_init__(self) -> None:
-        if self.event is not None:
-            if self.task not in (None, SURVIVAL):
-                raise ValueError(f"With an event column the task is survival, so it cannot be {self.task}.")
-            object.__setattr__(self, "task", SURVIVAL)
+        if self.others and self.task is None:
+            object.__setattr__(self, "task", OTHER_ROLES[self.others[0][0]].name)
+        for role in self.roles.keys() - {*self._needed, "weights", "groups"}:
+            raise ValueError(f"With a column for the {role}, the task cannot be {self.task}.")
+        if not self._needed and (self.test or self.metrics):
+            raise ValueError(f"The task {self.task} has no target, so it takes no test table and no metric.")
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:
             if named.count(name) > 1:
-                raise ValueError(
-                    f"The column {name!r} can be only one of target, event, weights, groups and dropped."
-                )
+                roles = ", ".join([*self._needed, "weights", "groups"])
+                raise ValueError(f"The column {name!r} can be only one of {roles} and dropped.")
 
     @property
     def test_reading(self) -> ReadOptions:
@@ -41,19 +40,29 @@ class Source:
         return replace(self.reading, categories=(), numbers=())
 
     @property
+    def _needed(self) -> list[str]:
+        return list(TASKS[self.task].roles) if self.task else ["target"]
+
+    @property
+    def lacking(self) -> list[str]:
+        """The roles that its task has, and that no column has been given."""
+        return [role for role in self._needed if role not in self.roles]
+
+    @property
     def targets(self) -> list[str]:
         """The columns that make up y."""
-        return [self.target] if self.event is None else [self.target, self.event]
+        return [self.roles[role] for role in self._needed]
 
     @property
     def quantities(self) -> list[str]:
         """The columns whose part makes them numbers."""
-        is_number = self.task in ("regression", SURVIVAL)
-        return [*[self.target] * is_number, *filter(None, [self.weights])]
+        is_number = self.task is not None and TASKS[self.task].is_numeric
+        return [*self.targets[:1] * is_number, *filter(None, [self.weights])]
 
     @property
     def roles(self) -> dict[str, str]:
-        roles = {"target": self.target, "event": self.event, "weights": self.weights, "groups": self.groups}
+        roles = {"target": self.target or None, **dict(self.others)}
+        roles |= {"weights": self.weights, "groups": self.groups}
         return {role: name for role, name in roles.items() if name is not None}
 
     @property

@@ -10,15 +10,31 @@ import numpy as np
 import polars as pl
 from sklearn.base import is_classifier
 
+from fastforest._catalogue import TASKS
 from fastforest._command_steps.gaps import require_finite, require_linear_input, require_weights
-from fastforest._command_steps.source import SURVIVAL, Source
-from fastforest._command_steps.target import as_lifetimes, as_target, infer_task
+from fastforest._command_steps.source import Source
 from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
 from fastforest._fit.training import Training
-from fastforest._model.tasks import TASKS, Classification, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.files import is_dataset
 from fastforest._reader.files import naming_file, read_blocks
 from fastforest._reader.training import TableReader, open_frame
+
+MAX_INFERRED_CLASSES = 20  # A target of more distinct whole numbers is taken for a quantity.
+
+
+def infer_task(y: pl.Series, n_rows: int | None = None, n_distinct: int | None = None) -> tuple[str, str]:
+    """The task, and the reason for it. With the two counts, `y` need hold only some of the values."""
+    if y.dtype.is_temporal():
+        raise ValueError(f"the target {y.name!r} holds dates or times. Make it a number, or use --category.")
+    n_rows, n_distinct = n_rows or len(y), n_distinct or y.n_unique()
+    if not y.dtype.is_numeric():
+        return "classification", f"{y.name!r} has {n_distinct:,} distinct labels"
+    if (y != y.floor()).any():
+        return "regression", f"{y.name!r} has numbers with fractions"
+    are_few = n_distinct <= max(2, min(MAX_INFERRED_CLASSES, n_rows / 2))
+    reason = f"{y.name!r} has {'only ' * are_few}{n_distinct:,} distinct whole numbers"
+    return "classification" if are_few else "regression", reason
 
 
 def check_header(source: Source) -> None:
@@ -48,9 +64,8 @@ class Table:
         self.path, self.target_names = source.path, tuple(source.targets)
         self.training: Training | None = None
         self.extras: dict[str, pl.Series] = {}  # Further arguments of `fit`.
-        reader = TableReader(
-            [self.path], source.reading, source.wanted, source.targets, source.event, source.quantities
-        )
+        targets, event = source.targets, source.roles.get("event")
+        reader = TableReader([self.path], source.reading, source.wanted, targets, event, source.quantities)
         self.X, self.places = reader.whole()
         self.n_left_out, self.categories, self.reading = reader.n_left_out, reader.categories, reader.reading
         with naming_file(self.path):
@@ -66,23 +81,15 @@ class Table:
 
     def _take_target(self, source: Source) -> tuple[Any, str, str]:
         """y, its task, and the reason for that."""
-        y = self.X.drop_in_place(source.target)
-        if source.event is None:
-            require_finite(y.to_frame(), self.places, "A target must be finite.")
-            task, reason = (source.task, "it was asked for") if source.task else infer_task(y)
-            return as_target(y, task), task, reason
-        lifetimes = as_lifetimes(y, self.X.drop_in_place(source.event), self.places)
-        if not (n_events := int(lifetimes["event"].sum())):
-            raise ValueError(f"column {source.event!r} has no event: all {len(y):,} rows are censored.")
-        return (
-            lifetimes,
-            SURVIVAL,
-            f"{source.event!r} marks {n_events:,} events among the times in {y.name!r}",
-        )
+        columns = [self.X.drop_in_place(name) for name in source.targets]
+        require_finite(pl.DataFrame(columns), self.places, "A target must be finite.")
+        name, reason = (source.task, None) if source.task else infer_task(columns[0])
+        task = TASKS[name].load()
+        return task.take_columns(columns, self.places), name, reason or task.explain(columns)
 
     @property
     def n_rows(self) -> int:
-        return len(self.y)
+        return len(self.X)
 
     @property
     def columns(self) -> list[str]:
@@ -93,12 +100,12 @@ class Table:
         return self.extras["groups"].to_numpy() if "groups" in self.extras else None
 
     def read_targets(self) -> tuple[Task, np.ndarray]:
-        return TASKS[self.task].read(self.y, self.n_rows, "the model")
+        return TASKS[self.task].load().read(self.y, self.n_rows, "the model")
 
     @property
     def weights(self) -> np.ndarray:
         given = self.extras.get("sample_weight")
-        return np.ones(len(self.y)) if given is None else given.cast(pl.Float64).to_numpy()
+        return np.ones(self.n_rows) if given is None else given.cast(pl.Float64).to_numpy()
 
     def reweighted(self, weights: np.ndarray) -> "Table":
         """The table with other weights. It shares this table's cells and ranks."""
@@ -117,10 +124,10 @@ class Table:
                     self.extras.get("sample_weight"),
                     self.extras.get("groups"),
                     categorical_features="auto",
-                    task=TASKS[self.task],
+                    task=TASKS[self.task].load(),
                     owner="a tree model",
                 )
-            training = replace(training, schema=replace(training.schema, targets=self.target_names))
+            training = replace(training, schema=replace(training.schema, targets=self.target_names or None))
             training.ranks(n_jobs)
             training.fingerprint(n_jobs)
             self.training = training
@@ -147,7 +154,7 @@ class Table:
     def _fit_trees(self, model: Any) -> None:
         check_estimator_parameters(model)
         training = self.rank(getattr(model, "n_jobs", 1))
-        if isinstance(training.task, Classification):
+        if training.task.classes:
             _match_classes(model, training.task.classes[0].tolist())
         fit_training(model, training)
 

@@ -8,25 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._evaluation.metrics import CONCORDANCE, Metric
-from fastforest._model.tasks import Classification, Survival, Task
+from fastforest._evaluation.metrics import Metric
+from fastforest._model.task import RowLossTask, Task
 from fastforest._plumbing.warnings import warn
+from fastforest._tasks.classification import Classification
 
-MOST_CLASSES = 100  # For the usual AUC and log loss, whose cost is rows times classes.
 _RMSE = "neg_root_mean_squared_error"
 # Given a third class, these would have no value.
 _OF_TWO_CLASSES = {"f1", "precision", "recall", "jaccard", "roc_auc", "average_precision"}
 _OF_TWO_CLASSES |= {"positive_likelihood_ratio", "neg_negative_likelihood_ratio"}
-_TITLES = {
-    "accuracy": "accuracy",
-    "roc_auc": "AUC",
-    "roc_auc_ovr": "AUC, each class against the rest",
-    "neg_log_loss": "log loss",
-    "r2": "R2",
-    CONCORDANCE: "concordance (Harrell's C)",
-    _RMSE: "root mean squared error",
-    "neg_mean_absolute_error": "mean absolute error",
-}
 
 
 class Score(NamedTuple):
@@ -38,20 +28,9 @@ class Score(NamedTuple):
     shown: float
 
     @classmethod
-    def titled(cls, name: str, value: float) -> "Score":
+    def titled(cls, task: Task, name: str, value: float) -> "Score":
         """One of the usual ones, of which an error is shown as it is and not negated."""
-        return cls(name, value, _TITLES[name], abs(value) if name.startswith("neg_") else value)
-
-
-def usual_metrics(task: Task) -> list[str]:
-    """The first is the task's main one."""
-    if isinstance(task, Survival):
-        return [CONCORDANCE]
-    if not isinstance(task, Classification):
-        return ["r2", _RMSE, "neg_mean_absolute_error"]
-    if task.n_outputs > 1 or not 2 <= task.n_cells <= MOST_CLASSES:
-        return ["accuracy"]
-    return ["accuracy", "roc_auc" if task.n_cells == 2 else "roc_auc_ovr", "neg_log_loss"]
+        return cls(name, value, task.metric_titles[name], abs(value) if name.startswith("neg_") else value)
 
 
 def _scores_of_misses(name: str, shares: np.ndarray) -> np.ndarray:
@@ -67,8 +46,8 @@ class Tally:
 
     def __init__(self, task: Task, names: Sequence[str] = ()) -> None:
         self._task, self._is_usual = task, not names
-        self._has_classes = isinstance(task, Classification)
-        self._names = list(dict.fromkeys(names or usual_metrics(task)))
+        self._has_classes = bool(task.classes)
+        self._names = list(dict.fromkeys(names or task.usual_metrics()))
         # scikit-learn has no accuracy for several outputs of many classes.
         ours = {"accuracy"} if self._has_classes else set()
         self._metrics = {name: Metric.of(name, task) for name in self._names if name not in ours}
@@ -104,7 +83,7 @@ class Tally:
             self._count_classes(y[:, 0], self._task.decide(cells)[:, 0], weights)
         else:
             self._add_spread(y[:, 0], weights)
-        if self._task.loss is not None:
+        if isinstance(self._task, RowLossTask):
             self._loss += (weights * self._task.row_losses(cells, y)).sum()
         self._weight += weight
 
@@ -127,7 +106,7 @@ class Tally:
         values = {name: self._value(name) if self._weight else math.nan for name in self._names}
         if not self._is_usual:
             return [Score(name, value, name, value) for name, value in values.items()]
-        return [Score.titled(name, value) for name, value in values.items()] + self._recalls()
+        return [Score.titled(self._task, name, value) for name, value in values.items()] + self._recalls()
 
     def _value(self, name: str) -> float:
         if name == "accuracy":
@@ -171,7 +150,7 @@ class Tally:
         return wider.score(np.pad(cells, [(0, 0), (0, len(new))]), y, weights)
 
     def _recalls(self) -> list[Score]:
-        if not isinstance(self._task, Classification) or self._task.n_outputs > 1:
+        if not self._task.classes or self._task.n_outputs > 1:
             return []
         totals = np.zeros(self._task.n_cells)
         for (true, _), weight in self._confusion.items():

@@ -1,7 +1,7 @@
 """An open dataset file, and the training set that it holds."""
 
 import os
-from typing import Any
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fastforest._fit.training import Training
 from fastforest._intake import limits, read_weights
 from fastforest._intake.numbers import exact_floats
 from fastforest._intake.targets import check_class_count
-from fastforest._model.tasks import Classification, Regression, Survival, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.disk import Spill, map_file
 from fastforest.kernels.jit.structs import scratch, scratch_from
 
@@ -55,7 +55,7 @@ class DatasetFile:
     def training(self, task: type[Task], owner: str, limit: int) -> Training:
         self.check_unchanged()
         about, rows = self.description, slice(0, self.description.n_rows)
-        own_task, y = self.targets(task, owner, limit)
+        own_task, y = task.read_dataset(self, owner, limit)
         weights = groups = None
         if about.has_weights:
             weights = read_weights(self.column(about.n_targets), len(y))
@@ -77,27 +77,33 @@ class DatasetFile:
         about = self.description
         return labels.copy() if target in about.extras.levels else labels.astype(about.label_types[target])
 
-    def targets(self, task: type[Task], owner: str, limit: int) -> tuple[Task, np.ndarray]:
-        """As `Task.read` gives them. A large y lies in a scratch file."""
-        n_rows, outputs = self.description.n_rows, range(self.description.n_targets)
-        own_task: Task
-        if task is Classification:
-            own_task = Classification([self._classes(output, owner) for output in outputs])
-        elif task is Regression:
-            for output in outputs:
-                self._check_numbers(output, owner)
-            own_task = Regression(len(outputs))
-        else:
-            return task.read(self._whole_targets(task, owner), n_rows, owner)
-        with scratch_from(Spill(limit / 16)):
-            y = scratch(n_rows * len(outputs)).reshape(n_rows, -1)
-        for output in outputs:
-            for band in bands(n_rows):
-                codes = self.codes(output, band)
-                y[band, output] = codes if task is Classification else self.labels(output)[codes]
-        return own_task, y
+    def targets_by_role(self) -> range:
+        """The targets' numbers, with the one to predict first. It is stored last, unless its name tells."""
+        numbers = range(self.description.n_targets)
+        is_named = self.description.extras.labels[: len(numbers)] == ("time", "event")
+        return numbers if is_named else numbers[::-1]
 
-    def _classes(self, output: int, owner: str) -> np.ndarray:
+    def columns_by_role(self, roles: Collection[str], owner: str) -> dict[str, np.ndarray]:
+        if roles and len(roles) != self.description.n_targets:
+            raise ValueError(f"{owner} needs a dataset whose targets are: {', then '.join([*roles][::-1])}.")
+        return dict(zip(roles, map(self.column, self.targets_by_role()), strict=False))
+
+    def target_table(self, read: Callable[[int, slice], np.ndarray], limit: int) -> np.ndarray:
+        """Rows x targets, from what `read` gives for some rows of one. If large, it is in a scratch file."""
+        n_rows, n_targets = self.description.n_rows, self.description.n_targets
+        with scratch_from(Spill(limit / 16)):
+            y = scratch(n_rows * n_targets).reshape(n_rows, -1)
+        for output in range(n_targets):
+            for band in bands(n_rows):
+                y[band, output] = read(output, band)
+        return y
+
+    def target_numbers(self, owner: str, limit: int) -> np.ndarray:
+        for output in range(self.description.n_targets):
+            self._check_numbers(output, owner)
+        return self.target_table(lambda output, rows: self.labels(output)[self.codes(output, rows)], limit)
+
+    def classes(self, output: int, owner: str) -> np.ndarray:
         labels, about = self.labels(output), self.description
         first = labels[: limits.MAX_CLASSES]
         if output not in about.extras.levels and (fractions := first[first != np.floor(first)]).size:
@@ -123,14 +129,3 @@ class DatasetFile:
         labels, about = self.labels(extra), self.description
         labels = self.typed(extra, labels) if extra < about.n_targets else labels
         return labels[self.codes(extra, slice(0, about.n_rows))]
-
-    def _whole_targets(self, task: type[Task], owner: str) -> Any:
-        about = self.description
-        columns = list(map(self.column, range(about.n_targets)))
-        if task is not Survival:
-            return np.column_stack(columns)
-        if about.n_targets != 2:
-            raise ValueError(f"{owner} needs a dataset with two targets: the event, and then the time.")
-        names = about.extras.labels[:2]
-        event, time = columns[::-1] if names == ("time", "event") else columns
-        return {"event": event, "time": time}

@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._intake import Schema
-from fastforest._model.distributions import predict_quantiles
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.tasks import Classification, Quantiles, Task
+from fastforest._model.task import Task
 from fastforest._storage import Saveable
 
 
@@ -60,11 +59,6 @@ class Subject(NamedTuple):
     def name(self) -> str:
         return type(self.estimator).__name__
 
-    @property
-    def classes(self) -> list[np.ndarray]:
-        """Each output's labels. Empty unless it is a classifier."""
-        return self.task.classes if isinstance(self.task, Classification) else []
-
     def predict_cells(self, matrix: np.ndarray) -> np.ndarray:
         """Predict rows x cells: each output's number, or its classes' probabilities."""
         predictor = self.fitted or self.linear
@@ -73,6 +67,4 @@ class Subject(NamedTuple):
 
     def scored_cells(self, matrix: np.ndarray) -> np.ndarray:
         """Return the cells behind `predict`: a quantile forest's medians, or else `predict_cells`."""
-        if self.fitted is not None and isinstance(self.task, Quantiles):
-            return predict_quantiles(self.fitted, matrix, 0.5).reshape(len(matrix), -1)
-        return self.predict_cells(matrix)
+        return self.task.scored_cells(self.fitted or self.linear, matrix)

@@ -20,11 +20,13 @@ from fastforest._evaluation.metrics import check_metric_name
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
-from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.memory import limit_in_bytes
 from fastforest._plumbing.parameters import check_parameters, describe, with_parameters
 from fastforest._plumbing.scikit_learn import BaseEstimator, ClassifierMixin, RegressorMixin
 from fastforest._storage import Saveable
+from fastforest._tasks.classification import Classification
+from fastforest._tasks.regression import Regression
 
 AnyTreeModel = TypeVar("AnyTreeModel", bound="TreeModel")
 
@@ -160,17 +162,13 @@ class Regressor(RegressorMixin, TreeModel):
         return answer_rows(fitted_model(self), X, FittedModel.predict)
 
 
-def as_probabilities(model: FittedModel, cells: np.ndarray) -> Any:
-    return cells if model.task.n_outputs == 1 else model.task.by_output(cells)
-
-
 def probabilities(model: FittedModel, X: Matrix) -> Any:
-    return as_probabilities(model, model.predict_cells(X))
+    return model.task.shown(model.predict_cells(X))
 
 
 def _log_probabilities(model: FittedModel, X: Matrix) -> Any:
     with np.errstate(divide="ignore"):
-        return as_probabilities(model, np.log(model.predict_cells(X)))
+        return model.task.shown(np.log(model.predict_cells(X)))
 
 
 def read_training(

@@ -15,7 +15,7 @@ from fastforest._learners.forest import fit_forest
 from fastforest._model.bags import WithheldBags
 from fastforest._model.fitted import FittedModel, assign_model, fitted_model, has_model
 from fastforest._model.out_of_bag import RESTORING
-from fastforest._model.withholding import restore_levels, restore_targets
+from fastforest._model.withholding import restore_levels
 from fastforest._plumbing.parameters import describe, with_parameters
 
 
@@ -89,7 +89,8 @@ class Forest(TreeModel):
 
     def _learn(self, training: Training) -> FittedModel:
         if (earlier := self._earlier()) is not None:
-            earlier = restore_targets(restore_levels(earlier, training.schema.levels), training.task)
+            earlier = restore_levels(earlier, training.schema.levels)
+            earlier = earlier.task.restore_targets(earlier, training.task)
         return fit_forest(self, training, earlier)
 
     def restore_training_rows(

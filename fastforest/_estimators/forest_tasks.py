@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastforest._estimators.base import Classifier, Regressor, as_probabilities
+from fastforest._estimators.base import Classifier, Regressor
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.parameters import (
@@ -83,4 +83,4 @@ class ForestRegressor(Regressor, Forest):
 
 
 def _calibrated(model: FittedModel, X: Matrix) -> Any:
-    return as_probabilities(model, calibration.calibrate_cells(model, model.predict_cells(X)))
+    return model.task.shown(calibration.calibrate_cells(model, model.predict_cells(X)))

@@ -13,10 +13,11 @@ from fastforest._estimators.parameters import (
     extended,
 )
 from fastforest._fit.training import Training
-from fastforest._model.distributions import out_of_bag_quantiles, predict_quantiles
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.tasks import Quantiles, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.parameters import describe, with_parameters
+from fastforest._tasks.distributions import out_of_bag_quantiles, predict_quantiles
+from fastforest._tasks.quantiles import Quantiles
 
 
 @with_parameters

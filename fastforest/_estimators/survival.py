@@ -19,10 +19,11 @@ from fastforest._estimators.single import SingleTree
 from fastforest._estimators.training_table import RowsAttribute
 from fastforest._fit.training import Training
 from fastforest._intake import read_weights
-from fastforest._model.distributions import predict_curves
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.tasks import Survival, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.parameters import describe, with_parameters
+from fastforest._tasks.distributions import predict_curves
+from fastforest._tasks.survival import Survival
 
 _TARGET = """
 

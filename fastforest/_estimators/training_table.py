@@ -8,7 +8,7 @@ from fastforest._fit.training import Training
 from fastforest._intake.table import learn_withheld_levels
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
-from fastforest._model.withholding import restore_levels, restore_targets
+from fastforest._model.withholding import restore_levels
 from fastforest._oob.rebuilding import with_bags
 from fastforest._oob.scoring import with_score
 from fastforest._oob.sums import measure_out_of_bag
@@ -46,7 +46,7 @@ def with_training_table(
         training = Training.of_matrix(
             forest.schema, matrix, y, sample_weight, groups, task=type(forest.task), owner=owner
         )
-    forest, given = restore_targets(forest, training.task), training.fingerprint(forest.n_jobs)
+    forest, given = forest.task.restore_targets(forest, training.task), training.fingerprint(forest.n_jobs)
     # The checksum of y sees neither the names of classes nor an output of zeros.
     if training.task != forest.task:
         given["y"] = -1

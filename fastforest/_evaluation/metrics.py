@@ -3,7 +3,7 @@
     metric = Metric.of("roc_auc", task)
     metric.score(cells, y, weights)
 
-`cells` and `y` are in the forms that `fastforest._model.tasks` describes.
+`cells` and `y` are in the forms that `fastforest._model.task` describes.
 """
 
 import inspect
@@ -17,11 +17,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from fastforest._model.tasks import Classification, Regression, Survival, Task
+from fastforest._catalogue import TASKS
+from fastforest._model.task import RowLossTask, Task
 from fastforest._plumbing.scikit_learn import StandIn
 
-CONCORDANCE = "concordance"  # Harrell's C. scikit-learn has no scorer for survival.
-_OF_NUMBERS = ("r2", "explained_variance", "d2_absolute_error_score")  # And the errors and deviances.
 _OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier", "top_k")  # Parts of names.
 _ROW_MEANS = {
     "accuracy",
@@ -37,8 +36,8 @@ _ROW_MEANS = {
 }
 _ALIASES = {
     "auc": "roc_auc",
-    "c": CONCORDANCE,
-    "c_index": CONCORDANCE,
+    "c": "concordance",
+    "c_index": "concordance",
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
     "mae": "neg_mean_absolute_error",
@@ -62,8 +61,8 @@ class Metric:
         from sklearn.metrics import get_scorer  # Slow to import.
 
         check_metric_name(scoring, task.name)
-        if scoring == CONCORDANCE:
-            return _Concordance(scoring, task, task.score, is_named=True)
+        if scoring == task.score_name:
+            return _OwnScore(scoring, task, task.score, is_named=True)
         metric = cls(scoring, task, get_scorer(scoring), is_named=True)
         metric._try_out()
         return metric
@@ -72,7 +71,7 @@ class Metric:
     def for_errors(cls, scoring: Any, task: Task) -> "Metric | None":
         """As `of`. With no `scoring` it is the task's own, or None if kernels add that up row by row."""
         if scoring is None:
-            return cls.of(CONCORDANCE, task) if task.loss is None else None
+            return None if isinstance(task, RowLossTask) else cls.of(task.score_name, task)
         return cls.of(scoring, task)
 
     @property
@@ -93,7 +92,7 @@ class Metric:
     @property
     def pools_rows(self) -> bool:
         """Whether rows that are alike may be scored as one row with their total weight."""
-        return self.is_named and isinstance(self.task, Classification) and self._takes_weights()
+        return self.is_named and bool(self.task.classes) and self._takes_weights()
 
     def check_weights(self, weights: np.ndarray | None) -> None:
         if weights is not None and (weights != weights[0]).any() and not self._takes_weights():
@@ -105,7 +104,7 @@ class Metric:
         self.check_weights(weights)
         if not self._takes_weights():
             weights = None
-        if isinstance(task, Classification) and self.is_row_mean and self.needs_probabilities:
+        if task.classes and self.is_row_mean and self.needs_probabilities:
             cells, y, weights = _with_every_class(task, cells, y, weights)
         options = {} if weights is None else {"sample_weight": weights}
         try:
@@ -120,7 +119,7 @@ class Metric:
 
     def _task_for_scorer(self) -> Task:
         """A named scorer takes the label 1 as positive. Where there is none, the second class is."""
-        if not self.is_named or not isinstance(self.task, Classification):
+        if not self.is_named or not self.task.classes:
             return self.task
         labels = self.task.classes[0]
         has_one = self.task.n_outputs == 1 and labels.dtype.kind in "iuf" and 1 in labels
@@ -135,7 +134,7 @@ class Metric:
         """Score a few made-up rows, so that a refusal comes before the work and not after it."""
         task, widths = self.task, np.diff(self.task.cell_starts)
         rows = np.arange(max(widths.max(), 2))[:, None]
-        if isinstance(task, Classification):
+        if task.classes:
             y, cells = rows % widths, np.tile(np.repeat(1 / widths, widths), (len(rows), 1))
         else:
             y = cells = np.tile(rows + 1.0, task.n_outputs)
@@ -146,7 +145,7 @@ class Metric:
         task, subject = self.task, self.task.name
         if task.n_outputs > 1:
             subject += f" with {task.n_outputs} outputs"
-        elif isinstance(task, Classification):
+        elif task.classes:
             subject += f" with {task.n_cells} class{'es' * (task.n_cells > 1)}"
             others = [name for name in metric_names(task.name) if name.startswith(f"{self.name}_")]
             if task.n_cells > 2 and others:
@@ -154,7 +153,7 @@ class Metric:
         return ValueError(f"The metric {self.name!r} does not suit this {subject}. {reason}")
 
 
-class _Concordance(Metric):
+class _OwnScore(Metric):
     """Its `scorer` is the task's own `score`."""
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -171,9 +170,8 @@ def without_metric_warnings() -> AbstractContextManager[Any]:
 
 def metric_names(task_name: str | None = None) -> list[str]:
     """The scorers' names: all of them, or those for a kind of task."""
-    from sklearn.metrics import get_scorer_names
-
-    return [name for name in [*get_scorer_names(), CONCORDANCE] if task_name in (None, _task_of(name))]
+    tasks = [task.load() for task in TASKS.values() if task_name in (None, task.name)]
+    return sorted({name for task in tasks for name in task.metric_names()})
 
 
 def check_metric_name(name: Any, task_name: str | None = None) -> None:
@@ -190,16 +188,8 @@ def check_metric_name(name: Any, task_name: str | None = None) -> None:
         close = meant or get_close_matches(name.lower(), suitable, n=1, cutoff=0.7)
         raise ValueError(f"The metric {name!r} is unknown. " + (f"Try {close[0]!r}." if close else choices))
     if name not in suitable:
-        raise ValueError(
-            f"The metric {name!r} is for {_task_of(name)}, so it does not suit {task_name}. {choices}"
-        )
-
-
-def _task_of(name: str) -> str:
-    if name == CONCORDANCE:
-        return Survival.name
-    is_of_numbers = name in _OF_NUMBERS or name.endswith(("_error", "_deviance"))
-    return Regression.name if is_of_numbers else Classification.name
+        own = next(task for task in TASKS if name in metric_names(task))
+        raise ValueError(f"The metric {name!r} is for {own}, so it does not suit {task_name}. {choices}")
 
 
 def is_scorer(function: Any) -> bool:
@@ -225,7 +215,7 @@ def takes_weights(function: Callable[..., Any]) -> bool:
 
 
 def _with_every_class(
-    task: Classification, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    task: Task, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """Add a weightless row of each absent class, since scikit-learn takes the classes from y."""
     absent = np.flatnonzero(np.bincount(y[:, 0].astype(np.intp), minlength=task.n_cells) == 0)
@@ -247,12 +237,12 @@ def _is_from_make_scorer(scorer: Any) -> bool:
 
 def _stand_in(task: Task, cells: np.ndarray) -> StandIn:
     """Make an estimator that answers with predictions that were made already."""
-    if not isinstance(task, Classification):
+    if not task.classes:
         return StandIn(predict=lambda X: task.answers(cells))
     return StandIn(
         task.attributes()["classes_"],
         predict=lambda X: task.answers(cells),
-        predict_proba=lambda X: cells if task.n_outputs == 1 else task.by_output(cells),
+        predict_proba=lambda X: task.shown(cells),
     )
 
 

@@ -97,12 +97,12 @@ def _with_chances(even: Bags, chances: np.ndarray, n_draws: int) -> WeightedBags
 def _plan_stratified(
     parameters: Any, training: Training, weights: np.ndarray | None, units: _Units
 ) -> StratifiedBags:
-    if training.classes is None or len(training.classes) > 1:
+    if not training.task.classes or len(training.task.classes) > 1:
         raise ValueError(
             f"sampling={parameters.sampling!r} draws from each class, so it needs one output of classes. "
             "Pass weights instead."
         )
-    labels, mixed_groups = training.classes[0].tolist(), None
+    labels, mixed_groups = training.task.classes[0].tolist(), None
     strata = _strata(training, weights, units.n_units, units.of_rows)
     if strata is None:
         assert training.groups is not None

@@ -81,7 +81,7 @@ def find_copies(training: Training, n_jobs: int | None = 1) -> Copies | None:
             return _split_repeats(equals, n_times, training.weights)
         else:  # Only a target of very many values can show that rows of one pattern agree too often.
             least = _BEYOND_CHANCE**2 * max(agreement, 1 / equals.n_sets) / 2
-            are_copies = training.classes is None and equals.n_pairs > least * patterns.n_pairs
+            are_copies = not training.task.classes and equals.n_pairs > least * patterns.n_pairs
         return _number_units(patterns, equals) if are_copies else None
 
 
@@ -90,7 +90,7 @@ def is_tally(training: Training, n_jobs: int | None = 1) -> bool:
     weights = training.weights
     if weights is None or weights.mean(where=weights > 0) < _TALLY_COUNT:
         return False
-    if training.classes is None and len(np.unique(training.y[: 100 * _TALLY_OUTCOMES])) > _TALLY_OUTCOMES:
+    if not training.task.classes and len(np.unique(training.y[: 100 * _TALLY_OUTCOMES])) > _TALLY_OUTCOMES:
         return False
     with _within_limit(training):
         hashes = _pattern_hashes(training, n_jobs)

@@ -105,7 +105,7 @@ def _grow_from_dataset(parcel: Parcel, seeds: Sequence[int], share: Share) -> li
     plan, origin = parcel.item, share.origin
     limit = share.limit(plan.budget.limit if plan.budget.is_chosen else None)
     budget = plan.budget.within(limit)
-    y = origin.targets(type(plan.task), "a forest", limit)[1]
+    y = plan.task.read_dataset(origin, "a forest", limit)[1]
     y = plan.criterion.targets.encode(y, plan.sum_starts)
     own = replace(plan, ranks=origin.table.ranks, y=y, budget=budget, per_thread=threading.local())
     return grow_here(own, seeds, 1, lambda _: None)

@@ -13,7 +13,7 @@ from fastforest._fit.ranking import DenseRanks, Ranks
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, scale_weights
-from fastforest._model.tasks import Task
+from fastforest._model.task import Task
 from fastforest._plumbing.threads import count_threads
 from fastforest.kernels.criteria import Criterion
 
@@ -67,8 +67,8 @@ class Plan:
             bags=bags,
             ranks=ranks,
             raw=training.matrix if settings.is_random and _has_many_values(ranks) else None,
-            y=criterion.targets.encode(training.y, training.cell_starts),
-            sum_starts=training.cell_starts,
+            y=criterion.targets.encode(training.y, training.task.cell_starts),
+            sum_starts=training.task.cell_starts,
             weights=weights,
             weight_unit=unit,
             groups=_group_codes(training) if settings.shrinks_levels else None,

@@ -144,7 +144,7 @@ def _directions(constraints: Any, training: Training) -> np.ndarray | None:
         raise ValueError(
             f"monotonic_cst must hold -1, 0 or 1 for each of the {schema.n_columns} columns of X."
         )
-    if training.y.shape[1] > 1 or (training.classes is not None and len(training.classes[0]) > 2):
+    if training.y.shape[1] > 1 or (training.task.classes and len(training.task.classes[0]) > 2):
         raise ValueError("monotonic_cst needs one output, and at most two classes.")
     for column in schema.unordered:
         if directions[column]:
@@ -152,5 +152,5 @@ def _directions(constraints: Any, training: Training) -> np.ndarray | None:
                 f"monotonic_cst constrains {schema.label(column)!r}, a category, whose levels have no order."
             )
     # With one class, every prediction is the same.
-    is_constant = training.classes is not None and len(training.classes[0]) == 1
+    is_constant = bool(training.task.classes) and len(training.task.classes[0]) == 1
     return directions.astype(np.int8) if directions.any() and not is_constant else None

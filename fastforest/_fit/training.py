@@ -9,7 +9,7 @@ from fastforest._fit.large.stored import StoredTable
 from fastforest._fit.ranking import Ranks, rank_table
 from fastforest._intake import Matrix, Schema, learn_table, read_groups, read_weights
 from fastforest._model.fitted import Fingerprint
-from fastforest._model.tasks import Classification, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.memory import limit_in_bytes
 from fastforest._plumbing.threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.table.checksum import dense_checksum, sparse_checksum
@@ -70,17 +70,8 @@ class Training:
         return cls(schema.with_targets(y), matrix, targets, own_task, weights, group_codes)
 
     @property
-    def classes(self) -> list[np.ndarray] | None:
-        return self.task.classes if isinstance(self.task, Classification) else None
-
-    @property
     def n_rows(self) -> int:
         return len(self.y)
-
-    @property
-    def cell_starts(self) -> np.ndarray:
-        """Where each output's cells begin in a row of predictions, and where the last one's end."""
-        return self.task.cell_starts
 
     @property
     def limit(self) -> int:

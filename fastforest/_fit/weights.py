@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fastforest._fit.training import Training
-from fastforest._model.tasks import Classification
 
 MAX_WEIGHT_RATIO = 1e100  # Between positive weights. Past it, their squares would overflow.
 
@@ -16,7 +15,7 @@ MAX_WEIGHT_RATIO = 1e100  # Between positive weights. Past it, their squares wou
 def row_weights(training: Training, class_weight: Any) -> np.ndarray | None:
     """`sample_weight` times the weights of each row's classes. None if there is neither."""
     weights, task = training.weights, training.task
-    if class_weight is None or not isinstance(task, Classification) or class_weight == "balanced_subsample":
+    if class_weight is None or not task.classes or class_weight == "balanced_subsample":
         return weights
     if weights is None:
         weights = np.ones(training.n_rows)

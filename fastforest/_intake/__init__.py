@@ -1,6 +1,5 @@
 """The one way in for users' tables, targets, weights and groups: checked, then plain arrays."""
 
-from .lifetimes import read_lifetimes
 from .reading import Reading
 from .schema import Kind, Schema, record_schema
 from .table import Matrix, learn_table, read_table
@@ -14,7 +13,6 @@ __all__ = [
     "learn_table",
     "read_groups",
     "read_labels",
-    "read_lifetimes",
     "read_numbers",
     "read_table",
     "read_weights",

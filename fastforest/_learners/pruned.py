@@ -81,7 +81,7 @@ def _check_span(y: np.ndarray) -> None:
 def _folds(parameters: Any, training: Training, weights: np.ndarray) -> list[Fold]:
     y = training.y[:, 0] if training.y.shape[1] == 1 else training.y
     options: dict[str, Any] = {
-        "stratify": training.task.stratifies_folds,
+        "stratify": bool(training.task.classes),
         "random_state": parameters.random_state,
     }
     copies = find_copies(training) if is_integer(parameters.cv) and training.groups is None else None

@@ -7,14 +7,14 @@ import numpy as np
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel, Pruning, Shaping, assign_model
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.tasks import Classification, Regression, Task
+from fastforest._model.task import Task
 
 
 def gather_model(estimator: Any) -> None:
     """Replace the private attributes that release 0.1 gave a tree or forest by a model."""
     state = vars(estimator)
     classes = state.pop("_classes")
-    task = Regression(state["n_outputs_"]) if classes is None else Classification(classes)
+    task = estimator._task(state["n_outputs_"] if classes is None else classes)
     model = FittedModel(
         state.pop("_schema"),
         Ensemble(state.pop("_ensemble"), task),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Matrix
-from fastforest._model.tasks import Task
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.trees.nodes import with_set_nodes

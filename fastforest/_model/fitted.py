@@ -19,7 +19,7 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.nodes.structure import Structure
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.summaries import Calibration, OutOfBagSummary
-from fastforest._model.tasks import Task
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 
 _CELLS_AT_ONCE = 1 << 22

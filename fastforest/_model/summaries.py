@@ -18,13 +18,6 @@ COVERAGES = np.concatenate(
 )
 MAP_COEFFICIENTS = 4  # For each class.
 MOST_CLASSES_WITH_POINTS = 20
-# The columns of each table that `OutputErrors` may have.
-ERROR_TABLES = {
-    "confusions": ("actual", "predicted", "rows"),
-    "bands": ("mean prediction", "mean residual", "their standard deviation"),
-    "histogram": ("start", "end", "rows"),
-    "survival": ("time", "lowest risk", "second quarter", "third quarter", "highest risk"),
-}
 
 
 class Limits(NamedTuple):
@@ -59,7 +52,7 @@ class Calibration(NamedTuple):
 
 class OutputErrors(NamedTuple):
     figures: dict[str, float]  # NaN where one has no value.
-    tables: dict[str, np.ndarray]  # float64, as in ERROR_TABLES.
+    tables: dict[str, np.ndarray]  # float64, as in the task's `error_tables`.
 
 
 class Errors(NamedTuple):

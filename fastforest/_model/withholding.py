@@ -1,4 +1,4 @@
-"""Leaving out of a model the levels and targets that no tree needs, and taking them back from its table."""
+"""Leaving out of a model the levels that no tree needs, and taking them back from its table."""
 
 import re
 import unicodedata
@@ -10,9 +10,7 @@ import numpy as np
 
 from fastforest._intake import Schema
 from fastforest._intake.categories import ID_LEVELS
-from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
-from fastforest._model.tasks import Quantiles, Task
 from fastforest._model.tree import Tree
 
 Recoding = dict[int, np.ndarray]  # For a category column, the new code of each of its levels.
@@ -68,14 +66,6 @@ def with_lookalikes(levels: np.ndarray, is_needed: np.ndarray) -> np.ndarray:
     return np.array([key in wanted for key in keys])
 
 
-def withhold_targets(model: FittedModel) -> FittedModel:
-    """A quantile forest in which each target that no leaf lists gives way to a neighbour that one does."""
-    if not isinstance(task := model.task, Quantiles) or (is_listed := _listed_targets(model)).all():
-        return model
-    stand_ins = np.flatnonzero(is_listed)[np.maximum(is_listed.cumsum() - 1, 0)]
-    return replace(model, ensemble=Ensemble(model.trees, Quantiles(task.targets[stand_ins])))
-
-
 def restore_levels(model: FittedModel, known: Mapping[int, np.ndarray]) -> FittedModel:
     """The model with the levels that it withheld, in each column where a table's `known` could be its own."""
     schema, recoding = model.schema, {}
@@ -89,18 +79,6 @@ def restore_levels(model: FittedModel, known: Mapping[int, np.ndarray]) -> Fitte
     levels = schema.levels | {column: known[column] for column in recoding}
     withheld = tuple(pair for pair in schema.withheld if pair[0] not in recoding)
     return _recoded(model, replace(schema, levels=levels, withheld=withheld), recoding)
-
-
-def restore_targets(model: FittedModel, task: Task) -> FittedModel:
-    """A quantile forest with the targets that it withheld, if those of a table's `task` could be its own."""
-    own = model.task
-    if not (isinstance(own, Quantiles) and isinstance(task, Quantiles)):
-        return model
-    if own.targets.shape != task.targets.shape or np.array_equal(own.targets, task.targets):
-        return model
-    is_listed = _listed_targets(model)
-    is_own = np.array_equal(own.targets[is_listed], task.targets[is_listed])
-    return replace(model, ensemble=Ensemble(model.trees, task)) if is_own else model
 
 
 def splits_on(model: FittedModel, column: int) -> bool:
@@ -141,11 +119,3 @@ def _named_levels(model: FittedModel, column: int) -> np.ndarray:
         if is_named.all():
             break
     return is_named
-
-
-def _listed_targets(model: FittedModel) -> np.ndarray:
-    is_listed = np.zeros(model.task.n_places, bool)
-    for tree in model.trees:
-        assert tree.lists is not None
-        is_listed[tree.lists.places] = True
-    return is_listed

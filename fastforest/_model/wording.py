@@ -8,7 +8,6 @@ import numpy as np
 
 from fastforest._intake import Kind
 from fastforest._model.fitted import FittedModel
-from fastforest._model.tasks import Classification
 from fastforest._plumbing.checks import check_count
 
 _LAST_SECOND = 2.0**63 / 1e6  # That a datetime64 of microseconds can hold.
@@ -120,7 +119,7 @@ class Wording:
         return Split(name, (f"<= {limit}", f"> {limit}"), missing_side)
 
     def prediction(self, node: int) -> str:
-        if not isinstance(self._task, Classification):
+        if not self._task.classes:
             return "; ".join(rounded(value, self._digits) for value in self.tree.value[node, :, 0])
         codes, shares = self.tree.likeliest
         return "; ".join(

@@ -1,7 +1,6 @@
 """The whole ONNX model: inputs, trees, outputs, and the names that go with them."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from onnx import helper
 
 from fastforest import __version__
 from fastforest._model.fitted import FittedModel
-from fastforest._model.tasks import Classification, Regression
+from fastforest._model.task import Task
 from fastforest._model.withholding import withhold_levels
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.inputs import MATCHING, add_inputs, input_columns
@@ -24,10 +23,10 @@ _LABEL_TYPES = {bool: np.bool_, int: np.int64, float: np.float64, str: object}
 def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string; got {missing_text!r}.")
-    if type(model.task) not in _OUTPUT_ADDERS:
+    if not model.task.is_exportable:
         raise ValueError(
-            f"A {model.usage.owner} cannot be exported: survival curves and quantiles come from lists in "
-            "the leaves, which ONNX's trees cannot hold. Use save() and fastforest.load()."
+            f"A {model.usage.owner} cannot be exported: ONNX's trees give only the mean of the leaves' "
+            "values, and it predicts more than that. Use save() and fastforest.load()."
         )
     model = withhold_levels(model, also_needed=[missing_text])
     ensemble, schema = model.ensemble, model.schema
@@ -41,19 +40,18 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
     graph.proto.name = model.usage.owner
     sums = add_sums(graph, *add_inputs(graph, schema, missing_text), ensemble, model.votes_hard)
     means = graph.apply("Div", sums, graph.constant(float(len(ensemble.trees))))
-    task_facts = _OUTPUT_ADDERS[type(model.task)](graph, means, model.task)
     inputs = {name: list(map(schema.label, columns)) for name, columns in input_columns(schema).items()}
     facts: dict[str, Any] = {"inputs": inputs}
     if schema.levels:
         facts["levels"] = {name: _portable(levels) for name, levels in model.categories().items()}
     if "text" in inputs:
         facts |= {"missing_text": missing_text, "matching": MATCHING}
-    facts |= task_facts
+    facts |= (_add_classes if model.task.classes else _add_numbers)(graph, means, model.task)
     helper.set_model_props(proto, {name: json.dumps(fact) for name, fact in facts.items()})
     return proto
 
 
-def _add_numbers(graph: Graph, means: str, task: Regression) -> dict[str, Any]:
+def _add_numbers(graph: Graph, means: str, task: Task) -> dict[str, Any]:
     if task.n_outputs == 1:
         _add_output(graph, graph.columns(means, 0), "prediction", np.float64)
     else:
@@ -61,7 +59,7 @@ def _add_numbers(graph: Graph, means: str, task: Regression) -> dict[str, Any]:
     return {}
 
 
-def _add_classes(graph: Graph, means: str, task: Classification) -> dict[str, Any]:
+def _add_classes(graph: Graph, means: str, task: Task) -> dict[str, Any]:
     classes, cell_starts = [_exact_labels(labels) for labels in task.classes], task.cell_starts
     for output, labels in enumerate(classes):
         suffix, shares = "", means
@@ -72,13 +70,6 @@ def _add_classes(graph: Graph, means: str, task: Classification) -> dict[str, An
         _add_output(graph, predicted, "prediction" + suffix, labels.dtype)
         _add_output(graph, shares, "probabilities" + suffix, np.float64, len(labels))
     return {"classes": classes[0].tolist() if len(classes) == 1 else [part.tolist() for part in classes]}
-
-
-# Each adds a task's outputs to the graph, and returns the facts that the model's metadata gains.
-_OUTPUT_ADDERS: dict[type, Callable[[Graph, str, Any], dict[str, Any]]] = {
-    Classification: _add_classes,
-    Regression: _add_numbers,
-}
 
 
 def _add_output(graph: Graph, source: str, name: str, dtype: Any, *widths: int) -> None:

@@ -16,7 +16,7 @@ from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
 from fastforest._model.summaries import COVERAGES, MAP_COEFFICIENTS, Calibration, Limits, ProbabilityMaps
-from fastforest._model.tasks import Classification, Task
+from fastforest._model.task import Task
 from fastforest._oob.probabilities import apply_map, fit_map
 from fastforest._oob.widths import Widths, widths_of_new_rows
 from fastforest._plumbing.warnings import warn
@@ -149,7 +149,6 @@ def _part(
 
 
 def _cell_labels(task: Task) -> list[Any]:
-    assert isinstance(task, Classification)
     return [label for labels in task.classes for label in labels.tolist()]
 
 

@@ -9,7 +9,6 @@ from scipy.optimize import isotonic_regression
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
 from fastforest._model.summaries import MOST_CLASSES_WITH_POINTS
-from fastforest._model.tasks import Classification
 from fastforest._oob.calibration import (
     calibrate_cells,
     check_calibrated,
@@ -125,7 +124,7 @@ class Curve(NamedTuple):
 def out_of_bag_curve(forest: FittedModel, pos_label: Any, calibrated: bool, caller: str) -> Curve:
     """The curve of the training rows if the forest has them, and otherwise its summary."""
     task = forest.task
-    if not isinstance(task, Classification) or task.n_outputs > 1:
+    if not task.classes or task.n_outputs > 1:
         raise ValueError(f"{caller} needs a classifier with one output.")
     check_calibrated(forest, caller)
     if (record := forest.out_of_bag) is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastforest._evaluation.metrics import Metric, arguments_of, is_scorer, takes_weights
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.tasks import Classification, Task
+from fastforest._model.task import Task
 from fastforest._plumbing.warnings import warn
 
 # A function is given probabilities if it is one of these, or if an argument's name says that it takes them.
@@ -40,7 +40,7 @@ def scoring_bytes(oob_score: Any, task: Task) -> int:
     if isinstance(oob_score, bool | np.bool_):
         return 0
     metric = Metric.of(oob_score, task) if names_metric(oob_score) else None
-    if not isinstance(task, Classification) or (metric is not None and metric.is_row_mean):
+    if not task.classes or (metric is not None and metric.is_row_mean):
         return _ROW_BYTES
     is_of_labels = (
         metric.is_named and metric.is_of_labels if metric else not _takes_probabilities(oob_score, task)
@@ -66,7 +66,7 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any) -> OutOfBag:
     elif callable(oob_score):
         score, is_row_mean = partial(_call, oob_score, task), False
     else:
-        score, is_row_mean = task.score, isinstance(task, Classification)
+        score, is_row_mean = task.score, bool(task.classes)
     # A mean over the rows is found a block at a time, since a metric makes several copies of its cells.
     step = max(_CELLS_AT_ONCE // task.n_cells, task.n_cells) if is_row_mean else len(is_scored)
     scores, sizes = [], []
@@ -81,7 +81,7 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any) -> OutOfBag:
 
 
 def _takes_probabilities(function: Any, task: Task) -> bool:
-    if not isinstance(task, Classification) or not callable(function):
+    if not task.classes or not callable(function):
         return False
     name = getattr(getattr(function, "func", function), "__name__", "")  # Of a partial too.
     return name in _OF_PROBABILITIES or not _PROBABILITY_ARGUMENTS.isdisjoint(arguments_of(function))
@@ -94,7 +94,6 @@ def _call(
     options = {"sample_weight": weights} if weights is not None and takes_weights(function) else {}
     if not _takes_probabilities(function, task):
         return float(function(task.decode(y), task.answers(cells), **options))
-    assert isinstance(task, Classification)
     if task.n_outputs > 1:  # As scikit-learn has several labels: whether each output has its second class.
         return float(function(y.astype(np.intp), cells[:, 1::2], **options))
     # Its arguments about the classes are filled in, unless a partial has set them.

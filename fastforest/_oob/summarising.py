@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastforest._model.distributions import out_of_bag_quantiles
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.summaries import MOST_CLASSES_WITH_POINTS, Calibration, Errors, OutOfBagSummary
-from fastforest._model.tasks import Classification, Quantiles, Task
-from fastforest._model.withholding import withhold_levels, withhold_targets
+from fastforest._model.task import Task
+from fastforest._model.withholding import withhold_levels
 from fastforest._oob.calibration import (
     calibrate_classes,
     calibrate_intervals,
@@ -17,7 +16,6 @@ from fastforest._oob.calibration import (
     fit_maps,
     predicted_classes,
 )
-from fastforest._oob.errors import measure_errors
 from fastforest._oob.operating_points import Outcomes, summarise_points
 from fastforest._oob.probabilities import apply_map
 
@@ -30,7 +28,7 @@ def without_rows(model: FittedModel) -> FittedModel:
         model = replace(model, out_of_bag=None, calibration=calibration, oob_summary=summary)
     if model.bags is not None:
         model = replace(model, bags=model.bags.withheld())
-    return withhold_targets(withhold_levels(model))
+    return model.task.withhold_targets(withhold_levels(model))
 
 
 def calibrate(record: OutOfBag, task: Task, n_trees: int) -> Calibration | None:
@@ -40,7 +38,7 @@ def calibrate(record: OutOfBag, task: Task, n_trees: int) -> Calibration | None:
     """
     if task.has_spreads:
         return Calibration(record.votes_hard, *calibrate_intervals(record, task))
-    if not isinstance(task, Classification):
+    if not task.classes:
         return None
     maps = fit_maps(record, task, n_trees)
     found = Calibration(
@@ -58,11 +56,18 @@ def calibrate(record: OutOfBag, task: Task, n_trees: int) -> Calibration | None:
 
 
 def out_of_bag_errors(model: FittedModel, record: OutOfBag) -> Errors:
-    return measure_errors(model.task, out_of_bag_cells(model, record), record.targets, record.weights)
+    cells = model.task.out_of_bag_cells(model, record)
+    return measure_errors(model.task, cells, record.targets, record.weights)
 
 
-def out_of_bag_cells(model: FittedModel, record: OutOfBag) -> np.ndarray:
-    """The cells that `predict` would answer from: a quantile forest's medians, and otherwise the means."""
-    if isinstance(model.task, Quantiles):
-        return out_of_bag_quantiles(replace(model, out_of_bag=record), 0.5).reshape(record.means.shape)
-    return record.means
+def measure_errors(task: Task, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Errors:
+    """The errors of the rows that have a prediction and a weight. A class of -1 is new to the model."""
+    is_scored = ~np.isnan(cells[:, 0]) & (True if weights is None else weights > 0)
+    counts = int(is_scored.sum()), int((~is_scored).sum()), weights is not None
+    if not is_scored.any():
+        return Errors(*counts, [])
+    shares = np.ones(len(y)) if weights is None else weights / weights[is_scored].max()
+    if not is_scored.all():
+        cells, y, shares = cells[is_scored], y[is_scored], shares[is_scored]
+    pairs = zip(task.by_output(cells), y.T, strict=True)
+    return Errors(*counts, [task.measure_errors(own, truth, shares) for own, truth in pairs])

@@ -215,10 +215,10 @@ def _unit_weight(training: Training) -> float:
 
 
 def _group_weights(training: Training) -> np.ndarray | None:
-    if training.groups is None or training.classes is None:
+    if training.groups is None or not training.task.classes:
         return None
     weights = np.ones(training.n_rows) if training.weights is None else training.weights
-    cells = training.y.astype(np.intp) + training.cell_starts[:-1]
+    cells = training.y.astype(np.intp) + training.task.cell_starts[:-1]
     places = cells.T.ravel(), np.tile(training.groups, cells.shape[1])
     by_cell = sparse.csr_array((np.tile(weights, cells.shape[1]), places))  # It adds up repeated places.
     return np.array([typical_weight(sums) for sums in np.split(by_cell.data, by_cell.indptr[1:-1])])

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fastforest._estimators.any_model import Subject
+from fastforest._model.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._model.printing import as_text
 from fastforest._model.wording import counted, rounded, shortened, spelled
 from fastforest._report.discretion import FEWEST_ROWS, DiscreetWording
-from fastforest._report.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._report.reading import Data
 from fastforest.plot._tree import draw_tree, readable_depth
 
@@ -17,7 +17,7 @@ _CHOSEN = ("ccp_alpha", "alpha", "l1_ratio", "degree", "gamma")
 
 
 def describe_fit(model: Subject, ids: set[int]) -> Html:
-    schema, classes = model.schema, model.classes
+    schema, classes = model.schema, model.task.classes
     counts = {"Columns": schema.n_columns}
     if model.task.n_outputs > 1:
         counts["Targets"] = model.task.n_outputs
@@ -125,7 +125,7 @@ def describe_coefficients(model: Subject, data: Data | None, ids: set[int]) -> H
 
 
 def _coefficients_heading(model: Subject, output: int, n_outputs: int) -> Html:
-    if not model.classes:
+    if not model.task.classes:
         return tag("h3", f"Target {output + 1}") if n_outputs > 1 else Html()
-    labels = model.classes[0].tolist()
+    labels = model.task.classes[0].tolist()
     return tag("h3", f"Class {labels[output]}" if n_outputs > 1 else f"Log-odds of {labels[1]}")

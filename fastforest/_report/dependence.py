@@ -4,8 +4,8 @@ import numpy as np
 
 from fastforest import plot
 from fastforest._estimators.any_model import Subject
+from fastforest._model.markup import FIGURE_SIZE, Html, gallery, note, picture, section
 from fastforest._model.wording import counted
-from fastforest._report.markup import FIGURE_SIZE, Html, gallery, note, picture, section
 from fastforest._report.reading import Data
 from fastforest.inspection._dependence import GRID_POINTS, grid_of, measure_dependence
 from fastforest.plot._axes import get_axes

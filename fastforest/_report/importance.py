@@ -5,8 +5,8 @@ import numpy as np
 from fastforest._estimators.any_model import Subject
 from fastforest._fit.training import Training
 from fastforest._model.fitted import FittedModel
+from fastforest._model.markup import Html, bars, note, section
 from fastforest._model.wording import counted
-from fastforest._report.markup import Html, bars, note, section
 from fastforest._report.provenance import OUT_OF_BAG, TRAINING, Provenance
 from fastforest._report.reading import Data
 

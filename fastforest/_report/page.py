@@ -4,19 +4,20 @@ import warnings
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
+
 from fastforest import __version__, plot
 from fastforest._estimators.any_model import Subject
 from fastforest._model.fitted import FittedModel
+from fastforest._model.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
+from fastforest._model.summaries import Errors
 from fastforest._model.wording import counted, rounded
-from fastforest._oob.errors import measure_errors
-from fastforest._oob.summarising import out_of_bag_errors
+from fastforest._oob.summarising import measure_errors, out_of_bag_errors
 from fastforest._oob.sums import measure_out_of_bag
 from fastforest._report import anatomy
 from fastforest._report.dependence import describe_dependence
 from fastforest._report.discretion import id_columns
-from fastforest._report.errors import describe_errors
 from fastforest._report.importance import describe_importance
-from fastforest._report.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
 from fastforest._report.provenance import MEANINGS, OUT_OF_BAG, Provenance
 from fastforest._report.reading import Data
 from fastforest.plot._axes import get_axes
@@ -51,9 +52,9 @@ def _sections(model: Subject, data: Data | None, source: Provenance | None) -> l
     errors = [_out_of_bag(model, data, source), _validation(model)]
     if data is not None and source is not None and data.y is not None and source.bagged is None:
         measured = measure_errors(model.task, model.scored_cells(data.matrix), data.y, data.weights)
-        scores = describe_errors(model, measured, data.targets)
+        scores = _describe_errors(model, measured, data.targets)
         errors.append(section(f"Error on {data.name}", source.basis, note(source.meaning), scores))
-    if not any(errors):
+    if model.task.roles and not any(errors):
         errors = [section("Error", None, note("The model holds none. Give a table that has the target."))]
     ids = id_columns(model, data)
     sections = [anatomy.describe_fit(model, ids), *errors]
@@ -66,6 +67,26 @@ def _sections(model: Subject, data: Data | None, source: Provenance | None) -> l
         return [*sections, importance, section("Partial dependence", None, note("Give a table to see it."))]
     shown = [column for column in ranked.tolist() if column not in ids]
     return [*sections, importance, describe_dependence(model, data, shown)]
+
+
+def _describe_errors(model: Subject, errors: Errors, targets: list[str]) -> Html:
+    if not errors.outputs:
+        return note("No row was left out of any bag, so there is nothing to score.")
+    parts = [
+        note(
+            f"{counted(errors.n_scored, 'row')}.",
+            f"Not scored, as weightless or in every bag: {errors.n_unscored:,}." * (errors.n_unscored > 0),
+            "The scores are weighted; counts and pictures are not." * errors.is_weighted,
+        )
+    ]
+    for output, (figures, tables) in enumerate(errors.outputs):
+        if len(errors.outputs) > 1:
+            parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
+        known = [(title, figures[key], show) for title, key, show in model.task.figures if key in figures]
+        parts.append(facts({title: "undefined" if np.isnan(x) else show(x) for title, x, show in known}))
+        if tables.keys() == model.task.error_tables.keys():
+            parts += model.task.draw_errors(output, tables, lambda: get_axes(None, FIGURE_SIZE))
+    return joined(parts)
 
 
 def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) -> Html:
@@ -85,7 +106,7 @@ def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) ->
         errors = forest.oob_summary.errors
     else:
         return Html()
-    scores = describe_errors(model, errors, data.targets if data else [])
+    scores = _describe_errors(model, errors, data.targets if data else [])
     return section("Error", OUT_OF_BAG, note(MEANINGS[OUT_OF_BAG]), scores, curve)
 
 

@@ -16,6 +16,7 @@ from fastforest._intake import read_groups, read_weights
 from fastforest._intake.table import learn_withheld_levels
 from fastforest._model.bags import WithheldBags
 from fastforest._model.fitted import FittedModel
+from fastforest._model.task import RowLossTask
 from fastforest._model.withholding import restore_levels
 from fastforest._oob.rebuilding import with_bags
 from fastforest._report.reading import Data, read_as_fitted, read_roles
@@ -173,7 +174,7 @@ def _marks_in_leaves(model: FittedModel, data: Data) -> Marks:
 def _leaves_the_impurity(model: FittedModel, data: Data) -> bool:
     """Whether the rows' error is the impurity that the tree's leaves recorded."""
     (tree,) = model.trees
-    if data.y is None or not model.task.stores_impurities:
+    if data.y is None or not (model.task.stores_impurities and isinstance(model.task, RowLossTask)):
         return False
     losses = model.task.row_losses(model.predict_cells(data.matrix), data.y)
     impurity = np.average(tree.impurities, weights=tree.weights.astype(np.float64))

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fastforest._command_steps.labelled import Roles, find_roles, read_labelled
+from fastforest._command_steps.labelled import Roles, event_column, find_roles, read_labelled
 from fastforest._estimators.any_model import Subject
-from fastforest._model.tasks import Survival
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
 from fastforest._reader.prediction import with_reading
@@ -61,14 +60,12 @@ def read_as_fitted(model: Subject, data: Data) -> pl.DataFrame:
     withheld = {data.roles.columns[column]: model.schema.kind(column) for column, _ in model.schema.withheld}
     wanted = dict.fromkeys(set(data.roles.columns) - set(withheld), DROPPED)
     options = replace(data.options, categories=tuple(name for name in withheld if withheld[name] == "text"))
-    reading, event = model.schema.reading, None
-    if isinstance(model.task, Survival) and data.targets:
+    reading, event = model.schema.reading, event_column(model, data.targets)
+    if event is not None:
         options = replace(options, event_values=options.event_values or reading.event_values)
-        event = data.targets[1]
+    options = with_reading(options, reading)
     try:
-        table = TableReader([data.path], with_reading(options, reading), wanted, data.targets, event).whole()[
-            0
-        ]
+        table = TableReader([data.path], options, wanted, data.targets, event).whole()[0]
     except ValueError:
         return pl.DataFrame()
     return table if len(table) == len(data.matrix) else pl.DataFrame()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._model.tasks import Quantiles, Task
+from fastforest._model.task import Task
 from fastforest._storage.checks import array, require
 from fastforest._storage.container import Pieces
 from fastforest.kernels.criteria.leaves import LeafLists
@@ -26,11 +26,7 @@ def restore_lists(section: Any, n_leaves: np.ndarray, task: Task) -> list[LeafLi
     require(int(places.max(initial=0)) < task.n_places, "'places' is out of range")
     require(np.isin(np.flatnonzero(places[1:] <= places[:-1]) + 1, ends).all(), "'places' does not ascend")
     require(((amounts > 0) & (amounts <= 1)).all(), "'amounts' is out of range")
-    if isinstance(task, Quantiles):
-        require(sizes.min() > 0, "a leaf lists no target")
-        require(
-            np.allclose(np.add.reduceat(amounts, ends - sizes), 1), "a leaf's 'amounts' do not add up to 1"
-        )
+    task.check_lists(sizes, amounts)
     leaf_cuts = n_leaves.cumsum()[:-1]
     cuts = ends[leaf_cuts - 1]
     return list(map(LeafLists, np.split(sizes, leaf_cuts), np.split(places, cuts), np.split(amounts, cuts)))

@@ -127,7 +127,7 @@ def attributes(estimator: Any, kind: str) -> set[str]:
 
 
 def _has_classes(kind: str) -> bool:
-    return KINDS[kind].task == "classification"
+    return not KINDS[kind].task.is_numeric
 
 
 def shareable(estimator: Any, kind: str) -> Any:

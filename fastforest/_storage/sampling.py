@@ -9,7 +9,6 @@ from fastforest._intake import limits
 from fastforest._model.bags import MOST_DRAWS, Bags, StratifiedBags, WeightedBags, WithheldBags
 from fastforest._model.fitted import Fingerprint, FittedModel
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.tasks import Classification
 from fastforest._storage.checks import array, entry, integer, require
 
 _CHECKSUMS = {"x": "X", "y": "y", "weights": "sample_weight", "groups": "groups"}
@@ -135,7 +134,7 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
     counts, targets = record.counts, record.targets
     require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")
     require(np.isfinite(targets).all(), "'targets' is not finite")
-    if isinstance(task, Classification):
+    if task.classes:
         is_class = (targets >= 0) & (targets < np.diff(task.cell_starts)) & (targets % 1 == 0)
         require(is_class.all(), "'targets' has a class that does not exist")
     if len(weights):

@@ -9,7 +9,6 @@ from fastforest._intake import limits
 from fastforest._model.fitted import FittedModel
 from fastforest._model.summaries import (
     COVERAGES,
-    ERROR_TABLES,
     MAP_COEFFICIENTS,
     Calibration,
     Errors,
@@ -18,7 +17,7 @@ from fastforest._model.summaries import (
     OutputErrors,
     ProbabilityMaps,
 )
-from fastforest._model.tasks import Classification, Task
+from fastforest._model.task import Task
 from fastforest._storage.checks import array, entry, integer, require
 
 
@@ -46,7 +45,7 @@ def restore_summaries(forest: FittedModel, fitted: dict[str, Any]) -> FittedMode
 
 def _calibration(section: dict[str, Any], task: Task) -> Calibration:
     common = entry(section, "votes_hard", bool), _limits(entry(section, "limits", dict), task.n_outputs)
-    if not isinstance(task, Classification):
+    if not task.classes:
         widths = array(section, "widths", "f8", (task.n_outputs, 2, 2, None))
         require(task.has_spreads and widths.size and (widths >= 0).all(), "'widths' is out of range")
         return Calibration(*common, widths)
@@ -87,14 +86,14 @@ def _errors(section: dict[str, Any], task: Task) -> Errors:
     counts = [integer(section, key, 0, limits.MAX_ROWS) for key in ("n_scored", "n_unscored")]
     listed = entry(section, "outputs", list)
     require(len(listed) in (0, task.n_outputs), "'errors' does not have an entry for each output")
-    outputs = [_output_errors(*pair) for pair in zip(listed, np.diff(task.cell_starts), strict=False)]
+    outputs = [_output_errors(task, *pair) for pair in zip(listed, np.diff(task.cell_starts), strict=False)]
     return Errors(counts[0], counts[1], entry(section, "is_weighted", bool), outputs)
 
 
-def _output_errors(section: Any, n_classes: int) -> OutputErrors:
+def _output_errors(task: Task, section: Any, n_classes: int) -> OutputErrors:
     figures, tables = entry(section, "figures", dict), entry(section, "tables", dict)
-    require(tables.keys() <= ERROR_TABLES.keys(), "'errors' has an unknown table")
-    tables = {key: array(tables, key, "f8", (None, len(ERROR_TABLES[key]))) for key in tables}
+    require(tables.keys() <= task.error_tables.keys(), "'errors' has an unknown table")
+    tables = {key: array(tables, key, "f8", (None, len(task.error_tables[key]))) for key in tables}
     if (confusions := tables.get("confusions")) is not None:
         is_count = (confusions >= 0) & (confusions < [n_classes, n_classes, 2**62])
         require(is_count.all(), "'confusions' is out of range")

@@ -12,7 +12,6 @@ from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.columns import describe_columns, restore_columns
 from fastforest._storage.sampling import describe_sampling, restore_sampling
 from fastforest._storage.summaries import describe_summaries, restore_summaries
-from fastforest._storage.tasks import describe_task, restore_task
 from fastforest._storage.trees import describe_trees, restore_trees
 
 _CV_RESULTS = {"ccp_alpha": "f8", "n_leaves": "i8", "train_error": "f8", "mean_error": "f8", "stderr": "f8"}
@@ -42,7 +41,8 @@ def describe(estimator: Any, kind: str) -> dict[str, Any]:
     model = fitted_model(estimator)
     fitted = {
         "columns": describe_columns(model.schema),
-        **describe_task(model.task),
+        "outputs": model.task.n_outputs,
+        **model.task.describe(),
         "max_features": model.max_features,
         "trees": describe_trees(model.ensemble),
     }
@@ -63,7 +63,8 @@ def check(estimator: Saveable, kind: str) -> None:
 
 def restore(estimator: Any, kind: str, fitted: dict[str, Any]) -> None:
     schema = restore_columns(entry(fitted, "columns", dict))
-    task = restore_task(estimator._task, fitted)
+    task = estimator._task.restore(fitted)
+    integer(fitted, "outputs", max(task.n_outputs, 1), task.n_outputs)
     ensemble = restore_trees(entry(fitted, "trees", dict), schema, task)
     max_features = integer(fitted, "max_features", 1, schema.n_columns)
     model = FittedModel(schema, ensemble, max_features, Shaping.of(estimator))

@@ -6,13 +6,13 @@ import numpy as np
 
 from fastforest._intake import Schema
 from fastforest._model.ensemble import Ensemble
-from fastforest._model.tasks import Task
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import read_only
 from fastforest._storage.checks import array, entry, integer, require
 from fastforest._storage.container import Pieces
 from fastforest._storage.leaf_lists import describe_lists, restore_lists
-from fastforest.kernels.criteria import by_number, for_task
+from fastforest.kernels.criteria import by_number
 from fastforest.kernels.trees import validation
 from fastforest.kernels.trees.nodes import SPLIT, column_bits
 
@@ -62,7 +62,7 @@ def restore_trees(section: Any, schema: Schema, task: Task) -> Ensemble:
         array(section, "criteria", "u1", (len(sizes),)),
     )
     require(seeds.min() >= 0, "a seed is negative")
-    is_suited = np.isin(criteria, [criterion.number for criterion in for_task(task.name)])
+    is_suited = np.isin(criteria, [criterion.number for criterion in task.criteria()])
     require(is_suited.all(), "a tree's criterion does not suit the estimator")
     parts = _split_arrays(section, sizes, criteria, task)
     trees = [

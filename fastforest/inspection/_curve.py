@@ -9,6 +9,7 @@ from fastforest._fit.training import Training
 from fastforest._intake.alignment import aligned
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
+from fastforest._model.task import RowLossTask
 from fastforest._oob.sums import OutOfBagSums
 from fastforest._plumbing.threads import count_threads, in_threads, row_ranges
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
@@ -86,7 +87,7 @@ def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:
         output = output._replace(mode=ADD_VOTES if forest.votes_hard else ADD_VALUES)
 
         def stage(span: tuple[int, int]) -> np.ndarray:
-            assert part.task.loss is not None
+            assert isinstance(part.task, RowLossTask)
             totals = np.zeros((n_trees, 2))
             add_stages(part.table, in_bag, output, progress, part.task.loss, span, totals)
             return totals

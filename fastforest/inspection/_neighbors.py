@@ -11,11 +11,12 @@ from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, row_weights
 from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.tasks import Classification, Regression
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest._plumbing.checks import check_count, require_memory
 from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest._plumbing.warnings import warn
+from fastforest._tasks.regression import Regression
 from fastforest.inspection._arguments import fitted_table, forest_model
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
 from fastforest.kernels.explain.neighbors import find_heaviest, find_quantiles
@@ -148,7 +149,7 @@ def _leaf_members(forest: FittedModel, training: Training) -> sparse.csr_array:
         rows = np.flatnonzero(masses)
         nodes, masses = leaves[rows, index], masses[rows]
         shares = masses / np.bincount(nodes, masses)[nodes]
-        if isinstance(forest.task, Classification) and not forest.shaping.is_monotonic:
+        if forest.task.classes and not forest.shaping.is_monotonic:
             _check_class_shares(tree, forest.task, nodes, shares, training.y[rows])
         return sparse.csr_array((shares, (nodes, rows)), shape=(len(tree.nodes), training.n_rows))
 
@@ -156,9 +157,7 @@ def _leaf_members(forest: FittedModel, training: Training) -> sparse.csr_array:
     return sparse.vstack(in_threads(members_of, range(len(ensemble.trees)), n_threads), format="csr")
 
 
-def _check_class_shares(
-    tree: Tree, task: Classification, nodes: np.ndarray, shares: np.ndarray, y: np.ndarray
-) -> None:
+def _check_class_shares(tree: Tree, task: Task, nodes: np.ndarray, shares: np.ndarray, y: np.ndarray) -> None:
     """Refuse rows' shares of their leaves that do not add up to the leaves' classes.
 
     Each class is given an irrational number, so that one sum a leaf stands for all its classes.

@@ -12,9 +12,9 @@ from fastforest._estimators.base import TreeModel
 from fastforest._intake import Matrix, Schema
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import fitted_model
-from fastforest._model.tasks import Regression
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import count_threads, in_threads, read_only
+from fastforest._tasks.regression import Regression
 from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
 from fastforest.kernels.jit.vectors import LANES
 

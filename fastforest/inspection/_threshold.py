@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastforest._evaluation.metrics import Metric, without_metric_warnings
-from fastforest._model.tasks import Classification
+from fastforest._model.task import Task
 from fastforest._oob.operating_points import Curve, OperatingPoints, out_of_bag_curve
+from fastforest._tasks.classification import Classification
 from fastforest.inspection._arguments import forest_model
 
 _MOST_CANDIDATES = 500  # Each costs a call of the scorer.
@@ -78,7 +79,6 @@ def choose_threshold(
     else:
         spaced = np.linspace(0, len(candidates) - 1, min(len(candidates), _MOST_CANDIDATES))
         candidates = candidates[spaced.round().astype(np.intp)]
-        assert isinstance(model.task, Classification)
         scores = _scores("f1" if scoring is None else scoring, model.task, curve, candidates)
     if np.isnan(scores).all():
         raise ValueError(f"The metric {scoring!r} has no value at any threshold.")
@@ -103,7 +103,7 @@ def _candidates(points: OperatingPoints, min_recall: Any, min_precision: Any) ->
     return np.flatnonzero(is_allowed)
 
 
-def _scores(scoring: Any, task: Classification, curve: Curve, candidates: np.ndarray) -> np.ndarray:
+def _scores(scoring: Any, task: Task, curve: Curve, candidates: np.ndarray) -> np.ndarray:
     points = curve.points
     if isinstance(scoring, str):  # A name has no positive class of its own, so it takes ours.
         task, positive = Classification([np.arange(2)]), 1

@@ -22,7 +22,7 @@ from fastforest.linear._least_squares.spectrum import Spectrum
 
 if TYPE_CHECKING:
     from fastforest._estimators.any_model import Subject
-    from fastforest._model.tasks import Task
+    from fastforest._model.task import Task
 
 
 class _Read(NamedTuple):
@@ -176,7 +176,8 @@ class LinearModel(_Fitted):
 
     def _as_subject(self) -> "Subject":
         from fastforest._estimators.any_model import LinearFit, Subject
-        from fastforest._model.tasks import Classification, Regression  # These bring the trees' kernels.
+        from fastforest._tasks.classification import Classification
+        from fastforest._tasks.regression import Regression  # These bring the trees' kernels.
 
         check_is_fitted(self)
         own: Any = copy.copy(self)  # A later fit leaves it as it is.

@@ -171,7 +171,7 @@ class LogisticElasticNetCV(_Logistic, LikelihoodNetCV):
 
     def _metric(self) -> "Metric":
         from fastforest._evaluation.metrics import Metric  # These bring the trees' kernels.
-        from fastforest._model.tasks import Classification
+        from fastforest._tasks.classification import Classification
 
         return Metric.of(self.scoring, Classification([self.classes_]))
 

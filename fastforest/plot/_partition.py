@@ -9,7 +9,6 @@ import numpy as np
 from fastforest._intake import read_numbers
 from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import FittedModel
-from fastforest._model.tasks import Classification
 from fastforest._model.wording import shortened, spelled
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 from fastforest.plot._tree import class_colours, single_tree
@@ -50,7 +49,7 @@ def partition(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> An
     from matplotlib.collections import PolyCollection
 
     regions = ax.add_collection(PolyCollection(corners, edgecolors="0.25", linewidths=0.5))
-    colour = _colour_classes if isinstance(model.task, Classification) else _colour_numbers
+    colour = _colour_classes if model.task.classes else _colour_numbers
     paint = colour(ax, model, regions, values, y)
     ax.scatter(*points.T, s=14, edgecolors="white", linewidths=0.4, **paint)
     ax.set(xlim=limits[0], ylim=limits[1])

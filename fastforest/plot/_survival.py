@@ -59,7 +59,13 @@ def survival_curves(
     )
     times = np.atleast_1d(_usual_times(model) if times is None else times)
     curves, order = predict(X, times), np.argsort(times)
-    return draw_steps(get_axes(ax), times[order], curves[:, order], labels, is_survival=kind == "survival")
+    ax, alpha = get_axes(ax), 1.0 if n_rows <= _MOST_NAMED else 0.3
+    lines = ax.step(times[order], curves[:, order].T, where="post", alpha=alpha)
+    ax.set(xlabel="time", ylabel="survival" if kind == "survival" else "cumulative hazard")
+    ax.set_ylim(0, 1.02 if kind == "survival" else None)
+    if labels is not None:
+        plain_legend(ax, lines, [str(label) for label in labels], frameon=False)
+    return ax
 
 
 def _usual_times(model: Any) -> np.ndarray:
@@ -70,15 +76,3 @@ def with_few_steps(event_times: np.ndarray, last_time: float) -> np.ndarray:
     """The times at which to draw a curve, from 0 to the last."""
     step = max(-(-len(event_times) // _MOST_STEPS), 1)
     return np.union1d(event_times[::step], [0, last_time])
-
-
-def draw_steps(
-    ax: Any, times: np.ndarray, curves: np.ndarray, labels: Sequence[Any] | None, is_survival: bool
-) -> Any:
-    """`curves` is lines x times."""
-    lines = ax.step(times, curves.T, where="post", alpha=1.0 if len(curves) <= _MOST_NAMED else 0.3)
-    ax.set(xlabel="time", ylabel="survival" if is_survival else "cumulative hazard")
-    ax.set_ylim(0, 1.02 if is_survival else None)
-    if labels is not None:
-        plain_legend(ax, lines, [str(label) for label in labels], frameon=False)
-    return ax

@@ -8,7 +8,6 @@ import numpy as np
 
 from fastforest._estimators.single import SingleTree
 from fastforest._model.fitted import FittedModel, fitted_model
-from fastforest._model.tasks import Classification
 from fastforest._model.wording import Wording, counted
 from fastforest.kernels.criteria import by_number
 from fastforest.plot._axes import PLAIN, get_axes
@@ -145,7 +144,7 @@ def _lay_out(
 def _colours(model: FittedModel, nodes: list[int]) -> np.ndarray:
     """Colour the boxes: white for a test, and an end deeper for a purer class or a higher number."""
     codes, tops = (array[nodes, 0] for array in model.structure().likeliest)
-    if isinstance(model.task, Classification):
+    if model.task.classes:
         hues, strengths = class_colours(codes), tops**2
     else:
         hues, strengths = (class_colours([0]), 0.15 + 0.85 * (tops - tops.min()) / (np.ptp(tops) or 1))

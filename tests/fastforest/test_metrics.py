@@ -4,7 +4,8 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.metrics import f1_score, fbeta_score, get_scorer, log_loss, make_scorer
 
 from fastforest._evaluation.metrics import Metric, metric_names
-from fastforest._model.tasks import Classification, Regression
+from fastforest._tasks.classification import Classification
+from fastforest._tasks.regression import Regression
 from fastforest.linear import LogisticElasticNetCV, RidgeCV
 
 X = np.random.default_rng(0).normal(size=(90, 2))

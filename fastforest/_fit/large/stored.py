@@ -84,8 +84,6 @@ class Origin(Protocol):
 
     def check_unchanged(self) -> None: ...
 
-    def targets(self, task: Any, owner: str, limit: int) -> tuple[Any, np.ndarray]: ...
-
 
 @dataclass(frozen=True, eq=False)
 class StoredTable:

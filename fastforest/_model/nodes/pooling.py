@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._model.tasks import Task
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest.kernels.criteria.base import Criterion, Nodes
 from fastforest.kernels.trees.statistics import fill_inner_nodes, fill_pooling_order

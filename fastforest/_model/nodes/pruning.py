@@ -9,7 +9,7 @@ from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.nodes.pooling import Piece
 from fastforest._model.nodes.structure import Structure
-from fastforest._model.tasks import Classification, Task
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest.kernels.criteria import by_name, by_number
 from fastforest.kernels.criteria.base import Criterion
@@ -54,7 +54,7 @@ class Subtrees:
     def _pieces(self) -> Iterator[Piece]:
         """The pooled pieces, in which rounding does not decide between classes of the same whole weight."""
         for piece in self._nodes._pooled.pieces():
-            if not isinstance(self._ensemble.task, Classification):
+            if not self._ensemble.task.classes:
                 yield piece
                 continue
             is_split, cells = self._is_split[piece.nodes], piece.cells.copy()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._model.nodes.pooling import PooledNodes
-from fastforest._model.tasks import Task
+from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import read_only
 from fastforest.kernels.criteria import by_number

@@ -13,7 +13,7 @@ from fastforest._intake import Matrix, Schema
 from fastforest._intake.alignment import aligned
 from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
-from fastforest._model.tasks import Task
+from fastforest._model.task import RowLossTask, Task
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import count_threads, in_threads, read_only
 from fastforest.inspection._arguments import (
@@ -113,8 +113,6 @@ def measure_importances(
     add, is_scored = _rise_adder(training.matrix, members, ensemble), weights > 0
     listed = members.indptr.astype(np.int64), members.indices.astype(np.int64)
     task = forest.task
-    n_terms = task.n_outputs if task.loss == SQUARED else 1  # The kernel sums the outputs' squares.
-
     metric = Metric.for_errors(scoring, task)
     by_metric = None if metric is None else MetricRises(forest, training, members, metric)
 
@@ -127,7 +125,8 @@ def measure_importances(
         draw_donors(tree.seed ^ stream, rows, donors)
         if by_metric is not None:
             return by_metric(index, rows, donors)
-        assert task.loss is not None  # A task with no loss for a row goes by its metric.
+        assert isinstance(task, RowLossTask)  # Any other goes by its metric.
+        n_terms = task.n_outputs if task.loss == SQUARED else 1  # The kernel sums the outputs' squares.
         losses = Scoring(_answers(tree, task), training.y, weights, task.n_outputs, task.loss)
         add(index, Shuffle(rows, donors, *listed), losses, rises)
         return rises / (weights[rows].sum() * n_terms)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastforest
-from fastforest._oob.errors import kaplan_meier
+from fastforest._tasks.survival import kaplan_meier
 from tests.fastforest.survival import oracles
 
 X, Y = oracles.table(0, 200, n_times=50)

@@ -10,8 +10,9 @@ from sklearn.model_selection import KFold, cross_val_predict
 import fastforest
 from fastforest._command_steps.tally import Tally
 from fastforest._evaluation.metrics import Metric, metric_names
-from fastforest._model.tasks import Classification, Regression
 from fastforest._reader import delimited
+from fastforest._tasks.classification import Classification
+from fastforest._tasks.regression import Regression
 
 SALES = "fit shops.csv --target sales --drop size --out m.ff --top 0"
 SIZE = "fit shops.csv --target size --drop sales --out m.ff --top 0"

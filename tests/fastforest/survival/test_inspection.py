@@ -69,7 +69,7 @@ def test_shapley_values_add_up_to_the_risk(forest):
 
 def test_onnx_says_that_it_has_no_curves(forest):
     pytest.importorskip("onnx")
-    with pytest.raises(ValueError, match="RandomSurvivalForest cannot be exported: survival curves"):
+    with pytest.raises(ValueError, match="RandomSurvivalForest cannot be exported: ONNX's trees"):
         forest.to_onnx()
 
 

@@ -12,7 +12,6 @@ from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
-from fastforest._model.tasks import Quantiles, Survival
 from fastforest._plumbing.checks import require_memory
 from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, row_ranges
 from fastforest.kernels.jit.vectors import LANES
@@ -36,8 +35,8 @@ _LONG_LIST = 64  # Entries that take as long to add up as one quantile takes to 
 
 def predict_curves(model: FittedModel, X: Matrix, times: Any, *, is_survival: bool) -> np.ndarray:
     """Rows x times of Kaplan-Meier survival, or else of Nelson-Aalen cumulative hazard."""
-    task, ensemble, n_rows = model.task, model.ensemble, X.shape[0]
-    assert isinstance(task, Survival)
+    task: Any = model.task
+    ensemble, n_rows = model.ensemble, X.shape[0]
     asked = task.times if times is None else _read_times(times)
     ascending, places = np.unique(asked, return_inverse=True)
     first_columns, hazards = np.searchsorted(ascending, task.event_times), _joined_lists(ensemble)
@@ -187,13 +186,12 @@ def _read_times(times: Any) -> np.ndarray:
 
 
 def _lists_by_output(ensemble: Ensemble) -> list[_Output]:
-    task, views = ensemble.task, ensemble.views
-    assert isinstance(task, Quantiles)
+    task: Any = ensemble.task
+    views = ensemble.views
     if "lists by output" not in views:
         lists = _joined_lists(ensemble)
-        outputs = [
-            _Output(lists, task.targets[:, 0].copy())
-        ]  # The targets are in order of their first output.
+        # The targets are in order of their first output.
+        outputs = [_Output(lists, task.targets[:, 0].copy())]
         for column in task.targets.T[1:]:
             values, places = np.unique(column, return_inverse=True)
             outputs.append(_Output(lists._replace(places=places.astype(np.int32)[lists.places]), values))

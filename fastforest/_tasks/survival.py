@@ -1,0 +1,198 @@
+"""Survival: for each row a time, and whether it ended in an event or was censored."""
+
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastforest._intake.columns import Column
+from fastforest._intake.sources import open_source
+from fastforest._intake.targets import read_column, to_floats
+from fastforest._model.markup import gallery, note, picture, tag
+from fastforest._model.summaries import OutputErrors
+from fastforest._model.task import Columns, Task
+from fastforest._model.wording import exact
+from fastforest._storage.checks import array, require
+from fastforest.kernels.explain.concordance import count_pairs
+
+_FIELDS = ("event", "time")
+_CURVE_TIMES = 101
+_CURVE_NAMES = ("time", "lowest risk", "second quarter", "third quarter", "highest risk")
+
+
+class Survival(Task):
+    """y is a row's time, with its sign bit set if it is censored. The cell is a risk: higher is sooner."""
+
+    name = "survival"
+    score_name, loss_name = "concordance", "discordance (1 - C)"
+    cell_meaning, cell_range = "risk", (0, 1e300)
+    flags = ("times",)
+    metric_titles: ClassVar = {"concordance": "concordance (Harrell's C)"}
+    error_tables: ClassVar = {"survival": _CURVE_NAMES}
+    figures = (
+        ("Harrell's C", "concordance", "{:.4f}".format),
+        ("Events", "events", "{:,.0f}".format),
+        ("Censored", "censored", "{:,.0f}".format),
+    )
+
+    def __init__(self, times: np.ndarray, is_event_time: np.ndarray) -> None:
+        """`times` are the distinct ones, ascending."""
+        super().__init__()
+        self.times, self.is_event_time, self.event_times = times, is_event_time, times[is_event_time]
+        self.n_places = len(self.event_times)
+
+    @classmethod
+    def read(cls, targets: Any, n_rows: int, owner: str) -> tuple[Self, np.ndarray]:
+        event_column, time_column = _two_columns(targets, n_rows, owner)
+        events, times = to_floats(event_column, "The event"), to_floats(time_column, "The time")
+        for name, values in zip(_FIELDS, (events, times), strict=True):
+            if (is_missing := np.isnan(values)).any():
+                raise ValueError(f"The {name} is missing in row {is_missing.argmax()}.")
+        if (is_other := (events != 0) & (events != 1)).any():
+            row = is_other.argmax()
+            raise ValueError(
+                f"The event must be 0 (censored) or 1, but it is {events[row]:g} in row {row}. "
+                "For a status with other codes, pass a comparison, such as status == 2."
+            )
+        if (is_outside := (times < 0) | np.isinf(times)).any():
+            row = is_outside.argmax()
+            raise ValueError(
+                f"The time must be finite and not negative, but it is {times[row]:g} in row {row}."
+            )
+        is_event, times = events == 1, times.astype(np.float64)
+        distinct, places = np.unique(np.abs(times), return_inverse=True)
+        return cls(distinct, np.bincount(places, is_event) > 0), np.copysign(times, is_event - 0.5)[:, None]
+
+    @classmethod
+    def read_dataset(cls, file: Any, owner: str, limit: int) -> tuple[Self, np.ndarray]:
+        return cls.read(file.columns_by_role(("time", "event"), owner), file.description.n_rows, owner)
+
+    @classmethod
+    def take_columns(cls, columns: Sequence[Any], places: Any) -> Any:
+        times, events = columns
+        if (bad := times.cast(float) < 0 if times.dtype.is_numeric() else times.is_not_null()).any():
+            raise ValueError(f"{places.first(times, bad)}, but a time is a number, 0 or more.")
+        return {"event": events.cast(float), "time": times.cast(float)}
+
+    @classmethod
+    def explain(cls, columns: Sequence[Any]) -> str:
+        times, events = columns
+        if not (n_events := int(events.sum())):
+            raise ValueError(f"column {events.name!r} has no event: all {len(times):,} rows are censored.")
+        return f"{events.name!r} marks {n_events:,} events among the times in {times.name!r}"
+
+    def read_scored(self, columns: Sequence[Any], numbers: np.ndarray, places: Any) -> np.ndarray:
+        self.take_columns(columns, places)
+        return np.copysign(numbers[:, :1], numbers[:, 1:] - 0.5)
+
+    def decode(self, y: np.ndarray) -> np.ndarray:
+        """As scikit-survival's structured array."""
+        targets = np.empty(len(y), [("event", bool), ("time", np.float64)])
+        targets["event"], targets["time"] = ~np.signbit(y[:, 0]), np.abs(y[:, 0])
+        return targets
+
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | {"unique_times_": self.times, "is_event_time_": self.is_event_time}
+
+    def traits(self) -> dict[str, object]:
+        """A risk is a sum over the event times, so those of two tables are on different scales."""
+        return super().traits() | {"their event times": self.event_times.tolist()}
+
+    def answers(self, cells: np.ndarray) -> np.ndarray:
+        return cells[:, 0]
+
+    def output_columns(self, estimator: Any, flags: Namespace) -> list[Columns]:
+        names = [f"survival_{exact(time)}" for time in flags.times]
+        own = names, lambda X: estimator.predict_survival_function(X, flags.times).T
+        return super().output_columns(estimator, flags) + [own] * bool(names)
+
+    def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
+        """Harrell's C. A pair weighs the product of its rows' weights. NaN if no pair is comparable."""
+        times, is_censored = np.abs(y[:, 0]), np.signbit(y[:, 0])
+        order = np.lexsort((is_censored, times))
+        risks, ranks = np.unique(cells[order, 0], return_inverse=True)
+        shares = np.ones(len(y)) if weights is None else weights[order] / weights.max()
+        concordant, comparable = count_pairs(
+            times[order], ~is_censored[order], ranks, shares, np.zeros(len(risks) + 1)
+        )
+        return concordant / comparable if comparable else np.nan
+
+    def measure_errors(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> OutputErrors:
+        lifetimes, risks = self.decode(y[:, None]), cells[:, 0]
+        n_events, concordance = float(lifetimes["event"].sum()), self.score(cells, y[:, None], weights)
+        figures = {"concordance": concordance, "events": n_events, "censored": len(y) - n_events}
+        # Even steps to a round number, since the rows' own times are their targets.
+        times = np.linspace(0, float(f"{lifetimes['time'].max():.2g}"), _CURVE_TIMES)
+        quarters = np.searchsorted(np.quantile(risks, [0.25, 0.5, 0.75]), risks)
+        curves = np.full((4, _CURVE_TIMES), np.nan)
+        for quarter in np.unique(quarters):
+            curves[quarter] = kaplan_meier(lifetimes[quarters == quarter], times)
+        return OutputErrors(figures, {"survival": np.vstack([times, curves]).T})
+
+    def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
+        curves, ax = tables["survival"], new_axes()
+        present = 1 + np.flatnonzero(~np.isnan(curves[:, 1:]).all(axis=0))
+        lines = ax.step(curves[:, 0], curves[:, present], where="post")
+        ax.set(xlabel="time", ylabel="survival", ylim=(0, 1.02))
+        ax.legend(lines, [_CURVE_NAMES[column] for column in present], frameon=False)
+        return [
+            tag("h3", "Survival by predicted risk"),
+            note("The Kaplan-Meier curve of each quarter of the rows. A good model sets them far apart."),
+            gallery(picture(ax, "Observed survival for each quarter of predicted risk")),
+        ]
+
+    def describe(self) -> dict[str, Any]:
+        return {"times": self.times, "is_event_time": self.is_event_time}
+
+    @classmethod
+    def restore(cls, fitted: dict[str, Any]) -> Self:
+        times = array(fitted, "times", "f8", (None,))
+        is_event_time = array(fitted, "is_event_time", "?", times.shape) != 0
+        require(is_event_time.any(), "it has no event time")
+        require(times[0] >= 0 and np.isfinite(times).all(), "'times' is out of range")
+        require((np.diff(times) > 0).all(), "'times' does not ascend")
+        return cls(times, is_event_time)
+
+
+def kaplan_meier(lifetimes: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The share that outlives each of the times. NaN once no row is followed any longer."""
+    own, places = np.unique(lifetimes["time"], return_inverse=True)
+    at_risk = np.bincount(places)[::-1].cumsum()[::-1]
+    survival = np.append(1.0, np.cumprod(1 - np.bincount(places, lifetimes["event"]) / at_risk))
+    return np.where(times <= own[-1], survival[np.searchsorted(own, times, side="right")], np.nan)
+
+
+def _two_columns(y: Any, n_rows: int, owner: str) -> list[Column]:
+    """The event's and the time's."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        return [read_column(y[name], "y", n_rows) for name in _field_names(y.dtype, owner)]
+    if isinstance(y, Mapping):
+        _check_names(tuple(y), owner)
+        return [read_column(y[name], "y", n_rows) for name in _FIELDS]
+    source = open_source(y, "y")
+    names = source.names or ()
+    _check_names(names, owner)
+    if source.shape[0] != n_rows:
+        raise ValueError(f"Inconsistent numbers of samples: X has {n_rows} rows and y has {source.shape[0]}.")
+    return [source.column(names.index(name)) for name in _FIELDS]
+
+
+def _field_names(dtype: np.dtype, owner: str) -> tuple[str, ...]:
+    """scikit-survival's fields have any names: the first is the event, as booleans."""
+    names = dtype.names or ()
+    if set(names) != set(_FIELDS) and len(names) == 2 and dtype[0].kind == "b":
+        return names
+    _check_names(names, owner)
+    return _FIELDS
+
+
+def _check_names(names: tuple[Any, ...], owner: str) -> None:
+    if len(names) != 2 or set(names) != set(_FIELDS):
+        found = f"has the columns {list(names)!s:.200}" if names else "has no column names"
+        raise ValueError(
+            f"{owner} needs y as two columns named 'event' and 'time', in a data frame or a dict, or as "
+            f"scikit-survival's structured array. This y {found}."
+        )
