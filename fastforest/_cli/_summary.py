@@ -103,7 +103,7 @@ def describe_scores(scores: list[Score], basis: str = "") -> list[str]:
 def top_columns(model: Any, table: Table, count: int) -> list[str]:
     # Shuffling keeps to no memory limit.
     if hasattr(model, "oob_score_") and model.memory_limit is None and not isinstance(table, PreparedTable):
-        from fastforest.inspection._importance import measure_importances
+        from fastforest.inspection._importance.permutation import measure_importances
 
         heading, names = "by the rise in out-of-bag error when shuffled", table.columns
         values = sizes = measure_importances(

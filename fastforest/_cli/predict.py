@@ -89,7 +89,7 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions) -> Itera
     """The output, a bounded part at a time. There is at least one part, for the header."""
     import polars as pl
 
-    from fastforest._command_steps.gaps import require_linear_input
+    from fastforest._command_steps.missing import require_linear_input
     from fastforest._estimators.any_model import Subject
     from fastforest._reader.files import naming_file
     from fastforest._reader.prediction import read_chunks

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fastforest._catalogue import TASKS
-from fastforest._command_steps.gaps import require_finite, require_weights
+from fastforest._command_steps.missing import require_finite, require_weights
 from fastforest._estimators.any_model import Subject
 from fastforest._intake import Schema, read_table
 from fastforest._plumbing.warnings import collect_warnings

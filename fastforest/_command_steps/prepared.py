@@ -20,7 +20,7 @@ _LABELS_SEEN = 1 << 20  # To infer the task. So many are no classes, whatever th
 
 
 def with_dataset_roles(source: Source) -> Source:
-    """With the columns that its dataset names. It may repeat those, but not differ."""
+    """The source with the columns that its dataset names. It may repeat those, but not differ."""
     file = DatasetFile(source.path, is_trusted=True)  # No column is read.
     about, names = file.description, file.description.extras.labels
     if not (tasks := [task for task in TASKS.values() if len(task.roles) == about.n_targets]):
@@ -45,12 +45,12 @@ def with_dataset_roles(source: Source) -> Source:
 
 
 def open_table(source: Source, limit: int | None = None) -> Table:
-    """`limit` is the memory for each fit on a dataset that has no `memory_limit` of its own."""
+    """Open a table. `limit` is the memory for each fit on a dataset that sets no `memory_limit`."""
     return PreparedTable(source, limit) if is_dataset(source.path) else Table(source)
 
 
 class PreparedTable(Table):
-    """It has no frame X, and so takes only trees and forests."""
+    """A dataset in the place of a table. It has no frame X, and so takes only trees and forests."""
 
     training: Training
 

@@ -11,7 +11,7 @@ import polars as pl
 from sklearn.base import is_classifier
 
 from fastforest._catalogue import TASKS
-from fastforest._command_steps.gaps import require_finite, require_linear_input, require_weights
+from fastforest._command_steps.missing import require_finite, require_linear_input, require_weights
 from fastforest._command_steps.source import Source
 from fastforest._estimators.base import TreeModel, check_estimator_parameters, fit_training
 from fastforest._fit.training import Training

@@ -29,7 +29,7 @@ class Score(NamedTuple):
 
     @classmethod
     def titled(cls, task: Task, name: str, value: float) -> "Score":
-        """One of the usual ones, of which an error is shown as it is and not negated."""
+        """Make one of the usual scores, of which an error is shown as it is and not negated."""
         return cls(name, value, task.metric_titles[name], abs(value) if name.startswith("neg_") else value)
 
 
@@ -42,7 +42,7 @@ def _scores_of_misses(name: str, shares: np.ndarray) -> np.ndarray:
 
 
 class Tally:
-    """Of the named metrics. With none, of the usual ones and each class's recall."""
+    """Running scores of the named metrics, or else of the usual ones and each class's recall."""
 
     def __init__(self, task: Task, names: Sequence[str] = ()) -> None:
         self._task, self._is_usual = task, not names

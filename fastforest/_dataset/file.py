@@ -19,7 +19,7 @@ from fastforest.kernels.jit.structs import scratch, scratch_from
 
 class DatasetFile:
     def __init__(self, path: str | os.PathLike[str], is_trusted: bool = False) -> None:
-        """It is trusted only if this process has just written it."""
+        """Open and check a file. It is trusted only if this process has just written it."""
         self.path = os.path.abspath(path)
         if os.path.exists(path) and not os.path.isfile(path):
             raise ValueError(f"{path} is not a dataset, which is one file.")
@@ -44,7 +44,7 @@ class DatasetFile:
             return False
 
     def check_unchanged(self) -> None:
-        """A file that was removed or replaced can still be read, but not one that was written over."""
+        """Refuse a file that was written over. One that was removed or replaced can still be read."""
         try:
             now, then = os.stat(self.path), self._status
         except OSError:
@@ -125,7 +125,7 @@ class DatasetFile:
             raise ValueError(f"The size of {subject} reaches {largest}; the limit is {limits.MAX_TARGET}.")
 
     def column(self, extra: int) -> np.ndarray:
-        """All of a target, or of the weights or groups."""
+        """Every row's value of a target, or of the weights or groups."""
         labels, about = self.labels(extra), self.description
         labels = self.typed(extra, labels) if extra < about.n_targets else labels
         return labels[self.codes(extra, slice(0, about.n_rows))]

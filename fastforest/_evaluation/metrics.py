@@ -55,7 +55,7 @@ class Metric:
 
     @classmethod
     def of(cls, scoring: Any, task: Task) -> "Metric":
-        """`scoring` is a scorer or its name. One that is unknown, or does not suit the task, is refused."""
+        """The metric of a scorer or its name. One that is unknown, or does not suit the task, is refused."""
         if is_scorer(scoring):
             return cls(getattr(scoring, "__name__", repr(scoring)), task, scoring, is_named=False)
         from sklearn.metrics import get_scorer  # Slow to import.
@@ -69,7 +69,7 @@ class Metric:
 
     @classmethod
     def for_errors(cls, scoring: Any, task: Task) -> "Metric | None":
-        """As `of`. With no `scoring` it is the task's own, or None if kernels add that up row by row."""
+        """The metric of `scoring`, or else the task's own. None if kernels add that up row by row."""
         if scoring is None:
             return None if isinstance(task, RowLossTask) else cls.of(task.score_name, task)
         return cls.of(scoring, task)
@@ -86,7 +86,7 @@ class Metric:
 
     @property
     def is_of_labels(self) -> bool:
-        """False if it is known to score probabilities. A scorer that a user wrote may score either."""
+        """Whether it may score labels, as a user's scorer may. False if it scores probabilities."""
         return not _is_from_make_scorer(self.scorer) or self.scorer._response_method == "predict"
 
     @property
@@ -113,7 +113,7 @@ class Metric:
             raise self._unsuitable(str(error)) from error
 
     def loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """Lower is better: the error that a scorer such as "neg_log_loss" negates, or 1 less the score."""
+        """The loss, lower being better: what a scorer such as "neg_log_loss" negates, or 1 - score."""
         is_negated = _is_from_make_scorer(self.scorer) and self.scorer._sign < 0
         return (0.0 if is_negated else 1.0) - self.score(cells, y, weights)
 
@@ -164,7 +164,7 @@ class _OwnScore(Metric):
 
 
 def without_metric_warnings() -> AbstractContextManager[Any]:
-    """For scoring many small samples, on some of which a metric is bound to have no value."""
+    """Silence the warnings of a metric that has no value, as on some of many small samples."""
     return warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning)
 
 

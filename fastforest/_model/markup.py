@@ -31,7 +31,7 @@ def tag(name: str, *children: Any, **attributes: Any) -> Html:
 
 
 def section(title: str, basis: str | None, *children: Any) -> Html:
-    """`basis` says which rows its figures come from."""
+    """Make a section of the page. `basis` says which rows its figures come from."""
     badge = [" ", tag("span", basis, class_=f"basis {basis.replace(' ', '-')}")] if basis else []
     return Html(tag("section", tag("h2", title, *badge), *children) + "\n")
 
@@ -50,7 +50,7 @@ def folded(summary: str, *children: Any) -> Html:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], kind: str = "plain") -> Html:
-    """The first cell of each row is its heading."""
+    """Make a table in which the first cell of each row is its heading."""
     head = tag("tr", *(tag("th", name, scope="col") for name in header))
     body = (tag("tr", tag("th", row[0], scope="row"), *(tag("td", cell) for cell in row[1:])) for row in rows)
     return tag("div", tag("table", tag("thead", head), tag("tbody", *body), class_=kind), class_="scroll")

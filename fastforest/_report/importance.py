@@ -47,7 +47,7 @@ def _leaves_rows_out(forest: FittedModel, training: Training) -> bool:
 
 
 def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> tuple[Html, np.ndarray]:
-    from fastforest.inspection._importance import measure_importances
+    from fastforest.inspection._importance.permutation import measure_importances
 
     found = measure_importances(forest, training, None, 0)
     explained = (

@@ -65,7 +65,7 @@ def predict_quantiles(model: FittedModel, X: Matrix, quantiles: Any) -> np.ndarr
 
 
 def out_of_bag_quantiles(model: FittedModel, quantiles: Any) -> np.ndarray:
-    """As `predict_quantiles`, for each training row from the trees that never saw it."""
+    """Predict each training row's quantiles from the trees that never saw it."""
     if model.out_of_bag is None and model.oob_summary is not None:
         raise ValueError(f"oob_quantiles needs the training rows. {RESTORING}")
     if model.out_of_bag is None or (leaves := model.out_of_bag.leaves) is None:

@@ -164,7 +164,7 @@ def kaplan_meier(lifetimes: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def _two_columns(y: Any, n_rows: int, owner: str) -> list[Column]:
-    """The event's and the time's."""
+    """The column of events and the column of times."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     if isinstance(y, np.ndarray) and y.dtype.names:
@@ -181,7 +181,7 @@ def _two_columns(y: Any, n_rows: int, owner: str) -> list[Column]:
 
 
 def _field_names(dtype: np.dtype, owner: str) -> tuple[str, ...]:
-    """scikit-survival's fields have any names: the first is the event, as booleans."""
+    """The fields of the event and the time. scikit-survival's have any names, with booleans first."""
     names = dtype.names or ()
     if set(names) != set(_FIELDS) and len(names) == 2 and dtype[0].kind == "b":
         return names

@@ -15,7 +15,7 @@ from fastforest._plumbing.warnings import warn
 from fastforest._storage import Saveable
 from fastforest.linear._input.checks import check_flag, one_of
 from fastforest.linear._input.design import Encoding
-from fastforest.linear._input.gaps import columns_with_gaps, learn_fills
+from fastforest.linear._input.missing import columns_with_missing, learn_fills
 from fastforest.linear._input.rows import Rows
 from fastforest.linear._least_squares.problem import Problem
 from fastforest.linear._least_squares.spectrum import Spectrum
@@ -146,7 +146,7 @@ class LinearModel(_Fitted):
         self._learn_shape(rows, y, owner)
         if self.missing == "indicator":
             self._fills = learn_fills(matrix, rows.weights, schema)
-            self._marked = columns_with_gaps(matrix, rows.weights)
+            self._marked = columns_with_missing(matrix, rows.weights)
         encoding = self._encoding._replace(owner=owner)
         unfilled = (encoding, matrix) if len(self._marked) else None
         return rows._replace(X=encoding.design(matrix, scan), unfilled=unfilled)

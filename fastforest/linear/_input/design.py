@@ -8,7 +8,7 @@ from scipy import sparse
 from fastforest._intake import Schema
 from fastforest._intake.columns import TEMPORAL_KINDS
 from fastforest._plumbing.checks import require_memory
-from fastforest.linear._input.gaps import fill_gaps
+from fastforest.linear._input.missing import fill_missing
 
 MAX_DENSE_INDICATORS = 2**24  # Cells. Past this, indicator columns are kept sparse.
 _WORTH_BLAS = 2**21  # Values. BLAS's threads spin on after a call, and take cores from a short fit.
@@ -63,7 +63,7 @@ class Encoding(NamedTuple):
             )
         matrix, marks = matrix.astype(np.float64, copy=False), None
         if self.fills is not None:
-            matrix, marks = fill_gaps(matrix, self.fills, self.marked)
+            matrix, marks = fill_missing(matrix, self.fills, self.marked)
         if scan or self.schema.levels or sparse.issparse(matrix):
             _refuse_gaps(matrix, self.schema, self.owner)
         design = self._with_indicators(matrix) if self.schema.levels else matrix

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastforest._evaluation.cross_validation import Fold
 from fastforest.linear._input.design import Encoding
-from fastforest.linear._input.gaps import learn_fills
+from fastforest.linear._input.missing import learn_fills
 
 
 class Rows(NamedTuple):
