@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.jit.pointers import Pointer, pointers
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)
@@ -14,7 +14,7 @@ _SECOND_MIX = np.uint64(0x94D049BB133111EB)
 
 @inline
 def hashed(seed: int, draw: int) -> int:
-    """`uniform` as a whole number of 53 bits."""
+    """Give number `draw` of the SplitMix64 stream `seed`, as a whole number of 53 bits."""
     bits: Any = np.uint64(seed) + np.uint64(draw + 1) * _STEP
     bits = (bits ^ bits >> np.uint64(30)) * _FIRST_MIX
     bits = (bits ^ bits >> np.uint64(27)) * _SECOND_MIX
@@ -23,20 +23,27 @@ def hashed(seed: int, draw: int) -> int:
 
 @inline
 def uniform(seed: int, draw: int) -> float:
-    """Number `draw` of the stream `seed`, in [0, 1). Having no state, it needs no order of calls."""
+    """Give number `draw` of the stream `seed`, in [0, 1). Having no state, it needs no order of calls."""
     return hashed(seed, draw) * 2.0**-53
 
 
 @kernel
-def draw_counts(seed: int, n_draws: int, replace: bool, counts: Any) -> None:
-    """How often each unit, a row or a group, comes up in `n_draws` draws."""
-    n_units, count = len(counts), pointers(counts)
+def draw_counts(seeds: Any, n_draws: int, replace: bool, n_units: int, counts: Any) -> None:
+    """Count how often each unit, a row or a group, comes up in `n_draws` draws: a row of `counts` a seed."""
+    for bag in range(len(seeds)):
+        _draw_counts(
+            pointers(seeds)[bag], n_draws, replace, n_units, pointers(counts) + bag * counts.shape[1]
+        )
+
+
+@inline
+def _draw_counts(seed: int, n_draws: int, replace: bool, n_units: int, count: Pointer) -> None:
     if replace:
         for unit in range(n_units):
             count[unit] = 0
         for draw in range(n_draws):
             count[int(uniform(seed, draw) * n_units)] += 1
-    else:
+    else:  # Selection sampling: Knuth's Algorithm S.
         for unit in range(n_units):
             count[unit] = uniform(seed, unit) * (n_units - unit) < n_draws
             n_draws -= count[unit]
@@ -53,7 +60,7 @@ def fill_uniform(seed: int, numbers: Any) -> None:
 def draw_by_chance(seed: int, n_draws: int, ends: Any, guides: Any, counts: Any) -> None:
     """Add draws with replacement to `counts`. Unit i has the part of [0, 1) from ends[i - 1] to ends[i].
 
-    guides[j] is the unit that has j / len(ends), so the search from there takes about one step.
+    In the guide table, guides[j] is the unit that has j / len(ends): a search from there takes about a step.
     """
     end, guide, count = pointers(ends), pointers(guides), pointers(counts)
     for draw in range(n_draws):

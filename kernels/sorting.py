@@ -1,4 +1,4 @@
-"""Sorting a node's keys: a branch-free vector network for few, a radix sort for many."""
+"""Sorting a node's keys: a branch-free bitonic network for few, a radix sort for many."""
 
 from typing import Self
 
@@ -26,7 +26,7 @@ RADIX_BITS = 11  # A digit's counters stay in the first-level cache.
 
 @helper
 def _merge_blocks(keys: Pointer, size: int) -> None:
-    """Bitonic merges of sorted blocks. Every comparison ascends, so those past the end can be left out."""
+    """Merge sorted blocks by a bitonic network. All comparisons ascend, so those past the end can go."""
     run = BLOCK
     while run < size:
         for high in range(run, size, BLOCK):
@@ -50,7 +50,7 @@ def _merge_blocks(keys: Pointer, size: int) -> None:
 
 
 class Sorter(Struct):
-    """After a sort, keys[order[j]] - low == ranks[j], ascending."""
+    """Room to sort keys. After a sort, keys[order[j]] - low == ranks[j], ascending."""
 
     ranks: Pointer
     order: Pointer

@@ -23,12 +23,12 @@ from fastforest._plumbing.threads import as_task, count_threads, each_in_threads
 
 _WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
 _WORTH_HELPERS = 40_000  # The same, for small trees. Below it, a second workspace costs more than it saves.
-_CALLS_A_THREAD = 3  # For small trees: enough to balance the load, and to use the same memory again.
+_CALLS_A_THREAD = 2  # For small trees: enough to balance the load, and to use the same memory again.
 _TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
 
 
 def grow_trees(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Report) -> list[Tree]:
-    """One tree for each seed. `report` is told of each tree that is done, or of each further share of one."""
+    """Grow a tree for each seed. `report` is told of each finished tree, or each further share of one."""
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     if not seeds:
         return []
@@ -46,7 +46,7 @@ def grow_trees(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Rep
 
 
 def grow_here(plan: Plan, seeds: Sequence[int], n_jobs: int | None, report: Report) -> list[Tree]:
-    """In this process's threads: a tree in each, or several in each tree if there are threads to spare."""
+    """Grow trees in this process: one in each thread, or each in several if there are threads to spare."""
     steps = len(plan.y) * plan.settings.max_features * len(seeds)
     if len(seeds) > 1 and most_together(plan) > 1:
         n_threads = count_threads(n_jobs, math.inf if steps >= _WORTH_HELPERS else 0)
@@ -82,7 +82,7 @@ def _grow_small(plan: Plan, seeds: Sequence[int], n_threads: int, report: Report
 
 
 def _loaded(plan: Plan, n_threads: int) -> Plan:
-    """With its ranks by row too, in memory."""
+    """The plan with its ranks in memory by row too, if they were only on disk."""
     if not is_on_disk(plan):
         return plan
     if not hasattr(plan.per_thread, "loaded"):
@@ -101,7 +101,7 @@ def _grow_from_parcel(parcel: Parcel, seeds: Sequence[int]) -> list[Tree]:
 
 
 def _grow_from_dataset(parcel: Parcel, seeds: Sequence[int], share: Share) -> list[Tree]:
-    """The parcel has a plan without its table and its targets, which this worker reads for itself."""
+    """Grow trees from a parcel whose plan lacks the table and targets, which this worker reads itself."""
     plan, origin = parcel.item, share.origin
     limit = share.limit(plan.budget.limit if plan.budget.is_chosen else None)
     budget = plan.budget.within(limit)
@@ -117,7 +117,7 @@ def _share_out(seeds: Sequence[int], n_workers: int) -> list[Sequence[int]]:
 
 
 def _in_processes(plan: Plan, seeds: Sequence[int], n_jobs: int | None, backend: Any) -> Iterator[list[Tree]]:
-    """joblib writes the parcel to shared memory once, and each task maps it."""
+    """Grow trees in processes. joblib writes the parcel to shared memory once, and each task maps it."""
     if not hasattr(plan.per_thread, "parcel"):
         # One stump compiles the kernels here, and not in every process at once.
         grow_tree(

@@ -100,7 +100,7 @@ def grow_together(plan: Plan, space: Workspace, seeds: Sequence[int]) -> list[Tr
 
 
 def grow_branch(plan: Plan, space: Workspace, growth: Growth, branch: Branch) -> Tree:
-    """All of it, as a tree of its own."""
+    """Grow a whole branch, as a tree of its own."""
     _plant(plan, space, growth, branch, plan.settings.max_depth)
     grower, left = space.grower, _work(branch.size)
     while not grower.grow(VALUES_A_CALL // plan.settings.max_features + 1):
@@ -117,7 +117,7 @@ def grow_branch(plan: Plan, space: Workspace, growth: Growth, branch: Branch) ->
 
 
 def split_branch(plan: Plan, space: Workspace, growth: Growth, branch: Branch) -> Fork | Tree:
-    """Its first split alone; or, if it has none, its one leaf."""
+    """Make a branch's first split alone. If it has none, return its one leaf as a tree."""
     _plant(plan, space, growth, branch, min(branch.depth + 1, plan.settings.max_depth))
     space.grower.grow(branch.size + 1)
     if space.tree.n_nodes == 1:
@@ -133,7 +133,7 @@ def split_branch(plan: Plan, space: Workspace, growth: Growth, branch: Branch) -
 
 
 def _work(size: int) -> float:
-    """About that of growing a node's whole branch."""
+    """Estimate the work of growing the whole branch below a node of so many rows."""
     return (size + 1) * math.log2(size + 2)
 
 
@@ -145,7 +145,7 @@ def _plant(plan: Plan, space: Workspace, growth: Growth, branch: Branch, max_dep
 
 
 def _clear(space: Workspace, filling: object, bounds: tuple[float, float], max_depth: int) -> None:
-    """Drop the workspace's nodes. What it knows of constant columns lasts as long as the bag's filling."""
+    """Drop the workspace's nodes. Its known constant columns last until the bag is filled anew."""
     if filling is not space.filling:
         space.filling = filling
         space.constants.forget()

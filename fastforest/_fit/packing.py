@@ -37,7 +37,7 @@ def describe_splits(plan: Plan, space: Workspace, n_leaves: int) -> tuple[np.nda
 
 
 def _fill_leaves(plan: Plan, space: Workspace, n_leaves: int, n_rows: int, weight_unit: float) -> LeafSummary:
-    """It follows `describe_splits`, which lists the leaves."""
+    """Work out what the leaves hold. Call `describe_splits` first, as it lists them."""
     nodes, numbers = space.tree.nodes[: space.tree.n_nodes], space.thresholds.leaves[:n_leaves]
     leaves = Leaves(nodes, numbers, n_rows, space.shared.bag, space.shared.targets, space.search.bounds)
     summary = plan.criterion.summarise_leaves(leaves)

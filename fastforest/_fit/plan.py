@@ -100,7 +100,7 @@ def _ranks_within(budget: Budget, training: Training, bags: Bags | None, n_jobs:
 
 
 def _has_many_values(ranks: Ranks) -> bool:
-    """Whether it is in memory, and has so many values that a threshold's key is slow to find."""
+    """Tell whether the table is in memory, with so many values that a threshold's key is slow to find."""
     return (
         isinstance(ranks, DenseRanks) and ranks.by_row.size > 0 and ranks.fields["mask"].max() > _FEW_VALUES
     )

@@ -48,7 +48,7 @@ class DenseRanks:
         has_missing: np.ndarray,
         categories: Collection[int],
     ) -> "DenseRanks":
-        """By column alone. `tops` has each column's highest rank."""
+        """Make ranks that are kept by column alone. `tops` has each column's highest rank."""
         n_levels = np.zeros(len(tops), np.int64)
         n_levels[list(categories)] = tops[list(categories)] + 1
         no_words = np.empty((len(by_column[0]) - SPARE_RANKS + _SPARE_ROWS, 0), np.int64)
@@ -56,7 +56,7 @@ class DenseRanks:
         return cls(by_column, no_words, _lay_out(tops, by_column), distinct, missing_keys, n_levels)
 
     def with_rows(self, n_threads: int) -> "DenseRanks":
-        """Its columns as they are now, and a copy of them by row."""
+        """The same ranks, with a copy by row of the columns as they are now."""
         n_rows, n_words = len(self.by_column[0]) - SPARE_RANKS, self.row_bytes // 8
         by_row = scratch((n_rows + _SPARE_ROWS) * n_words, np.int64).reshape(-1, n_words)
         located = _with_addresses(self.fields, self.by_column)
@@ -69,7 +69,7 @@ class DenseRanks:
 
     @property
     def row_bytes(self) -> int:
-        """What a row takes in `with_rows`."""
+        """The bytes that one row takes in the copy that `with_rows` makes."""
         return int(self.fields["row_bit"][-1]) // 64 * 8 + 8
 
     @property
@@ -155,7 +155,7 @@ def bands(size: int) -> list[slice]:
 
 
 class ColumnRanker:
-    """Ranks one column after another in the same scratch space."""
+    """Scratch space in which one column after another is ranked."""
 
     def __init__(self, n_rows: int) -> None:
         self.ranks, self.words = scratch(n_rows + SPARE_RANKS, np.int32), scratch(n_rows, np.int64)
@@ -175,7 +175,7 @@ class ColumnRanker:
         return top, math.isnan(self.distinct[top])
 
     def _rank_by_hashing(self, column: np.ndarray) -> int:
-        """Only the distinct values are sorted. Returns -1 if they are too many."""
+        """Rank by hashing, sorting only distinct values. Returns the top rank, or -1 if they are too many."""
         if len(column) < _HASHED_ROWS:
             return -1
         most = min(len(column) // _ROWS_A_VALUE, len(self.lookup) // 4)
@@ -188,7 +188,7 @@ class ColumnRanker:
         return count - 1
 
     def _rank_by_sorting(self, column: np.ndarray) -> int:
-        """Words sort much faster than an order is found, so each word carries its row."""
+        """Rank by sorting words that each carry their row, which is much faster than `argsort`."""
         row_bits = len(column).bit_length()
         is_lossless = kernels.make_sort_words(column, row_bits, self.words)
         if len(column) < 1 << kernels.DIGIT_BITS:
@@ -201,13 +201,13 @@ class ColumnRanker:
         return top if top >= 0 else self._rank_close_values(column, row_bits)
 
     def _rank_close_values(self, column: np.ndarray, row_bits: int) -> int:
-        """For a column in which many values differ only in the bits that the words lost."""
+        """Rank a column in which many values differ only in the bits that the sort words lost."""
         self.words[:] = column.argsort()
         return kernels.rank_sorted_words(column, row_bits, self.words, self.ranks, self.distinct)
 
 
 def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
-    """Each column's bits in a row, within one 64-bit word and one four-byte read."""
+    """Place each column's bits in a row, within one 64-bit word and one four-byte read."""
     fields, end = [], 0
     for top, ranks in zip(tops.tolist(), by_column, strict=True):
         bits = max(top.bit_length(), 1)

@@ -30,7 +30,7 @@ def is_on_disk(plan: Plan) -> bool:
 
 
 def most_together(plan: Plan) -> int:
-    """How many trees `grow_small_trees` takes. It is 1 where each is large, or needs weights of its own."""
+    """Count the trees that `grow_small_trees` takes at once: 1 if each is large or has its own weights."""
     if plan.budget is not None or plan.settings.balances_bags:
         return 1
     n_values = _LEVELS * len(plan.y) * plan.settings.max_features
@@ -51,7 +51,7 @@ def grow_small_trees(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
 
 
 def grow_tree(plan: Plan, seed: int, n_threads: int = 1, report: Report | None = None) -> Tree:
-    """`report` is told of each further share of the tree that is done, from any thread."""
+    """Grow one tree. `report` is told of each further share of it that is done, from any thread."""
     progress = _Progress(report)
     tree = _pruned(plan, _with_room_for_levels(plan, lambda: _grow(plan, seed, n_threads, progress.advance)))
     progress.finish()
@@ -101,7 +101,7 @@ def _grow(plan: Plan, seed: int, n_threads: int, report: Report) -> Tree:
 
 
 class _Progress:
-    """One tree's shares add up to exactly 1, even if it has to be grown again."""
+    """One tree's progress, in shares that add up to exactly 1 even if it has to be grown again."""
 
     def __init__(self, report: Report | None) -> None:
         self._report, self._left, self._lock = report, 1.0, threading.Lock()

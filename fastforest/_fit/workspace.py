@@ -13,14 +13,12 @@ from fastforest._fit.plan import Plan
 from fastforest._fit.settings import UNLIMITED
 from fastforest.kernels.growth import lane_columns, missing
 from fastforest.kernels.growth.balance import Balancer
-from fastforest.kernels.growth.categories import LeftLevels
 from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import ColumnDraws, Stream
 from fastforest.kernels.growth.driver import Driver
 from fastforest.kernels.growth.grower import Grower
 from fastforest.kernels.growth.lane_columns import LaneColumns
 from fastforest.kernels.growth.lane_search import LaneSearch
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.partition import BLOCK_ROWS, Partition
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
@@ -33,26 +31,31 @@ from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.levels import shrunk
+from fastforest.kernels.levels.left_levels import LeftLevels
+from fastforest.kernels.levels.numbering import LevelNumbers
 from fastforest.kernels.search.lanes import Lanes
-from fastforest.kernels.search.levels import LevelNumbers
 from fastforest.kernels.search.state import AUTOMATIC, Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.table.dense import DenseTable
 from fastforest.kernels.table.sparse import SparseTable
+from fastforest.kernels.trees.grown import GrownTree
 from fastforest.kernels.trees.nodes import SPLIT
 
 _NARROW_ROW_BYTES = (
     64  # Finding all the varying columns of such rows costs less than drawing one that is constant.
 )
+_DRAWS_WORTH_A_SURVEY = 5  # Or less than looking at so many, one by one.
+_FEW_VALUES = 128
 _SLOTS_WORTH_STOPPING = 5  # A tiny node that draws fewer saves less by stopping than `best_possible` costs.
 
 
 class Workspace:
     def __init__(self, plan: Plan, bag: Bag, level_room: int, most_leaves: int | None = None) -> None:
-        """`level_room` is for the levels that a tree's splits list, if the usual room was too little."""
+        """Build the parts. `level_room` is for the levels that splits list, if the usual is too little."""
         settings, ranks, most_leaves = plan.settings, plan.ranks, most_leaves or bag.half
         self._plan, self._table, self._values = plan, ranks.table(), ranks.values()
         self._rows = self._table if isinstance(self._table, DenseTable) else DenseTable.empty()
+        self._is_narrow = self._rows.row_bytes <= _NARROW_ROW_BYTES
         self._is_category = ranks.n_levels > 0
         self._is_shrunk = ranks.n_levels > (shrunk.FEW_LEVELS if settings.shrinks_levels else UNLIMITED)
         self._has_sets = bool((self._is_category & ~self._is_shrunk).any())
@@ -85,7 +88,7 @@ class Workspace:
             grow=self.grower.grow,
             min_weight_share=settings.min_weight_share,
             min_gain_share=settings.min_impurity_decrease,
-            surveys=shared.is_sparse,
+            surveys=shared.is_sparse or (self._is_narrow and settings.max_features >= _DRAWS_WORTH_A_SURVEY),
         )
         self.thresholds = Thresholds(
             tree=self.tree,
@@ -124,6 +127,8 @@ class Workspace:
             directions=settings.directions,
             has_wide_weights=plan.has_wide_weights,
             has_whole_weights=plan.has_whole_weights,
+            has_few_values=2 * np.count_nonzero(self._rows.fields["mask"] < _FEW_VALUES)
+            > plan.ranks.n_columns,
             method=settings.method,
         )
 
@@ -140,13 +145,13 @@ class Workspace:
         is_constrained = (
             np.zeros(ranks.n_columns, bool) if settings.directions is None else settings.directions != 0
         )
-        gaps = missing.MissingValues(
+        missing_values = missing.MissingValues(
             **shared.fields("node", "slots", "best"), tree=self.tree, is_constrained=is_constrained
         )
         in_slots = SlotSearch(
             **shared.fields("node", "slots", "best"),
             tree=self.tree,
-            reader=self._reader(gaps.add_slots),
+            reader=self._reader(missing_values.add_slots),
             constants=self.constants,
             search_slots=search.search_slots,
             turns=scratch(len(shared.slots.entries), np.int64),
@@ -156,7 +161,6 @@ class Workspace:
             LANES if lane_rows and not self._has_sets else _SLOTS_WORTH_STOPPING
         )
         stops_early = draws_many and search.best_possible is not never_called
-        is_narrow = self._rows.row_bytes <= _NARROW_ROW_BYTES
         return Splitter(
             **shared.fields("bag", "node", "slots", "best"),
             draws=draws,
@@ -169,22 +173,24 @@ class Workspace:
             survey_columns=self._column_survey(draws),
             add_to_slots=in_slots.add,
             finish_slots=in_slots.finish,
-            divide_by_keys=self._partition(gaps.settle_cut).divide,
+            divide_by_keys=self._partition(missing_values.settle_cut).divide,
             relabels=search.relabel is not never_called,
             splits_any_pair=lane_rows > 0 and draws.is_even and self._splits_any_pair(),
+            has_one_output=shared.targets.n_outputs == 1,
             stops_early=stops_early,
             lane_rows=lane_rows,
             lane_weight=search.lane_weight,
             surveyed_rows=UNLIMITED if shared.is_sparse else shared.lanes.most_rows * draws.is_even,
-            most_constants=0 if is_narrow else settings.max_features,
+            most_constants=0 if self._is_narrow else settings.max_features,
         )
 
     def _splits_any_pair(self) -> bool:
-        """It does not if a pair's score is needed, or if its two targets do not tell whether it has one."""
+        """Tell whether two rows whose targets differ always have a split, whose score is not needed."""
         plan, settings = self._plan, self._plan.settings
         has_limit = settings.max_leaves or settings.min_impurity_decrease or settings.min_weight_share
-        is_plain = plan.y.shape[1] == 1 and self.search.relabel is never_called
-        return is_plain and not has_limit and not plan.criterion.needs_positive_sums
+        return (
+            self.search.relabel is never_called and not has_limit and not plan.criterion.needs_positive_sums
+        )
 
     def _column_survey(self, draws: ColumnDraws) -> Callable[[], int]:
         bag, table = self.shared.bag, self._table

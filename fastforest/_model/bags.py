@@ -40,8 +40,11 @@ class Bags:
     def many_counts(self, seeds: Sequence[int]) -> np.ndarray:
         """Give a row of `counts` for each seed."""
         counts = np.zeros((len(seeds), self.n_units + (self.units is not None)), np.int32)
-        for seed, own in zip(seeds, counts[:, : self.n_units], strict=True):
-            self._draw(seed, own)
+        if type(self) is Bags:
+            draw_counts(np.array(seeds), self.n_draws, self.replace, self.n_units, counts)
+        else:
+            for seed, own in zip(seeds, counts[:, : self.n_units], strict=True):
+                self._draw(seed, own)
         return counts if self.units is None else counts.take(self.units, axis=1)
 
     def independent_counts(self, seed: int) -> np.ndarray:
@@ -81,7 +84,7 @@ class Bags:
 
     def _draw(self, seed: int, counts: np.ndarray) -> Any:
         """Count each unit's draws in `counts`, which holds zeros."""
-        draw_counts(seed, self.n_draws, self.replace, counts)
+        draw_counts(np.array([seed]), self.n_draws, self.replace, self.n_units, counts[None])
 
     def _values(self) -> tuple[Any, ...]:
         return tuple(getattr(self, field.name) for field in fields(self))
@@ -186,7 +189,7 @@ class StratifiedBags(Bags):
         places, n_groups = self._group_places
         counts = np.empty(n_groups, np.int32)
         n_draws = n_groups if self.replace else max(int(SUBSAMPLE_SHARE * n_groups), 1)
-        draw_counts(seed ^ _GROUP_STREAM, n_draws, self.replace, counts)
+        draw_counts(np.array([seed ^ _GROUP_STREAM]), n_draws, self.replace, n_groups, counts[None])
         return counts[places] > 0
 
     @cached_property

@@ -110,4 +110,4 @@ def csr_arrays(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _locate(tree: Tree) -> tuple[int, ...]:
     arrays = tree.nodes, tree.specials, tree.levels, tree.values
     assert all(array.flags.c_contiguous for array in arrays)
-    return tuple(number for array in arrays for number in (array.ctypes.data, array.size))
+    return tuple(number for array in arrays for number in (array.size and array.ctypes.data, array.size))

@@ -9,7 +9,7 @@ from fastforest.kernels.criteria.leaves import Leaves
 from fastforest.kernels.criteria.means import leaf_moments
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import pointers
-from fastforest.kernels.search.level_sets import ListedLevelSets
+from fastforest.kernels.levels.sets import ListedLevelSets
 from fastforest.kernels.search.state import Bag, Numbers
 from fastforest.kernels.search.sweeps.medians import Medians
 from fastforest.kernels.sorting import sort_by_value
@@ -62,7 +62,7 @@ class AbsoluteError(Criterion):
 
 @kernel
 def _find_medians(grown: Any, bag: Bag, room: Any, medians: Any) -> None:
-    """Each node's weighted median, and its mean distance from it."""
+    """Write each node's weighted median, and its targets' mean distance from it."""
     nodes, order, out = pointers(grown), pointers(room), pointers(medians)
     for number in range(len(grown)):
         node = nodes[number]

@@ -6,9 +6,9 @@ import numpy as np
 
 from fastforest.kernels.criteria.leaves import LeafLists, Leaves
 from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.levels.sets import LevelSets, SquaresLevelSets
 from fastforest.kernels.levels.tallies import ManyTallies, Tallies
 from fastforest.kernels.search.divergences import Divergences
-from fastforest.kernels.search.level_sets import LevelSets, SquaresLevelSets
 from fastforest.kernels.search.squares import SparseSquares, Squares
 from fastforest.kernels.search.state import SMOOTH_ROUNDING, Search, Shared, Targets
 from fastforest.kernels.search.sweeps.sides import Side, Sums
@@ -37,14 +37,14 @@ class Nodes(NamedTuple):
     inner: np.ndarray
 
     def leaf_impurities(self) -> np.ndarray:
-        """With an element for each node, and zeros for the inner ones."""
+        """The leaves' impurities in an array over all the nodes, with zeros for the inner ones."""
         impurities = np.zeros(len(self.children))
         impurities[self.children == 0] = self.impurities
         return impurities
 
 
 class Criterion(Struct):
-    """Most criteria subclass `MeanCriterion` or `ClassCriterion`, and add little."""
+    """A rule that scores splits. Most subclass `MeanCriterion` or `ClassCriterion`, and add little."""
 
     names: ClassVar[tuple[str, ...]]
     number: ClassVar[int]  # In model files, so it never changes.
@@ -63,17 +63,17 @@ class Criterion(Struct):
     pools_children = True  # Whether a node's prediction is the weighted mean of its children's.
 
     def check_targets(self, y: np.ndarray) -> None:
-        """Refuse targets that it cannot score."""
+        """Refuse targets that this criterion cannot score."""
 
     def for_weights(self, weights: np.ndarray | None, unit: float, n_rows: int) -> Self:
-        """Itself, readied for one fit.
+        """Return the criterion, readied for the weights of one fit.
 
         The weights are the user's over `unit`. They are empty if all are 1, and None if they vary by bag.
         """
         return self
 
     def search(self, shared: Shared, with_levels: bool) -> Search:
-        """The parts that find a node's best cut. `with_levels` asks for the one that finds sets of levels."""
+        """Build the parts that find a node's best cut. `with_levels` adds the one for sets of levels."""
         if self.by_buckets is None or shared.is_sparse or shared.has_wide_weights:
             search = Sweep.search(shared, self.side.allocate(shared, self))
         else:
@@ -87,7 +87,7 @@ class Criterion(Struct):
         return self.by_buckets.search(shared, self)
 
     def tallies(self, shared: Shared) -> Tallies:
-        """What shrunk splits count for each level."""
+        """Build what shrunk splits count for each level."""
         has_one_sum = shared.targets.n_outputs == 1 and shared.targets.n_sums <= 2
         return (Tallies if has_one_sum else ManyTallies).allocate(shared)
 
@@ -95,11 +95,11 @@ class Criterion(Struct):
         raise NotImplementedError
 
     def node_impurities(self, nodes: Nodes) -> np.ndarray:
-        """As a mean over the outputs."""
+        """Compute each node's impurity, as a mean over the outputs."""
         raise NotImplementedError
 
     def leaf_variances(self, impurities: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """For regression: about the variance of y in leaves of one output. Intervals widen with it."""
+        """Estimate the variance of y in regression leaves of one output. Intervals widen with it."""
         raise NotImplementedError
 
 
@@ -110,8 +110,8 @@ def suits_squares(shared: Shared) -> bool:
     return shared.directions is None and shared.targets.n_outputs == 1 and not shared.has_wide_weights
 
 
-def allocate_squares(shared: Shared, sums_per_output: int) -> Squares:
-    return (SparseSquares if shared.is_sparse else Squares).allocate(shared, sums_per_output)
+def allocate_squares(shared: Shared, has_classes: bool) -> Squares:
+    return (SparseSquares if shared.is_sparse else Squares).allocate(shared, has_classes)
 
 
 def squares_search(criterion: Criterion, shared: Shared, squares: Squares, with_levels: bool) -> Search:

@@ -12,7 +12,7 @@ from fastforest.kernels.search.state import Bag, Classes
 
 
 class ClassCriterion(Criterion):
-    """A subclass has `impurity`, and these `@inline` methods.
+    """A criterion for classes. A subclass has `impurity`, and the `@inline` methods below.
 
     `regret(own, pooled, first, end)` is the rise in impurity when a child, with its own shares of the classes
     first..end, must predict its parent's. If that is a sum over the classes, `divergence(own, pooled)` is one
@@ -24,7 +24,7 @@ class ClassCriterion(Criterion):
     targets = Classes
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
-        """Of shares along the last axis."""
+        """Compute the impurity of the class shares that lie along the last axis."""
         raise NotImplementedError
 
     def node_impurities(self, nodes: Nodes) -> np.ndarray:
@@ -35,7 +35,7 @@ class ClassCriterion(Criterion):
         return 1.0 if truth != answer else 0.0
 
     def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
-        """A pure leaf of one output has its class as its payload, and no row of values."""
+        """Find the leaves' class shares. A pure leaf of one output has only its class, as its payload."""
         n_classes, n_outputs = leaves.targets.n_sums, leaves.targets.n_outputs
         payloads, sizes = np.empty(len(leaves.numbers), np.int32), np.empty((2, len(leaves.numbers)))
         n_mixed = _label_leaves(leaves.nodes, leaves.numbers, leaves.bag, n_classes, sizes, payloads)
@@ -71,7 +71,7 @@ def largest(shares: Pointer, first: int, end: int) -> int:
 
 @kernel
 def _label_leaves(grown: Any, leaves: Any, bag: Bag, n_classes: int, sizes: Any, labels: Any) -> int:
-    """Each leaf's rows and weight, and its label: its class, or n_classes + its number among the mixed.
+    """Write each leaf's rows, weight and label: its class, or n_classes + its number among the mixed.
 
     Returns the number of mixed leaves.
     """

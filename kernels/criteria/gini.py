@@ -7,6 +7,7 @@ from fastforest.kernels.criteria.classes import ClassCriterion, largest
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.vectors import Vector
+from fastforest.kernels.levels.class_sets import ClassLevelSets
 from fastforest.kernels.search.divergences import ClassDivergences
 from fastforest.kernels.search.multiclass import Multiclass
 from fastforest.kernels.search.state import Search, Shared
@@ -26,7 +27,7 @@ class Gini(ClassCriterion):
 
     @inline
     def regret(self, own: Pointer, pooled: Pointer, first: int, end: int) -> float:
-        """A share near 1 has lost the digits of its change, so the other classes give it."""
+        """Sum the shares' squared changes. The others give the largest's, which loses its digits near 1."""
         major, total, change = largest(pooled, first, end), 0.0, 0.0
         for place in range(first, end):
             if place != major:
@@ -37,9 +38,14 @@ class Gini(ClassCriterion):
     def search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):
             return super().search(shared, with_levels)
-        squares = allocate_squares(shared, sums_per_output=2)
+        squares = allocate_squares(shared, has_classes=True)
         search = squares_search(self, shared, squares, with_levels)
         if shared.targets.n_sums <= 2:
             return search
-        many = Multiclass.allocate(shared, search).links(shared)
-        return many._replace(add_level_slots=search.add_level_slots, best_possible=search.best_possible)
+        classes = Multiclass.allocate(shared, search)
+        many = classes.links(shared)._replace(best_possible=search.best_possible)
+        if not with_levels:
+            return many
+        return many._replace(
+            add_level_slots=ClassLevelSets.allocate(classes, search.add_level_slots).add_slots
+        )

@@ -18,7 +18,7 @@ class LeafLists(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """Those of one tree, or of several that lie end to end. Each node owns a range of the bag.
+    """The leaves of one tree, or of several that lie end to end. Each node owns a range of the bag.
 
     It need not be the bag that chose the splits.
     """
@@ -43,7 +43,7 @@ class Leaves(NamedTuple):
             self.bag.targets[own] = self.targets.y[self.bag.rows[own], output]
 
     def clip(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """Some nodes' predictions, within what monotonic constraints let them be."""
+        """Clip some nodes' predictions to what monotonic constraints let them be."""
         if self.bounds is None:
             return values
         return np.clip(values, *self.bounds[self.nodes["branch"][numbers]].T)

@@ -10,15 +10,16 @@ from fastforest.kernels.criteria.squared_error import SquaredError
 from fastforest.kernels.jit.compile import helper, kernel
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.levels.by_risk import LevelsByRisk
 from fastforest.kernels.levels.tallies import Tallies
 from fastforest.kernels.search.state import Bag, Search, Shared
 from fastforest.kernels.search.sweeps.life_table import LifeTable, Lifetimes
-from fastforest.kernels.search.sweeps.log_rank import LevelsByRisk, LogRankSearch
+from fastforest.kernels.search.sweeps.log_rank import LogRankSearch
 from fastforest.kernels.sorting import sort_by_value
 
 
 class MartingaleTallies(Tallies):
-    """Levels are told apart by their martingale residuals: observed less expected events."""
+    """Tallies that tell levels apart by their martingale residuals: observed less expected events."""
 
     table: LifeTable
 
@@ -40,7 +41,7 @@ class LogRank(Criterion):
     targets = Lifetimes
 
     def for_weights(self, weights: np.ndarray | None, unit: float, n_rows: int) -> Self:
-        """A weight counts subjects. If some lie below 1, the least stands for one subject."""
+        """Set one subject's weight. Weights count subjects; if some lie below 1, the least counts as one."""
         assert weights is not None
         return type(self)(subject_weight=weights.min(where=weights > 0, initial=1 / unit))
 
@@ -54,7 +55,7 @@ class LogRank(Criterion):
         return MartingaleTallies.allocate(shared, table=LifeTable.allocate(shared, self.subject_weight))
 
     def summarise_leaves(self, leaves: Leaves) -> LeafSummary:
-        """The risk is the Nelson-Aalen cumulative hazard, summed over all the table's event times."""
+        """List hazards, and sum the Nelson-Aalen cumulative hazard over the table's event times as a risk."""
         assert isinstance(leaves.targets, Lifetimes)
         n_leaves, n_times = len(leaves.numbers), leaves.targets.n_event_times
         totals, sizes = np.empty((3, n_leaves)), np.empty(n_leaves, np.int32)
@@ -76,7 +77,7 @@ class LogRank(Criterion):
         )
 
     def node_impurities(self, nodes: Nodes) -> np.ndarray:
-        """The variance of the risk that the tree gives a node's rows. The statistic is no impurity."""
+        """Take the variance of the risk that the tree gives a node's rows. The statistic is no impurity."""
         n_leaves = len(nodes.children) // 2 + 1
         return SquaredError().node_impurities(nodes._replace(impurities=np.zeros(n_leaves)))
 

@@ -21,7 +21,7 @@ class MeanCriterion(Criterion):
     by_buckets = NumberDivergences
 
     def divergence(self, truth: Vector, answer: Vector) -> Vector:
-        """A Bregman divergence: a loss whose mean over some rows is least at their mean.
+        """Compute a Bregman divergence: a loss whose mean over some rows is least at their mean.
 
         An `@inline` method, of two numbers or two vectors. It must be finite where `truth` is 0.
         """
@@ -69,7 +69,7 @@ def leaf_moments(grown: Any, leaves: Any, bag: Bag, moments: Any) -> None:
         node = nodes[pointers(leaves)[leaf]]
         start: Any = np.int64(node.start)  # One signature serves all its callers.
         out[leaf] = node.size
-        found = bag.weights[start], bag.targets[start] + 0.0, 0.0
+        found = bag.weights[start], bag.targets[start] + 0.0, 0.0  # Adding zero makes -0 into 0.
         if node.size > 1:
             found = weighted_moments(bag.targets, bag.weights, start, start + node.size)
         out[n_leaves + leaf], out[2 * n_leaves + leaf], out[3 * n_leaves + leaf] = found

@@ -15,7 +15,7 @@ _LOG_2 = math.log(2.0)
 
 @inline
 def relative_entropy(own: Vector, pooled: Vector) -> Vector:
-    """own log(own / pooled) - own + pooled. Summed over class shares, it is the Kullback-Leibler divergence.
+    """Compute own log(own / pooled) - own + pooled, a term of the Kullback-Leibler divergence of shares.
 
     The logarithm is 2 atanh(v) + n log 2. Nothing cancels in its series where the two are near.
     """

@@ -12,7 +12,7 @@ from fastforest.kernels.sorting import sort_by_value
 
 
 def list_shares(leaves: Leaves, row_places: np.ndarray, n_places: int) -> LeafLists:
-    """For each leaf, the places of its rows' targets, with the share of its weight at each."""
+    """List for each leaf the places of its rows' targets, with the share of its weight at each."""
     n_rows = leaves.n_rows
     keys, order, places = np.empty((3, n_rows), np.int32)
     lists = LeafLists(np.empty(len(leaves.numbers), np.int32), places, np.empty(n_rows))
@@ -26,7 +26,7 @@ def list_shares(leaves: Leaves, row_places: np.ndarray, n_places: int) -> LeafLi
 
 @kernel
 def _list_shares(grown: Any, leaves: Any, bag: Bag, row_places: Any, room: Any, found: LeafLists) -> int:
-    """Returns the lists' total length."""
+    """Fill `found` with each leaf's places and shares. Returns the lists' total length."""
     keys, order, lists, end = pointers(room[0]), pointers(room[1]), pointers(found), 0
     for leaf in range(len(leaves)):
         node, first, total = pointers(grown)[pointers(leaves)[leaf]], end, 0.0

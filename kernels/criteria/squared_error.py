@@ -24,7 +24,7 @@ class SquaredError(MeanCriterion):
     def search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):
             return super().search(shared, with_levels)
-        return squares_search(self, shared, allocate_squares(shared, sums_per_output=1), with_levels)
+        return squares_search(self, shared, allocate_squares(shared, has_classes=False), with_levels)
 
     def leaf_impurities(self, leaves: Leaves, moments: np.ndarray) -> np.ndarray:
         return moments[3]

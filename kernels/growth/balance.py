@@ -19,7 +19,7 @@ class Balancer(Struct):
 
     @kernel
     def move_cut_to_middle(self) -> None:
-        """The best cut is the lowest that is allowed. Raise it to the most even one, by weight."""
+        """Raise the best cut, which is the lowest allowed, to the most even one by weight, by bisection."""
         node, keys = self.node, self.slots.keys + self.best.keys
         low = high = self.best.cut
         for i in range(node.size):
@@ -40,7 +40,7 @@ class Balancer(Struct):
 
     @helper
     def _left_side(self, keys: Pointer, cut: int) -> tuple[int, float]:
-        """Its rows and weight."""
+        """Count the rows and the weight on the left of a cut."""
         n_rows, weight = 0, 0.0
         for i in range(self.node.size):
             n_rows += keys[i] <= cut
@@ -49,7 +49,7 @@ class Balancer(Struct):
 
     @helper
     def _allows(self, keys: Pointer, cut: int) -> bool:
-        """Whether the right side still holds enough."""
+        """Tell whether the right side of a cut still holds enough."""
         node = self.node
         n_rows, weight = self._left_side(keys, cut)
         if node.size - n_rows < node.min_rows or node.weight - weight < node.min_weight:

@@ -13,7 +13,7 @@ from fastforest.kernels.search.state import CONSTANT, HEAVIER, Bag, Node, Slots
 
 
 class ColumnReader(Struct):
-    """Gives the search every cut of a column. The links serve columns that have gaps or are categories."""
+    """A reader that gives the search every cut of a column. Its links serve missing values and levels."""
 
     table: Any
     bag: Bag
@@ -46,4 +46,4 @@ class ColumnReader(Struct):
 
     @inline
     def choose_cuts(self, entry: Record, keys: Pointer) -> None:
-        """All of them: the keys stay as they are."""
+        """Offer every cut, by leaving the keys as they are."""

@@ -143,7 +143,7 @@ class ColumnDraws(Struct):
         weights: np.ndarray | None,
         always: tuple[int, ...],
     ) -> Self:
-        """The columns of `always` must have a weight of 0, if there are weights."""
+        """Allocate the draws. If there are weights, the columns of `always` must have a weight of 0."""
         shuffle = Shuffle(
             hand=scratch(LANES, np.int64),
             listed=scratch(n_columns + 1, np.int32),
@@ -174,7 +174,7 @@ class ColumnDraws(Struct):
 
     @inline
     def begin(self, n_listed: int) -> None:
-        """Uneven draws that count constant columns must meet them all, so they do without the list."""
+        """Start a node's draws. Uneven ones that count constant columns must meet all, so ignore the list."""
         ignores_list = self.counts_constants & (not self.is_even)
         self.shuffle.begin(self.node.path, where(ignores_list, UNLISTED, n_listed))
 

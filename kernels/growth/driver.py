@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.lanes import list_true
@@ -11,6 +10,7 @@ from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import LANES, higher, load
 from fastforest.kernels.search.state import Bag
+from fastforest.kernels.trees.grown import GrownTree
 
 _NO_LIMIT = 1 << 62
 
@@ -55,7 +55,7 @@ def fill_listed_bag(rows: Any, counts: Any, weights: Any, targets: Any, bag: Bag
 
 
 class Driver(Struct):
-    """Its trees lie end to end in the bag and among the nodes, so all their leaves are filled at once."""
+    """A loop over trees. They lie end to end in the bag and the nodes, so all leaves are filled at once."""
 
     tree: GrownTree
     splitter: Splitter

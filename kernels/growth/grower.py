@@ -1,6 +1,5 @@
 """The main loop: take a node, split it, and stack its children."""
 
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.splitter import Splitter
@@ -10,13 +9,14 @@ from fastforest.kernels.jit.structs import Struct, variable
 from fastforest.kernels.random import hashed
 from fastforest.kernels.search.lanes import MOST_LANE_ROWS
 from fastforest.kernels.search.state import Bag, BestCut, Node
+from fastforest.kernels.trees.grown import GrownTree
 
 # A branch is grown whole from this size down, as smaller nodes need their table by row.
 LEAST_DIVIDED = MOST_LANE_ROWS
 
 
 class Grower(Struct):
-    """It grows depth first; or, with a limit on leaves, takes the split with the highest gain first."""
+    """The loop that grows a tree: depth first or, with a limit on leaves, best first by gain."""
 
     tree: GrownTree
     bag: Bag

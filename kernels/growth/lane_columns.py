@@ -25,7 +25,7 @@ _RECIPE_WORDS = 8
 
 
 class LaneColumns(Struct):
-    """A lane's *code* is twice its column, and one more if missing values come first in it and not last."""
+    """A node's lanes. The *code* of each is twice its column, plus 1 if missing values come first in it."""
 
     table: DenseTable
     bag: Bag
@@ -86,7 +86,7 @@ class LaneColumns(Struct):
 
     @inline
     def recipe(self, first: int, part: int) -> Vector:
-        """One part of the recipes of the lanes from `first` on."""
+        """Gather one part of the recipes of the lanes from `first` on."""
         return gather_words(self.recipes + 4 * part, 4 * _RECIPE_WORDS, self.codes, first)
 
     @inline
@@ -107,7 +107,7 @@ class LaneColumns(Struct):
 
 
 def _recipes(fields: np.ndarray, missing_keys: np.ndarray) -> np.ndarray:
-    """The addend flips the sign bit, as words are compared as signed. It may wrap the missing key to 0."""
+    """Make each code's recipe. Its addend flips the sign, as words are signed, and may wrap missing to 0."""
     masks = fields["mask"].astype(np.int64)
     below = 32 - np.frexp(masks)[1]
     recipes = np.zeros((len(fields), 2, _RECIPE_WORDS), np.uint32)

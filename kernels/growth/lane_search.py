@@ -14,7 +14,7 @@ from fastforest.kernels.search.state import HEAVIER, LEFT, NO_SCORE, RIGHT, Bag,
 
 
 class LaneSearch(Struct):
-    """Of lanes that tie, the first drawn wins."""
+    """The search for a small node's best lane. Of lanes that tie, the first drawn wins."""
 
     columns: LaneColumns
     lanes: Lanes
@@ -38,7 +38,7 @@ class LaneSearch(Struct):
 
     @inline
     def search_waiting(self, at_least: int) -> None:
-        """Search the lanes that wait, for as long as there are so many."""
+        """Search the waiting lanes, for as long as `at_least` of them wait."""
         lanes, best = self.lanes, self.best
         while self.columns.count - self.n_searched >= at_least:
             n_lanes = lower(self.columns.count - self.n_searched, LANES)

@@ -2,12 +2,12 @@
 
 import math
 
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import higher, lower, where
 from fastforest.kernels.search.state import LEFT, RIGHT, BestCut, Node, Slots
+from fastforest.kernels.trees.grown import GrownTree
 
 SLOTS_PER_COLUMN = 3  # With random cuts or a constraint; otherwise two.
 

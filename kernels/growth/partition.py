@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.lanes import list_true, look_up
 from fastforest.kernels.jit.pointers import Pointer, Record
@@ -25,6 +24,7 @@ from fastforest.kernels.jit.vectors import (
 )
 from fastforest.kernels.search.state import HEAVIER, LEFT, RIGHT, Bag, BestCut, Node, Slots
 from fastforest.kernels.table.sparse import spread_keys
+from fastforest.kernels.trees.grown import GrownTree
 
 BLOCK_ROWS = 512  # Each side's rows are listed for so many at a time, which stay in the first-level cache.
 
@@ -35,7 +35,7 @@ def other_half(bag: Bag, start: int) -> int:
 
 
 class Partition(Struct):
-    """Its links complete a split that gains nothing, or has levels, missing values or a constraint."""
+    """The step that moves rows. Its links settle zero gains, levels, missing values and constraints."""
 
     tree: GrownTree
     bag: Bag
@@ -93,7 +93,7 @@ class Partition(Struct):
 
     @inline
     def _move_rows(self, grown: Record, keys: Pointer, cut: int) -> None:
-        """Each side keeps its rows' order, so a large node reads the table from start to end."""
+        """Partition the rows stably, so that a large node reads the table from start to end."""
         self._count_left(grown, keys, cut)
         bag, start, size, balance = self.bag, grown.start, grown.size, splat(0.0)
         left = other_half(bag, start)

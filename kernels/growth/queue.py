@@ -1,4 +1,4 @@
-"""For best-first growth: a heap of the nodes whose split is known, the highest gain on top."""
+"""For best-first growth: a binary heap of the nodes whose split is known, the highest gain on top."""
 
 from typing import Self
 

@@ -12,7 +12,7 @@ from fastforest.kernels.jit.lanes import to_float32
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import LANES, Vector, load, splat, store, where
-from fastforest.kernels.search.levels import LevelNumbers
+from fastforest.kernels.levels.numbering import LevelNumbers
 from fastforest.kernels.search.state import LEFT, RIGHT, Slots
 from fastforest.kernels.table.values import RankValues
 
@@ -35,7 +35,7 @@ def random_threshold(values: RankValues, column: int, low: int, high: int, share
 
 @inline
 def random_cut(values: RankValues, column: int, low: int, high: int, share: float) -> tuple[float, int]:
-    """Returns the `random_threshold`, and the last key on its left."""
+    """Find the `random_threshold`, and by binary search the last key on its left."""
     threshold, span = random_threshold(values, column, low, high, share), high - low
     guess = low + int(share * span)  # It is right where the values are evenly spaced.
     if values.at(column, guess) <= threshold < values.at(column, guess + 1):
@@ -62,7 +62,7 @@ class RandomCuts(Struct):
 
     @kernel
     def add_missing_slots(self, slot: int) -> int:
-        """Missing against present; then one random threshold, with missing values on either side."""
+        """Make slots for missing against present, and for one random cut with missing on either side."""
         first = self.slots.entries[slot]
         missing, high = first.high, highest_present(first, self.slots.keys_of(slot))
         first.high = high
@@ -79,7 +79,7 @@ class RandomCuts(Struct):
 
     @kernel
     def add_level_slots(self, slot: int) -> int:
-        """A coin decides each level's side."""
+        """Send each level of a slot to a side by the toss of a coin."""
         entry, keys, sides = self.slots.entries[slot], self.slots.keys_of(slot), self.numbering.levels
         n_levels, n_right = self.numbering.renumber(keys, entry.size), 0
         while n_right == 0 or n_right == n_levels:

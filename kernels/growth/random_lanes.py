@@ -17,7 +17,7 @@ from fastforest.kernels.table.values import RankValues
 
 
 class RandomLanes(Struct):
-    """It gives the same cuts from keys as from the raw table, which spares it finding a threshold's key."""
+    """Random cuts in lanes. The raw table gives the same cuts as keys, without finding a threshold's key."""
 
     columns: LaneColumns
     values: RankValues

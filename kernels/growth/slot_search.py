@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.varying import KnownConstants
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import LANES, higher
 from fastforest.kernels.search.state import CONSTANT, BestCut, Node, Slots
+from fastforest.kernels.trees.grown import GrownTree
 
 
 class SlotSearch(Struct):
@@ -51,7 +51,7 @@ class SlotSearch(Struct):
 
     @inline
     def _search_batch(self) -> bool:
-        """Returns whether it had the best cut so far."""
+        """Search the waiting slots. Returns whether one of them has the best cut so far."""
         best, slots = self.best, self.slots
         best.slot = -1
         self.search_slots(slots.count)

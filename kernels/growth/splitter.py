@@ -28,7 +28,7 @@ _LEAF, _DIVIDED, _HAS_KEYS, _UNDECIDED = range(4)
 
 
 class Splitter(Struct):
-    """The first three links are those of a `Search`."""
+    """The step that finds and makes a node's split. Its first three links are those of a `Search`."""
 
     bag: Bag
     node: Node
@@ -47,6 +47,7 @@ class Splitter(Struct):
     divide_by_keys: Callable[[], None]
     relabels: bool
     splits_any_pair: bool  # Whether two rows whose targets differ are split by any column that varies.
+    has_one_output: bool
     stops_early: bool  # Whether tiny nodes draw so many columns that `best_possible` pays.
     lane_rows: int  # The largest and the heaviest node that is searched in lanes.
     lane_weight: float
@@ -116,7 +117,7 @@ class Splitter(Struct):
 
     @inline
     def _draws_used(self, added: int, turn: int) -> int:
-        """A column uses one if it was searched. Where constant ones count, it has used one by being dealt."""
+        """Count a column's draws: 1 if searched. Where constant ones count, dealing it has used one."""
         is_always = turn < self.draws.n_always
         if self.draws.counts_constants:
             return -int((added == PASSED_OVER) & (not is_always))
@@ -147,7 +148,7 @@ class Splitter(Struct):
         """Split two rows by the first column that varies. A third of a full tree's splits are such."""
         bag, start, draws, columns = self.bag, self.node.start, self.draws, self.in_lanes.columns
         if bag.targets[start] == bag.targets[start + 1]:
-            return _LEAF
+            return where(self.has_one_output, _LEAF, _UNDECIDED)
         self._begin_draws(grown)
         n_wanted = draws.max_features
         while draws.shuffle.deal(1, draws.counts_constants & (n_wanted > 0)):

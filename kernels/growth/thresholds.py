@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from fastforest.kernels.growth.draws import column_share
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.growth.random_cuts import random_threshold
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
@@ -13,6 +12,7 @@ from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import where
 from fastforest.kernels.search.state import RIGHT
 from fastforest.kernels.table.values import RankValues
+from fastforest.kernels.trees.grown import GrownTree
 
 
 @inline
@@ -25,7 +25,7 @@ def _threshold(below: float, above: float) -> float:
 
 
 class Thresholds(Struct):
-    """Its arrays have an element for each node. They are kept from tree to tree, to spare page faults."""
+    """Grown nodes as splits. Its arrays, by node, are kept from tree to tree to spare page faults."""
 
     tree: GrownTree
     values: RankValues

@@ -16,7 +16,7 @@ from fastforest.kernels.table.sparse import SparseTable
 
 
 class VaryingColumns(Struct):
-    """A column varies if any of its bits differs between two packed rows, so one pass tells of them all."""
+    """One pass that marks all varying columns: those with a bit that differs between two packed rows."""
 
     bag: Bag
     node: Node
@@ -66,7 +66,7 @@ class VaryingColumns(Struct):
 
 
 class StoredColumns(Struct):
-    """In a sparse table, only a column that has a stored value in the node can vary."""
+    """A list of the sparse columns that have a stored value in the node, as only those can vary."""
 
     table: SparseTable
     bag: Bag

@@ -12,7 +12,7 @@ NONE_LEFT = -1
 
 
 class WeightedColumns(Struct):
-    """A heap of sums: sums[i] = sums[2 i] + sums[2 i + 1], above the weights of a node's candidates."""
+    """A binary sum tree over the weights of a node's candidates: sums[i] = sums[2 i] + sums[2 i + 1]."""
 
     weights: Pointer
     candidates: Pointer

@@ -12,7 +12,7 @@ from fastforest.kernels.jit.vectors import VectorType, as_vector
 
 @intrinsic
 def fused_multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once. `a` and `b` are two numbers or two vectors."""
+    """Compute a * b + c, rounded once. `a` and `b` are two numbers or two vectors."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         first, second, addend = arguments
@@ -35,7 +35,7 @@ def _bits(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def power_of_two_below(_: Any, value: Any) -> Any:
-    """The highest that is not above a positive number."""
+    """The highest power of two that is not above a positive number."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         bits = _bits(builder, arguments[0])
@@ -46,7 +46,7 @@ def power_of_two_below(_: Any, value: Any) -> Any:
 
 @intrinsic
 def scale_toward(_: Any, value: Any, target: Any) -> Any:
-    """value * 2**n and n, for an n that brings it within a factor of 1.5 of `target`. Both are positive."""
+    """Return value * 2**n, within a factor of 1.5 of `target`, and n. Both arguments must be positive."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         own, wanted = (_bits(builder, argument) for argument in arguments)

@@ -41,7 +41,7 @@ def _widened(kind: Any) -> Any:
 
 
 class _Helper(CPUDispatcher):
-    """Compiles once for `f(0)`, `f(1)` and an integer of any width, where Numba would compile for each."""
+    """A dispatcher that compiles once for `f(0)`, `f(1)` and any width of integer, not once for each."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         return super().get_call_template(tuple(map(_widened, args)), kws)
@@ -59,5 +59,5 @@ def helper(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A `helper` that is always folded into its caller."""
+    """Compile a `helper` that is always folded into its caller."""
     return _helper(function, forceinline=True)

@@ -51,7 +51,7 @@ def gather_words(_: Any, data: Any, stride: Any, rows: Any, start: Any) -> Any:
 
 @intrinsic
 def gather_pairs(_: Any, pairs: Any, order: Any, start: Any) -> Any:
-    """The first and the second members of the pairs numbered order[start : start + LANES]."""
+    """Read the first and the second members of the pairs numbered order[start : start + LANES]."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         offsets = lane_indices(context, builder, args[1], args[2], _index(2))
@@ -66,7 +66,7 @@ def gather_pairs(_: Any, pairs: Any, order: Any, start: Any) -> Any:
 
 @intrinsic
 def load_quads(_: Any, quads: Any, start: Any) -> Any:
-    """One vector for each member of the LANES groups of four from number `start` on."""
+    """Read one vector for each member of the LANES groups of four from number `start` on."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         offset = builder.mul(args[1], _index(4))
@@ -77,7 +77,7 @@ def load_quads(_: Any, quads: Any, start: Any) -> Any:
 
 @intrinsic
 def pairs_where(_: Any, pairs: Any, start: Any, mask: Any) -> Any:
-    """The LANES pairs from number `start` on, as one long vector, with zeros where the mask is not set."""
+    """Read the LANES pairs from number `start` on as one long vector, with zeros where the mask is unset."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         both = read(context, builder, args[0], builder.mul(args[1], _index(2)), 2 * LANES)
@@ -90,7 +90,7 @@ def pairs_where(_: Any, pairs: Any, start: Any, mask: Any) -> Any:
 
 @intrinsic
 def load_pairs(_: Any, pairs: Any, start: Any) -> Any:
-    """The first and the second members of the LANES pairs from number `start` on."""
+    """Read the first and the second members of the LANES pairs from number `start` on."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         offset = builder.mul(args[1], _index(2))
@@ -101,7 +101,7 @@ def load_pairs(_: Any, pairs: Any, start: Any) -> Any:
 
 @intrinsic
 def unzip_pairs(_: Any, pairs: Any) -> Any:
-    """The first and the second members of a long vector's pairs."""
+    """Part a long vector's pairs into their first and their second members."""
     return types.UniTuple(_FLOATS, 2)(pairs), lambda context, builder, _, args: _unzip(
         context, builder, *args
     )
@@ -122,7 +122,7 @@ def store_pairs(_: Any, pairs: Any, start: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def add_to_quad(_: Any, quads: Any, number: Any, four: Any) -> Any:
-    """quads[number] += a tuple of four numbers."""
+    """Add a tuple of four numbers to quads[number]."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         offset, quad = (

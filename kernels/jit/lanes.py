@@ -97,7 +97,7 @@ def look_up(_: Any, table: Any, indices: Any) -> Any:
 
 
 def _positions(context: Any, builder: Any, words: Any, mask: Any, lanes: int) -> list[Any]:
-    """The masked words are read one by one, which costs less than taking a vector of them apart."""
+    """Read masked words one by one, which costs less than taking a vector of them apart."""
     found = [builder.zext(_get(context, builder, words, _index(lane)), _index) for lane in range(lanes)]
     return [builder.and_(word, mask) for word in found]
 
@@ -143,7 +143,7 @@ def add_by_label(_: Any, sums: Any, labels: Any, words: Any, mask: Any, amounts:
 
 
 def _places(context: Any, builder: Any, kind: Any, indices: Any) -> list[Any]:
-    """LANES indices, from a vector or a pointer. Reading them costs less than taking a vector apart."""
+    """Get LANES indices from a vector or a pointer. Reading them costs less than taking a vector apart."""
     if isinstance(kind, VectorType):
         return _indices(builder, indices)
     return [builder.zext(_get(context, builder, indices, _index(lane)), _index) for lane in range(LANES)]
@@ -208,7 +208,7 @@ def count_up(_: Any, counts: Any, indices: Any) -> Any:
 
 
 def _set_lanes_table(module: Any) -> Any:
-    """For each mask, the numbers of its set lanes, a byte each from the lowest."""
+    """Get the table that lists, for each mask, the numbers of its set lanes: a byte each from the lowest."""
     if (table := module.globals.get("set_lanes")) is None:
         rows = [bytes(lane for lane in range(LANES) if mask >> lane & 1) for mask in range(1 << LANES)]
         content = bytearray(b"".join(row.ljust(LANES, b"\0") for row in rows))
@@ -277,7 +277,7 @@ def _stage(distance: int) -> list[tuple[int, int]]:
     return [(row, row + distance) for row in range(8) if not row & distance]
 
 
-# Each puts eight vectors in order, lane by lane: any eight, or eight that first rise and then fall.
+# These sorting networks order eight vectors lane by lane: any eight, or a bitonic eight that rise and fall.
 sort_eight = _network(
     *_stage(2), *_stage(4), *_stage(1), (2, 4), (3, 5), (1, 4), (3, 6), (1, 2), (3, 4), (5, 6)
 )

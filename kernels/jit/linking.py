@@ -14,7 +14,7 @@ from numba.extending import lower_builtin, models, register_model
 
 
 def never_called(*_: Any) -> Any:
-    """Stands in a link that a fit does not need."""
+    """Stand in for a link that a fit does not need."""
 
 
 _KINDS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
@@ -60,7 +60,7 @@ def _call(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 
 def link_words(method: Any, link: LinkType) -> tuple[int, ...]:
-    """The addresses of a bound method's code and struct. It is compiled, or loaded, now."""
+    """Get the addresses of a bound method's code and struct. The method is compiled, or loaded, now."""
     if method is never_called:
         return 0, 0
     struct = method.__self__

@@ -32,7 +32,7 @@ def reverse(_: Any, block: Any) -> Any:
 
 
 def _network(*flips: int) -> Any:
-    """Stages that each put lane i and lane i ^ flip in order."""
+    """Make an intrinsic from stages that each put lane i and lane i ^ flip in order."""
 
     @intrinsic
     def run_stages(_: Any, block: Any) -> Any:

@@ -15,7 +15,7 @@ _index = cgutils.intp_t
 
 
 def has_fast_gather(context: Any) -> bool:
-    """Intel from Sapphire Rapids on. On AMD a gather gains nothing, and microcode slows it on older Intel."""
+    """Tell if gathers pay: from Intel Sapphire Rapids on. AMD gains nothing; microcode slows older Intel."""
     _, _, features = context.codegen().magic_tuple()
     return ("+avx512fp16" in features or "+fast-gather" in features) and not CHECK_BOUNDS
 
@@ -40,7 +40,7 @@ def _read_by_lane(
 
 
 def _gather(builder: Any, pointers: Any, kind: Any) -> Any:
-    """LLVM 22 dropped the argument for the alignment. Up to LLVM 15, the name held the pointers' type."""
+    """Emit a gather. LLVM 22 dropped its alignment argument; up to 15 its name held the pointers' type."""
     vector, version = ir.VectorType(kind, LANES), binding.llvm_version_info[0]
     alignment = [cgutils.int32_t(1)] if version < 22 else []
     arguments = [pointers, *alignment, from_lanes(builder, [cgutils.true_bit] * LANES), vector(None)]
@@ -71,9 +71,9 @@ def _read_at_once(
 
 @intrinsic
 def gather_nodes(_: Any, cells: Any, row_offsets: Any, places: Any, start: Any, mask: Any) -> Any:
-    """For LANES packed nodes at the addresses places[start:]: values, thresholds, payloads and links.
+    """Read LANES packed nodes at the addresses places[start:]: values, thresholds, payloads and words.
 
-    A value is cells[(row_offset + (link & mask)) / 4], as a link holds four times its column.
+    A value is element (row_offset + (word & mask)) / 4 of the table, as a word holds four times its column.
     """
     floats, words = VectorType(cells.dtype), VectorType(types.int32)
 
@@ -88,15 +88,6 @@ def gather_nodes(_: Any, cells: Any, row_offsets: Any, places: Any, start: Any, 
 
     result = types.Tuple([floats, floats, words, words])
     return result(cells, row_offsets, places, types.int64, types.int64), generate
-
-
-@intrinsic
-def truncate(_: Any, vector: Any) -> Any:
-    """Float lanes as int32, which must be able to hold them."""
-    whole = VectorType(types.int32)
-    return whole(vector), lambda context, builder, _, args: builder.fptosi(
-        args[0], context.get_value_type(whole)
-    )
 
 
 @intrinsic

@@ -12,11 +12,9 @@ from numba import _dynfunc
 from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.compiler_machinery import LoweringPass, register_pass
 
-from fastforest.kernels.jit import shortcuts
-
 
 class _HelperLibrary(codegen.JITCodeLibrary):
-    """Code for other libraries to link in, which never reaches the execution engine by itself."""
+    """Code for other libraries to take in, which never reaches the execution engine by itself."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -27,7 +25,7 @@ class _HelperLibrary(codegen.JITCodeLibrary):
 
 @register_pass(mutates_CFG=False, analysis_only=True)
 class _OfferToCallers(LoweringPass):
-    """Callers look a function up by its entry point from Python. A helper's leads nowhere."""
+    """A pass that gives a helper a dummy entry point from Python, as callers look functions up by that."""
 
     _name = "fastforest_offer_to_callers"
 
@@ -59,12 +57,11 @@ class Compiler(compiler.CompilerBase):
         return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
-        """The collector would walk the compiler's many objects again and again while they are in use."""
+        """Compile with the garbage collector off, as it would walk the many live objects again and again."""
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            with shortcuts.taken():
-                return super().compile_extra(function)
+            return super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()

@@ -82,7 +82,7 @@ def _convert(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 @intrinsic
 def pointers(_: Any, value: Any) -> Any:
-    """A C-ordered array as a flat pointer; a named tuple with each such array so; anything else as it is.
+    """Turn a C-ordered array, or each in a named tuple, into a flat pointer. Anything else stays as it is.
 
     A pointer keeps nothing alive: take it only of an argument, which the caller owns.
     """

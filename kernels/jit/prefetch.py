@@ -11,7 +11,7 @@ _FOR_READING, _INTO_EVERY_CACHE, _DATA = 0, 3, 1
 
 @intrinsic
 def prefetch(_: Any, pointer: Any, index: Any) -> Any:
-    """A hint that pointer[index] will soon be read. It does not wait, and never faults."""
+    """Hint that pointer[index] will soon be read. The hint does not wait, and never faults."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         place = builder.bitcast(builder.gep(builder.extract_value(args[0], 0), [args[1]]), cgutils.voidptr_t)

@@ -6,6 +6,7 @@ between calls. A method under `@inline`, `@helper` or `@kernel` is chosen by the
 caller compiles: one generic kernel serves several classes, at no cost when it runs.
 """
 
+import array
 import dataclasses
 import functools
 import hashlib
@@ -36,12 +37,12 @@ _source: ContextVar[Callable[[int], np.ndarray] | None] = ContextVar("source_of_
 
 
 def variable(default: Any = 0) -> Any:
-    """Declares a number that kernels write."""
+    """Declare a number that kernels write."""
     return dataclasses.field(default=default, metadata={"is_variable": True})
 
 
 def scratch(size: int, dtype: Any = np.float64) -> Any:
-    """Zeros that begin a cache line, so that no vector straddles two. Pages never touched cost no memory."""
+    """Allocate zeros that begin a cache line, so no vector straddles two. Untouched pages cost no memory."""
     n_bytes = int(size) * np.dtype(dtype).itemsize
     source = _source.get()
     room = np.zeros(n_bytes + _LINE_BYTES, np.uint8) if source is None else source(n_bytes + _LINE_BYTES)
@@ -50,7 +51,7 @@ def scratch(size: int, dtype: Any = np.float64) -> Any:
 
 @contextmanager
 def scratch_from(source: Callable[[int], np.ndarray]) -> Iterator[None]:
-    """Within the block, `scratch` asks this for its zeroed bytes. So a fit keeps to a memory limit."""
+    """Have `scratch` ask `source` for its zeroed bytes within the block, so a fit keeps to a memory limit."""
     token = _source.set(source)
     try:
         yield
@@ -64,34 +65,38 @@ class _Number:
     def __init__(self, word: int, kind: type) -> None:
         self._word, self._kind = word, kind
 
-    def _view(self, struct: "Struct") -> np.ndarray:
-        return struct._words.view(np.float64) if self._kind is float else struct._words
-
     def __get__(self, struct: "Struct | None", _: Any) -> Any:
-        return self if struct is None else self._kind(self._view(struct)[self._word])
+        if struct is None:
+            return self
+        return struct._floats[self._word] if self._kind is float else self._kind(struct._words[self._word])
 
     def __set__(self, struct: "Struct", value: Any) -> None:
-        self._view(struct)[self._word] = value
+        (struct._floats if self._kind is float else struct._words)[self._word] = self._kind(value)
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True)
 class Struct:
-    """Subclass it as a dataclass. An instance keeps its arrays, structs and links alive."""
+    """A record for kernels, subclassed as a dataclass. It keeps its arrays, structs and links alive."""
 
     _layout: ClassVar[dict[str, tuple[int, Any, bool]]]  # Each field's word, annotation and mutability.
-    _words: np.ndarray
+    _links: ClassVar[dict[str, LinkType]]
+    _words: array.array  # It is quicker to make and to set than NumPy's, which shows in a small fit.
+    _floats: Any  # The same words.
 
     def __init_subclass__(cls) -> None:
-        cls._layout, word = {}, 0
+        cls._layout, cls._links, word = {}, {}, 0
         for field in dataclasses.fields(dataclasses.dataclass(cls, eq=False, repr=False, kw_only=True)):  # type: ignore[arg-type, call-overload]
             cls._layout[field.name] = word, field.type, "is_variable" in field.metadata
             if field.type in _NUMBERS:
                 setattr(cls, field.name, _Number(word, field.type))  # type: ignore[arg-type]
+            elif get_origin(field.type) is Callable:
+                cls._links[field.name] = LinkType.of(field.type)
             word += 1 if field.type in _NUMBERS else _FIELD_WORDS
 
     def __new__(cls, **_: Any) -> Any:
         struct = super().__new__(cls)
-        struct._words = np.zeros(_FIELD_WORDS * len(cls._layout) + 1, np.int64)
+        struct._words = array.array("q", bytes(8 * (_FIELD_WORDS * len(cls._layout) + 1)))
+        struct._floats = memoryview(struct._words).cast("B").cast("d")
         return struct
 
     def __post_init__(self) -> None:
@@ -100,21 +105,24 @@ class Struct:
             if annotation in _NUMBERS:
                 kinds.append(_NUMBERS[annotation])
                 continue
-            kind, words = _describe(getattr(self, name), annotation)
-            self._words[word : word + len(words)] = words
+            kind, words = _describe(getattr(self, name), self._links.get(name))
+            for place, content in enumerate(words, word):
+                self._words[place] = content
             kinds.append(kind)
-        self.address = self._words.ctypes.data
-        self._numba_type_ = _struct_type(type(self), tuple(kinds))
+        self.address = self._words.buffer_info()[0]
+        key = type(self), *map(id, kinds)  # Numba's types are slow to hash. Each is made once, and kept.
+        if key not in _struct_types:
+            _struct_types[key] = StructType(type(self), tuple(kinds))
+        self._numba_type_ = _struct_types[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **{name: getattr(self, name) for name in self._layout}), ()
 
 
-def _describe(value: Any, annotation: Any) -> tuple[Any, tuple[int, ...]]:
+def _describe(value: Any, link: LinkType | None) -> tuple[Any, tuple[int, ...]]:
     """The Numba type and the words of a field that is no number."""
-    if get_origin(annotation) is Callable:
-        kind = LinkType.of(annotation)
-        return kind, link_words(value, kind)
+    if link is not None:
+        return link, link_words(value, link)
     if isinstance(value, Struct):
         return value._numba_type_, (value.address,)
     assert value.flags.c_contiguous
@@ -136,11 +144,11 @@ class StructType(types.Type):
 
     @property
     def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        """Short, since every function's symbol holds the types of its arguments."""
+        """Give the type a short name, since every function's symbol holds the types of its arguments."""
         return self.owner.__name__ + hashlib.sha256(self.name.encode()).hexdigest()[:16], ()
 
 
-_struct_type: Callable[..., StructType] = functools.cache(StructType)
+_struct_types: dict[tuple[Any, ...], StructType] = {}
 register_model(StructType)(models.OpaqueModel)
 
 

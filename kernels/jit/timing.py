@@ -8,7 +8,7 @@ from numba.core import event
 
 @contextmanager
 def compile_times() -> Iterator[list[float]]:
-    """On leaving, the list holds the seconds spent compiling inside. It is empty if nothing compiled."""
+    """Yield a list that ends up with the seconds spent compiling in the block: empty if nothing compiled."""
     spans: list[float] = []
     with event.install_timer("numba:compile", spans.append):
         yield spans

@@ -37,13 +37,13 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
-    """The given lanes of two LLVM vectors laid end to end."""
+    """Pick the given lanes from two LLVM vectors laid end to end."""
     lanes = list(lanes)
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes))
 
 
 def read(context: Any, builder: Any, pointer: Any, index: Any, lanes: int) -> Any:
-    """An LLVM vector from pointer[index] on."""
+    """Read an LLVM vector from pointer[index] on."""
     start = address(context, builder, pointer, index, lanes)
     start = builder.bitcast(start, ir.VectorType(start.type.pointee, lanes).as_pointer())
     return set_alias_class(builder.load(start, align=1))
@@ -164,7 +164,7 @@ highest = _reduction(lambda builder, first, second: extreme(builder, ">", first,
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """A vector with `value` in every lane."""
+    """Make a vector with `value` in every lane."""
     vector = VectorType(types.unliteral(value))
     return vector(value), lambda context, builder, _, args: as_vector(
         context, builder, args[0], value, vector
@@ -173,7 +173,7 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def count_from(_: Any, start: Any) -> Any:
-    """start, start + 1, ... as int32."""
+    """Make the int32 vector start, start + 1, and so on."""
     vector = VectorType(types.int32)
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -185,14 +185,14 @@ def count_from(_: Any, start: Any) -> Any:
 
 @intrinsic
 def load(_: Any, pointer: Any, index: Any) -> Any:
-    """pointer[index : index + LANES]."""
+    """Read pointer[index : index + LANES] as a vector."""
     sig = VectorType(pointer.dtype)(pointer, types.int64)
     return sig, lambda context, builder, _, args: read(context, builder, args[0], args[1], LANES)
 
 
 @intrinsic
 def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
-    """pointer[index : index + lanes] = vector."""
+    """Write a vector to pointer[index : index + lanes]."""
     assert vector.dtype == pointer.dtype
     return types.none(pointer, types.int64, vector), lambda context, builder, _, args: write(
         context, builder, *args
@@ -201,7 +201,7 @@ def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    """np.where for a vector mask, and for a scalar one a choice that never branches."""
+    """Choose lane by lane, as np.where does. With a scalar mask, the choice never branches."""
 
     def generate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         if isinstance(mask, VectorType):
@@ -218,7 +218,7 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def widen(_: Any, vector: Any) -> Any:
-    """int32 lanes as int64."""
+    """Convert int32 lanes to int64."""
     wide = VectorType(types.int64)
     return wide(vector), lambda context, builder, _, args: builder.sext(args[0], context.get_value_type(wide))
 
@@ -236,10 +236,10 @@ def first_true(_: Any, mask: Any) -> Any:
 
 @intrinsic
 def running_sum(_: Any, vector: Any, before: Any) -> Any:
-    """The cumulative sum over lanes, going on from the last lane of `before`."""
+    """Compute the prefix sums of the lanes (a Hillis-Steele scan), on from the last lane of `before`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        sums, zeros = args[0], ir.Constant(args[0].type, [-0.0] * LANES)
+        sums, zeros = args[0], ir.Constant(args[0].type, [-0.0] * LANES)  # Only -0 adds nothing, even to -0.
         for distance in 1, 2, 4:
             sums = builder.fadd(
                 sums, shuffle(builder, zeros, sums, range(LANES - distance, 2 * LANES - distance))
@@ -251,7 +251,7 @@ def running_sum(_: Any, vector: Any, before: Any) -> Any:
 
 @intrinsic
 def bit_length(_: Any, value: Any) -> Any:
-    """int.bit_length."""
+    """Count the bits of an integer that is not negative, as int.bit_length does."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))

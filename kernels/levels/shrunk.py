@@ -20,9 +20,8 @@ from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import PADDING, higher, lower
-from fastforest.kernels.levels import tallies
+from fastforest.kernels.levels import axis, tallies
 from fastforest.kernels.levels.tallies import GroupObservations, RowObservations, Tallies, most_tallies
-from fastforest.kernels.search import axis
 from fastforest.kernels.search.state import PASSED_OVER, Node, Shared, Slots
 from fastforest.kernels.sorting import Sorter
 
@@ -92,7 +91,10 @@ class ShrunkLevels(Struct):
 
     @inline
     def _estimate_variances(self, keys: Pointer, n_quads: int) -> int:
-        """By the method of moments. Lists the levels, and returns their number; 0 if they may not differ."""
+        """Estimate the variances within and among levels, by the method of moments.
+
+        Lists the levels, and returns their number; 0 if they may not differ.
+        """
         counted, weight, n_levels = self.tallies, self.node.weight, 0
         n_observations, squares = self.observations.count(counted, keys, n_quads)
         between = chance = squared_weights = level_squares = 0.0
@@ -144,7 +146,7 @@ class ShrunkLevels(Struct):
 
     @inline
     def _order_levels(self, n_levels: int) -> bool:
-        """Leave them in the sorter. False if they all tie."""
+        """Leave the levels in the sorter, by their shrunk means. Returns False if they all tie."""
         if self.tallies.has_many_sums:
             axis.place_on_axis(self.records, self.width, n_levels, self.room, self.values)
         else:
@@ -163,7 +165,7 @@ class ShrunkLevels(Struct):
 
     @inline
     def _best_cut(self, n_levels: int) -> int:
-        """How many of the ordered levels go left; 0 if no cut is allowed."""
+        """Find how many of the ordered levels go left in the best cut; 0 if no cut is allowed."""
         node, left, order, ranks = self.node, self.room, self.sorter.order, self.sorter.ranks
         for part in range(self.width):
             left[part] = 0.0
@@ -182,7 +184,7 @@ class ShrunkLevels(Struct):
 
     @inline
     def _draw_cut(self, n_levels: int) -> int:
-        """For extra trees: at a uniform point between the lowest mean and the highest."""
+        """Cut at a uniform point between the extreme means, for extra trees. Returns the left's levels."""
         threshold, n_left = self.stream.uniform() * _ORDER_KEYS, 1
         while n_left < n_levels - 1 and self.sorter.ranks[n_left] <= threshold:
             n_left += 1
@@ -190,7 +192,7 @@ class ShrunkLevels(Struct):
 
     @inline
     def _add_level(self, side: Pointer, level: int) -> float:
-        """Add to a record of sums. Returns the square of their length."""
+        """Add a level to a side's record of sums. Returns the square of their length."""
         record, squares = self.records + level * self.width, 0.0
         side[axis.ROWS] += record[axis.ROWS]
         side[axis.WEIGHT] += record[axis.WEIGHT]

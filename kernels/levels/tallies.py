@@ -13,8 +13,8 @@ from fastforest.kernels.jit.gathers import add_to_quad
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, count_from, higher, load, lower, splat, store, total, where
+from fastforest.kernels.levels.numbering import LevelNumbers
 from fastforest.kernels.search.grids import scale_for
-from fastforest.kernels.search.levels import LevelNumbers
 from fastforest.kernels.search.squares import survey
 from fastforest.kernels.search.state import Bag, Node, Shared
 from fastforest.kernels.sorting import Sorter
@@ -24,7 +24,7 @@ SUM, WEIGHT, SQUARED_WEIGHTS, ROWS = range(4)
 
 
 class Tallies(Struct):
-    """For one sum: one output, or two classes."""
+    """A node's totals for each level of a category, where there is one sum: one output, or two classes."""
 
     bag: Bag
     node: Node
@@ -97,7 +97,7 @@ class Tallies(Struct):
 
     @inline
     def add_sums(self, keys: Pointer, count: int) -> None:
-        """The quads have the only one."""
+        """Do nothing, as the quads already hold the only sum."""
 
     @inline
     def add_row(self, position: int, sums: Pointer) -> None:
@@ -110,7 +110,7 @@ class Tallies(Struct):
 
 
 class ManyTallies(Tallies):
-    """For several outputs, or three or more classes."""
+    """Tallies for several outputs, or for three or more classes."""
 
     has_many_sums = True
 
@@ -168,14 +168,14 @@ class ManyTallies(Tallies):
 
 
 def most_tallies(shared: Shared) -> int:
-    """No more than the node has rows, or the column levels. Clearing goes on to a whole vector."""
+    """The room for tallies: the fewer of a node's rows and a column's levels, and a vector for clearing."""
     return min(shared.most_levels, shared.bag.half) + LANES
 
 
 class RowObservations(Struct):
     @inline
     def count(self, tallies: Any, keys: Pointer, n_quads: int) -> tuple[int, float]:
-        """The node's observations, and their weighted squared distance from its means."""
+        """Count the node's observations, and sum their weighted squared distances from its means."""
         return tallies.node.size, tallies.squares
 
 
@@ -199,7 +199,7 @@ class GroupObservations(Struct):
 
     @helper
     def count(self, tallies: Any, keys: Pointer, n_quads: int) -> tuple[int, float]:
-        """It also puts the observations' squared weights in the quads."""
+        """Count and sum as `RowObservations` does, by group, and put the squared weights in the quads."""
         node, order, ranks, n_sums = tallies.node, self.sorter.order, self.sorter.ranks, tallies.n_sums
         if self.serial != node.serial:
             self.serial = node.serial

@@ -49,7 +49,7 @@ _SORT = -1  # In place of a shift.
 
 
 class BucketSearch(Struct):
-    """A subclass scores the cuts, by `scan_sorted`, `score_one_cut` and `scan_buckets`.
+    """Branch and bound over buckets. A subclass has `scan_sorted`, `score_one_cut` and `scan_buckets`.
 
     The last leaves these in a slot's area, each `width` long: the buckets' upper bounds, then running totals
     of their rows and of each of the `n_sums` sums. The two scans leave each cut's score in `scores`.
@@ -72,17 +72,17 @@ class BucketSearch(Struct):
     one: Pointer  # The number 1, to count rows with.
     n_sums: int = variable(2)
     sort_rows: int = 128  # Up to here a full sort costs less than buckets and their second pass.
-    rows_per_bucket: int = 8
-    most_buckets: int = 512
+    rows_per_bucket: int = 12
+    most_buckets: int = 384
     lane_rows: int = 256  # Up to here a node is quicker in lanes than in slots.
 
     @staticmethod
     def common_fields(shared: Shared) -> dict[str, Any]:
         n_rows, n_sums = shared.bag.half, shared.targets.n_sums
         return shared.fields("bag", "node", "slots", "best", "sorter", "lanes", "method") | {
-            # A column with gaps can add two slots to a full batch. Past the last area, a scan has one more
-            # for its own sums, and two vectors for each class.
-            "areas": scratch((BATCH + 3) * AREA + 2 * LANES * n_sums),
+            # A column with missing values can add two slots to a full batch. Past the last area, a scan has
+            # one more for its own sums, or a vector for each class.
+            "areas": scratch((BATCH + 3) * AREA + LANES * n_sums),
             "scores": scratch(max(n_rows, _MOST_BUCKETS) + PADDING),
             "left": scratch(n_sums + 1 + PADDING),
             "is_open": scratch(_MOST_BUCKETS + PADDING, np.int32),
@@ -93,13 +93,15 @@ class BucketSearch(Struct):
         }
 
     def links(self, shared: Shared) -> Search:
-        """The kernels that growth calls. A fit compiles only the kind of lanes that it has."""
+        """Give the kernels that growth calls. A fit compiles only the kind of lanes that it has."""
         search = Search(self.prepare, self.search_slots)
         if not shared.lanes.most_rows:
             return search
         if shared.is_random:
             return search._replace(score_lanes=self.score_lane_sides, lane_rows=shared.lanes.most_rows)
-        return search._replace(score_lanes=self.scan_lanes, lane_rows=self.lane_rows)
+        # Buckets soon pay where each of a column's values has one.
+        lane_rows = self.lane_rows // 2 if shared.has_few_values else self.lane_rows
+        return search._replace(score_lanes=self.scan_lanes, lane_rows=lane_rows)
 
     def prepare(self) -> bool:
         raise NotImplementedError
@@ -117,7 +119,7 @@ class BucketSearch(Struct):
         raise NotImplementedError
 
     def score_one_cut(self, entry: Record, keys: Pointer, room: Pointer) -> float:
-        """For a slot whose keys are its lowest or one other."""
+        """Score the only cut of a slot whose keys are its lowest or one other."""
         raise NotImplementedError
 
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
@@ -136,8 +138,25 @@ class BucketSearch(Struct):
         return self.node.min_rows
 
     @inline
+    def list_above(self, keys: Pointer, cut: int, is_above: bool) -> int:
+        """List in `members` the positions above a cut, or else the others. Returns their number."""
+        size, count = self.node.size, 0
+        for i in range(0, size, LANES):
+            is_listed = (load(keys, i) > cut) ^ (count_from(0) < LANES * (not is_above))
+            count = list_true(self.members, count, is_listed & (count_from(i) < size), i)
+        return count
+
+    @inline
+    def is_mostly_at(self, keys: Pointer, low: int) -> bool:
+        """Guess from a few rows whether most have the lowest key. Their sums then come by subtraction."""
+        step, n_low = self.node.size >> 5 << 3, splat(np.int32(0))
+        for part in range(4):
+            n_low = where(load(keys, part * step) == low, n_low + 1, n_low)
+        return total(n_low) > 2 * LANES
+
+    @inline
     def tighten_bounds(self, area: Pointer, width: int, bar: float) -> None:
-        """A subclass may lower the bounds that are above the bar, where that costs too much to do for all."""
+        """Let a subclass lower the bounds above the bar, where that costs too much to do for all."""
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
@@ -169,7 +188,7 @@ class BucketSearch(Struct):
 
     @inline
     def _bucket_shift(self, span: int) -> int:
-        """How many low bits of a key its bucket ignores, or _SORT."""
+        """Choose how many low bits of a key its bucket ignores, or return _SORT."""
         size, n_sums = self.node.size, self.n_sums
         room = lower(_MOST_BUCKETS, AREA // (n_sums + 2)) - LANES
         if self.method != AUTOMATIC:
@@ -179,9 +198,12 @@ class BucketSearch(Struct):
             return 0
         if size <= self.sort_rows or room < LANES:
             return _SORT
-        wanted = higher(size // higher(self.rows_per_bucket, n_sums), LANES)
-        wanted = lower(wanted, lower(room, self.most_buckets))
-        return bit_length(span // wanted)
+        return bit_length(span // lower(higher(self.wanted_buckets(), LANES), room))
+
+    @inline
+    def wanted_buckets(self) -> int:
+        """Choose how many buckets, weighing the cost of scoring them against sorting the open ones' rows."""
+        return lower(self.node.size // higher(self.rows_per_bucket, self.n_sums), self.most_buckets)
 
     @inline
     def _offer_only_cut(self, slot: int, room: Pointer) -> None:
@@ -242,7 +264,7 @@ class BucketSearch(Struct):
 
     @inline
     def _open_buckets(self, bounds: Pointer, width: int) -> int:
-        """Mark them, and return their number."""
+        """Mark the buckets whose bound reaches the best score, and return their number."""
         bar = self.best.score - 2.0 * self.best.margin(self.best.score)  # Bounds are rounded too.
         bounds[0] = NO_SCORE  # The first bucket is one key, so it has no cut inside.
         self.tighten_bounds(bounds, width, bar)
@@ -285,7 +307,7 @@ class BucketSearch(Struct):
 
 @inline
 def is_cut_after(ranks: Pointer, start: int, first: int, end: int) -> Vector:
-    """For LANES sorted rows from `start` on: whether each is in first..end, and the next has a new key."""
+    """Tell for LANES sorted rows from `start` on whether each is in first..end and the next key differs."""
     return (
         (load(ranks, start) != load(ranks, start + 1))
         & (count_from(start) >= first)
@@ -295,25 +317,25 @@ def is_cut_after(ranks: Pointer, start: int, first: int, end: int) -> Vector:
 
 @inline
 def buckets_of(keys: Pointer, start: int, size: int, origin: int, shift: int) -> Vector:
-    """The buckets of LANES rows from `start` on, with the first for those past the end."""
+    """Find the buckets of LANES rows from `start` on. Rows past the end get the first bucket."""
     return where(count_from(start) < size, (load(keys, start) - origin) >> shift, 0)
 
 
 @inline
 def bucket_origin(entry: Record) -> int:
-    """Where the first bucket begins. The lowest key, often a column's many zeros, has it to itself."""
+    """The key at which the first bucket begins. The lowest key, often many zeros, has that bucket alone."""
     return entry.low - (1 << entry.shift) + 1
 
 
 @inline
 def bucket_count(entry: Record) -> int:
-    """In whole vectors."""
+    """Count a slot's buckets, rounded up to whole vectors."""
     return (((entry.high - bucket_origin(entry)) >> entry.shift) + LANES) & -LANES
 
 
 @inline
 def _smaller_side(keys: Pointer, size: int, low: int) -> int:
-    """Its rows, for the cut after `low`."""
+    """Count the rows on the smaller side of the cut after `low`."""
     n_right = 0
     for i in range(size):
         n_right += keys[i] > low

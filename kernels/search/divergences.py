@@ -17,6 +17,7 @@ from fastforest.kernels.jit.vectors import (
     LANES,
     Vector,
     count_from,
+    first_true,
     higher,
     highest,
     load,
@@ -39,9 +40,11 @@ from fastforest.kernels.search.grids import centre_on_grid, grid_for, on_grid, s
 from fastforest.kernels.search.monotonic import Monotonic
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, Search, Shared
 
+_ROWS_PER_TIGHT_BUCKET, _MOST_TIGHT_BUCKETS = 24, 256
+
 
 class Divergences(BucketSearch):
-    """A subclass has `prepare` too."""
+    """The search by buckets for a Bregman divergence. A subclass adds `prepare` and the methods that sum."""
 
     criterion: Any
     targets: Any
@@ -58,6 +61,8 @@ class Divergences(BucketSearch):
     scale: float = variable(1.0)
     sort_rows: int = 48  # Scoring a cut is dear, so buckets pay sooner.
     lane_rows: int = 64
+    rows_per_bucket: int = 4  # Their bound is loose, so buckets must be small.
+    most_buckets: int = 1024
 
     @classmethod
     def search(cls, shared: Shared, criterion: Any) -> Search:
@@ -83,7 +88,7 @@ class Divergences(BucketSearch):
         )
 
     def terms_for(self, place: int, firsts: Vector, weights: Vector) -> Vector:
-        """What some rows add to one sum, from their pairs."""
+        """Compute what some rows add to one sum, from their pairs."""
         raise NotImplementedError
 
     def add_where(self, output: int, is_left: Vector, first: float, weight: float) -> None:
@@ -99,7 +104,7 @@ class Divergences(BucketSearch):
 
     @inline
     def _score_sides(self, direction: int) -> tuple[Vector, Vector, Vector]:
-        """For the cuts in `lefts`: the two sides' scores, and whether the cut is allowed."""
+        """Score both sides of each cut in `lefts`, and tell whether the cut is allowed."""
         criterion, left_weight = self.criterion, load(self.lefts, 0)
         right_weight = self.node.weight - left_weight
         allowed = lower(left_weight, right_weight) >= self.node.min_weight
@@ -123,7 +128,7 @@ class Divergences(BucketSearch):
 
     @inline
     def _extend(self, place: int, terms: Vector) -> Vector:
-        """Go on from the last lane of one of the `lefts`."""
+        """Add up terms in one vector of `lefts`, as running sums that go on from its last lane."""
         sums = running_sum(terms, load(self.lefts, LANES * place))
         store(self.lefts, LANES * place, sums)
         return sums
@@ -162,7 +167,7 @@ class Divergences(BucketSearch):
 
     @kernel
     def scan_lanes(self, n_lanes: int) -> None:
-        """The score is the same from either side, so `lefts` take the right one, from the last row."""
+        """Find each lane's best cut. Either side gives its score, so `lefts` grow the right, from the end."""
         node, words, mask = self.node, self.lanes.in_hand(), self.lanes.position_mask
         tops, left_sizes = splat(NO_SCORE), splat(0.0)
         self._clear_lefts()
@@ -196,7 +201,7 @@ class Divergences(BucketSearch):
 
     @helper
     def _sum_left(self, keys: Pointer, cut: int) -> None:
-        """Fill `lefts` with one cut."""
+        """Fill every lane of `lefts` with the sums on the left of one cut."""
         for output in range(self.targets.n_outputs):
             pairs = self.pairs_of(output)
             for place in range(self.starts[output], self.starts[output + 1]):
@@ -217,33 +222,43 @@ class Divergences(BucketSearch):
 
     @helper
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
-        """No cut inside a bucket does better than the sides around it, and each of its rows in a leaf alone.
+        """Score the cut after each bucket, bound those inside it, and return the top.
 
+        No cut inside a bucket does better than the sides around it, and each of its rows in a leaf alone.
         `sum_buckets` leaves what those leaves would score in the place of the bounds.
         """
-        node, width = self.node, bucket_count(entry)
-        counts, sums = area + width, area + 2 * width
+        width = bucket_count(entry)
         for i in range(0, (self.n_sums + 2) * width, LANES):
             store(area, i, splat(0.0))
-        self._clear_lefts()
         self.sum_buckets(keys, entry, area)
-        min_rows = self.count_rows(keys, entry, counts)
+        top = self._score_bucket_ends(entry, area, self.count_rows(keys, entry, area + width))
+        for i in range(0, width, LANES):  # A bucket's left side is that of the cut after the one before it.
+            store(area, i, load(area, i) + load(self.left_gains, i))
+        return top
+
+    @inline
+    def _score_bucket_ends(self, entry: Record, area: Pointer, min_rows: int) -> float:
+        """Turn the buckets' sums into running totals, and score the cut after each. Returns the top.
+
+        Each bound gains the score of its right side, and `left_gains` gets those of the left sides.
+        """
+        width, direction = bucket_count(entry), self.monotonic.direction(entry)
+        counts, sums = area + width, area + 2 * width
         left_rows, top = splat(0.0), splat(NO_SCORE)
+        self._clear_lefts()
         for i in range(0, width, LANES):
-            has_inner_cut = load(sums, i) > 1.5
+            has_inner_cut = load(sums, i) > 1.5  # No row weighs less than 1.
             for place in range(self.n_sums):
                 store(sums, place * width + i, self._extend(place, load(sums, place * width + i)))
             left_rows = running_sum(load(counts, i), left_rows)
             store(counts, i, left_rows)
-            left_gain, right_gain, allowed = self._score_sides(self.monotonic.direction(entry))
-            allowed = allowed & (lower(left_rows, node.size - left_rows) >= min_rows)
+            left_gain, right_gain, allowed = self._score_sides(direction)
+            allowed = allowed & (lower(left_rows, self.node.size - left_rows) >= min_rows)
             scores = where(allowed, left_gain + right_gain, NO_SCORE)
             store(self.scores, i, scores)
             top = higher(top, scores)
             store(self.left_gains, i + 1, left_gain)
             store(area, i, where(has_inner_cut, load(area, i) + right_gain, NO_SCORE))
-        for i in range(0, width, LANES):
-            store(area, i, load(area, i) + load(self.left_gains, i))
         return highest(top)
 
     @kernel
@@ -259,6 +274,7 @@ class NumberDivergences(Divergences):
     values: Pointer  # For each output and position.
     centres: Pointer  # For each output.
     losses: Pointer  # For each position, its weight times its divergence from the node.
+    lane_rows: int = 192
 
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
@@ -322,7 +338,7 @@ class NumberDivergences(Divergences):
 
     @inline
     def _write_terms(self, output: int, rough_weight: float) -> float:
-        """Returns the output's weighted impurity."""
+        """Write one output's pairs, total and mean, and add its losses. Returns its weighted impurity."""
         node, scale, values, pairs = self.node, self.scale, self._values_of(output), self.pairs_of(output)
         weights, weight_grid = self.bag.weights + node.start, grid_for(rough_weight)
         residual_grid, grid = term_grids(
@@ -412,8 +428,39 @@ class ClassDivergences(Divergences):
         return True
 
     @inline
+    def _has_corners(self) -> bool:
+        """Tell whether the node has two classes, and whether every cut between two buckets is scored."""
+        is_free = (self.node.min_rows == 1) & (self.node.min_weight <= 1.0) & (not self.monotonic.is_on)
+        return is_free & (self.n_sums == 3) & (self.targets.n_outputs == 1)
+
+    @inline
+    def wanted_buckets(self) -> int:
+        if self._has_corners():
+            return lower(self.node.size // _ROWS_PER_TIGHT_BUCKET, _MOST_TIGHT_BUCKETS)
+        return lower(self.node.size // higher(self.rows_per_bucket, self.n_sums), self.most_buckets)
+
+    @helper
+    def tighten_bounds(self, area: Pointer, width: int, bar: float) -> None:
+        """Bound two classes by the cuts that put one of a bucket's classes first, as the score is convex."""
+        if not self._has_corners():
+            return
+        firsts, seconds = area + 3 * width, area + 4 * width
+        for i in range(0, width, LANES):
+            is_open, top = load(area, i) > bar, splat(NO_SCORE)
+            if first_true(is_open) == LANES:
+                continue
+            for back in range(2):
+                first, second = load(firsts, i - back), load(seconds, i - 1 + back)
+                store(self.lefts, 0, first + second)
+                store(self.lefts, LANES, first)
+                store(self.lefts, 2 * LANES, second)
+                left_gain, right_gain, _ = self._score_sides(0)
+                top = higher(top, left_gain + right_gain)
+            store(area, i, where(is_open, top, NO_SCORE))
+
+    @inline
     def _number_classes(self, output: int, grid: float) -> None:
-        """In order of appearance."""
+        """Number one output's classes in order of appearance, and write its pairs and totals."""
         node, pairs, n_sums = self.node, self.pairs_of(output), self.n_sums
         store_pairs(pairs, node.size & -LANES, splat(0.0), splat(0.0))
         for i in range(node.size):

@@ -24,7 +24,7 @@ _NO_CUT = -(1 << 62)
 
 @functools.cache
 def _table() -> np.ndarray:
-    """Every bit is right: log n = log (n - 1) + 2 atanh(1 / (2 n - 1)), summed in long integers."""
+    """Tabulate n log2 n to the last bit, in long integers: log n = log (n - 1) + 2 atanh(1 / (2 n - 1))."""
     logs = [0, 0]
     for n in range(2, MOST_WEIGHT + 1):
         step, power, odd = 0, (2 << 80) // (2 * n - 1), 1

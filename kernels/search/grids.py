@@ -27,7 +27,7 @@ def grid_for(bound: float) -> float:
 
 @inline
 def on_grid(value: Vector, grid: float) -> Vector:
-    """Rounded to a multiple of the last bit of `grid`: adding it pushes the lower bits out."""
+    """Round to a multiple of the last bit of `grid`: adding it pushes the lower bits out."""
     return value + grid - grid
 
 
@@ -41,7 +41,7 @@ def term_grids(
         sizes = splat(0.0)
         for i in range(0, size, LANES):
             term = load(weights, i) * ((load(values, i) - centre) * scale)
-            sizes += where(count_from(i) < size, higher(term, 0.0 - term), 0.0)
+            sizes += where(count_from(i) < size, higher(term, 0.0 - term), 0.0)  # Vectors have no `abs`.
         bound = total(sizes) + 1.0
     grid = grid_for(bound)
     return where(weight <= _REPEATABLE_NODE, grid, 0.0), grid
@@ -55,6 +55,6 @@ def scale_for(reach: float) -> float:
 
 @inline
 def centre_on_grid(centre: float, scale: float, grid: float) -> float:
-    """So that residuals round alike whatever the mean's last bits. A far centre is on it already."""
+    """Round a centre so that residuals round alike whatever its last bits. A far one is on the grid."""
     scaled = centre * scale
     return where(abs(scaled) < 0.25 * grid, on_grid(scaled, grid) / scale, centre)

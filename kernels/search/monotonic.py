@@ -37,19 +37,19 @@ class Monotonic(Struct):
 
     @inline
     def direction(self, entry: Record) -> int:
-        """A slot's constraint. One that parts missing values from present ones has none."""
+        """The direction of a slot's constraint: 0 if it has none, or parts missing from present values."""
         return self.directions[entry.column] if self.is_on and entry.threshold != np.inf else 0
 
     @inline
     def allows(self, direction: int, left: Any, right: Any) -> Any:
-        """Whether a cut of a constrained column may have sides that predict so: numbers, or vectors."""
+        """Tell whether a constrained column's cut may predict `left` and `right`: numbers, or vectors."""
         bounds = self.bounds + 2 * self.node.branch
         is_inside = (lower(left, right) >= bounds[0]) & (higher(left, right) <= bounds[1])
         return is_inside & ((right - left) * direction >= 0.0)
 
     @inline
     def bound_children(self, column: int, left_value: float, right_value: float) -> None:
-        """Below a constrained split, neither side may pass the middle of the two sides' predictions."""
+        """Pass bounds down. Below a constrained split, neither side may pass the two predictions' middle."""
         own = self.bounds + 2 * self.node.branch
         left = self.bounds + 2 * (2 * self.node.number + 1)
         right = left + 2

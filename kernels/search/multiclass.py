@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
-from fastforest.kernels.jit.gathers import load_pairs, store_pairs
+from fastforest.kernels.jit.gathers import store_pairs
 from fastforest.kernels.jit.lanes import (
     HALF,
     add_at,
@@ -57,7 +57,7 @@ _STEP = 3 * HALF  # What the first pass over some lanes keeps for each row.
 
 
 class Multiclass(BucketSearch):
-    """Its sums are the weights of the node's classes. A node with only two goes to the search for two.
+    """The Gini search, whose sums are the node's class weights. A node of two classes goes to `Squares`.
 
     Where rows add to few sums, each lane has a copy of them, so that no row waits for the last.
     """
@@ -75,6 +75,7 @@ class Multiclass(BucketSearch):
     lane_terms: Pointer  # For each position of a small node, its weight and that of the other classes.
     lane_steps: Pointer
     impurity: float = variable()  # The node's pairs over its weight.
+    best_set_score: float = variable()  # Among the sets of levels that have been given a slot.
     sort_rows: int = 256  # Buckets of many classes cost more and prune less.
 
     @classmethod
@@ -157,7 +158,7 @@ class Multiclass(BucketSearch):
             pairs += own * weight
             weight += own
         node.weight, node.is_one_sum = weight, False
-        self.impurity = pairs / weight
+        self.impurity, self.best_set_score = pairs / weight, NO_SCORE
         self.best.unit, self.best.enough = 2.0, np.inf
         self.best.tolerance = _TIE_ROUNDINGS * EPSILON * self.impurity
 
@@ -191,7 +192,7 @@ class Multiclass(BucketSearch):
 
     @inline
     def _score_lanes_from_right(self, first: int) -> None:
-        """The right side's pairs are summed from the right, so that nothing cancels."""
+        """Find the best cuts of HALF lanes. The right pairs are summed from the right, so nothing cancels."""
         node, lanes, mask = self.node, self.lanes, self.lanes.position_mask
         words, left_size, tops = lanes.in_hand() + first, splat_half(float(node.size)), splat_half(NO_SCORE)
         right_pairs = left_sizes = splat_half(0.0)
@@ -222,10 +223,10 @@ class Multiclass(BucketSearch):
         for i in range(node.size):
             at, label = LANES * label, self.labels[i + 1]
             store(lefts, at, load(lefts, at) + where(load(sides, LANES * i) > 0, 0.0, splat(self.weights[i])))
-        store(self.lanes.tops, 0, self._score_lefts(lefts))
+        store(self.lanes.tops, 0, self.score_lefts(lefts))
 
     @inline
-    def _score_lefts(self, lefts: Pointer) -> Vector:
+    def score_lefts(self, lefts: Pointer) -> Vector:
         """Score LANES cuts, given a vector of each class's weight on their left."""
         left_weight = right_weight = left_pairs = right_pairs = splat(0.0)
         for label in range(self.n_sums):
@@ -285,46 +286,52 @@ class Multiclass(BucketSearch):
 
     @helper
     def score_one_cut(self, entry: Record, keys: Pointer, sums: Pointer) -> float:
-        size, copies = self.node.size, 2 * count_from(0) - entry.low
-        for i in range(0, 2 * LANES * self.n_sums, LANES):
-            store(sums, i, splat(0.0))
-        for block in range(0, size, BLOCK_ROWS):
-            for i in range(block, lower(size, block + BLOCK_ROWS), LANES):
-                store(self.places, i - block, load(self.labels, i) * (2 * LANES) + copies + load(keys, i))
-            self._add_block(sums, block)
+        """Score the cut from its smaller side, as the score is the same from either."""
         for label in range(self.n_sums):
-            store(sums, LANES * label, splat(total(load_pairs(sums, LANES * label)[0])))
-        return highest(self._score_lefts(sums))
-
-    @inline
-    def _add_block(self, sums: Pointer, block: int) -> None:
-        """Add the weights of the rows from `block` on to the sums at their `places`."""
-        n_rows = lower(self.node.size - block, BLOCK_ROWS)
-        store(self.places, n_rows, splat(np.int32(0)))
-        for i in range(0, n_rows, LANES):
-            add_at(sums, self.places + i, self.weights + (block + i), 1)
+            store(sums, LANES * label, splat(0.0))
+        for i in range(self.list_above(keys, entry.low, self.is_mostly_at(keys, entry.low))):
+            position = self.members[i]
+            sums[LANES * self.labels[position] + (i & LANES - 1)] += self.weights[position]
+        for label in range(self.n_sums):
+            store(sums, LANES * label, splat(total(load(sums, LANES * label))))
+        return highest(self.score_lefts(sums))
 
     @inline
     def _sum_buckets(self, keys: Pointer, entry: Record, width: int, sums: Pointer) -> None:
-        """Many rows often have the lowest key, so its bucket has a copy for each lane, after the others."""
-        size, origin, shift, end = self.node.size, bucket_origin(entry), entry.shift, self.n_sums * width
-        for i in range(0, end + LANES * self.n_sums, LANES):
+        size, origin, shift = self.node.size, bucket_origin(entry), entry.shift
+        for i in range(0, self.n_sums * width, LANES):
             store(sums, i, splat(0.0))
+        if self.is_mostly_at(keys, entry.low):
+            self._sum_rows_above(keys, entry, width, sums)
+            return
         for block in range(0, size, BLOCK_ROWS):
-            for i in range(block, lower(size, block + BLOCK_ROWS), LANES):
-                labels, buckets = load(self.labels, i), (load(keys, i) - origin) >> shift
+            n_rows = lower(size - block, BLOCK_ROWS)
+            for i in range(block, block + n_rows, LANES):
                 store(
-                    self.places,
-                    i - block,
-                    where(buckets > 0, labels * width + buckets, labels * LANES + count_from(end)),
+                    self.places, i - block, load(self.labels, i) * width + ((load(keys, i) - origin) >> shift)
                 )
-            self._add_block(sums, block)
+            store(self.places, n_rows, splat(np.int32(0)))
+            for i in range(0, n_rows, LANES):
+                add_at(sums, self.places + i, self.weights + (block + i), 1)
+
+    @inline
+    def _sum_rows_above(self, keys: Pointer, entry: Record, width: int, sums: Pointer) -> None:
+        """Add the rows above the lowest key. The first bucket has that key alone, and gets what is left."""
+        origin, shift = bucket_origin(entry), entry.shift
+        for i in range(self.list_above(keys, entry.low, True)):
+            position = self.members[i]
+            sums[self.labels[position] * width + ((keys[position] - origin) >> shift)] += self.weights[
+                position
+            ]
         for label in range(self.n_sums):
-            sums[label * width] = total(load(sums, end + LANES * label))
+            above = splat(0.0)
+            for i in range(label * width, (label + 1) * width, LANES):
+                above += load(sums, i)
+            sums[label * width] = self.totals[label] - total(above)
 
     @inline
     def tighten_bounds(self, area: Pointer, width: int, bar: float) -> None:
-        """A score is also W / (2 L R) times the sum of each class's squared excess on the left.
+        """Lower the open bounds: a score is W / (2 L R) times the sum of the classes' squared left excess.
 
         Inside a bucket, an excess is highest if the class's rows come first, and lowest if they come last.
         """
@@ -348,9 +355,10 @@ class Multiclass(BucketSearch):
 
     @helper
     def scan_buckets(self, keys: Pointer, entry: Record, area: Pointer) -> float:
-        """A side's impurity never falls when it gains a row.
+        """Score the cut after each bucket, bound those inside it, and return the top.
 
-        So no cut inside a bucket does better than leaving that bucket's rows out of both sides.
+        A side's impurity never falls when it gains a row, so no cut inside a bucket does better than leaving
+        that bucket's rows out of both sides.
         """
         node, width, shift = self.node, bucket_count(entry), entry.shift
         counts, sums = area + width, area + 2 * width

@@ -52,6 +52,7 @@ from fastforest.kernels.search.buckets import (
 from fastforest.kernels.search.grids import centre_on_grid, grid_for, on_grid, scale_for, term_grids
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, Node, Shared
 
+_FEW_ROWS = 32  # Up to here, adding rows one by one costs less than finding their places first.
 _COPIED_BUCKETS = 128  # Four copies of more would leave the first-level cache.
 
 
@@ -78,11 +79,11 @@ def split_score(left_sum: Vector, left_weight: Vector, weight: float, mean: floa
 
 
 class Squares(BucketSearch):
-    """Its two sums are those of the terms and of the weights."""
+    """The search for squared error, whose two sums are those of the terms and of the weights."""
 
     terms: Pointer  # For each position the pair (weight x residual, weight); zeros to the end of the vector.
     signs: Pointer  # For each position, where its pair goes in a bucket's four sums.
-    sums_per_output: float  # 2 for Gini, which counts both classes.
+    has_classes: bool  # If so, the targets are the numbers of two classes.
     signed: int = variable()  # The serial of the node that `signs` describe.
     total: float = variable()  # What rounding has left of the residuals' sum, and of their mean.
     mean: float = variable()
@@ -91,9 +92,9 @@ class Squares(BucketSearch):
     best_set_score: float = variable()  # Among the sets of levels that have been given a slot.
 
     @classmethod
-    def allocate(cls, shared: Shared, sums_per_output: int) -> Self:
+    def allocate(cls, shared: Shared, has_classes: bool) -> Self:
         terms, signs = scratch(2 * shared.bag.half), scratch(shared.bag.half, np.int32)
-        return cls(**cls.common_fields(shared), terms=terms, signs=signs, sums_per_output=sums_per_output)
+        return cls(**cls.common_fields(shared), terms=terms, signs=signs, has_classes=has_classes)
 
     @kernel
     def prepare(self) -> bool:
@@ -105,7 +106,7 @@ class Squares(BucketSearch):
 
     @inline
     def write_terms(self, mean: float, low: float, high: float) -> None:
-        """From a `survey`, with residuals scaled to a range of at most 1."""
+        """Write each row's pair, given the node's `survey`. Residuals are scaled to a range of at most 1."""
         node = self.node
         targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
         scale, centre, weight_grid = scale_for(high - low), targets[0] + mean, grid_for(node.weight)
@@ -133,12 +134,13 @@ class Squares(BucketSearch):
         self.lowest = (low + offset) * scale - rounding
         self.highest = (high + offset) * scale + rounding
         self.best_set_score = NO_SCORE
-        self.best.unit = self.sums_per_output / scale / scale
+        # Gini counts both classes, and does not care how far apart their numbers are.
+        self.best.unit = where(self.has_classes, 2.0 / (high - low) ** 2, 1.0) / scale / scale
         self.best.set_impurity(total(squares))
 
     @kernel
     def scan_lanes(self, n_lanes: int) -> None:
-        """The score is the same from either side, so the right one grows, from the last row."""
+        """Find each lane's best cut. Either side gives its score, so the right grows, from the last row."""
         node, lanes, mask = self.node, self.lanes, self.lanes.position_mask
         for first in range(0, n_lanes, HALF):
             words, left_size = lanes.in_hand() + first, splat_half(float(node.size))
@@ -202,7 +204,31 @@ class Squares(BucketSearch):
 
     @inline
     def sum_buckets(self, keys: Pointer, origin: int, shift: int, width: int, quads: Pointer) -> None:
-        """Each bucket's sums of its positive pairs, and of the others. It takes 16 x `width` numbers."""
+        """Sum each bucket's positive pairs, and its others. `quads` needs room for 16 x `width` numbers."""
+        low = origin + (1 << shift) - 1
+        if self.node.size <= _FEW_ROWS or self.is_mostly_at(keys, low):
+            self._sum_rows_above(keys, low, origin, shift, width, quads)
+        else:
+            self._sum_all_rows(keys, origin, shift, width, quads)
+
+    @inline
+    def _sum_rows_above(
+        self, keys: Pointer, low: int, origin: int, shift: int, width: int, quads: Pointer
+    ) -> None:
+        """Add the rows above the lowest key. The first bucket has that key alone, and gets what is left."""
+        for i in range(0, 4 * width, LANES):
+            store(quads, i, splat(0.0))
+        rest_sum, rest_weight = self.total, self.node.weight
+        for i in range(self.list_above(keys, low, True)):
+            position = self.members[i]
+            term, weight = self.terms[2 * position], self.terms[2 * position + 1]
+            sums = quads + (4 * ((keys[position] - origin) >> shift) + 2 * (term <= 0.0))
+            sums[0], sums[1] = sums[0] + term, sums[1] + weight
+            rest_sum, rest_weight = rest_sum - term, rest_weight - weight
+        quads[0], quads[1] = rest_sum, rest_weight
+
+    @inline
+    def _sum_all_rows(self, keys: Pointer, origin: int, shift: int, width: int, quads: Pointer) -> None:
         size, signs, places = self.node.size, self.signs, self.places
         if self.signed != self.node.serial:
             self.signed = self.node.serial
@@ -257,7 +283,7 @@ class Squares(BucketSearch):
     def _upper_bound(
         self, end_sum: Vector, end_weight: Vector, sums: Vector, weights: Vector, gains: Vector
     ) -> Vector:
-        """Inside a bucket, the point (left weight, left sum) stays in a hexagon.
+        """Bound the cuts inside a bucket, where the point (left weight, left sum) stays in a hexagon.
 
         It rises by at most the bucket's positive terms, falls by at most its negative ones, and does neither
         faster than the extreme residuals allow. The score is convex, so it is highest at a corner.
@@ -277,14 +303,14 @@ class Squares(BucketSearch):
         """The higher score of one sum at two left weights. Each side of a real cut weighs at least 1."""
         weight = self.node.weight
         nearest_end = higher(lower(lower(first, second), weight - higher(first, second)), 1.0)
-        centred = higher(left_sum, 0.0 - left_sum) + abs(self.mean) * weight
+        centred = higher(left_sum, 0.0 - left_sum) + abs(self.mean) * weight  # Vectors have no `abs`.
         return centred * centred * weight / (nearest_end * (weight - nearest_end))
 
     @inline
     def best_by_mean(
         self, sums: Pointer, weights: Pointer, means: Pointer, count: int
     ) -> tuple[float, float]:
-        """The best split of a few groups of rows: its score, and the highest mean residual on its left.
+        """Find the best split of a few groups of rows: its score, and the top mean residual on its left.
 
         The best split is in order of their means. With so few, comparing all pairs costs less than a sort.
         """
@@ -316,7 +342,7 @@ class Squares(BucketSearch):
 
 
 class SparseSquares(Squares):
-    """For leaves of any size. The term of a slot's zeros comes by subtraction, and follows the rows'."""
+    """Sparse `Squares`, for leaves of any size. The zeros' term comes by subtraction, after the rows'."""
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
@@ -344,7 +370,7 @@ class SparseSquares(Squares):
 
     @inline
     def _offer_only_sparse_cut(self, slot: int, keys: Pointer, positions: Pointer) -> None:
-        """The last entry, which may stand for the zeros, must be on the left."""
+        """Offer a slot's only cut. Its last entry, which may stand for the zeros, must be on the left."""
         node, entry, left_sum, weight = self.node, self.slots.entries[slot], self.total, self.node.weight
         for i in range(entry.size - 1):
             left_sum -= where(keys[i] > entry.low, self.terms[2 * positions[i]], 0.0)

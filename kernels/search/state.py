@@ -62,7 +62,7 @@ SLOT = np.dtype(
 
 
 class Bag(Struct):
-    """Two halves of `half` elements. A split moves a node's rows to the same range of the other half."""
+    """A tree's rows, in two halves of `half`. A split moves a node's to the same range of the other half."""
 
     rows: Pointer
     weights: Pointer
@@ -123,7 +123,7 @@ class Slots(Struct):
 
     @inline
     def batch_size(self) -> int:
-        """It depends on the node alone, so a branch is searched in one way in any workspace."""
+        """Count a batch's slots, from the node alone, so that any workspace searches a branch in one way."""
         if self.stride * (BATCH + 1) <= _BATCH_KEYS:
             return BATCH
         return higher(_BATCH_KEYS // self.stride - 1, 1)
@@ -160,7 +160,7 @@ class BestCut(Struct):
 
     @inline
     def margin(self, score: float) -> float:
-        """How far another score may be from this one, and tie with it."""
+        """How far another score may be from `score`, and still tie with it."""
         return self.tolerance + TIE * higher(score, 0.0)
 
     @inline
@@ -179,13 +179,13 @@ class BestCut(Struct):
 
     @inline
     def may_lose_to(self, top: float, slot: int) -> bool:
-        """Whether a score beats it, or ties with it in a slot that was drawn no later."""
+        """Tell whether a score beats the best cut, or ties with it in a slot that was drawn no later."""
         top, margin = top * self.entries[slot].credit, self.margin(self.score)
         return (top > self.score + margin) | (top >= self.score - margin) & (slot <= self.slot)
 
     @inline
     def first_tied(self, scores: Pointer, top: float) -> int:
-        """The first of some scores that ties with their top."""
+        """Find the place of the first of some scores that ties with their top."""
         start, bar = 0, top - self.margin(top)
         while True:
             lane = first_true(load(scores, start) >= bar)
@@ -195,7 +195,7 @@ class BestCut(Struct):
 
     @inline
     def offer(self, top: float, slot: int, cut: int) -> None:
-        """Take a cut that it `may_lose_to`, unless that only ties with a lower cut of the same slot."""
+        """Take a cut that passed `may_lose_to`, unless it only ties with a lower cut of the same slot."""
         top *= self.entries[slot].credit
         if (top > self.score + self.margin(self.score)) | (slot < self.slot) | (cut < self.cut):
             self.score = top
@@ -213,7 +213,7 @@ class Targets(Struct):
 
     @staticmethod
     def encode(y: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """A training set's targets as its `y`."""
+        """Convert a training set's targets to the form that `y` holds."""
         return np.ascontiguousarray(y)
 
 
@@ -230,7 +230,7 @@ class Numbers(Targets):
 
 
 class Classes(Targets):
-    """A class is held as the place of its sum."""
+    """Targets that are classes, each held as the place of its sum."""
 
     has_unit = False
 
@@ -264,10 +264,11 @@ class Shared(NamedTuple):
     directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
     has_wide_weights: bool
     has_whole_weights: bool
+    has_few_values: bool  # In most columns.
     method: int
 
     def fields(self, *names: str) -> dict[str, Any]:
-        """Some of them, for a part that keeps them under the same names."""
+        """Pick some fields by name, for a part that keeps them under the same names."""
         return {name: getattr(self, name) for name in names}
 
 

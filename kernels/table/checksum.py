@@ -21,7 +21,7 @@ def _cell_hash(value: float, place: int) -> Any:
 
 @kernel
 def dense_checksum(X: Any, first: int, end: int) -> int:
-    """Of rows first..end. Those of several ranges add up, modulo 2**64."""
+    """Compute the checksum of rows first..end. Those of several ranges add up, modulo 2**64."""
     cells, checksum = pointers(X), np.uint64(0)
     for place in range(first * X.shape[1], end * X.shape[1]):
         checksum += _cell_hash(cells[place], place)
@@ -30,7 +30,7 @@ def dense_checksum(X: Any, first: int, end: int) -> int:
 
 @kernel
 def column_checksum(values: Any, column: int, n_columns: int) -> int:
-    """One column's part of `dense_checksum`."""
+    """Compute one column's part of `dense_checksum`."""
     cells, checksum = pointers(values), np.uint64(0)
     for row in range(len(values)):
         checksum += _cell_hash(cells[row], row * n_columns + column)
@@ -39,7 +39,7 @@ def column_checksum(values: Any, column: int, n_columns: int) -> int:
 
 @kernel
 def sparse_checksum(values: Any, places: Any) -> int:
-    """`places` holds row x columns + column for each value."""
+    """Compute the checksum of stored values. `places` holds row x columns + column for each."""
     checksum = np.uint64(0)
     for stored in range(len(values)):
         checksum += _cell_hash(values[stored], places[stored])

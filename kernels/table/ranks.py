@@ -17,13 +17,13 @@ _ROW_BLOCK = 256
 _TILE_ROWS = 16  # Transposed at a time, while the next are fetched.
 DIGIT_BITS = 12  # Three passes then sort float32.
 _SIGN = np.int64(-(2**63))
-_GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # In 64 bits. Multiplying by it spreads close values.
+_GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # Fibonacci hashing: it spreads close values.
 _UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4"), np.dtype("i8")
 
 
 @kernel
 def copy_columns(X: Any, first: int, columns: Any) -> None:
-    """columns[:] = X[:, first : first + len(columns)].T, as float64 and with -0 as 0."""
+    """Copy X[:, first : first + len(columns)].T to `columns`, as float64. Adding 0.0 turns -0 into 0."""
     (n_rows, width), source, target = X.shape, pointers(X), pointers(columns)
     for start in range(0, n_rows, _TILE_ROWS):
         for row in range(start + 2 * _TILE_ROWS, start + 3 * _TILE_ROWS):
@@ -104,7 +104,7 @@ def renumber(numbers: Any, new_numbers: Any) -> None:
 
 @kernel
 def make_sort_words(column: Any, row_bits: int, words: Any) -> bool:
-    """Words that sort as the values do, but for their last `row_bits` bits, which hold the row.
+    """Make words that sort as the values do, but for their last `row_bits` bits, which hold the row.
 
     Returns whether each still holds its whole value, as that of a float32 does.
     """
@@ -120,13 +120,13 @@ def make_sort_words(column: Any, row_bits: int, words: Any) -> bool:
 
 @inline
 def _digits(words: Any, shift: int, mask: int) -> Any:
-    """One digit of a word, or of a vector of them. The top digit may have fewer bits than the mask."""
+    """Take one digit of a word, or of a vector of them. The top digit may have fewer bits than the mask."""
     return (words ^ _SIGN) >> shift & (mask if shift < 2 else lower(mask, (1 << 64 - shift) - 1))
 
 
 @kernel
 def sort_words(row_bits: int, words: Any, spare: Any, counters: Any) -> None:
-    """A radix sort by those bits above the row's that vary. `spare` is as long as `words`."""
+    """Sort words by an LSD radix sort of the varying bits above the row's. `spare` is as long as `words`."""
     source, target, count, n_rows = pointers(words), pointers(spare), pointers(counters), len(words)
     varying = 0
     for i in range(n_rows):
@@ -174,7 +174,7 @@ def rank_sorted_words(column: Any, row_bits: int, words: Any, ranks: Any, distin
     """Rank from sorted words. Returns the top rank, or -1 if too many values differ only in the lost bits."""
     values, word, rank, n_rows = pointers(column), pointers(words), pointers(ranks), len(column)
     mask, moves_left = (1 << row_bits) - 1, 4 * n_rows
-    for i in range(1, n_rows):
+    for i in range(1, n_rows):  # An insertion sort orders the values that differ only in the lost bits.
         moved, place = word[i], i
         while place > 0 and values[word[place - 1] & mask] > values[moved & mask]:
             word[place], word[place - 1] = word[place - 1], moved

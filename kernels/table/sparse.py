@@ -44,7 +44,7 @@ class NodeColumns(Struct):
 
     @inline
     def read(self, column: int, keys: Pointer, positions: Pointer) -> int:
-        """The last added comes first. Returns their number."""
+        """Write a column's keys and positions, the last added first. Returns their number."""
         number, count = self.heads[column], 0
         while number >= self.first:
             value = self.values[number - self.first]
@@ -71,7 +71,7 @@ class SparseTable(Struct):
 
     @classmethod
     def allocate(cls, **shared_fields: Any) -> Self:
-        """For one thread."""
+        """Make one thread's reader, with scratch space of its own beside the arrays that threads share."""
         heads = scratch(len(shared_fields["column_starts"]), np.int64)
         return cls(
             **shared_fields,
@@ -131,7 +131,7 @@ class SparseTable(Struct):
 
 @inline
 def _find(rows: Pointer, start: int, end: int, row: int) -> int:
-    """Where the ascending, non-empty rows[start:end] hold `row`, or -1."""
+    """Find `row` in the ascending, non-empty rows[start:end] by binary search. Returns its place, or -1."""
     size = end - start
     while size > 1:
         start = where(rows[start + (size >> 1)] <= row, start + (size >> 1), start)

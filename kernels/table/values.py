@@ -18,7 +18,7 @@ class RankValues(Struct):
 
     @classmethod
     def of(cls, distinct: list[np.ndarray]) -> Self:
-        """The caller keeps the arrays alive."""
+        """Point at each column's distinct values. The caller must keep the arrays alive."""
         return cls(
             columns=np.array([(own.ctypes.data, len(own), own.itemsize == 4) for own in distinct], DISTINCT)
         )

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
-from fastforest.kernels.jit.node_reads import gather_nodes, touch, truncate
+from fastforest.kernels.jit.lanes import truncated
+from fastforest.kernels.jit.node_reads import gather_nodes, touch
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, total, where, widen
 from fastforest.kernels.trees.nodes import (
@@ -116,7 +117,7 @@ def _step(table: Pointer, bits: int, has_sets: bool, size: int, offsets: Pointer
         right = where(values > thresholds, moves, 0)
         if has_sets:
             # An unseen level, -1, and all high ones read one of the two top bits, which are clear.
-            levels = truncate(lower(higher(values, -1.0), float(SET_LEVELS))) & 31
+            levels = truncated(lower(higher(values, -1.0), float(SET_LEVELS))) & 31
             unlisted = ones - (payloads - PAYLOAD_BASE >> levels & 1)
             moves = where(is_plain_or_set(links), ones, 0)
             right = right | (unlisted & (moves - at_plain))

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.tree import DecisionTreeClassifier as PeerTree
 
 from fastforest import DecisionTreeClassifier, DecisionTreeRegressor
 from fastforest._fit.settings import Settings
@@ -259,3 +260,19 @@ def test_more_classes_than_a_mask_holds():
     random = np.random.default_rng(1200)
     X, y = random.normal(size=(90, 2)), random.permutation(90) % 70
     assert_every_split_is_best(DecisionTreeClassifier(max_depth=3).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("limit", [{"max_leaf_nodes": 12}, {"min_impurity_decrease": 0.004}])
+def test_gains_do_not_depend_on_the_numbers_of_two_classes(limit):
+    random = np.random.default_rng(1300)
+    X = random.normal(size=(600, 3))
+    y = np.array([0, 9, 4, 5, 1, 8])[
+        np.digitize(X[:, 0] + 0.2 * random.normal(size=600), [-1, -0.5, 0, 0.5, 1])
+    ]
+    y = np.append(y, [2, 3, 6, 7])
+    X = np.vstack([X, np.full((4, 3), 9.0)]).astype(np.float32)
+    ours, theirs = (
+        family(random_state=0, **limit).fit(X, y).tree_ for family in (DecisionTreeClassifier, PeerTree)
+    )
+    leaves = [(tree.impurity * tree.n_node_samples)[tree.children_left < 0] for tree in (ours, theirs)]
+    assert len(leaves[0]) == len(leaves[1]) and leaves[0].sum() == pytest.approx(leaves[1].sum())

@@ -26,7 +26,7 @@ class Job(NamedTuple):
 
 
 def run_jobs(jobs: Iterable[Job], run: Callable[[Job, int], Iterable[Job]], n_threads: int) -> None:
-    """Run them, and those that they return, the largest first. Each is told the number of its thread."""
+    """Run the jobs, and those that they return, the largest first. Each is told its thread's number."""
     turns = itertools.count()
     waiting = sorted((-job.branch.size, next(turns), job) for job in jobs)
     idle, running = list(range(n_threads))[::-1], dict[Future[Iterable[Job]], int]()
@@ -47,7 +47,7 @@ def run_jobs(jobs: Iterable[Job], run: Callable[[Job, int], Iterable[Job]], n_th
 
 
 def split_job(plan: Plan, space: Workspace, growth: Growth, job: Job) -> list[Job]:
-    """Returns its children, unless it is a leaf."""
+    """Split a job's node, and return a job for each child. A leaf gives none."""
     result = split_branch(plan, space, growth, job.branch)
     if isinstance(result, Tree):
         job.piece.tree = result
@@ -57,7 +57,7 @@ def split_job(plan: Plan, space: Workspace, growth: Growth, job: Job) -> list[Jo
 
 
 def grow_in_threads(plan: Plan, spaces: list[Workspace], growth: Growth, root: Branch) -> Tree:
-    """There is a workspace for each thread."""
+    """Grow one tree in as many threads as there are workspaces."""
     most_rows = max(root.size // (_BRANCHES_A_THREAD * len(spaces)), LEAST_DIVIDED)
 
     def run(job: Job, thread: int) -> list[Job]:

@@ -41,7 +41,7 @@ class Budget:
     def of(
         cls, training: Training, settings: Settings, has_weights: bool, bags: Bags | None
     ) -> "Budget | None":
-        """None if there is no limit to keep."""
+        """Work out a fit's budget, or return None if there is no limit to keep."""
         X, (n_rows, n_outputs) = training.matrix, training.y.shape
         if (table := training.stored()) is not None:
             table_bytes, kept = n_rows * table.ranks.row_bytes, 0
@@ -75,7 +75,7 @@ class Budget:
         return planned_bytes(self.limit) - self.kept
 
     def within(self, limit: int) -> "Budget":
-        """The same fit, for one task of a Dask worker."""
+        """The same fit's budget under the limit of one task of a Dask worker. Too low a limit is refused."""
         budget = replace(self, limit=limit)
         try:
             budget.check()
@@ -87,18 +87,18 @@ class Budget:
         return budget
 
     def threads_in_memory(self) -> int:
-        """How many can each grow a tree of all the rows, beside the ranks."""
+        """Count the threads that can each grow a tree of all the rows in memory, beside the ranks."""
         return max((self.free - self.table_bytes) // self._tree_bytes(self.n_rows), 0)
 
     def fits_at_once(self) -> int:
-        """How many fits, of one tree each, it has room for."""
+        """Count the fits, of one tree each, that the budget has room for."""
         return max(self.free // (self.table_bytes + self.kept + self._tree_bytes(self.n_rows)), 1)
 
     def stays_in_memory(self, n_threads: int) -> bool:
         return self.obstacle is not None or self.threads_in_memory() >= n_threads
 
     def share(self, n_threads: int) -> tuple[int, int]:
-        """On disk: how many threads can each grow a branch in memory, and the rows of the largest branch."""
+        """For a tree on disk, choose how many threads grow branches in memory, and a branch's most rows."""
         n_threads = max(min(n_threads, self.free // self._branch_bytes(4 * self.least_rows)), 1)
         fixed = self._branch_bytes(0)
         each_row = self._branch_bytes(1) - fixed
@@ -146,7 +146,7 @@ def _most_levels(training: Training) -> int:
 
 
 def _bag_rows(bags: Bags | None, n_rows: int) -> float:
-    """About the distinct rows of a bag."""
+    """Estimate the number of distinct rows in a bag."""
     if bags is None:
         return n_rows
     share = bags.n_draws / bags.n_units

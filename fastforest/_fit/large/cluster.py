@@ -34,7 +34,7 @@ class Cluster:
     def __init__(
         self, client: Any, options: dict[str, Any], n_threads: int, waiting: Callable[[], Any] = nullcontext
     ) -> None:
-        """`options` are for `submit`, and `waiting` is the context in which to wait for results."""
+        """Wrap a client. `options` are for `submit`; `waiting` is the context in which to await results."""
         self._client, self._options, self._waiting = client, {"pure": False} | options, waiting
         self.n_threads = n_threads
 
@@ -48,7 +48,7 @@ class Cluster:
         )
 
     def hold(self, item: Any) -> Any:
-        """As a task's result, it passes from worker to worker, and the scheduler can always remake it."""
+        """Send an item as a task's result, which workers pass on and the scheduler can always remake."""
         import dask
 
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
@@ -57,7 +57,7 @@ class Cluster:
     def each(
         self, function: Callable[..., Any], held: Any, items: Sequence[Any], origin: Origin | None
     ) -> Iterator[Any]:
-        """`function` of the held parcel and each item, as it arrives. With a dataset, a `Share` is third."""
+        """Yield each `function(parcel, item)` as it arrives. With a dataset, a `Share` is passed third."""
         from distributed import as_completed
 
         client = self._client
@@ -190,7 +190,7 @@ def _receive(address: _Address, name: str, piece: bytes, size: int, dask_worker:
 
 
 def _run(function: Callable[..., Any], held: Parcel, task: _Task) -> Any:
-    """Returns the task itself if this worker has yet to be sent the dataset."""
+    """Run a task on a worker, or return the task itself if the worker has yet to be sent the dataset."""
     if task.address is None:
         return function(held, task.item)
     from distributed import get_worker
@@ -218,7 +218,7 @@ def _open(address: _Address, path: str) -> Origin:
 
 @contextmanager
 def _resident_below(n_bytes: float) -> Iterator[Callable[[], bool]]:
-    """A thread keeps watch, as a long step of compiled code cannot. Yields its check, for short steps."""
+    """Cap resident memory from a thread, as a long kernel cannot. Yields the check, for short steps."""
     import psutil  # It comes with Dask.
 
     process, is_over = psutil.Process(), threading.Event()

@@ -86,32 +86,38 @@ def _grow_top(
 
 
 def _copy_out(plan: Plan, bag: Bag, branches: list[Branch], n_threads: int) -> list[_Copy]:
-    """To one scratch file, so that the table is read once, however many branches there are."""
+    """Copy the branches to one scratch file, so that the table is read once however many they are."""
     assert isinstance(plan.ranks, DenseRanks)
-    of_bag, columns = [bag.rows, bag.weights, bag.targets], plan.ranks.by_column
-    sizes = [branch.size + SPARE_RANKS for branch in branches]
-    ends = np.cumsum([-(-sum(sizes) * array.itemsize // 8) * 8 for array in [*of_bag, *columns]])
-    content = Spill(0)(int(ends[-1]))
-    arrays = [
-        np.split(own.view(array.dtype), np.cumsum(sizes, dtype=np.int64))
-        for own, array in zip(np.split(content, ends[:-1]), [*of_bag, *columns], strict=True)
-    ]
+    columns = plan.ranks.by_column
     ranges = [slice(branch.start, branch.start + branch.size) for branch in branches]
+    dtypes = [array.dtype for array in (bag.rows, bag.weights, bag.targets, *columns)]
+    rows, weights, targets, *by_column = _parts_on_disk(
+        dtypes, [branch.size + SPARE_RANKS for branch in branches]
+    )
 
-    def copy(number: int) -> None:
-        for own, out in zip(ranges, arrays[number], strict=False):
+    def copy_column(number: int) -> None:
+        for own, out in zip(ranges, by_column[number], strict=True):
             check_wanted()
             relieve_memory()
-            if number < len(of_bag):
-                out[:-SPARE_RANKS] = of_bag[number][own]
-            else:
-                _take(columns[number - len(of_bag)], bag.rows[own], out)
+            _take(columns[number], bag.rows[own], out)
 
-    in_threads(copy, range(len(arrays)), n_threads)
-    return [
-        _Copy(*(own[:-SPARE_RANKS] for own in parts[: len(of_bag)]), list(parts[len(of_bag) :]))  # type: ignore[call-arg, arg-type]
-        for parts in list(zip(*arrays, strict=True))[:-1]
-    ]
+    in_threads(copy_column, range(len(columns)), n_threads)
+    copies = []
+    for number, own in enumerate(ranges):
+        relieve_memory()
+        parts = rows[number][:-SPARE_RANKS], weights[number][:-SPARE_RANKS], targets[number][:-SPARE_RANKS]
+        copy = _Copy(*parts, [column[number] for column in by_column])
+        copy.rows[:], copy.weights[:], copy.targets[:] = bag.rows[own], bag.weights[own], bag.targets[own]
+        copies.append(copy)
+    return copies
+
+
+def _parts_on_disk(dtypes: list[np.dtype], sizes: list[int]) -> list[list[np.ndarray]]:
+    """Make an array of each size for each type, all in one scratch file."""
+    ends = np.cumsum([-(-sum(sizes) * dtype.itemsize // 8) * 8 for dtype in dtypes])
+    areas = np.split(Spill(0)(int(ends[-1])), ends[:-1])
+    part_ends = np.cumsum(sizes, dtype=np.int64)
+    return [np.split(area.view(dtype), part_ends)[:-1] for area, dtype in zip(areas, dtypes, strict=True)]
 
 
 def _take(array: np.ndarray, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
@@ -121,7 +127,7 @@ def _take(array: np.ndarray, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 
 def _grow_copy(plan: Plan, growth: Growth, branch: Branch, copy: _Copy, level_room: int) -> Tree:
-    """As a table of its own. Its ranks are still the whole table's, so every search goes the same way."""
+    """Grow a copied branch as a table of its own. It keeps the whole table's ranks, so no search changes."""
     assert isinstance(plan.ranks, DenseRanks)
     size = branch.size
     own = replace(

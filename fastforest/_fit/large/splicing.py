@@ -37,7 +37,7 @@ class _Run(NamedTuple):
 
 
 def splice(root: Piece, n_pure: int) -> Tree:
-    """`n_pure` is the task's."""
+    """Join the pieces under `root` into one tree. `n_pure` is the task's number of pure payloads."""
     if root.tree is not None:
         return root.tree
     runs, n_nodes = _number_runs(root)
@@ -63,7 +63,7 @@ def splice(root: Piece, n_pure: int) -> Tree:
 
 
 def _number_runs(root: Piece) -> tuple[list[tuple[int, _Run]], int]:
-    """Each run with its first node's number, in order; and the number of nodes."""
+    """List the runs in order, each with its first node's number. Also returns the number of nodes."""
     runs, waiting, n_nodes = {}, [(0, root)], 1
     while waiting:
         number, piece = waiting.pop()
@@ -93,7 +93,7 @@ class _Joined:
         self._n_specials = self._n_levels = self._n_values = 0
 
     def add_split(self, number: int, split: Split, child: int) -> None:
-        """It is packed anew, as its children may now be too far away for a plain node."""
+        """Add a split, packed anew, as its children may now be too far away for a plain node."""
         node, packed, unused = split.node.copy(), self.nodes[number : number + 1], np.empty(1, np.int32)
         node["child"] = child - number
         n_specials = pack_nodes(node, unused, self._bits, packed, unused)
@@ -119,7 +119,7 @@ class _Joined:
         shift: int,
         skipped: tuple[int, int],
     ) -> None:
-        """`skipped` counts the special nodes and the levels that their own tree had before them."""
+        """Renumber and append special nodes and levels. `skipped` counts those before them in their tree."""
         fields = packed.view(PACKED)
         fields["payload"][fields["link"] == SPECIAL] += self._n_specials - skipped[0]
         specials["child"] += shift

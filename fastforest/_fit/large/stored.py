@@ -40,7 +40,7 @@ class Extent(NamedTuple):
     crc: int
 
     def sizes(self, n_rows: int) -> tuple[int, int]:
-        """The bytes of the two arrays, with their padding."""
+        """The bytes that the ranks and the values each take, with their padding."""
         rank_bytes = (n_rows + SPARE_RANKS) * np.min_scalar_type(self.top).itemsize
         return _padded(rank_bytes), _padded((self.top + 1) * self.value_bytes)
 
@@ -87,7 +87,7 @@ class Origin(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class StoredTable:
-    """It stands in for a training set's matrix."""
+    """A table of ranked columns on disk, which stands in for a training set's matrix."""
 
     columns: list[StoredColumn]
     origin: Origin | None = None
@@ -119,7 +119,7 @@ class StoredTable:
         return out
 
     def blocks(self, rows: range, limit: int, n_jobs: int | None) -> Iterator[tuple[slice, np.ndarray]]:
-        """Some rows in turn, in one buffer. Each slice counts from the first, in multiples of 8."""
+        """Yield rows in blocks, in one buffer. Each slice counts from the first row, in multiples of 8."""
         step = max(min(limit // 4, _BLOCK_BYTES) // (self.shape[1] * self.dtype.itemsize + 32) // 8 * 8, 8)
         buffer = np.empty((min(step, len(rows)), self.shape[1]), self.dtype)
         for first in range(0, len(rows), step):
@@ -128,7 +128,7 @@ class StoredTable:
             yield slice(first, first + len(block)), block
 
     def matrix(self, limit: int, n_jobs: int | None) -> np.ndarray:
-        """All rows. If they take more than a quarter of the limit, they lie in a scratch file."""
+        """Decode all the rows. If they take more than a quarter of the limit, they lie in a scratch file."""
         with scratch_from(Spill(limit / 4)):
             cells = scratch(self.shape[0] * self.shape[1], self.dtype)
         return self.decode(0, cells.reshape(self.shape), n_jobs)
@@ -147,7 +147,7 @@ class _BoundedRanker(ColumnRanker):
         self.column, self._limit = scratch(n_rows), limit
 
     def _rank_close_values(self, column: np.ndarray, row_bits: int) -> int:
-        """NumPy finds an order only in new memory. Where that is too much, each value is looked up."""
+        """Rank close values, by binary search if the new memory that `argsort` takes would be too much."""
         if column.nbytes <= self._limit // 4:
             return super()._rank_close_values(column, row_bits)
         ordered, top = self.words.view(np.float64), -1
@@ -167,7 +167,7 @@ class _BoundedRanker(ColumnRanker):
 def write_columns(
     file: IO[bytes], sources: list[ColumnSource], shape: tuple[int, int], limit: int, n_jobs: int | None
 ) -> Iterator[tuple[Extent, int]]:
-    """Rank and append one column after another. Yields its extent and its part of the table's checksum.
+    """Rank and append each column in turn. Yields its extent and its part of the table's checksum.
 
     The table is of this shape, and has the first of the columns.
     """
@@ -180,7 +180,7 @@ def write_columns(
     def rank(number: int) -> tuple[int, bool, int]:
         ranker = rankers[number % n_threads]
         sources[number].fill(ranker.column)
-        ranker.column += 0.0  # -0 is 0.
+        ranker.column += 0.0  # Adding zero makes -0 into 0, so that both get one rank.
         checksum = int(column_checksum(ranker.column, number, n_columns)) if number < n_columns else 0
         return *ranker.rank(ranker.column, not sources[number].value_bytes), checksum
 

@@ -59,7 +59,7 @@ def read(path: Path) -> Entry:
 
 
 def write(path: Path, entry: Entry) -> None:
-    """Whole or not at all."""
+    """Write an entry atomically: whole or not at all."""
     content = zlib.compress(serialize.dumps(tuple(entry)))
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ _UNUSED_DAYS = 30
 
 
 def _anchor() -> None:
-    """Numba chooses a folder for a function. Every kernel takes the one that it chooses for this."""
+    """Do nothing. Numba chooses a folder for each function, and every kernel takes this one's."""
 
 
 @functools.cache
@@ -32,7 +32,7 @@ def writable() -> Path | None:
 
 @functools.cache
 def readable() -> list[Path]:
-    """Also those that Numba passes over, as they may have been filled before they became read-only."""
+    """List the folders to read, with those Numba passes over: they may have been filled while writable."""
     named, in_package, user_wide = caching.CacheImpl._locator_classes[:3]
     locators = [named] if numba.config.CACHE_DIR else [in_package, user_wide]
     folders = [writable(), *(Path(locator(_anchor, __file__).get_cache_path()) for locator in locators)]

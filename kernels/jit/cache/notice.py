@@ -25,7 +25,7 @@ _SUBJECTS = {
 
 
 class _Notice(event.Listener):
-    """Numba compiles under one lock, so events nest and never interleave."""
+    """A listener that announces long compiles. Numba has one lock, so events nest and never interleave."""
 
     def __init__(self) -> None:
         self._depth = 0

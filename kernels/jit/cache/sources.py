@@ -12,7 +12,7 @@ _IMPORT = re.compile(rf"^ *from {PACKAGE}([\w.]*) import (\([^)]*\)|.*)", re.MUL
 
 @functools.cache
 def source_digest(path: Path) -> str:
-    """Of a file and every kernel file that it imports, directly or not."""
+    """Hash a file and every kernel file that it imports, directly or not."""
     return hashlib.sha256("".join(_read(source)[0] for source in sources_of(path)).encode()).hexdigest()
 
 
@@ -27,7 +27,7 @@ def sources_of(path: Path) -> list[Path]:
 
 @functools.cache
 def _read(path: Path) -> tuple[str, list[Path]]:
-    """A file's text, and the kernel files that it imports. This package's own shape no compiled code."""
+    """Read a file's text and list the kernel files it imports, less this package's, which shape no code."""
     text = path.read_text("utf-8")
     imported = dict.fromkeys(home for statement in _IMPORT.findall(text) for home in _homes(*statement))
     return text, [home for home in imported if home.parent != Path(__file__).parent]

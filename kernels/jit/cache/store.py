@@ -46,7 +46,7 @@ def fits_numba() -> bool:
 
 
 class KernelCache:
-    """Has the methods that a dispatcher calls on Numba's caches."""
+    """One kernel's disk cache, with the methods that a dispatcher calls on Numba's caches."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -57,7 +57,7 @@ class KernelCache:
         return folders.writable()
 
     def flush(self) -> None:
-        """An entry is never out of date: a change of source changes its name."""
+        """Do nothing, as an entry is never out of date: a change of source changes its name."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's cache also imports all of its implementations here, which compiled code does not need.

@@ -29,11 +29,11 @@ STAGE = np.dtype(
 
 
 class Lifetimes(Targets):
-    """A row is held as 2 x its stage in the whole table, and 1 more if it is censored: an order by time."""
+    """Survival targets in order of time: 2 x a row's stage in the whole table, plus 1 if it is censored."""
 
     @staticmethod
     def encode(y: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """From times whose sign bit marks them as censored."""
+        """Encode times whose sign bit marks them as censored."""
         times, is_censored = np.abs(y), np.signbit(y)
         return 2.0 * np.searchsorted(np.unique(times[~is_censored]), times, side="right") + is_censored
 
@@ -105,7 +105,7 @@ class LifeTable(Struct):
 
     @inline
     def _accumulate(self) -> None:
-        """Sums run from the end, so that Y - d is never found by subtraction."""
+        """Fill each stage's entry. Sums run from the end, so that Y - d is never found by subtraction."""
         at_risk = 0.0
         for stage in range(self.last_stage, 0, -1):
             entry, failures = self.entries[stage], self.sums[2 * stage]

@@ -11,8 +11,6 @@ lighter one: V is then never the small remainder of two large sums.
 import math
 from typing import Self
 
-import numpy as np
-
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.prefetch import prefetch
@@ -28,10 +26,9 @@ from fastforest.kernels.jit.vectors import (
     store,
     where,
 )
-from fastforest.kernels.search.levels import LevelNumbers, levels_in_a_node
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.search.sweeps.life_table import LifeTable
-from fastforest.kernels.sorting import Sorter, sort_by_value
+from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.table.sparse import spread_keys
 
 _DIGIT_BITS = 3
@@ -42,7 +39,7 @@ _LOOK_AHEAD = 12  # Rows: about as many as are swept while one line comes from m
 
 
 class Overlaps(Struct):
-    """A side's rows by stage, as a tree with LANES children to a branch. A step is a vector, with no jump.
+    """A side's rows by stage, in a Fenwick-like tree of LANES children. A step is a vector, with no jump.
 
     A leaf holds a stage's overlap with the rows of its own block of stages. A branch above holds, for each
     child, the weight under its later siblings; and then the weight x span under its earlier ones.
@@ -149,7 +146,7 @@ class LogRankSearch(Struct):
 
     @inline
     def _all_keys(self, slot: int) -> Pointer:
-        """One for each position, a sparse column's zeros too."""
+        """Get a slot's keys with one for each position, a sparse column's zeros too."""
         slots, keys = self.slots, self.slots.keys_of(slot)
         if not self.is_sparse:
             return keys
@@ -159,7 +156,7 @@ class LogRankSearch(Struct):
 
     @inline
     def _score_only_cut(self, keys: Pointer, cut: int) -> float:
-        """One pass back through time, with no sort."""
+        """Score a slot's only cut in one pass back through time, with no sort."""
         node, table, weights = self.node, self.table, self.bag.weights + self.node.start
         n_left, left, right, left_excess, right_excess, variance = 0, 0.0, 0.0, 0.0, 0.0, 0.0
         for i in range(node.size - 1, -1, -1):
@@ -231,7 +228,7 @@ class LogRankSearch(Struct):
 
     @inline
     def _look_ahead(self, place: int, step: int) -> None:
-        """Sorted rows lie anywhere. Fetch a far row's own numbers, and those of a nearer row's stage."""
+        """Prefetch a far row's own numbers and those of a nearer row's stage, as sorted rows lie anywhere."""
         table, order = self.table, self.sorter.order
         position = order[place + 2 * _LOOK_AHEAD * step]
         prefetch(table.stages, position)
@@ -241,51 +238,3 @@ class LogRankSearch(Struct):
         prefetch(table.entries, stage)
         prefetch(table.spans, stage)
         self.overlaps.expect(stage)
-
-
-class LevelsByRisk(Struct):
-    """Orders a category's levels by their observed less expected events, over the expected, in the node."""
-
-    node: Node
-    slots: Slots
-    table: LifeTable
-    numbering: LevelNumbers
-    excesses: Pointer  # This and the rest are for each level.
-    expected: Pointer
-    order: Pointer
-    ranks: Pointer
-
-    @classmethod
-    def allocate(cls, shared: Shared, table: LifeTable) -> Self:
-        n_levels = levels_in_a_node(shared)
-        return cls(
-            **shared.fields("node", "slots"),
-            table=table,
-            numbering=LevelNumbers.allocate(shared),
-            excesses=scratch(n_levels),
-            expected=scratch(n_levels),
-            order=scratch(n_levels, np.int32),
-            ranks=scratch(n_levels, np.int32),
-        )
-
-    @kernel
-    def add_slots(self, slot: int) -> int:
-        entry, keys, size = self.slots.entries[slot], self.slots.keys_of(slot), self.node.size
-        if entry.high == entry.low + 1:
-            return 1
-        n_levels = self.numbering.renumber(keys, size)
-        for level in range(n_levels):
-            self.excesses[level] = self.expected[level] = 0.0
-        for position in range(size):
-            self.excesses[keys[position]] += self.table.residuals[position]
-            self.expected[keys[position]] += self.table.expected_events(position)
-        for level in range(n_levels):
-            expected = self.expected[level]
-            self.excesses[level] = where(expected > 0, self.excesses[level] / expected, 0.0)
-        sort_by_value(self.order, n_levels, self.excesses)
-        for rank in range(n_levels):
-            self.ranks[self.order[rank]] = rank
-        for position in range(size):
-            keys[position] = self.ranks[keys[position]]
-        entry.low, entry.high = 0, n_levels - 1
-        return 1

@@ -112,7 +112,7 @@ class Medians(Side):
 
     @inline
     def _next_place(self, place: int, end: int) -> int:
-        """The first with any weight after `place`, or `end`."""
+        """Find the first place with any weight after `place`, or return `end`."""
         word, bits = place >> 6, self.present[place >> 6] & (-2 << (place & 63))
         while bits == 0:
             word += 1
@@ -123,7 +123,7 @@ class Medians(Side):
 
     @inline
     def _previous_place(self, place: int, first: int) -> int:
-        """The last with any weight before `place`, or -1."""
+        """Find the last place with any weight before `place`, or return -1."""
         word, bits = place >> 6, self.present[place >> 6] & ~(-1 << (place & 63))
         while bits == 0:
             if word << 6 == first:
@@ -158,7 +158,7 @@ class Medians(Side):
 
     @inline
     def note_zeros(self, n_stored: int) -> None:
-        """Never reached, like `add_zeros`: the sweep lists the zeros."""
+        """Do nothing. Like `add_zeros` it is never reached, as the sweep lists the zeros."""
 
     @inline
     def add_zeros(self) -> None:
@@ -173,7 +173,7 @@ class Medians(Side):
 
     @helper
     def prediction(self, weight: float) -> float:
-        """Halfway between the middle two, if the weight divides evenly."""
+        """The side's weighted median: halfway between the middle two, if the weight divides evenly."""
         self._settle(0)
         median = self.medians[0]
         residual = self.residuals[median.place]

@@ -25,7 +25,7 @@ def side_score(
 
 
 class Side(Struct):
-    """A subclass has `prepare`, `clear`, `add_row`, `score` and `prediction`, and the two for zeros."""
+    """A cut's side. Subclasses add `prepare`, `clear`, `add_row`, `score`, `prediction` and two for zeros."""
 
     criterion: Any
     bag: Bag
@@ -71,7 +71,7 @@ class Side(Struct):
 
 
 class Sums(Side):
-    """For a criterion that scores a side from its sums."""
+    """A side for a criterion that scores it from its sums."""
 
     sums: Pointer
     totals: Pointer  # The node's.
@@ -100,7 +100,7 @@ class Sums(Side):
 
     @inline
     def _rough_impurity(self) -> float:
-        """For classes, the weight outside the largest."""
+        """Estimate the node's weighted impurity. For classes it is the weight outside the largest."""
         targets, node, impurity = self.targets, self.node, 0.0
         for output in range(targets.n_outputs):
             if targets.has_unit:
@@ -123,7 +123,7 @@ class Sums(Side):
 
     @inline
     def add_row(self, position: int) -> float:
-        """Returns its weight."""
+        """Add a row to the side, and return the row's weight."""
         row, weight = self.bag.rows[self.node.start + position], self.bag.weights[self.node.start + position]
         for output in range(self.targets.n_outputs):
             self.sums[self.targets.place(row, output)] += weight * self.residual(row, output)
@@ -150,5 +150,5 @@ class Sums(Side):
 
     @inline
     def prediction(self, weight: float) -> float:
-        """For one output, its mean; for two classes, the second one's share."""
+        """The side's mean for one output, or the second class's share for two classes."""
         return self.origins[0] + (self.shifts[0] + self.sums[self.targets.n_sums - 1] / weight / self.scale)

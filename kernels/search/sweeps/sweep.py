@@ -108,7 +108,7 @@ class Sweep(Struct):
 
     @helper
     def _score_right_sides(self, count: int, direction: int) -> None:
-        """For the cut after each sorted entry, the right side's score."""
+        """Write the right side's score for the cut after each sorted entry."""
         node, ranks, n_rows, weight = self.node, self.sorter.ranks, 0, 0.0
         self.side.clear()
         for cut in range(count - 2, -1, -1):

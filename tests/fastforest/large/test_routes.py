@@ -13,7 +13,7 @@ from sklearn.base import clone
 import fastforest as ff
 from fastforest._fit import growing, routes
 from fastforest._fit.large import branches, on_disk
-from fastforest.kernels.growth import categories
+from fastforest.kernels.levels import left_levels
 from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*were in every bag")
@@ -110,7 +110,7 @@ def test_what_cannot_go_to_disk_is_refused_unless_it_fits(reason, splices):
 def test_a_tree_that_lists_too_many_levels_is_grown_again(parameters, splices, monkeypatch):
     model, table = ff.DecisionTreeRegressor(categorical_splits="exact"), X["town", "narrow"]
     plain = fitted(model, table, TABLE["amount"])
-    monkeypatch.setattr(categories, "_LEVELS_PER_ROW", 0)
+    monkeypatch.setattr(left_levels, "_LEVELS_PER_ROW", 0)
     assert_same_fit(fitted(model, table, TABLE["amount"], **parameters), plain)
 
 

@@ -11,7 +11,10 @@ _POWER_STEPS = 12  # The axis only orders the levels, so it need not be precise.
 
 @helper
 def place_on_axis(records: Pointer, width: int, n_levels: int, axis: Pointer, values: Pointer) -> None:
-    """By power iteration. In place of its sums, each record has its means less the node's."""
+    """Project levels on their first principal axis, found by power iteration.
+
+    In place of its sums, each record must have its means less the node's.
+    """
     farthest, longest, weight = 0, 0.0, 0.0
     for level in range(n_levels):
         record, length = records + level * width, 0.0

@@ -12,7 +12,7 @@ from fastforest.kernels.search.state import Shared
 
 
 class LevelNumbers(Struct):
-    """Numbers a node's levels in order of appearance, so that work follows its rows and not the column."""
+    """Numbers for a node's levels in order of appearance, so that work follows its rows, not the column."""
 
     numbers: Pointer  # For each level, its number; -1 between uses.
     levels: Pointer  # The reverse.
@@ -41,13 +41,13 @@ class LevelNumbers(Struct):
 
 
 def levels_in_a_node(shared: Shared) -> int:
-    """The most that there can be."""
+    """The most levels of one category that a node can hold."""
     return min(shared.most_levels, shared.bag.half)
 
 
 @helper
 def keys_from_set(entry: Record, keys: Pointer, low: int, members: int) -> None:
-    """Keys of 1 for the levels in a set of bits, whose first is for the level `low`."""
+    """Turn keys into 1 for the levels in a set of bits, else 0. The first bit is for the level `low`."""
     for i in range(entry.size):
         keys[i] = members >> keys[i] - low & 1
     entry.low, entry.high = 0, 1

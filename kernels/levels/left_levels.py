@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastforest.kernels.growth.nodes import GrownTree
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, count_from, load, splat, total, where
-from fastforest.kernels.search.levels import LevelNumbers
+from fastforest.kernels.levels.numbering import LevelNumbers
 from fastforest.kernels.search.state import LEFT, RIGHT, Bag, BestCut, Node, Shared, Slots
+from fastforest.kernels.trees.grown import GrownTree
 
 _LEVELS_PER_ROW = 4  # Enough for nearly every tree. One that lists more is grown again, with more room.
 
@@ -69,18 +69,18 @@ class LeftLevels(Struct):
 
     @inline
     def _put_lighter_left(self, keys: Pointer) -> None:
-        """The keys become 0 for the left and 1 for the right."""
+        """Turn the keys into 0 for the lighter side, which becomes the left, and 1 for the other."""
         size, cut, balances = self.node.size, self.best.cut, splat(0.0)
         for i in range(0, size, LANES):
             weights = where(count_from(i) < size, load(self.bag.weights, self.node.start + i), 0.0)
-            balances += where(load(keys, i) <= cut, weights, 0.0 - weights)
+            balances += where(load(keys, i) <= cut, weights, 0.0 - weights)  # Vectors have no unary minus.
         is_swapped = total(balances) > 0
         for i in range(size):
             keys[i] = (keys[i] > cut) != is_swapped
         self.best.cut = 0
 
     def sorted_levels(self, splits: np.ndarray) -> np.ndarray:
-        """The splits' sets of levels, each ascending. The splits are changed to point into them."""
+        """List the splits' sets of levels, each ascending, and change the splits to point into the list."""
         words = np.empty(self.n_listed, np.int64)
         words = words[: _collect_levels(splits, self.listed, words)]
         words.sort()

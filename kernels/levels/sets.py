@@ -12,8 +12,8 @@ from fastforest.kernels.jit.gathers import load_quads
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, bit_length, higher, store
-from fastforest.kernels.search.axis import ROWS, SUMS, WEIGHT, place_on_axis
-from fastforest.kernels.search.levels import LevelNumbers, keys_from_set, levels_in_a_node
+from fastforest.kernels.levels.axis import ROWS, SUMS, WEIGHT, place_on_axis
+from fastforest.kernels.levels.numbering import LevelNumbers, keys_from_set, levels_in_a_node
 from fastforest.kernels.search.squares import Squares
 from fastforest.kernels.search.state import NO_SCORE, Bag, Node, Shared, Slots
 from fastforest.kernels.search.sweeps.sides import side_score
@@ -78,7 +78,7 @@ class LevelSets(Struct):
 
     @inline
     def _allows_every_set(self) -> bool:
-        """If not, the best set that is allowed need not be in order of the levels' means."""
+        """Tell whether every set is allowed. If not, the best need not be in order of the levels' means."""
         return self.criterion.follows_means and self.node.min_rows <= 1 and self.node.min_weight <= 1
 
     @inline
@@ -127,7 +127,7 @@ class LevelSets(Struct):
 
     @inline
     def _deciding_sum(self, n_levels: int) -> int:
-        """With one output or two classes, the part of a record whose mean says all; otherwise -1."""
+        """Find the part of a record whose mean says all, with one output or two classes; otherwise -1."""
         if self.targets.n_outputs > 1:
             return -1
         totals, deciding, n_positive = self.records + n_levels * self.width, SUMS, 0
@@ -139,7 +139,7 @@ class LevelSets(Struct):
 
     @helper
     def try_every_set(self, slot: int, n_levels: int) -> int:
-        """Keep the best. A set's sums are those of a smaller set and one level."""
+        """Score every set of levels and keep the best. A set's sums are a smaller set's and one level's."""
         width, everything = self.width, (1 << n_levels) - 1
         for part in range(width):
             self.subsets[part] = 0.0
@@ -177,7 +177,7 @@ class LevelSets(Struct):
 
 
 class ListedLevelSets(LevelSets):
-    """For a criterion that sums cannot score: each set of a few levels gets a slot."""
+    """Level sets for a criterion that sums cannot score: each set of a few levels gets a slot."""
 
     slots_per_column = 2 ** (SUBSET_LEVELS - 1) - 1
 
@@ -191,7 +191,7 @@ class ListedLevelSets(LevelSets):
 
 
 class SquaresLevelSets(Struct):
-    """The short way, for a node that `squares` scores and that has no limit on its leaves."""
+    """A short way to the best set of levels, where `squares` scores the node and leaves have no limit."""
 
     squares: Squares
     numbering: LevelNumbers
@@ -213,7 +213,7 @@ class SquaresLevelSets(Struct):
 
     @kernel
     def add_slots(self, slot: int) -> int:
-        """As `LevelSets.add_slots`, but a set that cannot win gets no slot."""
+        """Turn a slot of levels into slots of sets, as `LevelSets` does. A set that cannot win gets none."""
         squares, node = self.squares, self.squares.node
         entry, keys = squares.slots.entries[slot], squares.slots.keys_of(slot)
         low, n_levels = entry.low, entry.high - entry.low + 1
