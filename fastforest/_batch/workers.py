@@ -133,7 +133,7 @@ class ClusterWorker(Worker):
     """Keeps one thread of a cluster busy. The model comes back, so the machines need share no folder."""
 
     def __init__(self, client: Any, address: str) -> None:
-        from fastforest._fit.large.cluster import Cluster
+        from fastforest._growth.cluster import Cluster
 
         self._client = client
         # Left to itself, the scheduler would put every job where its table already is.
@@ -143,7 +143,7 @@ class ClusterWorker(Worker):
     def share(self, table: Any) -> Any:
         """Share the table as a task's result, which can be remade. Scattered data dies with its worker."""
         from fastforest._command_steps.prepared import PreparedTable
-        from fastforest._fit.shared_buffer import Parcel
+        from fastforest._growth.shared_buffer import Parcel
 
         if isinstance(table, PreparedTable):
             self._cluster.deliver(table.file)

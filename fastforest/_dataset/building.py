@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from fastforest._dataset import format as file_format
 from fastforest._dataset.sources import Block, Files, Frame, open_rows
 from fastforest._dataset.spool import Spool
-from fastforest._fit.large.stored import write_columns
+from fastforest._fit.stored import write_columns
 from fastforest._intake import Schema, limits
 from fastforest._intake.categories import chosen_categories, warn_of_id
 from fastforest._intake.columns import Column

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from fastforest._dataset import format as file_format
-from fastforest._fit.large.stored import StoredColumn, StoredTable
 from fastforest._fit.ranking import bands
+from fastforest._fit.stored import StoredColumn, StoredTable
 from fastforest._fit.training import Training
 from fastforest._intake import limits, read_weights
 from fastforest._intake.numbers import exact_floats

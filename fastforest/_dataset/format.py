@@ -13,8 +13,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from fastforest._fit.large.stored import ALIGNMENT, Extent, StoredColumn
 from fastforest._fit.ranking import bands
+from fastforest._fit.stored import ALIGNMENT, Extent, StoredColumn
 from fastforest._intake import Schema, limits
 from fastforest._plumbing.disk import relieve_memory
 from fastforest._plumbing.files import DATASET_MAGIC

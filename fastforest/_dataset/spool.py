@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._fit.large.stored import ColumnSource
 from fastforest._fit.ranking import bands
+from fastforest._fit.stored import ColumnSource
 from fastforest._intake import Kind
 from fastforest._intake.categories import learn_levels
 from fastforest._intake.columns import Column, from_objects

@@ -1,1 +1,1 @@
-"""From a checked training set to grown trees."""
+"""From a checked training set to the plan that all its trees share."""

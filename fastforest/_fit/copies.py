@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._fit.large.stored import StoredTable
 from fastforest._fit.ranking import bands
+from fastforest._fit.stored import StoredTable
 from fastforest._fit.training import Training
 from fastforest._plumbing.disk import Spill, relieve_memory
 from fastforest._plumbing.threads import count_threads, in_threads, read_only, row_ranges

@@ -1,25 +1,40 @@
 """All that the trees of one fit share, in a form that can be sent to a worker."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastforest._fit.bags import Bags
-from fastforest._fit.large.budget import Budget
-from fastforest._fit.large.stored import Origin, store_matrix
+from fastforest._fit.budget import Budget
 from fastforest._fit.ranking import DenseRanks, Ranks
 from fastforest._fit.settings import Settings
+from fastforest._fit.stored import Origin, store_matrix
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._model.task import Task
 from fastforest._plumbing.threads import count_threads
 from fastforest.kernels.criteria import Criterion
 
+if TYPE_CHECKING:
+    from fastforest._growth.shared_buffer import Parcel
+    from fastforest._growth.workspace import Workspace
+
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.
 _GRID_WEIGHT_RATIO = 2.0**20
 _FEW_VALUES = 256
+
+
+class ThreadState(threading.local):
+    """What one thread has built for a plan, and keeps from tree to tree. A copy of the plan starts anew."""
+
+    spaces: Sequence["Workspace"] = ()
+    level_room: int = 0
+    loaded: "Plan | None" = None  # The plan with its ranks in memory.
+    parcel: "Parcel | None" = None  # The plan as processes get it.
+    on_cluster: object = None  # Dask's future of the parcel.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +55,7 @@ class Plan:
     row_places: np.ndarray | None  # Only if the leaves list their targets.
     budget: Budget | None
     origin: Origin | None  # Its dataset.
-    per_thread: Any = field(default_factory=threading.local)
+    per_thread: ThreadState = field(default_factory=ThreadState, init=False)
 
     @classmethod
     def prepare(

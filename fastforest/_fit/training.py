@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._fit.large.stored import StoredTable
 from fastforest._fit.ranking import Ranks, rank_table
+from fastforest._fit.stored import StoredTable
 from fastforest._intake import Matrix, Schema, learn_table, read_groups, read_weights
 from fastforest._model.fitted import Fingerprint
 from fastforest._model.task import Task

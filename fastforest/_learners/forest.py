@@ -8,11 +8,11 @@ import numpy as np
 
 from fastforest._fit.bags import has_many_copies, plan_bags
 from fastforest._fit.copies import is_tally
-from fastforest._fit.dispatch import grow_trees
 from fastforest._fit.plan import Plan
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import row_weights
+from fastforest._growth.dispatch import grow_trees
 from fastforest._learners.progress import tree_progress
 from fastforest._learners.seeds import draw_seeds
 from fastforest._model.bags import Bags

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest._evaluation.cross_validation import Fold, choose, make_folds, mean_and_stderr
+from fastforest._fit.budget import Budget
 from fastforest._fit.copies import find_copies
-from fastforest._fit.large.budget import Budget
-from fastforest._fit.routes import Report
 from fastforest._fit.settings import Settings, is_integer
 from fastforest._fit.training import Training
 from fastforest._fit.weights import row_weights
+from fastforest._growth.routes import Report
 from fastforest._learners.progress import tree_progress
 from fastforest._learners.seeds import draw_seeds
 from fastforest._learners.single import grow_subtrees

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.utils import Bunch
 
-from fastforest._fit.dispatch import grow_here
 from fastforest._fit.plan import Plan
-from fastforest._fit.routes import Report
 from fastforest._fit.settings import Settings
 from fastforest._fit.training import Training
 from fastforest._fit.weights import row_weights
+from fastforest._growth.dispatch import grow_here
+from fastforest._growth.routes import Report
 from fastforest._learners.progress import tree_progress
 from fastforest._learners.seeds import draw_seeds
 from fastforest._model.ensemble import Ensemble

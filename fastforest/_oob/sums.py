@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastforest._fit.large.cluster import Cluster, Share
-from fastforest._fit.large.stored import Origin, StoredTable
 from fastforest._fit.ranking import bands
-from fastforest._fit.shared_buffer import Parcel
+from fastforest._fit.stored import Origin, StoredTable
 from fastforest._fit.training import Training
+from fastforest._growth.cluster import Cluster, Share
+from fastforest._growth.shared_buffer import Parcel
 from fastforest._intake import Matrix
 from fastforest._model.bags import Bags
 from fastforest._model.ensemble import Ensemble

@@ -90,7 +90,7 @@ class Struct:
             if field.type in _NUMBERS:
                 setattr(cls, field.name, _Number(word, field.type))  # type: ignore[arg-type]
             elif get_origin(field.type) is Callable:
-                cls._links[field.name] = LinkType.of(field.type)
+                cls._links[field.name] = LinkType.of(field.type)  # type: ignore[arg-type]
             word += 1 if field.type in _NUMBERS else _FIELD_WORDS
 
     def __new__(cls, **_: Any) -> Any:

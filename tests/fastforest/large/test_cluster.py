@@ -11,9 +11,8 @@ import pytest
 from sklearn.base import clone
 
 import fastforest as ff
-from fastforest._fit import dispatch
-from fastforest._fit.large import cluster
-from fastforest._fit.shared_buffer import Parcel
+from fastforest._growth import cluster, dispatch
+from fastforest._growth.shared_buffer import Parcel
 from fastforest._oob import sums
 from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame, removes_a_mapped_file
 from tests.fastforest.trees.test_dispatch import client  # noqa: F401

@@ -11,8 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import fastforest as ff
-from fastforest._fit import growing, routes
-from fastforest._fit.large import branches, on_disk
+from fastforest._growth import branches, growing, on_disk, routes
 from fastforest.kernels.levels import left_levels
 from tests.fastforest.large.tables import TARGETS, assert_same_fit, frame
 

@@ -17,8 +17,8 @@ from fastforest import (
     RandomForestRegressor,
     RandomSurvivalForest,
 )
-from fastforest._fit import dispatch
-from fastforest._fit.shared_buffer import Parcel
+from fastforest._growth import dispatch
+from fastforest._growth.shared_buffer import Parcel
 from fastforest._model.fitted import fitted_model
 from tests.fastforest.storage import specimens
 
@@ -113,7 +113,7 @@ def test_a_cluster_grows_the_same_quantile_forest(client):
 
 def test_the_table_goes_to_each_worker_once(client, monkeypatch):
     def count_arrivals():
-        from fastforest._fit.shared_buffer import Parcel
+        from fastforest._growth.shared_buffer import Parcel
 
         def counted(self, *arrays, plain=Parcel.__init__):
             Parcel.arrivals += 1
@@ -122,7 +122,7 @@ def test_the_table_goes_to_each_worker_once(client, monkeypatch):
         Parcel.arrivals, Parcel.__init__ = 0, counted
 
     def look(dask_worker):
-        from fastforest._fit.shared_buffer import Parcel
+        from fastforest._growth.shared_buffer import Parcel
 
         return Parcel.arrivals, dask_worker.state.executed_count
 

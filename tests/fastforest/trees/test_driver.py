@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 
 import fastforest as ff
-from fastforest._fit import dispatch
+from fastforest._growth import dispatch
 from fastforest.kernels.criteria.squared_error import SquaredError
 from fastforest.kernels.jit.compile import kernel
 from fastforest.kernels.jit.structs import Struct

@@ -4,7 +4,6 @@ A tree depends only on the plan and its seed, so where and how often it is grown
 """
 
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,11 +12,11 @@ from typing import Any
 import joblib
 import numpy as np
 
-from fastforest._fit.large.cluster import Cluster, Share
 from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import DenseRanks
-from fastforest._fit.routes import Report, grow_small_trees, grow_tree, is_on_disk, most_together
-from fastforest._fit.shared_buffer import Parcel
+from fastforest._growth.cluster import Cluster, Share
+from fastforest._growth.routes import Report, grow_small_trees, grow_tree, is_on_disk, most_together
+from fastforest._growth.shared_buffer import Parcel
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import as_task, count_threads, each_in_threads, with_helpers
 
@@ -85,10 +84,10 @@ def _loaded(plan: Plan, n_threads: int) -> Plan:
     """The plan with its ranks in memory by row too, if they were only on disk."""
     if not is_on_disk(plan):
         return plan
-    if not hasattr(plan.per_thread, "loaded"):
+    if plan.per_thread.loaded is None:
         assert isinstance(plan.ranks, DenseRanks)
         ranks = plan.ranks.with_rows(n_threads)
-        plan.per_thread.loaded = replace(plan, ranks=ranks, per_thread=threading.local())
+        plan.per_thread.loaded = replace(plan, ranks=ranks)
     return plan.per_thread.loaded
 
 
@@ -107,7 +106,7 @@ def _grow_from_dataset(parcel: Parcel, seeds: Sequence[int], share: Share) -> li
     budget = plan.budget.within(limit)
     y = plan.task.read_dataset(origin, "a forest", limit)[1]
     y = plan.criterion.targets.encode(y, plan.sum_starts)
-    own = replace(plan, ranks=origin.table.ranks, y=y, budget=budget, per_thread=threading.local())
+    own = replace(plan, ranks=origin.table.ranks, y=y, budget=budget)
     return grow_here(own, seeds, 1, lambda _: None)
 
 
@@ -118,10 +117,10 @@ def _share_out(seeds: Sequence[int], n_workers: int) -> list[Sequence[int]]:
 
 def _in_processes(plan: Plan, seeds: Sequence[int], n_jobs: int | None, backend: Any) -> Iterator[list[Tree]]:
     """Grow trees in processes. joblib writes the parcel to shared memory once, and each task maps it."""
-    if not hasattr(plan.per_thread, "parcel"):
+    if plan.per_thread.parcel is None:
         # One stump compiles the kernels here, and not in every process at once.
         grow_tree(
-            replace(plan, settings=replace(plan.settings, max_depth=1), per_thread=threading.local()),
+            replace(plan, settings=replace(plan.settings, max_depth=1)),
             seeds[0],
         )
         plan.per_thread.parcel = Parcel.pack(plan)
@@ -137,7 +136,7 @@ def _on_dask(plan: Plan, seeds: Sequence[int], cluster: Cluster) -> Iterator[lis
             "A cluster is sent a table in memory whole, which memory_limit does not allow. Build a Dataset, "
             "which the workers read from disk."
         )
-    if not hasattr(plan.per_thread, "on_cluster"):
+    if plan.per_thread.on_cluster is None:
         bare = replace(plan, ranks=None, y=np.empty(0), origin=None)  # type: ignore[arg-type]
         plan.per_thread.on_cluster = cluster.hold(plan if plan.origin is None else bare)
     grow = _grow_from_parcel if plan.origin is None else _grow_from_dataset

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
-from fastforest._fit.growing import Branch, Growth, grow_branch, split_branch
-from fastforest._fit.large.splicing import Piece, Split, splice
 from fastforest._fit.plan import Plan
-from fastforest._fit.workspace import Workspace
+from fastforest._growth.growing import Branch, Growth, grow_branch, split_branch
+from fastforest._growth.splicing import Piece, Split, splice
+from fastforest._growth.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import WAKE_SECONDS, as_task, check_wanted, thread_pool
 from fastforest.kernels.growth.grower import LEAST_DIVIDED

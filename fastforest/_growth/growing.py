@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._fit.packing import describe_splits, pack_tree, pack_trees
 from fastforest._fit.plan import Plan
 from fastforest._fit.weights import balancing_factors, scale_weights
-from fastforest._fit.workspace import Workspace
+from fastforest._growth.packing import describe_splits, pack_tree, pack_trees
+from fastforest._growth.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import check_wanted, read_only
 from fastforest.kernels.growth.driver import fill_bag, fill_listed_bag

@@ -6,20 +6,19 @@
 3. Each of those is loaded, and grown as a small table's tree is.
 """
 
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fastforest._fit.growing import Branch, Growth, draw_bag, grow_branch
-from fastforest._fit.large.branches import Job, run_jobs, split_job
-from fastforest._fit.large.budget import MOST_TOP_THREADS
-from fastforest._fit.large.splicing import Piece, splice
+from fastforest._fit.budget import MOST_TOP_THREADS
 from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import SPARE_RANKS, DenseRanks, bands
-from fastforest._fit.workspace import Workspace
+from fastforest._growth.branches import Job, run_jobs, split_job
+from fastforest._growth.growing import Branch, Growth, draw_bag, grow_branch
+from fastforest._growth.splicing import Piece, splice
+from fastforest._growth.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._plumbing.disk import Spill, relieve_memory
 from fastforest._plumbing.threads import check_wanted, in_threads
@@ -135,7 +134,6 @@ def _grow_copy(plan: Plan, growth: Growth, branch: Branch, copy: _Copy, level_ro
         ranks=replace(plan.ranks, by_column=copy.by_column).with_rows(1),
         y=_take(plan.y, copy.rows, scratch(size * plan.y.shape[1]).reshape(size, -1)),
         groups=None if plan.groups is None else _take(plan.groups, copy.rows, np.empty(size, np.int32)),
-        per_thread=threading.local(),
     )
     bag = Bag.allocate(size)
     bag.rows[:size], bag.weights[:size], bag.targets[:size] = np.arange(size), copy.weights, copy.targets

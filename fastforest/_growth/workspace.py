@@ -127,8 +127,7 @@ class Workspace:
             directions=settings.directions,
             has_wide_weights=plan.has_wide_weights,
             has_whole_weights=plan.has_whole_weights,
-            has_few_values=2 * np.count_nonzero(self._rows.fields["mask"] < _FEW_VALUES)
-            > plan.ranks.n_columns,
+            has_few_values=2 * int((self._rows.fields["mask"] < _FEW_VALUES).sum()) > plan.ranks.n_columns,
             method=settings.method,
         )
 

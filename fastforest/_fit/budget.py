@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._fit.large.stored import RANKING_BYTES, StoredTable
 from fastforest._fit.settings import Settings
+from fastforest._fit.stored import RANKING_BYTES, StoredTable
 from fastforest._fit.training import Training
 from fastforest._model.bags import Bags
 from fastforest._plumbing.disk import check_disk, is_in_memory, scratch_folder

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fastforest._fit.growing import VALUES_A_CALL, draw_bag, grow_branch, grow_together
-from fastforest._fit.large.branches import grow_in_threads
-from fastforest._fit.large.on_disk import grow_on_disk
-from fastforest._fit.packing import LevelRoomError
 from fastforest._fit.plan import Plan
 from fastforest._fit.ranking import DenseRanks
-from fastforest._fit.workspace import Workspace
+from fastforest._growth.branches import grow_in_threads
+from fastforest._growth.growing import VALUES_A_CALL, draw_bag, grow_branch, grow_together
+from fastforest._growth.on_disk import grow_on_disk
+from fastforest._growth.packing import LevelRoomError
+from fastforest._growth.workspace import Workspace
 from fastforest._model.tree import Tree
 from fastforest._plumbing.disk import fresh_pages
 from fastforest._plumbing.threads import check_wanted, in_background
@@ -44,7 +44,8 @@ def grow_small_trees(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
         spaces, n_rows = plan.per_thread.spaces, len(seeds) * len(plan.y)
         if not spaces or spaces[0].shared.bag.half < n_rows + PADDING:
             with scratch_from(fresh_pages):
-                spaces[:] = [Workspace(plan, Bag.allocate(n_rows), plan.per_thread.level_room)]
+                spaces = [Workspace(plan, Bag.allocate(n_rows), plan.per_thread.level_room)]
+            plan.per_thread.spaces = spaces
         return grow_together(plan, spaces[0], seeds)
 
     return [_pruned(plan, tree) for tree in _with_room_for_levels(plan, grow)]
@@ -59,8 +60,6 @@ def grow_tree(plan: Plan, seed: int, n_threads: int = 1, report: Report | None =
 
 
 def _with_room_for_levels(plan: Plan, grow: Callable[[], Grown]) -> Grown:
-    if not hasattr(plan.per_thread, "spaces"):
-        plan.per_thread.spaces, plan.per_thread.level_room = [], 0
     while True:
         check_wanted()
         try:
@@ -78,7 +77,8 @@ def _pruned(plan: Plan, tree: Tree) -> Tree:
 
 
 def _grow(plan: Plan, seed: int, n_threads: int, report: Report) -> Tree:
-    spaces, level_room = plan.per_thread.spaces, plan.per_thread.level_room
+    plan.per_thread.spaces = spaces = list(plan.per_thread.spaces)
+    level_room = plan.per_thread.level_room
     n_values = len(plan.y) * plan.settings.max_features
     if n_values < _WORTH_DIVIDING or not plan.settings.is_divisible:
         n_threads = 1

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from fastforest._fit.large.stored import Origin
-from fastforest._fit.shared_buffer import Parcel
+from fastforest._fit.stored import Origin
+from fastforest._growth.shared_buffer import Parcel
 from fastforest._plumbing.disk import check_disk, chosen_folder, is_crowded, release_pages
 from fastforest._plumbing.memory import usable_memory
 
@@ -94,7 +94,7 @@ class Cluster:
 
     def deliver(self, origin: Origin) -> None:
         """Copy a dataset to the workers that cannot reach it. One that is lost meanwhile is passed over."""
-        from fastforest._fit.large.copies import note_user
+        from fastforest._growth.dataset_copies import note_user
 
         self._client.run_on_scheduler(note_user, origin.identity, self._client.id, _remove_copy)
         address, size = _Address(type(origin), origin.path, origin.identity), len(origin.content)

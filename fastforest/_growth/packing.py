@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastforest._fit.plan import Plan
-from fastforest._fit.workspace import Workspace
+from fastforest._growth.workspace import Workspace
 from fastforest._model.tree import Tree, narrow_each
 from fastforest._plumbing.disk import relieve_memory
 from fastforest._plumbing.threads import read_only

@@ -1,1 +1,0 @@
-"""Large tables and large trees: ranks on disk, a limit on memory, and one tree shared among threads."""
