@@ -12,7 +12,7 @@ from fastforest.kernels.jit.sums import sum_of_products
 
 @inline
 def dot(a: Any, b: Any, count: int) -> float:
-    """Over the first `count` values of two arrays or pointers."""
+    """The dot product of the first `count` values of two arrays or pointers."""
     return sum_of_products((pointers(a), pointers(b)), count)  # type: ignore[call-arg]
 
 

@@ -10,7 +10,7 @@ from fastforest.kernels.trees.traversal import Output, deposit, is_out
 
 
 class Progress(NamedTuple):
-    """For each training row."""
+    """How far the out-of-bag curve has come, for each training row."""
 
     y: Any
     weights: Any

@@ -73,7 +73,7 @@ class _Lanes(NamedTuple):
 
 @kernel
 def draw_donors(seed: int, rows: Any, donors: Any) -> None:
-    """Fill `donors` with a random permutation of `rows`."""
+    """Fill `donors` with a random permutation of `rows`, by the inside-out Fisher-Yates shuffle."""
     row, donor = pointers(rows), pointers(donors)
     for i in range(len(rows)):
         other = int(uniform(seed, i) * (i + 1))
@@ -247,7 +247,7 @@ def _add_row_rises(
 def add_wide_rises(
     forest: Any, bits: int, X: Any, shuffled: Shuffle, scored: Scoring, grouped: ColumnGroups
 ) -> None:
-    """`add_rises` a row at a time, for a table with far more columns than a path has nodes."""
+    """Add the rises a row at a time, for a table with far more columns than a path has nodes."""
     tree, shuffle, table, n_columns = pointers(forest)[0], pointers(shuffled), pointers(X), X.shape[1]
     for i in range(len(shuffled.rows)):
         own, donor = table + shuffle.rows[i] * n_columns, table + shuffle.donors[i] * n_columns
@@ -265,7 +265,7 @@ def _lay_out(X: Any, row: int, dense: Pointer, is_wiped: bool) -> None:
 def add_sparse_rises(
     forest: Any, bits: int, X: Any, shuffled: Shuffle, scored: Scoring, grouped: ColumnGroups, zeros: Any
 ) -> None:
-    """`add_wide_rises` for the CSR arrays X. A row and its donor are laid out in `zeros`, 2 x columns."""
+    """Add the rises for the CSR arrays X. A row and its donor are laid out in `zeros`, 2 x columns."""
     tree, shuffle = pointers(forest)[0], pointers(shuffled)
     own, donor = pointers(zeros), pointers(zeros) + zeros.shape[1]
     for i in range(len(shuffled.rows)):

@@ -112,7 +112,7 @@ def move(block: Block, state: Pointer, j: int, step: float) -> None:
 
 @helper
 def correlate(block: Block, state: Any, columns: Any, out: Any) -> None:
-    """Sets `out` at those columns."""
+    """Set `out`, at those columns, to their products with the state."""
     bare_block, bare_state = pointers(block), pointers(state)
     for j in columns:
         out[j] = correlation(bare_block, bare_state, j)
@@ -128,6 +128,6 @@ def move_all(block: Block, state: Any, factor: float, steps: Any) -> None:
 
 @helper
 def copy_into(target: Any, source: Any) -> None:
-    """As target[:source.size] = source, which takes Numba seconds to compile."""
+    """Copy `source` to the start of `target`. A slice would take Numba seconds to compile."""
     for i in range(source.size):
         target[i] = source[i]

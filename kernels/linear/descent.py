@@ -61,7 +61,7 @@ def _mixing_weights(steps: Any) -> Any:
 
 @helper
 def _residual_squares(state: Any) -> float:
-    """For the DENSE and SPARSE layouts."""
+    """The sum of the squared residuals, for the DENSE and SPARSE layouts."""
     length = state.size - 1
     return dot(state, state, length) - state[length] ** 2
 
@@ -111,7 +111,7 @@ def _unsettled(coef: Any, correlations: Any, penalty: Penalty) -> Any:
 
 @helper
 def make_passes(block: Block, state: Any, coef: Any, penalty: Penalty, correlations: Any, count: int) -> None:
-    """Up to HISTORY passes. After that many, a jump to where they were heading (Anderson extrapolation)."""
+    """Make up to HISTORY passes. After that many, jump to where they head (Anderson extrapolation)."""
     size, order = coef.size, _unsettled(coef, correlations, penalty)
     visited, steps = np.empty((HISTORY, size)), np.empty((HISTORY, size))
     for turn in range(count):

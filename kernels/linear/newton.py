@@ -83,7 +83,7 @@ def _conjugate_direction(block: Block, state: Any, coef: Any, penalty: Penalty, 
 
 @kernel
 def iterative_step(block: Block, state: Any, coef: Any, penalty: Penalty, accuracy: float) -> None:
-    """By conjugate gradients, shortened until it helps, or until it stops at the first kink."""
+    """Step by conjugate gradients, shortened until it helps, or until it stops at the first kink."""
     step = _conjugate_direction(block, state, coef, penalty, accuracy)
     for share in (1.0, 0.25, 0.05):
         point = coef.copy()
@@ -113,7 +113,7 @@ def cholesky_solve(matrix: Any, vector: Any) -> None:
 
 @kernel
 def factored_step(block: Block, state: Any, coef: Any, penalty: Penalty) -> None:
-    """By Cholesky, on a small Gram matrix. A coefficient that meets a kink stays, and the rest go on."""
+    """Step by Cholesky, on a small Gram matrix. A coefficient that meets a kink stays; the rest go on."""
     gram = pointers(block).values
     for _ in range(MAX_KINKS):
         support, step = smooth_slopes(block, state, coef, penalty)

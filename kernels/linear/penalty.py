@@ -12,7 +12,7 @@ from fastforest.kernels.jit.pointers import pointers
 
 
 class Penalty(NamedTuple):
-    """An array in each field, with an entry for each coefficient."""
+    """The penalty and the bounds. Each field is an array with an entry for each coefficient."""
 
     l1: Any
     l2: Any

@@ -177,7 +177,7 @@ def _gather_lists(lists: JoinedLists, leaves: Pointer, n_trees: int, tally: Tall
 
 @inline
 def _add_up(tally: Tally, n_entries: int, unit: float) -> int:
-    """Returns the total weight. No entry's is 0, so that the quantiles 0 and 1 are the extremes."""
+    """Add up the tally and return its total. No weight is 0, so the quantiles 0 and 1 are the extremes."""
     total = 0
     for i in range(n_entries):
         place, weight = tally.entry_places[i], int(tally.entry_amounts[i] * unit) + 1

@@ -65,19 +65,19 @@ def is_plain_or_set(link: Any) -> Any:
 
 @inline
 def missing_goes_right(link: Any) -> Any:
-    """1 or 0. For a special node it is 1, and means nothing."""
+    """1 if missing values go right, else 0. For a special node it is 1, and means nothing."""
     return link >> 1 & 1
 
 
 @inline
 def column_of(link: Any, bits: int) -> Any:
-    """0 for a leaf or a special node."""
+    """The column of a split, or 0 for a leaf or a special node."""
     return link >> 2 & (1 << bits) - 1
 
 
 @inline
 def distance_of(link: Any, bits: int) -> Any:
-    """To the left child. 0 for a leaf or a special node."""
+    """The distance to the left child, or 0 for a leaf or a special node."""
     return link >> (bits + 2 & 31)  # The mask changes nothing, but lets the compiler shift 32 bits.
 
 

@@ -256,7 +256,7 @@ def _finish(output: Output, width: int, trees: Pointer, n_trees: int, tree: int,
 def _add_leaves(
     output: Output, width: int, tree: Record, n_lanes: int, rows: Pointer, leaves: Pointer
 ) -> None:
-    """`_finish` for a block of one tree's lanes, at the addresses `leaves`, in the usual modes."""
+    """Add the leaves of one tree's lanes, at the addresses `leaves`, to the sums of values or votes."""
     values = pointer_at(tree.values, tree.values_size, _FLOAT64)
     if width == 1 and output.n_pure == 0:
         for lane in range(n_lanes):
@@ -350,7 +350,7 @@ def _finish_lanes(
 def traverse_sparse(
     forest: Any, bits: int, X: Any, zeros: Any, first: int, end: int, in_bag: Any, output: Output
 ) -> None:
-    """`traverse` for the CSR arrays X = (starts, columns, values). Each row is laid out in `zeros`."""
+    """Send the rows of the CSR arrays X = (starts, columns, values) down each tree, by way of `zeros`."""
     trees, n_trees, out, width = pointers(forest), len(forest), pointers(output), output.sums.shape[1]
     starts, columns, values, dense = pointers(X[0]), pointers(X[1]), pointers(X[2]), pointers(zeros)
     for row in range(first, end):

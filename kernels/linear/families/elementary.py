@@ -25,7 +25,7 @@ def _polynomial(series: tuple[float, ...], x: float) -> float:
 
 @inline
 def exp(x: float) -> float:
-    """Of x clipped to MAX_EXPONENT either way: 2^k exp(rest), with |rest| <= log(2) / 2."""
+    """The exponential of x clipped to MAX_EXPONENT either way: 2^k exp(rest), |rest| <= log(2) / 2."""
     x = x if x > -MAX_EXPONENT else -MAX_EXPONENT
     x = x if x < MAX_EXPONENT else MAX_EXPONENT
     rounded = x * (1 / LOG_2) + ROUNDER
@@ -37,7 +37,7 @@ def exp(x: float) -> float:
 
 @inline
 def log1p(x: float) -> float:
-    """For x from 0 to 1, by log(t) = 2 atanh((t - 1) / (t + 1)), with a large t halved first."""
+    """log(1 + x) for x from 0 to 1, by log(t) = 2 atanh((t - 1) / (t + 1)), with a large t halved first."""
     halved = 1.0 if x > 0.4142 else 0.0
     z = (x - halved) / (x + 2 + halved)
     return 2 * z * _polynomial(ATANH_SERIES, z * z) + halved * LOG_2

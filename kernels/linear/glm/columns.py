@@ -22,7 +22,7 @@ def centre_into_columns(X: Any, means: Any, columns: Any) -> None:
 
 @kernel
 def measure_columns(table: Block, count: int, weights: Any) -> tuple[Any, Any, Any, Any]:
-    """Of the first columns: the largest absolute value, the length, the weighted mean and mean square."""
+    """Find the first columns' largest absolute values, lengths, weighted means and mean squares."""
     peaks, lengths, means, squares = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     bare, bare_weights = pointers(table), pointers(weights)
     for j in range(count):

@@ -83,7 +83,7 @@ def _add_products(block: Block, first: int, last: int, pooled: bool, matrix: Any
 
 @kernel
 def hessian(block: Block) -> Any:
-    """The columns of each score must lie together."""
+    """The Hessian of the block's columns. Those of each score must lie together."""
     size = block.starts.size
     matrix = np.zeros(size * size)
     if size <= FEW_COLUMNS or count_values(block) < size * block.length:

@@ -31,7 +31,7 @@ def evaluate(block: Block, fit: RowFit, coef: Any) -> float:
 
 @helper
 def divergence_bound(fit: RowFit, share: float) -> float:
-    """At least the Kullback-Leibler divergence of means that are moved that share of the way to y.
+    """Bound from above the Kullback-Leibler divergence of means moved that share of the way to y.
 
     A row's divergence is convex, so it is at most share * loss. It is also at most its chi-squared
     distance, which is doubled here to leave room for the free coefficients' step.

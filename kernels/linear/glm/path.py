@@ -58,7 +58,7 @@ def _strong_level(alphas: Any, position: int) -> float:
 
 @helper
 def _extrapolate(path: Path, position: int, members: Any) -> Any:
-    """Through the last two or three solutions, against log(alpha), in which the path is nearly straight."""
+    """Guess from the last two or three solutions, against log(alpha), where the path is nearly straight."""
     alphas, coefs = path.alphas, path.coefs
     ahead = np.log(alphas[position - 1] / alphas[position])
     last = np.log(alphas[position - 2] / alphas[position - 1])

@@ -92,7 +92,7 @@ def _free_step(work: WorkingSet, fit: RowFit) -> float:
 
 @helper
 def _gap(work: WorkingSet, fit: RowFit) -> float:
-    """Sets `base`, `dual` and `correlations`."""
+    """Return the duality gap, and set `base`, `dual` and `correlations`."""
     decrement = _free_step(work, fit)
     block, dual = pointers(work.block), pointers(work.dual)
     for j in range(work.coef.size):
@@ -191,7 +191,7 @@ def is_worth_keeping(block: Block, gram: Any) -> bool:
 
 @kernel
 def solve(work: WorkingSet, fit: RowFit, loss: float, gram: Any, goal: Goal) -> tuple[float, float, int, Any]:
-    """`fit` and `loss` are at `work.coef`, before and after. `gram` is an older Hessian, or empty.
+    """Minimise from `work.coef`, which `fit` and `loss` follow. `gram` is an older Hessian, or empty.
 
     Returns the loss, the gap, the iterations made and the Hessian. The gap is infinite if the free
     coefficients would still take a long step, as they always do where the likelihood has no maximum.

@@ -54,7 +54,7 @@ def take_block(table: Block, members: Any) -> Block:
 
 @helper
 def take_penalty(rates: Penalty, members: Any, alpha: float) -> Penalty:
-    """`rates` is the penalty at an alpha of 1."""
+    """The working set's penalty at an alpha, from `rates`, which is the penalty at an alpha of 1."""
     l1, l2 = take(rates.l1, members), take(rates.l2, members)
     for j in range(members.size):
         l1[j] *= alpha
@@ -95,7 +95,7 @@ def has_newcomers(screen: Screen, rates: Penalty, level: float) -> bool:
 
 @helper
 def choose_members(screen: Screen, rates: Penalty, coef: Any, level: float, keep: bool) -> Any:
-    """Those that are non-zero, free, or pulled above level * l1. With `keep`, the present ones too."""
+    """Choose the non-zero and free columns, those pulled above level * l1, and with `keep` the present."""
     known, penalty = pointers(screen), pointers(rates)
     members = np.empty(coef.size, np.intp)
     count = 0
