@@ -102,12 +102,12 @@ class _Joined:
     def add_branch(self, number: int, tree: Tree, first: int) -> None:
         packed = self.nodes[number : number + len(tree.nodes) - first]
         packed[:] = tree.nodes[first:]
-        n_specials = int((tree.nodes[:first].view(PACKED)["link"] == SPECIAL).sum())
+        n_specials = int((tree.nodes[:first].view(PACKED)["tag"] == SPECIAL).sum())
         n_levels = int(tree.specials["end_level"][:n_specials].sum())
         specials, levels = tree.specials[n_specials:].copy(), tree.levels[n_levels:]
         self._renumber(packed, specials, levels, number - first, skipped=(n_specials, n_levels))
         payloads = packed.view(PACKED)["payload"]
-        is_leaf = packed.view(PACKED)["link"] == LEAF
+        is_leaf = packed.view(PACKED)["tag"] == LEAF
         payloads[is_leaf] += self._n_values * (tree.payloads() >= self._n_pure)
         self._n_values += len(tree.values)
 
@@ -121,7 +121,7 @@ class _Joined:
     ) -> None:
         """Renumber and append special nodes and levels. `skipped` counts those before them in their tree."""
         fields = packed.view(PACKED)
-        fields["payload"][fields["link"] == SPECIAL] += self._n_specials - skipped[0]
+        fields["payload"][fields["tag"] == SPECIAL] += self._n_specials - skipped[0]
         specials["child"] += shift
         for name in ("first_level", "end_level"):
             specials[name] += self._n_levels - skipped[1]

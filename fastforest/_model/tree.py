@@ -44,7 +44,7 @@ class Tree:
         return unpack_nodes(self.nodes, self.column_bits, self.specials)
 
     def is_leaf(self) -> np.ndarray:
-        return self.nodes.view(PACKED)["link"] == LEAF
+        return self.nodes.view(PACKED)["tag"] == LEAF
 
     def payloads(self) -> np.ndarray:
         """Each leaf's payload."""

@@ -20,7 +20,7 @@ _COUNTED = ("nodes", "specials", "levels", "values")  # The columns of "sizes".
 _NARROW = "u1 u2 u4 f8"
 _SPECIAL_WORDS = SPLIT.itemsize // 8
 _FAULTS = {
-    validation.BAD_LINK: "has a malformed node",
+    validation.BAD_TAG: "has a malformed node",
     validation.BAD_CHILD: "has nodes that do not form a tree",
     validation.BAD_COLUMN: "splits on a column that does not exist",
     validation.BAD_THRESHOLD: "has a split that does not suit its column",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastforest.kernels.explain.losses import ZERO_ONE
-from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.compile import helper, inline, kernel, wide
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
 from fastforest.kernels.jit.vectors import lower, where
 from fastforest.kernels.random import uniform
@@ -95,17 +95,17 @@ def _loss(scoring: Scoring, leaf_place: int, row: int) -> float:
 def _fork(tree: Record, bits: int, place: int, row: Pointer, donor: Pointer) -> tuple[int, int, int]:
     """An inner node's column, and the addresses of the children that a row and its donor go to."""
     node = pointer_at(place, 1, PACKED)[0]
-    link = node.link + 0
-    if link == SPECIAL:
+    tag = wide(node.tag)
+    if tag == SPECIAL:
         split = pointer_at(tree.specials, tree.specials_size, SPLIT)[node.payload - PAYLOAD_BASE]
         levels = pointer_at(tree.levels, tree.levels_size, _INT32)
-        column, left = split.column + 0, tree.nodes + 8 * split.child
+        column, left = wide(split.column), tree.nodes + 8 * split.child
         own = split_sends_right(split, levels, row[column])
         other = split_sends_right(split, levels, donor[column])
     else:
-        column, left = column_of(link, bits), place + 8 * distance_of(link, bits)
-        own = goes_right(row[column], node.threshold, missing_goes_right(link))
-        other = goes_right(donor[column], node.threshold, missing_goes_right(link))
+        column, left = column_of(tag, bits), place + 8 * distance_of(tag, bits)
+        own = goes_right(row[column], node.threshold, missing_goes_right(tag))
+        other = goes_right(donor[column], node.threshold, missing_goes_right(tag))
     return column, left + 8 * own, left + 8 * other
 
 
@@ -121,9 +121,9 @@ def _find_detours(
             for i in range(n_live):
                 lane = live[i]
                 node = pointer_at(places[lane], 1, PACKED)[0]
-                link = node.link + 0
-                column, left = column_of(link, bits), places[lane] + 8 * distance_of(link, bits)
-                missing_right, moves = missing_goes_right(link), is_plain(link)
+                tag = wide(node.tag)
+                column, left = column_of(tag, bits), places[lane] + 8 * distance_of(tag, bits)
+                missing_right, moves = missing_goes_right(tag), is_plain(tag)
                 own = goes_right(copies[starts[lane] + column], node.threshold, missing_right) & moves
                 other = goes_right(X[donor_starts[lane] + column], node.threshold, missing_right) & moves
                 places[lane], detour = left + 8 * own, detours + (column * size + lane)
@@ -131,10 +131,10 @@ def _find_detours(
         kept = 0
         for i in range(n_live):
             live[kept] = live[i]
-            kept += is_plain(pointer_at(places[live[i]], 1, PACKED)[0].link)
+            kept += is_plain(pointer_at(places[live[i]], 1, PACKED)[0].tag)
         n_live = kept
     for lane in range(size):  # Those that stopped at a special node go on alone.
-        while pointer_at(places[lane], 1, PACKED)[0].link != LEAF:
+        while pointer_at(places[lane], 1, PACKED)[0].tag != LEAF:
             column, own, other = _fork(
                 tree, bits, places[lane], copies + starts[lane], X + donor_starts[lane]
             )
@@ -207,7 +207,7 @@ def add_rises(
             for i in range(n_moved):
                 lane = moved[i]
                 place, row = places[lane], rows[lane]
-                if pointer_at(place, 1, PACKED)[0].link == SPECIAL:
+                if pointer_at(place, 1, PACKED)[0].tag == SPECIAL:
                     place = tree.nodes + 8 * walk(
                         tree, bits, copies + starts[lane], (place - tree.nodes) >> 3
                     )
@@ -229,15 +229,15 @@ def _add_row_rises(
     tree: Record, bits: int, scoring: Scoring, groups: ColumnGroups, row: int, own: Pointer, donor: Pointer
 ) -> None:
     """Add one row's rises, with no step for the columns off its path."""
-    loss, place = _loss(scoring, tree.nodes + 8 * walk(tree, bits, own, 0), row), tree.nodes + 0
-    while pointer_at(place, 1, PACKED)[0].link != LEAF:
+    loss, place = _loss(scoring, tree.nodes + 8 * walk(tree, bits, own, 0), row), wide(tree.nodes)
+    while pointer_at(place, 1, PACKED)[0].tag != LEAF:
         column, place, detour = _fork(tree, bits, place, own, donor)
         for listed in range(groups.starts[column], groups.starts[column + 1]):
             group = groups.numbers[listed]
             if detour == place or groups.last_rows[group] == row:
                 continue
             groups.last_rows[group], end = row, detour
-            while pointer_at(end, 1, PACKED)[0].link != LEAF:
+            while pointer_at(end, 1, PACKED)[0].tag != LEAF:
                 later_column, by_own, by_donor = _fork(tree, bits, end, own, donor)
                 end = by_donor if _is_member(groups, later_column, group) else by_own
             groups.rises[group] += scoring.weights[row] * (_loss(scoring, end, row) - loss)

@@ -61,3 +61,9 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a `helper` that is always folded into its caller."""
     return _helper(function, forceinline=True)
+
+
+@inline
+def wide(field: int) -> int:
+    """Widen a record's narrow field to int64, so that the variable that takes it has one type throughout."""
+    return field + 0

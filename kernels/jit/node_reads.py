@@ -31,8 +31,8 @@ def _read_by_lane(
     )
     values, first_cell = [], builder.bitcast(builder.extract_value(cells, 0), cgutils.voidptr_t)
     for offset, node in zip(offsets, nodes, strict=True):
-        link = builder.zext(at(builder.add(node, _index(4)), cgutils.int32_t), _index)
-        offset = builder.add(offset, builder.and_(link, mask))
+        tag = builder.zext(at(builder.add(node, _index(4)), cgutils.int32_t), _index)
+        offset = builder.add(offset, builder.and_(tag, mask))
         checked = address(context, builder, cells, builder.lshr(offset, _index(2)))
         cell = builder.gep(first_cell, [builder.mul(offset, _index(words))])  # By bytes saves a shift.
         values.append(builder.load(builder.bitcast(cell, checked.type)))
@@ -81,10 +81,10 @@ def gather_nodes(_: Any, cells: Any, row_offsets: Any, places: Any, start: Any, 
         read_nodes = _read_at_once if has_fast_gather(context) else _read_by_lane
         values, nodes = read_nodes(context, builder, cells.dtype.bitwidth // 32, *args)
         halves = builder.bitcast(nodes, ir.VectorType(cgutils.int32_t, 2 * LANES))
-        payloads, links = (shuffle(builder, halves, halves, range(half, 2 * LANES, 2)) for half in (0, 1))
+        payloads, tags = (shuffle(builder, halves, halves, range(half, 2 * LANES, 2)) for half in (0, 1))
         thresholds = builder.bitcast(payloads, ir.VectorType(ir.FloatType(), LANES))
         thresholds = builder.fpext(thresholds, context.get_value_type(floats))
-        return context.make_tuple(builder, sig.return_type, [values, thresholds, payloads, links])
+        return context.make_tuple(builder, sig.return_type, [values, thresholds, payloads, tags])
 
     result = types.Tuple([floats, floats, words, words])
     return result(cells, row_offsets, places, types.int64, types.int64), generate

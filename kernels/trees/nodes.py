@@ -2,21 +2,21 @@
 
 In both, node 0 is the root, children come after their parent, and the right child follows the left.
 
-A packed node is 8 bytes. Its first half is a float32 threshold and its second the link:
+A packed node is 8 bytes. Its first half is a float32 threshold and its second the tag:
 
     bit 0                   1
     bit 1                   missing values go right
     the next column_bits    the column
     the rest                the distance to the left child
 
-Any other node has a link of LEAF or SPECIAL, and PAYLOAD_BASE + a number as its first half. A leaf's number
+Any other node has a tag of LEAF or SPECIAL, and PAYLOAD_BASE + a number as its first half. A leaf's number
 says what it predicts. A special node's is its place among the tree's few plain nodes: splits on a category,
-on a threshold that float32 cannot hold, or with a distance or column too large for the link.
+on a threshold that float32 cannot hold, or with a distance or column too large for the tag.
 
 Prediction walks a copy, made by `with_set_nodes`, in which a split on a category's first levels is a *set
-node*. That has a plain node's link but for bit 0, and PAYLOAD_BASE + a bit for each level that goes left.
+node*. That has a plain node's tag but for bit 0, and PAYLOAD_BASE + a bit for each level that goes left.
 
-Only this module knows the bits. Its functions of a link take one link, or a vector of them.
+Only this module knows the bits. Its functions of a tag take one tag, or a vector of them.
 """
 
 from inspect import unwrap
@@ -41,7 +41,7 @@ SPLIT = np.dtype(
     align=True,
 )
 PACKED = np.dtype(
-    {"names": ["threshold", "payload", "link"], "formats": ["f4", "i4", "u4"], "offsets": [0, 0, 4]}
+    {"names": ["threshold", "payload", "tag"], "formats": ["f4", "i4", "u4"], "offsets": [0, 0, 4]}
 )
 LEAF, SPECIAL = 0, 2
 PAYLOAD_BASE = 1 << 30  # Read as a float, a small number would be subnormal, and slow on some processors.
@@ -53,47 +53,47 @@ def column_bits(n_columns: int) -> int:
 
 
 @inline
-def is_plain(link: Any) -> Any:
-    """1 for a split that the link describes; 0 for a leaf or a special node."""
-    return link & 1
+def is_plain(tag: Any) -> Any:
+    """1 for a split that the tag describes; 0 for a leaf or a special node."""
+    return tag & 1
 
 
 @inline
-def is_plain_or_set(link: Any) -> Any:
-    return link >> 2 != 0
+def is_plain_or_set(tag: Any) -> Any:
+    return tag >> 2 != 0
 
 
 @inline
-def missing_goes_right(link: Any) -> Any:
+def missing_goes_right(tag: Any) -> Any:
     """1 if missing values go right, else 0. For a special node it is 1, and means nothing."""
-    return link >> 1 & 1
+    return tag >> 1 & 1
 
 
 @inline
-def column_of(link: Any, bits: int) -> Any:
+def column_of(tag: Any, bits: int) -> Any:
     """The column of a split, or 0 for a leaf or a special node."""
-    return link >> 2 & (1 << bits) - 1
+    return tag >> 2 & (1 << bits) - 1
 
 
 @inline
-def distance_of(link: Any, bits: int) -> Any:
+def distance_of(tag: Any, bits: int) -> Any:
     """The distance to the left child, or 0 for a leaf or a special node."""
-    return link >> (bits + 2 & 31)  # The mask changes nothing, but lets the compiler shift 32 bits.
+    return tag >> (bits + 2 & 31)  # The mask changes nothing, but lets the compiler shift 32 bits.
 
 
 @inline
 def column_mask(bits: int) -> int:
-    """`link & mask` is four times the column: its place in a row of float32, in bytes."""
+    """`tag & mask` is four times the column: its place in a row of float32, in bytes."""
     return ((1 << bits) - 1) << 2
 
 
 @inline
-def _fits_link(column: Any, distance: Any, bits: int) -> Any:
+def _fits_tag(column: Any, distance: Any, bits: int) -> Any:
     return (column >> bits == 0) & (distance >> 30 - bits == 0)
 
 
 @inline
-def _set_link(column: Any, distance: Any, missing_right: Any, bits: int) -> Any:
+def _set_tag(column: Any, distance: Any, missing_right: Any, bits: int) -> Any:
     return (distance << bits | column) << 2 | missing_right << 1
 
 
@@ -106,13 +106,13 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
         split, node = splits[number], nodes[number]
         distance = split.child - number
         if split.child == 0:
-            node.payload, node.link = PAYLOAD_BASE + pointers(payloads)[n_leaves], LEAF
+            node.payload, node.tag = PAYLOAD_BASE + pointers(payloads)[n_leaves], LEAF
             n_leaves += 1
-        elif np.float32(split.threshold) == split.threshold and _fits_link(split.column, distance, bits):
+        elif np.float32(split.threshold) == split.threshold and _fits_tag(split.column, distance, bits):
             node.threshold = split.threshold
-            node.link = _set_link(split.column, distance, split.missing_right, bits) | 1
+            node.tag = _set_tag(split.column, distance, split.missing_right, bits) | 1
         else:
-            node.payload, node.link = PAYLOAD_BASE + n_special, SPECIAL
+            node.payload, node.tag = PAYLOAD_BASE + n_special, SPECIAL
             pointers(special_nodes)[n_special] = number
             n_special += 1
     return n_special
@@ -121,13 +121,13 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
 def unpack_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray) -> np.ndarray:
     """The plain form of packed nodes. The functions above run unwrapped, as NumPy, so nothing compiles."""
     packed = nodes.view(PACKED)
-    links, splits = packed["link"].astype(np.int64), np.zeros(len(packed), SPLIT)
-    plain = np.flatnonzero(unwrap(is_plain)(links))
+    tags, splits = packed["tag"].astype(np.int64), np.zeros(len(packed), SPLIT)
+    plain = np.flatnonzero(unwrap(is_plain)(tags))
     splits["threshold"][plain] = packed["threshold"][plain]
-    splits["column"] = unwrap(column_of)(links, bits)
-    splits["child"][plain] = plain + unwrap(distance_of)(links[plain], bits)
-    splits["missing_right"] = unwrap(missing_goes_right)(links)
-    splits[links == SPECIAL] = specials[packed["payload"][links == SPECIAL] - PAYLOAD_BASE]
+    splits["column"] = unwrap(column_of)(tags, bits)
+    splits["child"][plain] = plain + unwrap(distance_of)(tags[plain], bits)
+    splits["missing_right"] = unwrap(missing_goes_right)(tags)
+    splits[tags == SPECIAL] = specials[packed["payload"][tags == SPECIAL] - PAYLOAD_BASE]
     return splits
 
 
@@ -137,15 +137,15 @@ def with_set_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray, levels: n
         return nodes
     copy = nodes.copy()
     packed = copy.view(PACKED)
-    numbers = np.flatnonzero(packed["link"] == SPECIAL)
+    numbers = np.flatnonzero(packed["tag"] == SPECIAL)
     splits = specials.take(packed["payload"][numbers] - PAYLOAD_BASE)
     columns, distances = splits["column"].astype(np.int64), splits["child"] - numbers
     # A split's levels are distinct, so the sum of their bits is its mask. Any higher level overflows it.
     sums = np.append(0, np.cumsum(np.int64(1) << np.minimum(levels, SET_LEVELS)))
     masks = sums[splits["end_level"]] - sums[splits["first_level"]]
     fits = np.isnan(splits["threshold"]) & (masks < PAYLOAD_BASE)
-    fits &= unwrap(_fits_link)(columns, distances, bits)
-    links = unwrap(_set_link)(columns, distances, splits["missing_right"], bits)
+    fits &= unwrap(_fits_tag)(columns, distances, bits)
+    tags = unwrap(_set_tag)(columns, distances, splits["missing_right"], bits)
     packed["payload"][numbers[fits]] = PAYLOAD_BASE + masks[fits]
-    packed["link"][numbers[fits]] = links[fits]
+    packed["tag"][numbers[fits]] = tags[fits]
     return copy if fits.any() else nodes

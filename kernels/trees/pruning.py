@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import helper, kernel
+from fastforest.kernels.jit.compile import helper, kernel, wide
 from fastforest.kernels.jit.pointers import Pointer, pointers
 
 # A run of splits that go together, as a node of a skew heap with the highest alpha on top.
@@ -47,7 +47,7 @@ def _merge(links: Pointer, one: int, other: int) -> int:
             links[last].first = one
         if other == _EMPTY:
             break
-        last, one = one, links[one].second + 0
+        last, one = one, wide(links[one].second)
         links[last].second = links[last].first
     return top
 
@@ -68,7 +68,7 @@ def weakest_links(children: Any, gains: Any, scratch: Any, alphas: Any) -> None:
         gain, splits = gains[node], 1
         while top != _EMPTY and links[top].alpha >= gain / splits:
             gain, splits = gain + links[top].gain, splits + links[top].splits
-            top = _merge(links, links[top].first + 0, links[top].second + 0)
+            top = _merge(links, wide(links[top].first), wide(links[top].second))
         link = links[node]
         link.alpha, link.gain, link.splits, link.first, link.second = gain / splits, gain, splits, top, _EMPTY
     alphas[0] = links[0].alpha if children[0] else 0.0

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.compile import helper, inline, kernel, wide
 from fastforest.kernels.jit.lanes import truncated
 from fastforest.kernels.jit.node_reads import gather_nodes, touch
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at, pointers, stack_buffer
@@ -67,7 +67,7 @@ def goes_right(value: float, threshold: float, missing_right: int) -> int:
 @inline
 def is_listed(levels: Pointer, split: Record, level: float) -> bool:
     """Whether a level is among those that a split sends left."""
-    start, size = split.first_level + 0, split.end_level - split.first_level
+    start, size = wide(split.first_level), split.end_level - split.first_level
     if size == 0:
         return False
     code = int(lower(higher(level, -1.0), 2.0**30))
@@ -94,16 +94,16 @@ def walk(tree: Record, bits: int, row: Pointer, number: int) -> int:
         pointer_at(tree.nodes, tree.nodes_size, PACKED),
         pointer_at(tree.specials, tree.specials_size, SPLIT),
     )
-    while nodes[number].link != LEAF:
-        link = nodes[number].link + 0
-        if link == SPECIAL:
+    while nodes[number].tag != LEAF:
+        tag = wide(nodes[number].tag)
+        if tag == SPECIAL:
             split = specials[nodes[number].payload - PAYLOAD_BASE]
             levels = pointer_at(tree.levels, tree.levels_size, _INT32)
             number = split.child + split_sends_right(split, levels, row[split.column])
         else:
-            value = row[column_of(link, bits)]
-            side = goes_right(value, nodes[number].threshold, missing_goes_right(link))
-            number += distance_of(link, bits) + side
+            value = row[column_of(tag, bits)]
+            side = goes_right(value, nodes[number].threshold, missing_goes_right(tag))
+            number += distance_of(tag, bits) + side
     return number
 
 
@@ -112,17 +112,17 @@ def _step(table: Pointer, bits: int, has_sets: bool, size: int, offsets: Pointer
     """Move the lanes one node down. Returns how many could not, being at a leaf or a special node."""
     mask, moved, ones = column_mask(bits), splat(np.int32(0)), splat(np.int32(1))
     for i in range(0, size, LANES):
-        values, thresholds, payloads, links = gather_nodes(table, offsets, places, i, mask)
-        moves = at_plain = is_plain(links)
+        values, thresholds, payloads, tags = gather_nodes(table, offsets, places, i, mask)
+        moves = at_plain = is_plain(tags)
         right = where(values > thresholds, moves, 0)
         if has_sets:
             # An unseen level, -1, and all high ones read one of the two top bits, which are clear.
             levels = truncated(lower(higher(values, -1.0), float(SET_LEVELS))) & 31
             unlisted = ones - (payloads - PAYLOAD_BASE >> levels & 1)
-            moves = where(is_plain_or_set(links), ones, 0)
+            moves = where(is_plain_or_set(tags), ones, 0)
             right = right | (unlisted & (moves - at_plain))
-        right = where(values == values, right, missing_goes_right(links) & moves)
-        store(places, i, load(places, i) + (widen(distance_of(links, bits) + right) << 3))
+        right = where(values == values, right, missing_goes_right(tags) & moves)
+        store(places, i, load(places, i) + (widen(distance_of(tags, bits) + right) << 3))
         moved = moved + moves
     return size - total(moved)
 
@@ -148,7 +148,7 @@ def descend(
             lane, place = live[i], live_places[i]
             places[lane] = live_places[kept] = place
             live[kept], live_offsets[kept] = lane, live_offsets[i]
-            kept += is_plain_or_set(pointer_at(place, 1, PACKED)[0].link)
+            kept += is_plain_or_set(pointer_at(place, 1, PACKED)[0].tag)
         n_lanes = kept
 
 
@@ -168,13 +168,13 @@ def _pass_specials(
         kept = n_live = 0
         for i in range(n_lanes):
             waiting[kept] = waiting[i]
-            kept += pointer_at(places[waiting[i]], 1, PACKED)[0].link == SPECIAL
+            kept += pointer_at(places[waiting[i]], 1, PACKED)[0].tag == SPECIAL
         for i in range(kept):
             lane = waiting[i]
             split = specials[pointer_at(places[lane], 1, PACKED)[0].payload - PAYLOAD_BASE]
             child = split.child + split_sends_right(split, levels, table[starts[lane] + split.column])
             places[lane], live[n_live] = root + 8 * child, lane
-            n_live += is_plain_or_set(pointer_at(places[lane], 1, PACKED)[0].link)
+            n_live += is_plain_or_set(pointer_at(places[lane], 1, PACKED)[0].tag)
         descend(table, bits, root != tree.nodes, n_live, starts, places, live)
         n_lanes = kept
 
@@ -340,7 +340,7 @@ def _finish_lanes(
     for tree in range(group[0], group[1]):
         for lane in range(first_lane, lanes.ends[tree - group[0]]):
             leaf = (lanes.places[lane] - roots[tree]) >> 3
-            if pointer_at(lanes.places[lane], 1, PACKED)[0].link == SPECIAL:
+            if pointer_at(lanes.places[lane], 1, PACKED)[0].tag == SPECIAL:
                 leaf = walk(trees[tree], bits, table + lanes.starts[lane], leaf)
             _finish(out, width, trees, n_trees, tree, leaf, lanes.rows[lane])
         first_lane = lanes.ends[tree - group[0]]

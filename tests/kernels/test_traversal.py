@@ -63,9 +63,9 @@ def test_only_sets_with_a_high_level_stay_special():
             not np.isnan(threshold) or tree.levels[first:end].max(initial=0) >= SET_LEVELS
             for threshold, _, _, first, end, _ in tree.specials.tolist()
         ]
-        was_special = before.view(PACKED)["link"] == SPECIAL
+        was_special = before.view(PACKED)["tag"] == SPECIAL
         assert 0 < sum(stay) < len(stay)
-        np.testing.assert_array_equal(copy.view(PACKED)["link"][was_special] == SPECIAL, stay)
+        np.testing.assert_array_equal(copy.view(PACKED)["tag"][was_special] == SPECIAL, stay)
         np.testing.assert_array_equal(copy[~was_special], before[~was_special])
         np.testing.assert_array_equal(tree.nodes, before)
 

@@ -171,9 +171,9 @@ def _first(mask):
 @pytest.mark.parametrize(
     ("part", "field", "value", "words"),
     [
-        ("plain", "link", 4, "malformed node"),
-        ("plain", "link", 1, "do not form a tree"),  # Its own child.
-        ("plain", "link", 2**32 - 15, "do not form a tree"),
+        ("plain", "tag", 4, "malformed node"),
+        ("plain", "tag", 1, "do not form a tree"),  # Its own child.
+        ("plain", "tag", 2**32 - 15, "do not form a tree"),
         ("plain", "threshold", np.nan, "does not suit"),
         ("leaf", "payload", PAYLOAD_BASE - 1, "values"),
         ("leaf", "payload", PAYLOAD_BASE + 1, "values"),
@@ -196,9 +196,9 @@ def test_each_fault_in_a_node_is_named(part, field, value, words, load):
         arrays["fitted/trees/specials.npy"].view(SPLIT),
     )
     records, mask = {
-        "plain": (nodes, nodes["link"] & 1),
-        "leaf": (nodes, nodes["link"] == 0),
-        "special": (nodes, nodes["link"] == SPECIAL),
+        "plain": (nodes, nodes["tag"] & 1),
+        "leaf": (nodes, nodes["tag"] == 0),
+        "special": (nodes, nodes["tag"] == SPECIAL),
         "category": (specials, np.isnan(specials["threshold"])),
     }[part]
     records[field][_first(mask)] = value
