@@ -11,7 +11,7 @@ from sklearn.metrics import mean_pinball_loss
 
 import fastforest as ff
 from fastforest import RandomForestQuantileRegressor, inspection
-from fastforest._model import distributions
+from fastforest._tasks import distributions
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(1500, 3))
