@@ -12,12 +12,14 @@ from fastforest._intake.alignment import aligned
 from fastforest._model.fitted import fitted_model
 from fastforest._plumbing.checks import check_count
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, scoring_weights
+from fastforest.inspection._progress import shows_progress, tracked
+from fastforest.inspection._tables import Columns, Tabular
 
 _QUERY_SHARE, _MOST_QUERY_ROWS = 0.1, 1000  # Held out of both halves, to be predicted.
 
 
 @dataclass(frozen=True)
-class TreeCorrelation:
+class TreeCorrelation(Tabular):
     """The result of `tree_correlation`.
 
     Attributes
@@ -34,6 +36,9 @@ class TreeCorrelation:
     sigma2: float
     n_rows: int
 
+    def _columns(self) -> Columns:
+        return {name: [value] for name, value in vars(self).items()}
+
     def variance(self, n_trees: Any) -> Any:
         """The variance of the mean of `n_trees` trees, which may be an array or infinity."""
         counts = np.asarray(n_trees, np.float64)
@@ -43,6 +48,7 @@ class TreeCorrelation:
 
 
 @aligned
+@shows_progress
 def tree_correlation(
     forest: Any,
     X: Any,
@@ -92,7 +98,7 @@ def tree_correlation(
         small.set_params(max_samples=int(forest.max_samples) / n_units)
     half = (n_units - max(int(_QUERY_SHARE * n_units), 1)) // 2
     terms = np.zeros(2)
-    for _ in range(n_resamples):
+    for _ in tracked(range(n_resamples), n_resamples):
         parts = np.minimum(random.permutation(n_units) // half, 2)[units]
         asked = random.permutation(rows[parts == 2])[:_MOST_QUERY_ROWS]
         forests = (small.set_params(random_state=int(random.integers(2**32))) for _ in range(2))

@@ -13,6 +13,7 @@ from fastforest._model.task import RowLossTask
 from fastforest._oob.sums import OutOfBagSums
 from fastforest._plumbing.threads import count_threads, in_threads, row_ranges
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
+from fastforest.inspection._progress import shows_progress, tracked
 from fastforest.kernels.explain.oob_curve import Progress, add_stages
 from fastforest.kernels.trees.traversal import ADD_VALUES, ADD_VOTES, NOTE_LEAVES, Output
 
@@ -21,6 +22,7 @@ _ROWS_A_SUM = 2048  # Fixed, so that rounding does not depend on the number of t
 
 
 @aligned
+@shows_progress
 def oob_curve(
     forest: Any, X: Any, y: Any = None, *, scoring: Any = None, sample_weight: Any = None, groups: Any = None
 ) -> np.ndarray:
@@ -58,7 +60,8 @@ def staged_losses(forest: FittedModel, training: Training, metric: Metric, step:
     assert forest.bags is not None
     sums = OutOfBagSums(training.matrix, forest.bags, forest.task.n_cells, forest.votes_hard, forest.n_jobs)
     weights, losses = training.weights, []
-    for start in range(0, len(forest.trees), step):
+    starts = range(0, len(forest.trees), step)
+    for start in tracked(starts, len(starts)):
         sums.add(forest.ensemble.with_trees(forest.trees[start : start + step]))
         rows = np.flatnonzero((sums.counts > 0) & (True if weights is None else weights > 0))
         known = sums.means()[rows], training.y[rows], None if weights is None else weights[rows]
@@ -95,7 +98,8 @@ def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:
         return np.sum(in_threads(stage, row_ranges(n_rows, 1, _ROWS_A_SUM), n_threads), axis=0)
 
     step = max(_LEAVES_AT_ONCE // n_rows, 1)
-    parts = (ensemble.trees[start : start + step] for start in range(0, len(ensemble.trees), step))
+    starts = range(0, len(ensemble.trees), step)
+    parts = (ensemble.trees[start : start + step] for start in tracked(starts, len(starts)))
     losses, weights = np.concatenate([totals_of(ensemble.with_trees(trees)) for trees in parts]).T
     with np.errstate(invalid="ignore"):
         return losses / weights

@@ -12,6 +12,8 @@ from fastforest._intake import Matrix, Schema, read_table, read_weights
 from fastforest._intake.alignment import aligned
 from fastforest._plumbing.checks import check_count, require_memory
 from fastforest._plumbing.threads import row_ranges
+from fastforest.inspection._progress import progress, shows_progress
+from fastforest.inspection._tables import Columns, Tabular, unused
 
 GRID_POINTS = 25
 _KINDS = "average", "individual", "both"
@@ -21,7 +23,7 @@ _TIME_TYPES = {"datetime": "datetime64[us]", "duration": "timedelta64[us]", "tim
 
 
 @dataclass(frozen=True, eq=False)
-class PartialDependence:
+class PartialDependence(Tabular):
     """The result of `partial_dependence`. As in scikit-learn, `result["average"]` is `result.average`.
 
     Attributes
@@ -53,8 +55,24 @@ class PartialDependence:
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
 
+    def _columns(self) -> Columns:
+        """Give a line to each output and point, and to each row of X if its curve was kept."""
+        curves = self.average[:, None] if self.individual is None else self.individual
+        outputs, rows, *points = np.indices(curves.shape).reshape(curves.ndim, -1)
+        names, columns = self.feature_names, dict[str, Any]()
+        if self.output_names != [self.quantity]:
+            columns[unused("output", names)] = np.array(self.output_names, object)[outputs]
+        if self.individual is not None:
+            columns[unused("row", names)] = rows
+        columns |= {name: grid[at] for name, grid, at in zip(names, self.grid_values, points, strict=True)}
+        columns[unused("average", names)] = self.average[outputs, *points]
+        if self.individual is not None:
+            columns[unused("individual", names)] = curves.ravel()
+        return columns
+
 
 @aligned
+@shows_progress
 def partial_dependence(
     model: Any,
     X: Any,
@@ -127,14 +145,17 @@ def measure_dependence(
     with np.errstate(over="ignore"):
         dtype = X.dtype if np.array_equal(points.astype(X.dtype), points, equal_nan=True) else np.float64
     X = X if isinstance(X, np.ndarray) else X.tocsr()
-    for first, end in row_ranges(n_rows, 1, max(_VALUES_AT_ONCE // max(n_columns, len(cells)), 1)):
-        rows = (X[first:end] if isinstance(X, np.ndarray) else X[first:end].toarray()).astype(dtype, "C")
-        for place, point in enumerate(points):
-            rows[:, columns] = point
-            predictions = model.predict_cells(rows)[:, cells].T
-            average[:, place] += (predictions * shares[first:end]).sum(axis=1)
-            if n_kept:
-                individual[:, first:end, place] = predictions
+    ranges = row_ranges(n_rows, 1, max(_VALUES_AT_ONCE // max(n_columns, len(cells)), 1))
+    with progress(len(ranges) * len(points)) as advance:
+        for first, end in ranges:
+            rows = (X[first:end] if isinstance(X, np.ndarray) else X[first:end].toarray()).astype(dtype, "C")
+            for place, point in enumerate(points):
+                rows[:, columns] = point
+                predictions = model.predict_cells(rows)[:, cells].T
+                average[:, place] += (predictions * shares[first:end]).sum(axis=1)
+                if n_kept:
+                    individual[:, first:end, place] = predictions
+                advance(1)
     shape, schema = tuple(map(len, grids.values())), model.schema
     return PartialDependence(
         average=average.reshape(-1, *shape),

@@ -18,6 +18,7 @@ from fastforest._plumbing.checks import require_memory
 from fastforest._plumbing.threads import row_ranges
 from fastforest._plumbing.warnings import warn
 from fastforest.inspection._arguments import forest_model, no_bags, no_rows_left_out
+from fastforest.inspection._progress import shows_progress, tracked
 
 _VALUES_AT_ONCE = 1 << 22
 # Trees for each root of the number of units. In simulations the results were then within a quarter.
@@ -29,6 +30,7 @@ _LIKELIEST_ROOT = 0.2
 _STEPS = (np.arange(48) + 0.5) / 48  # Of the midpoint rule.
 
 
+@shows_progress
 def standard_error(forest: Any, X: Any) -> Any:
     """How far each prediction would move if the forest were fitted on another table of the same size.
 
@@ -187,7 +189,8 @@ def _tree_deviations(model: FittedModel, X: Matrix) -> Iterator[tuple[slice, np.
     members = [model.ensemble.with_trees([tree]) for tree in model.trees]
     n_cells, votes_hard = model.task.n_cells, model.votes_hard
     longest = max(_VALUES_AT_ONCE // (max(len(members), len(_STEPS)) * n_cells), 1)
-    for first, end in row_ranges(X.shape[0], 1, longest):
+    ranges = row_ranges(X.shape[0], 1, longest)
+    for first, end in tracked(ranges, len(ranges)):
         rows = X[first:end]
         cells = np.array([member.mean(rows, votes_hard, n_jobs=1) for member in members])
         cells -= cells[0].copy()  # Trees that agree then differ by exactly 0.

@@ -10,8 +10,9 @@ from scipy import sparse
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel
 from fastforest._plumbing.checks import require_memory
-from fastforest._plumbing.threads import count_threads, in_threads
+from fastforest._plumbing.threads import count_threads, each_in_threads
 from fastforest.inspection._arguments import forest_model
+from fastforest.inspection._progress import shows_progress, tracked
 
 Result = TypeVar("Result")
 
@@ -19,6 +20,7 @@ _BLOCK_ENTRIES = 1 << 21  # Of a product, made at once by one thread.
 _WORDS_AN_ENTRY = 4  # A value and its column, held twice while blocks are joined.
 
 
+@shows_progress
 def proximity(forest: Any, X: Any, Y: Any = None, *, sparse_output: bool = False) -> Any:
     """The share of the trees in which two rows end in the same leaf.
 
@@ -85,7 +87,8 @@ class LeafProduct:
             block.data /= self._n_trees
             return use(span[0], block)
 
-        return in_threads(multiply, pairwise(self._edges), self._n_threads)
+        results = each_in_threads(multiply, pairwise(self._edges), self._n_threads)
+        return list(tracked(results, len(self._edges) - 1))
 
     def joined(self, what: str) -> sparse.csr_array:
         """The whole product. It is refused as soon as it is known not to fit in memory."""

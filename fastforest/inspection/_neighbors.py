@@ -19,6 +19,8 @@ from fastforest._plumbing.warnings import warn
 from fastforest._tasks.regression import Regression
 from fastforest.inspection._arguments import fitted_table, forest_model
 from fastforest.inspection._leaf_sharing import LeafProduct, leaf_marks
+from fastforest.inspection._progress import shows_progress
+from fastforest.inspection._tables import Columns, as_frame, as_html
 from fastforest.kernels.explain.neighbors import find_heaviest, find_quantiles
 
 
@@ -27,6 +29,22 @@ class Neighbors(NamedTuple):
 
     weights: np.ndarray
     indices: np.ndarray
+
+    def _columns(self) -> Columns:
+        rows, ranks = np.indices(self.weights.shape).reshape(2, -1)
+        return {
+            "row": rows,
+            "rank": ranks + 1,
+            "neighbor": self.indices.ravel(),
+            "weight": self.weights.ravel(),
+        }
+
+    def to_frame(self) -> Any:
+        """Return the result as a pandas data frame, or as a Polars one if pandas is not installed."""
+        return as_frame(self._columns())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._columns())
 
 
 class ForestNeighbors:
@@ -54,10 +72,12 @@ class ForestNeighbors:
         self._members, self._y, self._forest = _leaf_members(model, training), training.y, forest
         return self
 
+    @shows_progress
     def weights(self, X: Any) -> sparse.csr_array:
         """Rows x training rows of weights that sum to 1. With mean leaves, `weights @ y` is `predict`."""
         return self._product(X).joined("The weights of these rows")
 
+    @shows_progress
     def kneighbors(self, X: Any, k: int = 5) -> Neighbors:
         """The `k` training rows of most weight for each row, as (weights, indices).
 
@@ -78,6 +98,7 @@ class ForestNeighbors:
         product.map(search)
         return found
 
+    @shows_progress
     def quantiles(self, X: Any, q: Any) -> np.ndarray:
         """Quantiles of y under each row's weights: the least y with a share `q` of the weight at or below it.
 

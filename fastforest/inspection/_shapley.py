@@ -13,8 +13,10 @@ from fastforest._intake import Matrix, Schema
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import fitted_model
 from fastforest._model.tree import Tree
-from fastforest._plumbing.threads import count_threads, in_threads, read_only
+from fastforest._plumbing.threads import count_threads, each_in_threads, in_threads, read_only
 from fastforest._tasks.regression import Regression
+from fastforest.inspection._progress import progress, shows_progress
+from fastforest.inspection._tables import Columns, Tabular, unused
 from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
 from fastforest.kernels.jit.vectors import LANES
 
@@ -24,7 +26,7 @@ _NODES_A_STEP = 8  # For one row; `count_threads` counts in steps of some tens o
 
 
 @dataclass(frozen=True, eq=False)
-class ShapleyValues:
+class ShapleyValues(Tabular):
     """What `shap_values` returns. `base_values + values.sum(axis=1)` is the prediction.
 
     Attributes
@@ -45,6 +47,16 @@ class ShapleyValues:
     _matrix: Matrix = field(repr=False)
     _schema: Schema = field(repr=False)
 
+    def _columns(self) -> Columns:
+        """Give a line to each row and output, with a column for each of X's and one for the base value."""
+        names, columns = self.feature_names, dict[str, Any]()
+        if self.output_names is not None:
+            rows, outputs = np.indices(self.base_values.shape).reshape(2, -1)
+            columns[unused("row", names)] = rows
+            columns[unused("output", names)] = np.array(self.output_names, object)[outputs]
+        columns |= {name: self.values[:, column].ravel() for column, name in enumerate(names)}
+        return columns | {unused("base_value", names): self.base_values.ravel()}
+
     def to_shap(self) -> Any:
         """A `shap.Explanation` with the rows' values and names, for `shap.plots`. Needs `shap`."""
         import shap
@@ -60,6 +72,7 @@ class ShapleyValues:
         )
 
 
+@shows_progress
 def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
     """Exact path-dependent Shapley values of `predict`, or for classes of `predict_proba`.
 
@@ -102,14 +115,18 @@ def _explain(ensemble: Ensemble, X: Matrix, is_hard: bool, n_jobs: int | None) -
     n_rows, n_columns = X.shape
     values, base = np.zeros((n_rows, n_columns, ensemble.n_cells)), np.zeros(ensemble.n_cells)
     lay_out = functools.partial(_lay_out, ensemble=ensemble, n_columns=n_columns, is_hard=is_hard)
-    for trees in _batches(ensemble.trees):
-        n_nodes = sum(len(tree.nodes) for tree in trees)
-        layouts = in_threads(lay_out, trees, count_threads(n_jobs, n_nodes))
-        base += sum(layout.base for layout in layouts)
-        n_threads = count_threads(n_jobs, n_nodes * n_rows / _NODES_A_STEP)
-        width = min(_whole_vectors(-(-n_rows // n_threads)), _BLOCK_ROWS)
-        blocks = [slice(first, first + width) for first in range(0, n_rows, width)]
-        in_threads(functools.partial(_add_block, layouts, X, values), blocks, n_threads)
+    with progress(n_rows * len(ensemble.trees)) as advance:
+        for trees in _batches(ensemble.trees):
+            n_nodes = sum(len(tree.nodes) for tree in trees)
+            layouts = in_threads(lay_out, trees, count_threads(n_jobs, n_nodes))
+            base += sum(layout.base for layout in layouts)
+            n_threads = count_threads(n_jobs, n_nodes * n_rows / _NODES_A_STEP)
+            width = min(_whole_vectors(-(-n_rows // n_threads)), _BLOCK_ROWS)
+            blocks = [slice(first, first + width) for first in range(0, n_rows, width)]
+            for n_done in each_in_threads(
+                functools.partial(_add_block, layouts, X, values), blocks, n_threads
+            ):
+                advance(n_done * len(trees))
     values /= len(ensemble.trees)
     return values, base / len(ensemble.trees)
 
@@ -135,7 +152,8 @@ def _lay_out(tree: Tree, ensemble: Ensemble, n_columns: int, is_hard: bool) -> _
     return _Layout(walk, base, depth, n_points=(n_distinct + 1) // 2)
 
 
-def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slice) -> None:
+def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slice) -> int:
+    """Add some trees' terms to some rows' values, and return the number of those rows."""
     n_rows, n_columns, n_cells = values[rows].shape
     width, n_depths = _whole_vectors(n_rows), max(layout.depth for layout in layouts) + 1
     sums = np.zeros(max(len(layout.walk.splits) for layout in layouts).bit_length() * n_cells, SUM)
@@ -159,6 +177,7 @@ def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slic
         for points, n_points in _quadrature(layout.n_points):
             add_credits(layout.walk, points, n_points, block)
     values[rows] += block.credits[:, :, :n_rows].transpose(2, 0, 1)
+    return n_rows
 
 
 @functools.lru_cache(maxsize=256)

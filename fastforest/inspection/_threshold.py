@@ -11,13 +11,14 @@ from fastforest._model.task import Task
 from fastforest._oob.operating_points import Curve, OperatingPoints, out_of_bag_curve
 from fastforest._tasks.classification import Classification
 from fastforest.inspection._arguments import forest_model
+from fastforest.inspection._tables import Columns, Tabular
 
 _MOST_CANDIDATES = 500  # Each costs a call of the scorer.
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Threshold:
+class Threshold(Tabular):
     """The result of `choose_threshold`. Its figures are out of bag, and a little optimistic.
 
     Attributes
@@ -37,6 +38,9 @@ class Threshold:
     precision: float
     recall: float
     false_positive_rate: float
+
+    def _columns(self) -> Columns:
+        return {name: [value] for name, value in vars(self).items()}
 
 
 def choose_threshold(

@@ -19,10 +19,12 @@ from fastforest._oob.scoring import names_metric
 from fastforest._plumbing.warnings import warn
 from fastforest.inspection._arguments import check_forest, copy_with, draw_stream, no_bags, no_rows_left_out
 from fastforest.inspection._curve import staged_errors, staged_losses
+from fastforest.inspection._progress import shows_progress, tracked
+from fastforest.inspection._tables import Columns, Tabular
 
 
 @dataclass(frozen=True, eq=False)
-class Tuning:
+class Tuning(Tabular):
     """The result of `tune_oob`.
 
     Attributes
@@ -33,7 +35,7 @@ class Tuning:
     best_error : float
         Optimistic, since it was chosen as the least.
     results : dict of lists, with an element for each candidate
-        Each parameter of the grid, and "oob_error". It can be passed to a data frame's constructor.
+        Each parameter of the grid, and "oob_error". `to_frame()` has them, the best first.
     """
 
     best_estimator: Any
@@ -41,8 +43,17 @@ class Tuning:
     best_error: float
     results: dict[str, list[Any]]
 
+    def _columns(self) -> Columns:
+        """Give a line to each candidate, the best first. A dict or a list is shown as its text."""
+        order = np.argsort(self.results["oob_error"], kind="stable")
+        return {
+            name: [own[i] if own[i] is None or np.isscalar(own[i]) else repr(own[i]) for i in order]
+            for name, own in self.results.items()
+        }
+
 
 @aligned
+@shows_progress
 def tune_oob(
     forest: Any,
     X: Any,
@@ -92,7 +103,7 @@ def tune_oob(
         if not candidate.bootstrap:
             raise no_bags("tune_oob")
     errors, least, best = [], np.inf, None
-    for parameters in grids:
+    for parameters in tracked(grids, len(grids)):
         candidate = fit_training(copy_with(forest, **parameters), training)
         errors.append(_error(fitted_model(candidate), training, metric))
         if errors[-1] < least:

@@ -14,12 +14,14 @@ from fastforest._plumbing.checks import check_count
 from fastforest.inspection._arguments import check_forest, draw_stream, no_bags
 from fastforest.inspection._importance.permutation import measure_importances
 from fastforest.inspection._importance.shadows import for_wider_table, with_shadows
+from fastforest.inspection._progress import shows_progress, tracked
+from fastforest.inspection._tables import Columns, Tabular, highest_first
 
 _FEWEST_SHADOWS = 20  # Noise often beats the best of only a few.
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class Selection(Tabular):
     """The result of `select_features`.
 
     Attributes
@@ -38,8 +40,14 @@ class Selection:
     feature_names: list[str]
     selected_names: list[str]
 
+    def _columns(self) -> Columns:
+        return highest_first(
+            {"feature": self.feature_names, "selected": self.support, "wins": self.wins}, "wins"
+        )
+
 
 @aligned
+@shows_progress
 def select_features(
     forest: Any,
     X: Any,
@@ -84,7 +92,7 @@ def select_features(
     n_columns, random = training.schema.n_columns, np.random.default_rng(draw_stream(random_state))
     n_parts = 1 + math.ceil(_FEWEST_SHADOWS / n_columns)
     wide, wins = for_wider_table(forest, training, n_parts), np.zeros(n_columns)
-    for _ in range(n_rounds):
+    for _ in tracked(range(n_rounds), n_rounds):
         widened, seed = with_shadows(training, n_parts, random), int(random.integers(2**32))
         model = fitted_model(fit_training(wide.set_params(random_state=seed), widened))
         result = measure_importances(model, widened, None, seed, scoring)

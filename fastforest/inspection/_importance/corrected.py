@@ -12,13 +12,15 @@ from fastforest._model.fitted import fitted_model
 from fastforest._plumbing.checks import check_count
 from fastforest.inspection._arguments import check_forest, draw_stream
 from fastforest.inspection._importance.shadows import for_wider_table, with_shadows
+from fastforest.inspection._progress import shows_progress, tracked
+from fastforest.inspection._tables import Columns, Tabular, highest_first
 
 _WANTED_SHADOWS = 200  # Over all columns and rounds. The least p-value is about one over this.
 _FEWEST_ROUNDS, _MOST_ROUNDS = 10, 50
 
 
 @dataclass(frozen=True, eq=False)
-class CorrectedImportances:
+class CorrectedImportances(Tabular):
     """The result of `corrected_importance`.
 
     Attributes
@@ -40,8 +42,14 @@ class CorrectedImportances:
     importances_stderr: np.ndarray
     p_values: np.ndarray
 
+    def _columns(self) -> Columns:
+        columns = {"feature": self.feature_names, "importance": self.importances_mean}
+        columns |= {"std": self.importances_std, "stderr": self.importances_stderr, "p_value": self.p_values}
+        return highest_first(columns, "importance")
+
 
 @aligned
+@shows_progress
 def corrected_importance(
     forest: Any,
     X: Any,
@@ -79,7 +87,7 @@ def corrected_importance(
         n_rounds = min(max(wanted, _FEWEST_ROUNDS), _MOST_ROUNDS)
     n_rounds, random = check_count(n_rounds, "n_rounds", 4), np.random.default_rng(draw_stream(random_state))
     wide, shares = for_wider_table(forest, training, 2), []
-    for _ in range(n_rounds):
+    for _ in tracked(range(n_rounds), n_rounds):
         wide.set_params(random_state=int(random.integers(2**32)))
         model = fitted_model(fit_training(wide, with_shadows(training, 2, random)))
         wide.set_params(n_estimators=len(model.trees))  # With "auto", all rounds must still be alike.

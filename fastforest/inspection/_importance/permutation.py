@@ -15,7 +15,7 @@ from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
 from fastforest._model.task import RowLossTask, Task
 from fastforest._model.tree import Tree
-from fastforest._plumbing.threads import count_threads, in_threads, read_only
+from fastforest._plumbing.threads import count_threads, each_in_threads, read_only
 from fastforest.inspection._arguments import (
     draw_stream,
     fitted_table,
@@ -24,6 +24,8 @@ from fastforest.inspection._arguments import (
     scoring_weights,
 )
 from fastforest.inspection._importance.metric_rises import MetricRises
+from fastforest.inspection._progress import shows_progress, tracked
+from fastforest.inspection._tables import Columns, Tabular, highest_first
 from fastforest.kernels.explain.losses import SQUARED
 from fastforest.kernels.explain.permutation import (
     BLOCK,
@@ -41,7 +43,7 @@ _FEWEST_ROWS = 64  # A block takes a step for every column. Fewer rows than this
 
 
 @dataclass(frozen=True, eq=False)
-class Importances:
+class Importances(Tabular):
     """The result of `oob_importance`.
 
     Attributes
@@ -63,8 +65,14 @@ class Importances:
     importances_std: np.ndarray
     importances_stderr: np.ndarray
 
+    def _columns(self) -> Columns:
+        columns = {"feature": self.feature_names, "importance": self.importances_mean}
+        columns |= {"std": self.importances_std, "stderr": self.importances_stderr}
+        return highest_first(columns, "importance")
+
 
 @aligned
+@shows_progress
 def oob_importance(
     forest: Any,
     X: Any,
@@ -135,7 +143,8 @@ def measure_importances(
     if scoring is not None:
         n_threads = 1  # A scorer holds the interpreter's lock, and need not be safe in threads.
     with without_metric_warnings():
-        rises = np.column_stack(in_threads(rises_of, range(len(ensemble.trees)), n_threads))
+        each = each_in_threads(rises_of, range(len(ensemble.trees)), n_threads)
+        rises = np.column_stack(list(tracked(each, len(ensemble.trees))))
     known = rises[:, ~np.isnan(rises[0])]
     if known.size == 0:
         raise no_rows_left_out(metric and metric.name)
