@@ -123,6 +123,7 @@ def _other_bags() -> None:
         )
         for options in ({}, {"sample_weight": weights}, {"sample_weight": weights, "groups": groups}):
             forest.fit(_X, y, **options)
+        forest.set_params(n_estimators=1).fit(_X, y)  # A tree that is grown alone fills its own bag.
 
 
 def _weighted_columns() -> None:
