@@ -76,6 +76,7 @@ def test_each_rows_validation_error_is_kept_only_if_asked(shared):
 
 @pytest.mark.parametrize("name", ["regressor", "balanced", "tree"])
 def test_an_onnx_graph_holds_no_row(fitted, name):
+    pytest.importorskip("onnx")
     from tests.fastforest.test_onnx import assert_reproduced
 
     assert leaks(fitted[name].to_onnx().SerializeToString(), []) == []
