@@ -69,6 +69,7 @@ nav:
       - command-line.md
       - Batch training: batch.md
       - Distributed training: clusters.md
+      - Serving and monitoring: production.md
       - onnx.md
       - sharing.md
   - Look up:

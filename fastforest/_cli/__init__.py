@@ -19,7 +19,17 @@ from typing import Any, NoReturn
 from fastforest import __version__
 from fastforest._cli._common import say
 
-COMMANDS: tuple[str, ...] = ("prepare", "fit", "predict", "score", "report", "batch", "warmup", "bench")
+COMMANDS: tuple[str, ...] = (
+    "prepare",
+    "fit",
+    "predict",
+    "score",
+    "export",
+    "report",
+    "batch",
+    "warmup",
+    "bench",
+)
 
 USER_MISTAKE = 2
 INTERRUPTED = 130  # As a shell reports SIGINT,

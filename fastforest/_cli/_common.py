@@ -27,6 +27,12 @@ def count(text: str, least: int = 1) -> int:
     return int(text)
 
 
+def share(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number between 0 and 1, such as 0.9")
+    return float(text)
+
+
 def add_memory_argument(parser: argparse.ArgumentParser, default: str) -> None:
     words = f"the most memory to use, such as 4GB; the rest goes to disk (default: {default})"
     parser.add_argument("--memory-limit", type=_size, metavar="SIZE", help=words)

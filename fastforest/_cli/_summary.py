@@ -1,13 +1,14 @@
 """What `fit` and `score` say of the tables that they read, the model and its scores."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastforest._command_steps.assessment import Assessment
+from fastforest._command_steps.breakdown import Group
 from fastforest._command_steps.labelled import Roles
 from fastforest._command_steps.prepared import PreparedTable
 from fastforest._command_steps.table import Table
@@ -98,6 +99,19 @@ def describe_scores(scores: list[Score], basis: str = "") -> list[str]:
         value = "not defined on these rows" if math.isnan(score.shown) else f"{score.shown:.4g}"
         lines.append(f"{basis.capitalize()} {score.title}: {value}".lstrip())
     return lines + [f"The recall of each of the other {len(hidden):,} classes is no lower."] * bool(hidden)
+
+
+def describe_groups(groups: Sequence[Group], by: str) -> list[str]:
+    """Lay out a table with a line for each group. It has recalls only if there are at most two."""
+    titles = {score.name: score.title for group in groups for score in group.scores}
+    recalls = sorted(name for name in titles if name.startswith("recall_of_"))
+    names = [name for name in titles if name not in recalls] + recalls * (len(recalls) <= 2)
+    rows = [[by, "rows", *map(titles.__getitem__, names)]]
+    for group in groups:
+        shown = {score.name: f"{score.shown:.4g}" for score in group.scores if not math.isnan(score.shown)}
+        rows.append([group.value or "(missing)", f"{group.n_rows:,}", *(shown.get(x, "-") for x in names)])
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([value.ljust(first), *map(str.rjust, cells, widths)]) for value, *cells in rows]
 
 
 def top_columns(model: Any, table: Table, count: int) -> list[str]:

@@ -98,6 +98,8 @@ def run(args: argparse.Namespace) -> None:
     source = _settled(source, args.model)
     task = source.task
     check_model(args.model, parameters, task, source.groups is not None)
+    if args.no_targets and parameters.get("calibrated"):
+        raise ValueError("calibrated=true needs the summaries that --no-targets leaves out.")
     if args.memory_limit is not None:
         if args.model in LINEAR_MODELS:
             raise ValueError(f"--memory-limit is for trees and forests, and {args.model} is neither.")

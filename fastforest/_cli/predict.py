@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastforest._cli._common import check_output
+from fastforest._cli._common import check_output, share
 from fastforest._cli._reading import FORMATS, add_reader_arguments, read_options
 from fastforest._reader import ReadOptions
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from fastforest._estimators.any_model import Subject
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
-_OUT_OF_BAG = "out-of-bag results: one fitted with bootstrap=true and oob_score=true, without --no-targets."
 _NEEDS = {"proba": "classes", "by_class": "classes", "coverage": "classes or numbers"}
 _NEEDS |= {"times": "a survival model", "quantiles": "--model quantile-forest at the fit"}
 
@@ -31,12 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, metavar="FILE", help="may end in .tsv, .gz or .parquet (default: standard output)"
     )
     add("--proba", action="store_true", help="add each class's probability")
-    add(
-        "--calibrated", action="store_true", help="with --proba: calibrate them on the out-of-bag predictions"
-    )
+    add("--calibrated", action="store_true", help="with --proba: calibrate them, even if the model does not")
     add(
         "--coverage",
-        type=_share,
+        type=share,
         metavar="SHARE",
         help="add an interval, or a set of classes, that holds the truth this often, such as 0.9",
     )
@@ -120,18 +117,14 @@ def _tables(model: Any, args: argparse.Namespace, options: ReadOptions) -> Itera
 
 def _check_flags(subject: "Subject", args: argparse.Namespace) -> None:
     """Refuse the columns that this model cannot give."""
-    task, name, has_out_of_bag = subject.task, subject.name, hasattr(subject.estimator, "oob_score_")
+    from fastforest._command_steps.coverage import CALIBRATED_FOREST, check_coverage, has_calibration
+
+    task, name = subject.task, subject.name
     for flag, needed in _NEEDS.items():
         if getattr(args, flag) and flag not in task.flags:
             hint = f" Use --{task.flags[0]} for more columns." if task.flags else ""
             raise ValueError(f"--{flag.replace('_', '-')} needs {needed}, and this is a {name}.{hint}")
-    if args.calibrated and not has_out_of_bag:
-        raise ValueError(f"--calibrated needs a forest with {_OUT_OF_BAG}")
-    if args.coverage and (not has_out_of_bag or task.n_outputs > 1):
-        raise ValueError(f"--coverage needs a forest with one target and {_OUT_OF_BAG}")
-
-
-def _share(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number between 0 and 1, such as 0.9")
-    return float(text)
+    if args.calibrated and not has_calibration(subject):
+        raise ValueError(f"--calibrated needs a forest with {CALIBRATED_FOREST}")
+    if args.coverage:
+        check_coverage(subject)

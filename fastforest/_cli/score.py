@@ -7,8 +7,9 @@ import argparse
 import json
 import math
 from pathlib import Path
+from typing import Any
 
-from fastforest._cli._common import printable
+from fastforest._cli._common import printable, share
 from fastforest._cli._reading import FORMATS, add_reader_arguments, add_roles, other_columns, read_options
 
 
@@ -26,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_roles(parser, is_fitted=True)
     add("--weights", metavar="COL", help="the column of row weights")
     add_metric_argument(parser)
+    add(
+        "--coverage",
+        type=share,
+        metavar="SHARE",
+        help="add how often intervals or sets for this share, such as 0.9, hold the truth, and their size",
+    )
+    add("--by", metavar="COL", help="also score the rows of each value of this column, such as each month")
     add("--json", action="store_true", help="print one object, of metric names and values")
     add_reader_arguments(parser)
 
@@ -45,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     options = read_options(args)
 
     from fastforest import load
-    from fastforest._cli._summary import describe_rows, describe_scores
+    from fastforest._cli._summary import describe_groups, describe_rows, describe_scores
     from fastforest._command_steps.assessment import score_file
     from fastforest._command_steps.labelled import Roles, check_roles, find_roles, name_targets
     from fastforest._estimators.any_model import Subject
@@ -59,12 +67,20 @@ def run(args: argparse.Namespace) -> None:
     if model.schema.names is None:
         if args.data.exists() and not (args.data.is_file() or args.data.is_dir()):
             raise ValueError(f"{args.data}: for a model with no column names, DATA must be a file.")
-        roles = find_roles(args.data, model, targets, args.weights, options)
+        roles = find_roles(args.data, model, targets, args.weights, options, args.by)
     else:
         roles = check_roles(model, Roles(list(model.schema.names), targets, args.weights))
-    assessment = score_file(model, args.data, roles, options, args.metric)
+    assessment = score_file(model, args.data, roles, options, args.metric, args.coverage, args.by)
     if args.json:
-        print(json.dumps({s.name: s.value if math.isfinite(s.value) else None for s in assessment.scores}))
+        groups = {group.value: {"rows": group.n_rows} | _values(group.scores) for group in assessment.groups}
+        print(json.dumps(_values(assessment.scores) | ({"by": groups} if groups else {})))
         return
-    for line in [describe_rows(assessment, args.data, roles), *describe_scores(assessment.scores)]:
+    lines = [describe_rows(assessment, args.data, roles), *describe_scores(assessment.scores)]
+    if assessment.groups:
+        lines += ["", *describe_groups(assessment.groups, args.by)]
+    for line in lines:
         print(printable(line))
+
+
+def _values(scores: list[Any]) -> dict[str, Any]:
+    return {score.name: score.value if math.isfinite(score.value) else None for score in scores}

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from fastforest._command_steps.breakdown import Breakdown, Group, Scored, Totals
+from fastforest._command_steps.coverage import check_coverage, measure_coverage
 from fastforest._command_steps.labelled import Roles, read_labelled
 from fastforest._command_steps.source import Source
 from fastforest._command_steps.table import Table, read_test_header
@@ -16,6 +18,7 @@ from fastforest._evaluation.cross_validation import make_folds
 from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model, has_model
 from fastforest._model.task import Task
+from fastforest._oob.decisions import decided_cells
 from fastforest._plumbing.warnings import collect_warnings
 from fastforest._reader import ReadOptions
 from fastforest.kernels.criteria import by_number
@@ -30,6 +33,7 @@ class Assessment(NamedTuple):
     scores: list[Score]
     n_rows: int
     n_left_out: int = 0
+    groups: Sequence[Group] = ()
 
     def titled(self, task: Task) -> "Assessment":
         return self._replace(scores=[Score.titled(task, score.name, score.value) for score in self.scores])
@@ -42,14 +46,26 @@ def check_metrics(names: Sequence[str], table: Table) -> None:
 
 
 def score_file(
-    model: Subject, path: Path, roles: Roles, options: ReadOptions, metrics: Sequence[str]
+    model: Subject,
+    path: Path,
+    roles: Roles,
+    options: ReadOptions,
+    metrics: Sequence[str],
+    coverage: float | None = None,
+    by: str | None = None,
 ) -> Assessment:
-    tally, n_rows, n_left_out = Tally(model.task, metrics), 0, 0
-    for block in read_labelled(path, model, roles, options):
-        _add(tally, model, block.matrix, block.y, block.weights)
-        n_rows += len(block.y)
+    if coverage is not None:
+        check_coverage(model)
+    whole, parts, n_left_out = Totals(model.task, metrics), Breakdown(model.task, metrics), 0
+    for block in read_labelled(path, model, roles, options, by):
         n_left_out += block.n_left_out
-    return Assessment(TEST, tally.scores(), n_rows, n_left_out)
+        for rows in _bounded_slices(model, len(block.y)):
+            matrix, y = block.matrix[rows], block.y[rows]
+            covered = None if coverage is None else measure_coverage(model, matrix, y, coverage)
+            whole.add(scored := Scored(model.scored_cells(matrix), y, block.weights[rows], covered))
+            if block.by is not None:
+                parts.add(scored, block.by[rows])
+    return Assessment(TEST, whole.scores(), whole.n_rows, n_left_out, parts.groups())
 
 
 def roles_in_test(source: Source, columns: Sequence[str]) -> Roles:
@@ -71,7 +87,8 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
     tally = Tally(subject.task, metrics)
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
         weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
-        tally.add(subject.task.out_of_bag_cells(subject.fitted, record), record.targets, weights)
+        cells = decided_cells(subject.fitted, subject.task.out_of_bag_cells(subject.fitted, record))
+        tally.add(cells, record.targets, weights)
         return Assessment(OUT_OF_BAG, tally.scores(), table.n_rows)
     matrix, y = _arrays(subject, table)
     if not may_refit:
@@ -146,8 +163,11 @@ def _arrays(model: Subject, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _add(tally: Tally, model: Subject, matrix: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+    for rows in _bounded_slices(model, len(y)):
+        tally.add(model.scored_cells(matrix[rows]), y[rows], weights[rows])
+
+
+def _bounded_slices(model: Subject, n_rows: int) -> list[slice]:
     width = model.task.n_cells if model.fitted is not None else model.estimator.coef_.size
     step = max(1, _CELLS_AT_ONCE // width)
-    for start in range(0, len(y), step):
-        rows = slice(start, start + step)
-        tally.add(model.scored_cells(matrix[rows]), y[rows], weights[rows])
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

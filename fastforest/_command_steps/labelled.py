@@ -36,6 +36,7 @@ class Block(NamedTuple):
     y: np.ndarray  # Rows x targets. A class is its place among the model's, or negative if it is new.
     weights: np.ndarray
     n_left_out: int  # For want of a target.
+    by: pl.Series | None = None  # The column by which to break the scores down, as the file has it.
 
 
 def name_targets(model: Subject, targets: Sequence[str], others: dict[str, str]) -> list[str]:
@@ -58,14 +59,22 @@ def event_column(model: Subject, targets: Sequence[str]) -> str | None:
 
 
 def find_roles(
-    path: Path, model: Subject, targets: Sequence[str], weights: str | None, options: ReadOptions
+    path: Path,
+    model: Subject,
+    targets: Sequence[str],
+    weights: str | None,
+    options: ReadOptions,
+    by: str | None = None,
 ) -> Roles:
     """Find the roles in a file's first block. There may be no target, if none is named or possible."""
     wanted = dict.fromkeys(filter(None, [*targets, weights]), "to be the target or the weights")
     wanted |= dict.fromkeys(model.schema.names or (), "that the model needs")
     options = with_reading(options, model.schema.reading)
     with naming_file(path), closing(read_blocks(path, options, wanted)) as blocks:
-        return Roles(*_assign_roles(next(blocks)[0], model, list(targets), weights, options), weights)
+        head = next(blocks)[0]
+        if by not in wanted and by in head.columns and head.width > model.schema.n_columns + len(wanted):
+            head = head.drop(by)  # It is none of the model's nameless columns.
+        return Roles(*_assign_roles(head, model, list(targets), weights, options), weights)
 
 
 def check_roles(model: Subject, roles: Roles) -> Roles:
@@ -77,7 +86,9 @@ def check_roles(model: Subject, roles: Roles) -> Roles:
     return roles
 
 
-def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions) -> Iterator[Block]:
+def read_labelled(
+    path: Path, model: Subject, roles: Roles, options: ReadOptions, by: str | None = None
+) -> Iterator[Block]:
     """The rows that have every target. A file with none that can be scored is refused at its end."""
     schema = _with_extras(model, roles)
     start, end = len(roles.columns), len(roles.columns) + len(roles.targets)
@@ -85,7 +96,9 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
     new_classes: dict[object, int] = {}
     if (event := event_column(model, roles.targets)) is None and options.event_values:
         raise ValueError("--event-value needs a model of events, and a table that has them.")
-    for X, _, places in read_chunks(path, schema, options, is_scored=True, event=event):
+    for X, carried, places in read_chunks(
+        path, schema, options, [] if by is None else [by], is_scored=True, event=event
+    ):
         with naming_file(path):
             with collect_warnings():  # The reader has given them, with their places.
                 whole = np.asarray(read_table(X, schema, owner=model.name))
@@ -105,7 +118,8 @@ def read_labelled(path: Path, model: Subject, roles: Roles, options: ReadOptions
         n_kept += len(y)
         total_weight += weights.sum()
         has_class |= (y >= 0).any(axis=0)
-        yield Block(np.ascontiguousarray(whole[:, :start]), y, weights, len(is_kept) - len(y))
+        column = None if by is None else carried.to_series().filter(is_kept)
+        yield Block(np.ascontiguousarray(whole[:, :start]), y, weights, len(is_kept) - len(y), column)
     with naming_file(path):
         if not n_kept:
             raise ValueError(f"no row has a value for {roles.targets[0]!r}." if n_read else "it has no rows.")

@@ -85,6 +85,8 @@ def _check_trees(model: Any, has_groups: bool) -> None:
     training = read_training(model, [[0], [1]], y, None, [0, 1] if has_groups else None)
     if not getattr(model, "bootstrap", True):
         plan_bags(model, training, None)  # Refuses whatever needs bags.
+        if getattr(model, "calibrated", False):
+            raise ValueError("calibrated=true needs out-of-bag rows. Set bootstrap=true.")
     if hasattr(model, "cv") and not _are_folds(model.cv):
         raise ValueError(f"cv must be a number of folds, 2 or more; got {model.cv!r}.")
 

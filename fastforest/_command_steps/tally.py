@@ -146,7 +146,8 @@ class Tally:
         new, places = np.unique(y[is_new], return_inverse=True)
         y = y.copy()
         y[is_new] = task.n_cells + places
-        wider = replace(metric, task=Classification([np.arange(task.n_cells + len(new))]))
+        wider_task = Classification([np.arange(task.n_cells + len(new))]).with_threshold(task.threshold)
+        wider = replace(metric, task=wider_task)
         return wider.score(np.pad(cells, [(0, 0), (0, len(new))]), y, weights)
 
     def _recalls(self) -> list[Score]:

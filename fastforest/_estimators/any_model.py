@@ -9,6 +9,7 @@ from scipy import sparse
 from fastforest._intake import Schema
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.task import Task
+from fastforest._oob.decisions import decided_cells
 from fastforest._storage import Saveable
 
 
@@ -52,7 +53,7 @@ class Subject(NamedTuple):
             return estimator._as_subject()
         if isinstance(estimator, Saveable):
             fitted = fitted_model(estimator)
-            return cls(estimator, fitted.schema, fitted.task, fitted)
+            return cls(estimator, fitted.schema, fitted.deciding_task, fitted)
         raise TypeError(f"The model must be an estimator from fastforest, not a {type(estimator).__name__}.")
 
     @property
@@ -63,8 +64,11 @@ class Subject(NamedTuple):
         """Predict rows x cells: each output's number, or its classes' probabilities."""
         predictor = self.fitted or self.linear
         assert predictor is not None
-        return predictor.predict_cells(matrix)
+        return self._decided(predictor.predict_cells(matrix))
 
     def scored_cells(self, matrix: np.ndarray) -> np.ndarray:
         """Return the cells behind `predict`: a quantile forest's medians, or else `predict_cells`."""
-        return self.task.scored_cells(self.fitted or self.linear, matrix)
+        return self._decided(self.task.scored_cells(self.fitted or self.linear, matrix))
+
+    def _decided(self, cells: np.ndarray) -> np.ndarray:
+        return cells if self.fitted is None else decided_cells(self.fitted, cells)

@@ -14,14 +14,12 @@ from fastforest._model.fitted import FittedModel
 Answer = Callable[[FittedModel, Any], Any]
 
 
-def answer_rows(
-    model: FittedModel, X: Any, answer: Answer, by_class: bool = False, uses_oob: bool = False
-) -> Any:
+def answer_rows(model: FittedModel, X: Any, answer: Answer, by_class: bool = False) -> Any:
     """Read a user's table, and call `answer` on it. A Dask frame gives a Dask series or frame."""
     if type(X) is np.ndarray or not libraries.is_dask_dataframe(X):
         return answer(model, model.read(X))
     labels = model.task.attributes()["classes_"] if by_class else None
-    return _lazily(model if uses_oob else replace(model, out_of_bag=None), X, answer, labels)
+    return _lazily(model if model.is_calibrated else replace(model, out_of_bag=None), X, answer, labels)
 
 
 def _lazily(model: FittedModel, X: Any, answer: Answer, labels: Any) -> Any:

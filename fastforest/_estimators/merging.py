@@ -30,6 +30,7 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
         It has out-of-bag results, and so intervals or sets, if all the forests have them, from one table
         with the same weights, groups and way of drawing bags. Otherwise its `oob_score` is False.
         Forests that were saved without their training rows get theirs from `restore_training_rows`.
+        Any merged forest gets intervals, sets and calibrated probabilities from `recalibrate`.
     """
     if isinstance(forests, Forest):
         raise TypeError("merge takes a list of forests, but was given one forest.")

@@ -199,6 +199,18 @@ DESCRIPTIONS = describe(
         "Whether to average the trees' probabilities, or give each tree one vote.",
         _either(_one_of("soft", "hard")),
     ),
+    calibrated=(
+        "bool",
+        "Whether probabilities, and so `predict` and every score, are calibrated. With bags, the fit then "
+        "predicts out of bag as for `oob_score`; without, call `recalibrate`. It changes with no refit.",
+        _either(_BOOLEAN),
+    ),
+    threshold=(
+        "float or None",
+        "Of two classes, predict `classes_[1]` where its probability is at least this. None predicts the "
+        "likeliest class. It changes with no refit.",
+        _either(_number(1), _NONE),
+    ),
     cv=(
         "int, splitter, or list of (train, validation) pairs",
         "A number of folds is shuffled by `random_state`, stratified for classes, and keeps `groups` whole. "

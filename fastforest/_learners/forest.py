@@ -29,7 +29,10 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     """Fit a forest. `earlier` is the model whose trees a warm start keeps."""
     settings, shaping = Settings.resolve(parameters, training), Shaping.of(parameters)
     check_oob_score(parameters.oob_score, training.task, training.weights)
-    check_memory(training, parameters.oob_score, parameters.n_estimators == "auto")
+    usage = Usage.of(parameters)
+    usage.deciding(training.task)  # Refuses a threshold that does not suit the classes.
+    calibrates = usage.calibrated and parameters.bootstrap  # Without bags, it waits for `recalibrate`.
+    check_memory(training, parameters.oob_score or calibrates, parameters.n_estimators == "auto")
     weights = row_weights(training, shaping.class_weight)
     bags = plan_bags(parameters, training, weights)
     fingerprint = training.fingerprint(parameters.n_jobs)
@@ -50,9 +53,9 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
         is_forest=True,
         fingerprint=fingerprint if is_one_table else None,
         bags=bags if is_one_table else None,
-        usage=Usage.of(parameters),
+        usage=usage,
     )
-    if not parameters.oob_score:
+    if not (parameters.oob_score or (calibrates and is_one_table)):
         return model
     record = measure_out_of_bag(model, training)
     return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score))

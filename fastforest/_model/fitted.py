@@ -5,8 +5,9 @@ and works from the result, so a fit in another thread cannot give it parts of tw
 """
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.summaries import Calibration, OutOfBagSummary
 from fastforest._model.task import Task
 from fastforest._model.tree import Tree
+from fastforest._plumbing.checks import check_flag
 
 _CELLS_AT_ONCE = 1 << 22
 ATTRIBUTE = "_model"  # In which an estimator holds it.
@@ -63,11 +65,30 @@ class Usage(NamedTuple):
     owner: str = "model"  # The estimator's name in messages.
     voting: Any = "soft"
     n_jobs: int | None = 1
+    calibrated: Any = False
+    threshold: Any = None
 
     @classmethod
     def of(cls, estimator: Any) -> "Usage":
-        name = type(estimator).__name__
-        return cls(name, getattr(estimator, "voting", "soft"), getattr(estimator, "n_jobs", 1))
+        return cls(
+            type(estimator).__name__,
+            getattr(estimator, "voting", "soft"),
+            getattr(estimator, "n_jobs", 1),
+            getattr(estimator, "calibrated", False),
+            getattr(estimator, "threshold", None),
+        )
+
+    def deciding(self, task: Task) -> Task:
+        """Return the task with the threshold, which is checked here as it may have been set since the fit."""
+        if (threshold := self.threshold) is None:
+            return task
+        subject = f"The 'threshold' parameter of {self.owner}"
+        if not isinstance(threshold, Real) or isinstance(threshold, bool) or not 0 <= float(threshold) <= 1:
+            raise ValueError(f"{subject} is {threshold!r}. It may be: a number from 0 to 1; None.")
+        if task.n_outputs > 1 or task.n_cells != 2:
+            found = f"{task.n_outputs} outputs" if task.n_outputs > 1 else f"{task.n_cells} class(es)"
+            raise ValueError(f"{subject} needs one output of two classes, but y has {found}.")
+        return task.with_threshold(float(threshold))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +128,21 @@ class FittedModel:
         return voting == "hard"
 
     @property
+    def is_calibrated(self) -> bool:
+        """Whether it answers with calibrated probabilities. `predict_cells` never does."""
+        return check_flag(self.usage.calibrated, "calibrated")
+
+    @property
+    def deciding_task(self) -> Task:
+        """The task that turns its probabilities into classes."""
+        return self.usage.deciding(self.task)
+
+    @property
+    def has_decision(self) -> bool:
+        """Whether a calibration or a threshold stands between its trees and its answers."""
+        return self.is_calibrated or self.usage.threshold is not None
+
+    @property
     def lacks_rows(self) -> bool:
         """Whether it came from a file that left out what it knew of each training row."""
         return self.oob_summary is not None or isinstance(self.bags, WithheldBags)
@@ -136,14 +172,14 @@ class FittedModel:
         """Predict rows x cells: each output's mean, or its classes' probabilities."""
         return self.ensemble.mean(X, self.votes_hard, self.n_jobs)
 
-    def predict(self, X: Matrix) -> np.ndarray:
-        """The answers. Cells that outnumber them are made for a few rows at a time."""
-        task, step = self.task, max(_CELLS_AT_ONCE // self.task.n_cells, 1)
+    def predict(self, X: Matrix, adjust: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """Answer from the cells after `adjust`. Cells that outnumber answers are made in small blocks."""
+        task, step = self.deciding_task, max(_CELLS_AT_ONCE // self.task.n_cells, 1)
         if X.shape[0] <= step or task.n_cells == task.n_outputs:
-            return task.answers(self.predict_cells(X))
+            return task.answers(adjust(self.predict_cells(X)))
         by_row = X if isinstance(X, np.ndarray) else X.tocsr()
         parts = (self.predict_cells(by_row[first : first + step]) for first in range(0, X.shape[0], step))
-        return task.decode(np.concatenate(list(map(task.decide, parts))))
+        return task.decode(np.concatenate([task.decide(adjust(cells)) for cells in parts]))
 
     def leaves(self, X: Matrix) -> np.ndarray:
         """Rows x trees: the node that each row ends in."""

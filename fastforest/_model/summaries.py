@@ -48,6 +48,7 @@ class Calibration(NamedTuple):
     # None for several outputs, or more than MOST_CLASSES_WITH_POINTS.
     points: list[np.ndarray] | None = None
     calibrated_points: list[np.ndarray] | None = None
+    is_of_new_rows: bool = False  # Whether `recalibrate` made it.
 
 
 class OutputErrors(NamedTuple):
@@ -64,6 +65,16 @@ class Errors(NamedTuple):
     outputs: list[OutputErrors]  # Empty if no row was scored.
 
 
-class OutOfBagSummary(NamedTuple):
+class DecidedSummary(NamedTuple):
+    """A classifier's out-of-bag results under the decision that it was saved with."""
+
     score: float
     errors: Errors
+    calibrated: bool
+    threshold: float | None
+
+
+class OutOfBagSummary(NamedTuple):
+    score: float  # This and the errors are of the trees alone.
+    errors: Errors
+    decided: DecidedSummary | None = None

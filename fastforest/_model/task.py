@@ -7,6 +7,7 @@ Three forms of a target recur, and a task converts between them.
 - A prediction is a row of *cells*: one for each output of a regression, or for each class of each output.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -38,6 +39,7 @@ class Task(ABC):
     figures: ClassVar[Sequence[tuple[str, str, Callable[[float], str]]]] = ()  # Title, key and format.
     error_tables: ClassVar[Mapping[str, Sequence[str]]] = {}  # The columns of each that it measures.
     classes: Sequence[np.ndarray] = ()  # Each output's labels, ascending, if its cells are their shares.
+    threshold: float | None = None  # Of two classes: the second's probability from which it is predicted.
     n_places = 0  # That the lists of its leaves can name. 0 if they have none.
 
     def __init__(self, widths: Sequence[int] = (1,), n_pure: int = 0) -> None:
@@ -111,6 +113,12 @@ class Task(ABC):
     def unlabelled(self) -> Self:
         """Without the user's own objects, which another process may be unable to unpickle."""
         return self
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        """Return a copy that decides by this threshold."""
+        twin = copy.copy(self)
+        twin.threshold = threshold
+        return twin
 
     def decide(self, cells: np.ndarray) -> np.ndarray:
         """The y that predictions stand for."""

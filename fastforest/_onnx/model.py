@@ -9,11 +9,14 @@ from onnx import helper
 
 from fastforest import __version__
 from fastforest._model.fitted import FittedModel
+from fastforest._model.summaries import ProbabilityMaps
 from fastforest._model.task import Task
 from fastforest._model.withholding import withhold_levels
+from fastforest._onnx.decision import add_choice, add_map
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.inputs import MATCHING, add_inputs, input_columns
 from fastforest._onnx.trees import add_sums
+from fastforest._oob.calibration import probability_maps
 
 # The oldest versions that have TreeEnsemble, so that the most runtimes read the file.
 _IR_VERSION, _OPSETS = 10, {"": 21, ML: 5}
@@ -28,6 +31,7 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
             f"A {model.usage.owner} cannot be exported: ONNX's trees give only the mean of the leaves' "
             "values, and it predicts more than that. Use save() and fastforest.load()."
         )
+    task, maps = model.deciding_task, probability_maps(model) if model.is_calibrated else None
     model = withhold_levels(model, also_needed=[missing_text])
     ensemble, schema = model.ensemble, model.schema
     proto = onnx.ModelProto(
@@ -46,7 +50,7 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
         facts["levels"] = {name: _portable(levels) for name, levels in model.categories().items()}
     if "text" in inputs:
         facts |= {"missing_text": missing_text, "matching": MATCHING}
-    facts |= (_add_classes if model.task.classes else _add_numbers)(graph, means, model.task)
+    facts |= _add_classes(graph, means, task, maps) if task.classes else _add_numbers(graph, means, task)
     helper.set_model_props(proto, {name: json.dumps(fact) for name, fact in facts.items()})
     return proto
 
@@ -59,17 +63,21 @@ def _add_numbers(graph: Graph, means: str, task: Task) -> dict[str, Any]:
     return {}
 
 
-def _add_classes(graph: Graph, means: str, task: Task) -> dict[str, Any]:
+def _add_classes(graph: Graph, means: str, task: Task, maps: ProbabilityMaps | None = None) -> dict[str, Any]:
     classes, cell_starts = [_exact_labels(labels) for labels in task.classes], task.cell_starts
     for output, labels in enumerate(classes):
         suffix, shares = "", means
         if len(classes) > 1:
             suffix, shares = f"_{output}", graph.columns(means, np.arange(*cell_starts[output : output + 2]))
-        winners = graph.apply("ArgMax", shares, axis=1, keepdims=0)
+        if maps is not None:
+            shares = add_map(graph, shares, task.by_output(maps.coefficients)[output], maps.offset)
+        winners = add_choice(graph, shares, task.threshold, maps is not None)
         predicted = graph.apply("Gather", graph.constant(labels), winners)
         _add_output(graph, predicted, "prediction" + suffix, labels.dtype)
         _add_output(graph, shares, "probabilities" + suffix, np.float64, len(labels))
-    return {"classes": classes[0].tolist() if len(classes) == 1 else [part.tolist() for part in classes]}
+    listed = classes[0].tolist() if len(classes) == 1 else [part.tolist() for part in classes]
+    decision = {"calibrated": maps is not None, "threshold": task.threshold}
+    return {"classes": listed} | ({} if maps is None and task.threshold is None else decision)
 
 
 def _add_output(graph: Graph, source: str, name: str, dtype: Any, *widths: int) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
 from fastforest._model.spread import add_moments, empty_moments, summarise_moments
@@ -27,9 +28,9 @@ FEWEST_TREES = 3  # Out of bag for a row that is scored. The spread of two is mo
 _ROUNDING = 1e-12  # So that 9 rows of weight 0.1 still reach a coverage of 0.9.
 
 
-def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray:
+def interval_bounds(forest: FittedModel, matrix: Matrix, coverage: float) -> np.ndarray:
     summary, curves = _part(forest, "predict_interval", lambda c: (c.limits, c.widths), calibrate_intervals)
-    limits, matrix, n_trees = _limits_at(summary, coverage), forest.read(X), len(forest.trees)
+    limits, n_trees = _limits_at(summary, coverage), len(forest.trees)
     if forest.shaping.is_monotonic:
         warn(
             "monotonic_cst constrains the middle of each interval, but not its width: the bounds need not be "
@@ -45,7 +46,7 @@ def predict_interval(forest: FittedModel, X: Any, coverage: float) -> np.ndarray
     return bounds[:, 0] if forest.task.n_outputs == 1 else bounds
 
 
-def predict_set(forest: FittedModel, X: Any, coverage: float, by_class: bool) -> Any:
+def class_sets(forest: FittedModel, matrix: Matrix, coverage: float, by_class: bool) -> Any:
     if by_class:
         summary = _part(forest, "predict_set(by_class=True)", lambda c: c.class_limits, calibrate_classes)
         limits = _limits_at(summary, coverage, _cell_labels(forest.task))
@@ -63,18 +64,27 @@ def predict_set(forest: FittedModel, X: Any, coverage: float, by_class: bool) ->
             + ", or for a rare class sampling='balanced'" * bool(by_class)
             + "."
         )
-    cells = forest.predict_cells(forest.read(X))
-    sets = forest.task.by_output((cells >= -limits) | (forest.task.votes(cells) > 0))
+    cells, task = forest.predict_cells(matrix), forest.deciding_task
+    is_held = (cells >= -limits) | (task.votes(cells) > 0)
+    if forest.has_decision:  # The trees' own choice stays in the set too, as the limits count on it.
+        chosen = task.decide(calibrate_cells(forest, cells) if forest.is_calibrated else cells)
+        is_held[np.arange(len(cells))[:, None], chosen + task.cell_starts[:-1]] = True
+    sets = task.by_output(is_held)
     return sets[0] if len(sets) == 1 else sets
 
 
 def calibrate_cells(forest: FittedModel, cells: np.ndarray) -> np.ndarray:
     """Predictions of classes, as calibrated probabilities."""
+    task, maps = forest.task, probability_maps(forest)
+    pairs = zip(task.by_output(maps.coefficients), task.by_output(cells), strict=True)
+    return np.hstack([apply_map(coefficients, maps.offset, shares) for coefficients, shares in pairs])
+
+
+def probability_maps(forest: FittedModel) -> ProbabilityMaps:
     task, n_trees = forest.task, len(forest.trees)
     maps = _part(forest, "calibrated=True", lambda c: c.maps, lambda rows, _: fit_maps(rows, task, n_trees))
     check_scored(task, maps.is_unscored)
-    pairs = zip(task.by_output(maps.coefficients), task.by_output(cells), strict=True)
-    return np.hstack([apply_map(coefficients, maps.offset, shares) for coefficients, shares in pairs])
+    return maps
 
 
 def fit_maps(record: OutOfBag, task: Task, n_trees: int) -> ProbabilityMaps:
@@ -125,10 +135,12 @@ def check_calibrated(forest: FittedModel, method: str) -> None:
         cure = ", or give its table to restore_training_rows" if forest.bags else " and bootstrap=True"
         raise ValueError(
             f"{method} is calibrated on out-of-bag predictions, and this forest has none. "
-            f"Fit it with oob_score=True{cure}."
+            f"Fit it with oob_score=True{cure}. Or call recalibrate with rows that it never saw."
         )
     if source.votes_hard != forest.votes_hard:
-        raise ValueError(f"voting was changed after the fit that calibrated {method}. Fit again.")
+        raise ValueError(
+            f"voting was changed after the fit that calibrated {method}. Fit again, or recalibrate."
+        )
 
 
 def _part(

@@ -121,24 +121,47 @@ class Curve(NamedTuple):
         return self.outcomes
 
 
-def out_of_bag_curve(forest: FittedModel, pos_label: Any, calibrated: bool, caller: str) -> Curve:
+def out_of_bag_curve(forest: FittedModel, pos_label: Any, calibrated: bool | None, caller: str) -> Curve:
     """The curve of the training rows if the forest has them, and otherwise its summary."""
-    task = forest.task
-    if not task.classes or task.n_outputs > 1:
-        raise ValueError(f"{caller} needs a classifier with one output.")
-    check_calibrated(forest, caller)
+    calibrated, task = _is_calibrated(forest, calibrated, caller), forest.task
     if (record := forest.out_of_bag) is not None:
         check_scored(task, unscored_classes(record, task))
         shares, codes, weights = predicted_classes(record, task, 0)
         shares = calibrate_cells(forest, shares) if calibrated else shares
         return Curve.of(task.classes[0], pos_label, shares, codes, weights)
+    if forest.calibration is not None and forest.calibration.is_of_new_rows:
+        raise ValueError(
+            f"{caller} needs out-of-bag results, and this recalibrated forest has none. Give X and y."
+        )
+    return _kept_curve(forest, pos_label, calibrated, caller)
+
+
+def latest_curve(forest: FittedModel, pos_label: Any, calibrated: bool | None, caller: str) -> Curve:
+    """The curve of the rows that the forest was last calibrated on."""
+    if forest.calibration is None or not forest.calibration.is_of_new_rows:
+        return out_of_bag_curve(forest, pos_label, calibrated, caller)
+    calibrated = _is_calibrated(forest, calibrated, caller)
+    if forest.calibration.points is None:
+        raise ValueError(f"After recalibrate, {caller} takes at most {MOST_CLASSES_WITH_POINTS} classes.")
+    return _kept_curve(forest, pos_label, calibrated, caller)
+
+
+def _is_calibrated(forest: FittedModel, calibrated: bool | None, caller: str) -> bool:
+    """Refuse a forest that has no curve, and tell which probabilities it is to be of."""
+    if not forest.task.classes or forest.task.n_outputs > 1:
+        raise ValueError(f"{caller} needs a classifier with one output.")
+    check_calibrated(forest, caller)
+    return forest.is_calibrated if calibrated is None else calibrated
+
+
+def _kept_curve(forest: FittedModel, pos_label: Any, calibrated: bool, caller: str) -> Curve:
     assert forest.calibration is not None and forest.calibration.maps is not None
-    check_scored(task, forest.calibration.maps.is_unscored)
+    check_scored(forest.task, forest.calibration.maps.is_unscored)
     if (kept := forest.calibration.calibrated_points if calibrated else forest.calibration.points) is None:
         raise ValueError(
             f"With over {MOST_CLASSES_WITH_POINTS} classes, {caller} needs the training rows. {RESTORING}"
         )
-    label, code = _positive_class(task.classes[0], pos_label)
+    label, code = _positive_class(forest.task.classes[0], pos_label)
     if not kept[code].size:
         raise _one_sided(label)
     return Curve(label, code, OperatingPoints(*kept[code]), None)

@@ -21,7 +21,7 @@ from fastforest._plumbing.threads import row_ranges
 _MOST_ROWS_A_CLASS, _FEWEST_ROWS_A_CLASS, _MOST_SHARES = 20_000, 50, 1 << 20
 _POOLING = 2.0  # In rows: the pull of each class's slopes toward their mean, which steadies a small class.
 _SHRINKAGE = 0.01  # In rows: keeps the slopes finite where the shares separate the classes.
-_LEAST_PROBABILITY = 1e-12
+LEAST_PROBABILITY = 1e-12
 _LEAST_CURVATURE = 0.01  # That a share of 0 or 1 is taken to add to the loss's.
 _CELLS_AT_ONCE = 1 << 16
 
@@ -32,8 +32,8 @@ def apply_map(coefficients: np.ndarray, offset: float, shares: np.ndarray) -> np
     for first, end in row_ranges(len(shares), 1, max(_CELLS_AT_ONCE // n_classes, 1)):
         terms = zip(coefficients[:-1], _terms(shares[first:end], offset), strict=True)
         probabilities[first:end] = softmax(sum(a * term for a, term in terms) + coefficients[-1], axis=1)
-    probabilities *= 1 - n_classes * _LEAST_PROBABILITY
-    probabilities += _LEAST_PROBABILITY
+    probabilities *= 1 - n_classes * LEAST_PROBABILITY
+    probabilities += LEAST_PROBABILITY
     return probabilities
 
 

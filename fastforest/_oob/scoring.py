@@ -56,9 +56,15 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any) -> OutOfBag:
             f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag "
             "predictions are NaN and oob_score_ leaves them out. Use more trees."
         )
+    return replace(record, score=score_record(record, task, oob_score))
+
+
+def score_record(record: OutOfBag, task: Task, oob_score: Any) -> float:
+    """Find the score of `with_score`, in silence. It is NaN if no row has a prediction and a weight."""
+    is_known = record.counts > 0
     is_scored = is_known if record.weights is None else is_known & (record.weights > 0)
     if not is_scored.any():
-        return record
+        return np.nan
     score: Callable[[np.ndarray, np.ndarray, np.ndarray | None], float]
     if names_metric(oob_score):
         metric = Metric.of(oob_score, task)
@@ -77,7 +83,7 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any) -> OutOfBag:
             weights = None if record.weights is None else record.weights[block][rows]
             scores.append(score(record.means[block][rows], record.targets[block][rows], weights))
             sizes.append(own.sum() if weights is None else weights.sum())
-    return replace(record, score=float(scores[0] if len(scores) == 1 else np.average(scores, weights=sizes)))
+    return float(scores[0] if len(scores) == 1 else np.average(scores, weights=sizes))
 
 
 def _takes_probabilities(function: Any, task: Task) -> bool:

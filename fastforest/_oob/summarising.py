@@ -1,12 +1,19 @@
 """From a forest that remembers its training rows to one that keeps only summaries of them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
-from fastforest._model.summaries import MOST_CLASSES_WITH_POINTS, Calibration, Errors, OutOfBagSummary
+from fastforest._model.summaries import (
+    MOST_CLASSES_WITH_POINTS,
+    Calibration,
+    DecidedSummary,
+    Errors,
+    OutOfBagSummary,
+)
 from fastforest._model.task import Task
 from fastforest._model.withholding import withhold_levels
 from fastforest._oob.calibration import (
@@ -16,19 +23,30 @@ from fastforest._oob.calibration import (
     fit_maps,
     predicted_classes,
 )
+from fastforest._oob.decisions import decided_cells, decided_score, with_decision
 from fastforest._oob.operating_points import Outcomes, summarise_points
 from fastforest._oob.probabilities import apply_map
 
 
-def without_rows(model: FittedModel) -> FittedModel:
+def without_rows(model: FittedModel, oob_score: Any = True) -> FittedModel:
     """The model as a file has it by default. It predicts as before, with the same intervals and sets."""
     if (record := model.out_of_bag) is not None:
-        calibration = model.calibration or calibrate(record, model.task, len(model.trees))
-        summary = OutOfBagSummary(record.score, out_of_bag_errors(model, record))
-        model = replace(model, out_of_bag=None, calibration=calibration, oob_summary=summary)
+        model = replace(
+            model, calibration=model.calibration or calibrate(record, model.task, len(model.trees))
+        )
+        model = replace(model, out_of_bag=None, oob_summary=_summary(model, record, oob_score))
     if model.bags is not None:
         model = replace(model, bags=model.bags.withheld())
     return model.task.withhold_targets(withhold_levels(model))
+
+
+def _summary(model: FittedModel, record: OutOfBag, oob_score: Any) -> OutOfBagSummary:
+    plain = with_decision(model, calibrated=False, threshold=None)
+    summary = OutOfBagSummary(record.score, out_of_bag_errors(plain, record))
+    if not model.has_decision or (score := decided_score(model, oob_score)) is None:
+        return summary
+    decision = model.is_calibrated, model.deciding_task.threshold
+    return summary._replace(decided=DecidedSummary(score, out_of_bag_errors(model, record), *decision))
 
 
 def calibrate(record: OutOfBag, task: Task, n_trees: int) -> Calibration | None:
@@ -56,8 +74,8 @@ def calibrate(record: OutOfBag, task: Task, n_trees: int) -> Calibration | None:
 
 
 def out_of_bag_errors(model: FittedModel, record: OutOfBag) -> Errors:
-    cells = model.task.out_of_bag_cells(model, record)
-    return measure_errors(model.task, cells, record.targets, record.weights)
+    cells = decided_cells(model, model.task.out_of_bag_cells(model, record))
+    return measure_errors(model.deciding_task, cells, record.targets, record.weights)
 
 
 def measure_errors(task: Task, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Errors:

@@ -12,6 +12,7 @@ from fastforest._model.fitted import FittedModel
 from fastforest._model.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
 from fastforest._model.summaries import Errors
 from fastforest._model.wording import counted, rounded
+from fastforest._oob.decisions import kept_summary
 from fastforest._oob.summarising import measure_errors, out_of_bag_errors
 from fastforest._oob.sums import measure_out_of_bag
 from fastforest._report import anatomy
@@ -102,8 +103,8 @@ def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) ->
         curve = _curve(forest, training) if errors.outputs else Html()
     elif forest.out_of_bag is not None:
         errors = out_of_bag_errors(forest, forest.out_of_bag)
-    elif forest.oob_summary is not None:
-        errors = forest.oob_summary.errors
+    elif (summary := kept_summary(forest)) is not None:
+        errors = summary.errors
     else:
         return Html()
     scores = _describe_errors(model, errors, data.targets if data else [])

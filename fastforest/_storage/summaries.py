@@ -11,6 +11,7 @@ from fastforest._model.summaries import (
     COVERAGES,
     MAP_COEFFICIENTS,
     Calibration,
+    DecidedSummary,
     Errors,
     Limits,
     OutOfBagSummary,
@@ -35,12 +36,24 @@ def _as_dicts(part: Any) -> Any:
 
 def restore_summaries(forest: FittedModel, fitted: dict[str, Any]) -> FittedModel:
     if "calibration" in fitted:
-        forest = replace(forest, calibration=_calibration(entry(fitted, "calibration", dict), forest.task))
+        section = entry(fitted, "calibration", dict)
+        is_new = "is_of_new_rows" in section and entry(section, "is_of_new_rows", bool)
+        forest = replace(
+            forest, calibration=_calibration(section, forest.task)._replace(is_of_new_rows=is_new)
+        )
     if "out_of_bag_summary" in fitted:
         section = entry(fitted, "out_of_bag_summary", dict)
-        errors = _errors(entry(section, "errors", dict), forest.task)
-        forest = replace(forest, oob_summary=OutOfBagSummary(entry(section, "score", float), errors))
+        decided = None
+        if section.get("decided") is not None:
+            own = entry(section, "decided", dict)
+            decision = entry(own, "calibrated", bool), entry(own, "threshold", float | None)
+            decided = DecidedSummary(*_results(own, forest.task), *decision)
+        forest = replace(forest, oob_summary=OutOfBagSummary(*_results(section, forest.task), decided))
     return forest
+
+
+def _results(section: dict[str, Any], task: Task) -> tuple[float, Errors]:
+    return entry(section, "score", float), _errors(entry(section, "errors", dict), task)
 
 
 def _calibration(section: dict[str, Any], task: Task) -> Calibration:

@@ -25,7 +25,7 @@ def attributes(estimator: Any, kind: str) -> set[str]:
 def shareable(estimator: Any, kind: str) -> Any:
     """A copy that knows no more of its training rows than its trees do."""
     twin = copy.copy(estimator)
-    assign_model(twin, without_rows(fitted_model(twin)))
+    assign_model(twin, without_rows(fitted_model(twin), getattr(twin, "oob_score", True)))
     return twin
 
 
@@ -59,6 +59,8 @@ def describe(estimator: Any, kind: str) -> dict[str, Any]:
 def check(estimator: Saveable, kind: str) -> None:
     """What a file must pass besides `restore`. A pickle keeps whatever parameters a user has set."""
     estimator._check_saved_parameters()
+    model = fitted_model(estimator)
+    model.usage.deciding(model.task)
 
 
 def restore(estimator: Any, kind: str, fitted: dict[str, Any]) -> None:

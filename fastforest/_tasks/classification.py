@@ -95,10 +95,12 @@ class Classification(RowLossTask):
         return traits
 
     def unlabelled(self) -> Self:
-        return type(self)([np.arange(len(labels)) for labels in self.classes])
+        return type(self)([np.arange(len(labels)) for labels in self.classes]).with_threshold(self.threshold)
 
     def decide(self, cells: np.ndarray) -> np.ndarray:
-        """The likeliest class; of those that tie, the first."""
+        """Choose by the threshold, or else the likeliest class; of those that tie, the first."""
+        if self.threshold is not None:
+            return (cells[:, 1:2] >= self.threshold).astype(np.intp)
         if self.n_outputs == 1:  # Splitting and stacking would show in the time for one row.
             return cells.argmax(axis=1)[:, None]
         return np.column_stack([shares.argmax(axis=1) for shares in self.by_output(cells)])
@@ -170,7 +172,8 @@ class Classification(RowLossTask):
     def measure_errors(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> OutputErrors:
         from fastforest._oob.operating_points import OperatingPoints, Outcomes  # Slow to import.
 
-        n_classes, guesses = cells.shape[1], cells.argmax(axis=1)
+        n_classes = cells.shape[1]
+        guesses = cells.argmax(axis=1) if self.threshold is None else self.decide(cells)[:, 0]
         truth = np.where(y < 0, n_classes, y).astype(np.intp)
         totals, hits = np.bincount(truth, weights), np.bincount(truth, (guesses == truth) * weights)
         figures = {

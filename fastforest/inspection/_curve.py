@@ -1,5 +1,6 @@
 """The out-of-bag error as trees are added."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastforest._intake.alignment import aligned
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.task import RowLossTask
+from fastforest._oob.decisions import decided_cells
 from fastforest._oob.sums import OutOfBagSums
 from fastforest._plumbing.threads import count_threads, in_threads, row_ranges
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
@@ -42,7 +44,7 @@ def oob_curve(
     ndarray of shape (trees,)
         The weighted mean squared error, or the weighted share of rows with a wrong class, or for survival
         1 - C. Each is over the rows that one of the trees so far has left out, and NaN while there
-        are none.
+        are none. A classifier's `threshold`, and the calibration of all its trees, apply at every step.
     """
     model = forest_model(forest, "oob_curve")
     model, training = fitted_table(model, X, y, sample_weight, groups, "oob_curve")
@@ -55,24 +57,27 @@ def oob_curve(
     return errors
 
 
-def staged_losses(forest: FittedModel, training: Training, metric: Metric, step: int) -> np.ndarray:
-    """The metric's out-of-bag loss after every `step` trees."""
+def staged_losses(forest: FittedModel, training: Training, metric: Metric | None, step: int) -> np.ndarray:
+    """The out-of-bag loss of the metric, or else of the task, after every `step` trees."""
     assert forest.bags is not None
+    task = forest.deciding_task
+    loss = task.mean_loss if metric is None else replace(metric, task=task).loss
     sums = OutOfBagSums(training.matrix, forest.bags, forest.task.n_cells, forest.votes_hard, forest.n_jobs)
     weights, losses = training.weights, []
     starts = range(0, len(forest.trees), step)
     for start in tracked(starts, len(starts)):
         sums.add(forest.ensemble.with_trees(forest.trees[start : start + step]))
         rows = np.flatnonzero((sums.counts > 0) & (True if weights is None else weights > 0))
-        known = sums.means()[rows], training.y[rows], None if weights is None else weights[rows]
+        cells = decided_cells(forest, sums.means()[rows])
+        known = cells, training.y[rows], None if weights is None else weights[rows]
         with without_metric_warnings():
-            losses.append(metric.loss(*known) if len(rows) else np.nan)
+            losses.append(loss(*known) if len(rows) else np.nan)
     return np.array(losses)
 
 
 def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:
     """The task's own out-of-bag loss after every tree."""
-    if (metric := Metric.for_errors(None, forest.task)) is not None:
+    if (metric := Metric.for_errors(None, forest.task)) is not None or forest.has_decision:
         return staged_losses(forest, training, metric, step=1)
     ensemble, bags, n_rows = forest.ensemble, forest.bags, training.n_rows
     assert bags is not None

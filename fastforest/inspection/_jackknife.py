@@ -48,7 +48,7 @@ def standard_error(forest: Any, X: Any) -> Any:
 
     Returns
     -------
-    Standard errors in the shape of `predict`, or for a classifier of `predict_proba`.
+    Standard errors in the shape of `predict`, or for a classifier of `predict_proba`, uncalibrated.
     """
     model = forest_model(forest, "standard_error")
     _check_trees(model)

@@ -74,7 +74,7 @@ class ShapleyValues(Tabular):
 
 @shows_progress
 def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
-    """Exact path-dependent Shapley values of `predict`, or for classes of `predict_proba`.
+    """Exact path-dependent Shapley values of `predict`, or for classes of the uncalibrated `predict_proba`.
 
     A split on a column that is left out is averaged over both sides, by their training weight. A
     survival model's values explain its risk, and a quantile forest's its mean.

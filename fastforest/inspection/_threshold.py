@@ -8,7 +8,7 @@ import numpy as np
 
 from fastforest._evaluation.metrics import Metric, without_metric_warnings
 from fastforest._model.task import Task
-from fastforest._oob.operating_points import Curve, OperatingPoints, out_of_bag_curve
+from fastforest._oob.operating_points import Curve, OperatingPoints, latest_curve
 from fastforest._tasks.classification import Classification
 from fastforest.inspection._arguments import forest_model
 from fastforest.inspection._tables import Columns, Tabular
@@ -24,7 +24,8 @@ class Threshold(Tabular):
     Attributes
     ----------
     threshold : float
-        Call a row positive if the probability of `pos_label` is at least this.
+        Call a row positive if the probability of `pos_label` is at least this. For the second of two
+        classes, `set_params(threshold=...)` makes the forest do so.
     pos_label : the positive class
     score : float
         The scorer's value there: higher is better. If only a limit was given, the precision or the recall
@@ -50,14 +51,15 @@ def choose_threshold(
     min_recall: float | None = None,
     min_precision: float | None = None,
     pos_label: Any = None,
-    calibrated: bool = False,
+    calibrated: bool | None = None,
 ) -> Threshold:
     """The threshold on one class's probability that does best on the out-of-bag predictions.
 
     Parameters
     ----------
-    forest : a classification forest fitted with `oob_score`
+    forest : a classification forest fitted with `oob_score`, or recalibrated
         If its file was saved without the training rows, the choice is among the thresholds that it kept.
+        After `recalibrate`, it is among those that were kept of the new rows, and by those rows.
     scoring : a scorer of labels, or its name, default=None
         What is made highest. None is the precision under `min_recall`, the recall under `min_precision`
         alone, and otherwise "f1". A scorer is tried at up to 500 thresholds.
@@ -65,15 +67,15 @@ def choose_threshold(
         Only thresholds that reach these are considered.
     pos_label : a class, default=None
         It is set against all the others. None is the second of two.
-    calibrated : bool, default=False
-        Whether the threshold is for `predict_proba(X, calibrated=True)`.
+    calibrated : bool or None, default=None
+        Whether the threshold is for calibrated probabilities. None follows the forest's own `calibrated`.
 
     Returns
     -------
     Threshold
     """
     model = forest_model(forest, "choose_threshold")
-    curve = out_of_bag_curve(model, pos_label, calibrated, "choose_threshold")
+    curve = latest_curve(model, pos_label, calibrated, "choose_threshold")
     points = curve.points
     candidates = _candidates(points, min_recall, min_precision)
     if scoring is None and min_recall is not None:

@@ -131,7 +131,7 @@ def _ranking_metric(forest: Any, scoring: Any, training: Training) -> Metric | N
 
 
 def _error(model: FittedModel, training: Training, metric: Metric | None) -> float:
-    if metric is None:
+    if metric is None and not model.has_decision:
         return float(staged_errors(model, training)[-1])
     return float(staged_losses(model, training, metric, step=len(model.trees))[0])
 

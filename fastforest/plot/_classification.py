@@ -44,7 +44,7 @@ def roc(
     ax: Any = None,
 ) -> Any:
     """The ROC curve: recall against the false positive rate. The legend gives the area under it."""
-    positive, _, points, _ = _curve(model, (X, y, sample_weight), pos_label, False, "plot.roc")
+    positive, _, points, _ = _curve(model, (X, y, sample_weight), pos_label, None, "plot.roc")
     rates, recalls = np.append(0, points.false_positive_rate), np.append(0, points.recall)
     ax = get_axes(ax, _SIZE)
     ax.plot(rates, recalls, label=_entry(label, X, f"AUC {points.roc_auc:.3f}"))
@@ -65,7 +65,7 @@ def precision_recall(
     ax: Any = None,
 ) -> Any:
     """Precision against recall. The legend gives the average precision, and a dashed line that of chance."""
-    positive, _, points, _ = _curve(model, (X, y, sample_weight), pos_label, False, "plot.precision_recall")
+    positive, _, points, _ = _curve(model, (X, y, sample_weight), pos_label, None, "plot.precision_recall")
     recalls, precisions = np.append(0, points.recall), np.append(points.precision[0], points.precision)
     entry = _entry(label, X, f"AP {np.sum(np.diff(recalls) * points.precision):.3f}")
     ax = get_axes(ax, _SIZE)
@@ -85,7 +85,7 @@ def reliability(
     pos_label: Any = None,
     label: str | None = None,
     ax: Any = None,
-    calibrated: bool = False,
+    calibrated: bool | None = None,
     n_bins: int = 10,
 ) -> Any:
     """How often the class occurs, against its predicted probability. Bars are 95% Wilson intervals."""
@@ -113,8 +113,9 @@ def reliability(
 
 
 _RELIABILITY_PARAMETERS = """\
-    calibrated : bool, default=False
+    calibrated : bool or None, default=None
         Draw a forest's calibrated probabilities. They were fitted out of bag, so judge them on held-out rows.
+        None follows the forest's own `calibrated`.
     n_bins : int, default=10
         The bins are of equal width.
 """
@@ -122,7 +123,9 @@ for _function, _own in (roc, ""), (precision_recall, ""), (reliability, _RELIABI
     _function.__doc__ = f"{_function.__doc__}\n{_PARAMETERS.format(_own)}"
 
 
-def _curve(model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated: bool, caller: str) -> Any:
+def _curve(
+    model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated: bool | None, caller: str
+) -> Any:
     """The curve of held-out `rows`, the user's X, y and sample_weight; or else of the out-of-bag rows."""
     from fastforest._intake import read_labels, read_weights
     from fastforest._oob.operating_points import Curve, out_of_bag_curve
@@ -137,7 +140,8 @@ def _curve(model: Any, rows: tuple[Any, Any, Any], pos_label: Any, calibrated: b
         raise TypeError(f"{caller} takes a classifier, not a {type(model).__name__}.")
     if calibrated:
         check_forest(model, f"{caller} with calibrated=True")
-    shares = model.predict_proba(X, calibrated=True) if calibrated else model.predict_proba(X)
+    overrules = calibrated is not None and hasattr(model, "calibrated")
+    shares = model.predict_proba(X, calibrated=calibrated) if overrules else model.predict_proba(X)
     if isinstance(shares, list):
         raise ValueError(f"{caller} needs a classifier with one output.")
     found, places = read_labels(y, len(shares), owner=caller)
