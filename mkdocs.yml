@@ -72,6 +72,7 @@ nav:
       - Serving and monitoring: production.md
       - onnx.md
       - sharing.md
+      - drift.md
   - Look up:
       - api.md
       - model-format.md

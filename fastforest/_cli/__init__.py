@@ -25,6 +25,7 @@ COMMANDS: tuple[str, ...] = (
     "predict",
     "score",
     "export",
+    "drift",
     "report",
     "batch",
     "warmup",

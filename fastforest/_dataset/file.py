@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from fastforest._dataset import format as file_format
 from fastforest._fit.ranking import bands
 from fastforest._fit.stored import StoredColumn, StoredTable
 from fastforest._fit.training import Training
-from fastforest._intake import limits, read_weights
+from fastforest._intake import Schema, limits, read_weights
+from fastforest._intake.baseline import sampled_rows, summarise_sample
 from fastforest._intake.numbers import exact_floats
 from fastforest._intake.targets import check_class_count
 from fastforest._model.task import Task
@@ -62,7 +65,13 @@ class DatasetFile:
         if about.has_groups:
             groups = self.codes(len(self.extras) - 1, rows).astype(np.int32)
         derived = {"checksum": about.checksum}
-        return Training(about.schema, self.table, y, own_task, weights, groups, derived)  # type: ignore[arg-type]
+        return Training(self._training_schema, self.table, y, own_task, weights, groups, derived)  # type: ignore[arg-type]
+
+    @cached_property
+    def _training_schema(self) -> Schema:
+        schema, n_rows = self.description.schema, self.description.n_rows
+        sample = self.table.take(sampled_rows(n_rows))
+        return replace(schema, baseline=summarise_sample(sample, n_rows, schema.levels))
 
     def codes(self, extra: int, rows: slice) -> np.ndarray:
         """The places of some rows' values among the `labels`."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastforest._dataset.dataset import Dataset, check_alone
 from fastforest._fit.training import Training
+from fastforest._intake.baseline import measure_baseline
 from fastforest._intake.table import learn_withheld_levels
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
@@ -36,6 +37,7 @@ def with_training_table(
         if training.schema != forest.schema:
             raise ValueError(f"{refusal} X differs in its columns or their levels.")
         _check_rows(training.n_rows, fitted["rows"], refusal)
+        baseline = training.schema.baseline
     else:
         try:
             forest = restore_levels(forest, learn_withheld_levels(X, forest.schema))
@@ -43,6 +45,7 @@ def with_training_table(
         except ValueError as error:
             raise ValueError(f"{refusal} X differs. {error}") from error
         _check_rows(matrix.shape[0], fitted["rows"], refusal)
+        baseline = forest.schema.baseline or measure_baseline(matrix, forest.schema.levels)
         training = Training.of_matrix(
             forest.schema, matrix, y, sample_weight, groups, task=type(forest.task), owner=owner
         )
@@ -54,6 +57,7 @@ def with_training_table(
         _fault(name, given, fitted) for name in given | fitted if given.get(name) != fitted.get(name)
     ]:
         raise ValueError(f"{refusal} {' and '.join(faults)}.")
+    forest = replace(forest, schema=replace(forest.schema, baseline=baseline))
     return with_bags(forest, training), training
 
 

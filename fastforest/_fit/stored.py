@@ -62,7 +62,7 @@ class StoredColumn(NamedTuple):
         values = content[middle : middle + (extent.top + 1) * extent.value_bytes]
         return cls(ranks, values.view(f"f{extent.value_bytes or 4}"), extent.top, extent.has_missing)
 
-    def floats(self, rows: slice) -> np.ndarray:
+    def floats(self, rows: slice | np.ndarray) -> np.ndarray:
         ranks = self.ranks[rows]
         if len(self.values):
             return self.values.take(ranks)
@@ -117,6 +117,15 @@ class StoredTable:
 
         in_threads(decode_band, bands(len(out)), count_threads(n_jobs, out.size / 4))
         return out
+
+    def take(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Decode a few rows from anywhere in the table."""
+        rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        by_column = np.empty((self.shape[1], len(rows)), self.dtype)
+        for number, column in enumerate(self.columns):
+            by_column[number] = column.floats(rows)
+            relieve_memory()
+        return by_column.T
 
     def blocks(self, rows: range, limit: int, n_jobs: int | None) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield rows in blocks, in one buffer. Each slice counts from the first row, in multiples of 8."""

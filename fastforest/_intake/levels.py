@@ -83,6 +83,17 @@ class LevelCodes(dict[Any, float]):
         return groups
 
 
+class SpelledCodes(LevelCodes):
+    """Codes for watching a table: a cell that a model reads only with a warning is UNSEEN, with no remark."""
+
+    def __init__(self, levels: np.ndarray, reading: Reading) -> None:
+        super().__init__(levels, is_ordered=False, reading=reading, knows_all=False)
+
+    def nearest(self, cell: Any) -> Any:
+        level = super().nearest(cell)
+        return NEW if self.remark(cell, level) else level
+
+
 def fold(text: str) -> str:
     """Text with no differences of letter case, spacing or a final full stop, nor any that `_plain` drops."""
     text = _plain(text).casefold()

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastforest._plumbing.warnings import warn
 
+from .baseline import Baseline
 from .levels import LevelCodes
 from .reading import Reading
 
@@ -41,7 +42,9 @@ class Schema:
     withheld : tuple of (int, int)
         Each column whose `levels` lack some that the model does not need, and their number.
     reading : Reading
-        What the text of its files meant. Schemas that differ only in this and in `targets` are equal.
+        What the text of its files meant.
+    baseline : Baseline or None
+        How its columns were spread. Schemas that differ only in this, `reading` and `targets` are equal.
     """
 
     n_columns: int
@@ -52,6 +55,7 @@ class Schema:
     targets: tuple[str, ...] | None = None
     withheld: tuple[tuple[int, int], ...] = ()
     reading: Reading = Reading()  # noqa: RUF009  It is frozen, and serves pickles that have none.
+    baseline: Baseline | None = None
 
     def with_targets(self, y: Any) -> "Schema":
         """The schema with the targets' names: that of a series, or those of a frame's columns."""

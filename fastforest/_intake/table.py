@@ -10,6 +10,7 @@ from scipy import sparse
 from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest._plumbing.warnings import warn
 
+from .baseline import measure_baseline
 from .categories import chosen_categories, learn_levels, match_levels, warn_of_id
 from .columns import Column
 from .limits import MAX_ROWS, check_shape
@@ -74,6 +75,13 @@ def learn_table(
         float32 or float64; C-contiguous or canonical. It may be X's own memory, so never write to it.
         NaN is missing, and a category column holds level codes.
     """
+    schema, matrix = _learn_matrix(X, categorical_features, owner, keep_order, n_jobs)
+    return replace(schema, baseline=measure_baseline(matrix, schema.levels)), matrix
+
+
+def _learn_matrix(
+    X: Any, categorical_features: Any, owner: str, keep_order: bool, n_jobs: int | None
+) -> tuple[Schema, Matrix]:
     if sparse.issparse(X):
         check_shape(X.shape, owner)
         schema = Schema(int(X.shape[1]))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastforest._intake import Schema, limits
+from fastforest._intake.baseline import Baseline
 from fastforest._intake.columns import from_numpy
 from fastforest._intake.levels import spelled_alike
 from fastforest._intake.reading import common_reading
@@ -20,6 +21,7 @@ def merge_models(forests: list[FittedModel]) -> FittedModel:
     _check_alike(forests)
     first = forests[0]
     schema, recodings = _merge_schemas(forests)
+    schema = replace(schema, baseline=_common_baseline(forests, schema, recodings))
     pairs = zip(forests, recodings, strict=True)
     trees = [recode(tree, recoding) for forest, recoding in pairs for tree in forest.trees]
     _warn_of_repeats(forests)
@@ -32,6 +34,25 @@ def merge_models(forests: list[FittedModel]) -> FittedModel:
     if any(each != drawn[0] for each in drawn):
         return replace(merged, fingerprint=None, bags=None, out_of_bag=None)
     return replace(merged, out_of_bag=_pool_out_of_bag(forests))
+
+
+def _common_baseline(
+    forests: list[FittedModel], merged: Schema, recodings: list[Recoding]
+) -> Baseline | None:
+    """The baseline of the one table that all saw, if there is one. Each file may have kept other levels."""
+    baselines = [forest.schema.baseline for forest in forests if forest.schema.baseline]
+    tables = {forest.fingerprint and forest.fingerprint["X"] for forest in forests}
+    if len(baselines) < len(forests) or len(tables) > 1 or None in tables:
+        return None
+    levels = {column: np.zeros(len(own) + 1, np.uint16) for column, own in merged.levels.items()}
+    for baseline, recoding in zip(baselines, recodings, strict=True):
+        if baseline.levels.keys() != levels.keys():
+            return None
+        for column, counts in baseline.levels.items():
+            levels[column][np.append(recoding.get(column, np.arange(len(counts) - 1)), -1)] = counts
+    # Tables of different levels can have the same codes, and so one checksum.
+    is_one_sample = all(counts.sum() <= baselines[0].n_sampled for counts in levels.values())
+    return baselines[0]._replace(levels=levels) if is_one_sample else None
 
 
 def _without_levels(schema: Schema, columns: set[int]) -> Schema:

@@ -49,7 +49,9 @@ def keep_levels(schema: Schema, needed: Mapping[int, np.ndarray]) -> Schema:
     """The schema with only those levels of some columns that their masks mark."""
     levels = schema.levels | {column: schema.levels[column][mask] for column, mask in needed.items()}
     counts = {column: schema.count_levels(column) - len(kept) for column, kept in levels.items()}
-    return replace(schema, levels=levels, withheld=tuple((c, n) for c, n in sorted(counts.items()) if n > 0))
+    withheld = tuple((column, n) for column, n in sorted(counts.items()) if n > 0)
+    baseline = schema.baseline and schema.baseline.keeping(needed)
+    return replace(schema, levels=levels, withheld=withheld, baseline=baseline)
 
 
 def with_lookalikes(levels: np.ndarray, is_needed: np.ndarray) -> np.ndarray:
@@ -78,7 +80,8 @@ def restore_levels(model: FittedModel, known: Mapping[int, np.ndarray]) -> Fitte
         return model
     levels = schema.levels | {column: known[column] for column in recoding}
     withheld = tuple(pair for pair in schema.withheld if pair[0] not in recoding)
-    return _recoded(model, replace(schema, levels=levels, withheld=withheld), recoding)
+    # The baseline has no counts of those levels, so only the table can give one again.
+    return _recoded(model, replace(schema, levels=levels, withheld=withheld, baseline=None), recoding)
 
 
 def splits_on(model: FittedModel, column: int) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from fastforest._intake import Kind, Reading, Schema, limits
+from fastforest._storage.baseline import describe_baseline, restore_baseline
 from fastforest._storage.checks import entry, integer, require
 
 SCHEMA_ATTRIBUTES = ("_schema", "n_features_in_", "feature_names_in_")
@@ -14,7 +15,7 @@ SCHEMA_ATTRIBUTES = ("_schema", "n_features_in_", "feature_names_in_")
 
 def describe_columns(schema: Schema) -> dict[str, Any]:
     withheld = dict(schema.withheld)
-    return {
+    section = {
         "count": schema.n_columns,
         "names": None if schema.names is None else list(schema.names),
         "targets": None if schema.targets is None else list(schema.targets),
@@ -25,6 +26,7 @@ def describe_columns(schema: Schema) -> dict[str, Any]:
             for column in sorted({*schema.kinds, *schema.levels})
         ],
     } | ({} if schema.reading == Reading() else {"reading": _describe_reading(schema.reading)})
+    return section | ({} if schema.baseline is None else {"baseline": describe_baseline(schema.baseline)})
 
 
 def _describe_reading(reading: Reading) -> dict[str, Any]:
@@ -93,6 +95,8 @@ def restore_columns(section: Any) -> Schema:
     require(all(isinstance(name, str) for name in targets or ()), "a target's name is not text")
     if "reading" in section:
         schema = replace(schema, reading=_restore_reading(entry(section, "reading", dict)))
+    if "baseline" in section:
+        schema = replace(schema, baseline=restore_baseline(entry(section, "baseline", dict), schema))
     return replace(schema, ordered=frozenset(ordered), targets=tuple(targets) if targets else None)
 
 

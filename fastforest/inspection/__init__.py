@@ -5,6 +5,7 @@ import sys
 from fastforest.inspection._correlation import TreeCorrelation, tree_correlation
 from fastforest.inspection._curve import oob_curve
 from fastforest.inspection._dependence import PartialDependence, partial_dependence
+from fastforest.inspection._drift import Drift, drift
 from fastforest.inspection._importance import boruta as _boruta
 from fastforest.inspection._importance.boruta import Selection, select_features
 from fastforest.inspection._importance.corrected import CorrectedImportances, corrected_importance
@@ -18,6 +19,7 @@ from fastforest.inspection._tuning import Tuning, tune_oob
 
 __all__ = [
     "CorrectedImportances",
+    "Drift",
     "ForestNeighbors",
     "Importances",
     "Neighbors",
@@ -29,6 +31,7 @@ __all__ = [
     "Tuning",
     "choose_threshold",
     "corrected_importance",
+    "drift",
     "oob_curve",
     "oob_importance",
     "partial_dependence",

@@ -332,10 +332,11 @@ def test_a_forest_is_a_few_arrays_and_no_larger_than_in_memory(tmp_path):
     room = (
         sum(array.nbytes for array in arrays) + 41 * 200 + 6000
     )  # For each tree its sizes, seed and criterion.
+    room += 2000  # The four arrays of counts for drift.
     for name in "first", "second":
         forest.save(tmp_path / name)
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
     assert (tmp_path / "first").stat().st_size < room and len(pickle.dumps(forest)) < room
     with zipfile.ZipFile(tmp_path / "first") as archive, np.load(tmp_path / "first") as arrays:
-        assert len(archive.namelist()) < 16
+        assert len(archive.namelist()) < 20
         assert_array_equal(arrays["fitted/trees/sizes"][:, 0], [tree.tree_.node_count for tree in forest])
