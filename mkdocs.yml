@@ -53,6 +53,7 @@ nav:
       - changelog.md
   - Fit:
       - Trees and forests: forests.md
+      - AutoForest: auto-forest.md
       - Input tables and files: tables.md
       - Pruning: pruning.md
       - survival.md

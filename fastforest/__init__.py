@@ -9,6 +9,7 @@ from fastforest._plumbing.forks import watch_forks
 
 if TYPE_CHECKING:
     from fastforest import inspection, linear, plot  # noqa: F401
+    from fastforest._auto.estimators import AutoForestClassifier, AutoForestRegressor
     from fastforest._dataset.dataset import Dataset
     from fastforest._estimators.families import (
         BaggedTreesClassifier,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 __all__ = [
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
     "Dataset",

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-Shape = Literal["tree", "pruned tree", "forest", "linear"]
+Shape = Literal["tree", "pruned tree", "forest", "blend", "linear"]
 
 
 class TaskKind(NamedTuple):
@@ -54,6 +54,7 @@ KINDS = {
         *_for_both_tasks("RandomForest", "random-forest", "forest", "_estimators.families"),
         *_for_both_tasks("ExtraTrees", "extra-trees", "forest", "_estimators.families"),
         *_for_both_tasks("BaggedTrees", "bagged-trees", "forest", "_estimators.families"),
+        *_for_both_tasks("AutoForest", "auto-forest", "blend", "_auto.estimators"),
         *_for_both_tasks("DecisionTree", "decision-tree", "tree", "_estimators.single"),
         *_for_both_tasks("PrunedTree", "pruned-tree", "pruned tree", "_estimators.pruned"),
         *_for_both_tasks("ExtraTree", "extra-tree", "tree", "_estimators.single"),

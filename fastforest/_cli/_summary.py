@@ -16,6 +16,7 @@ from fastforest._command_steps.tally import Score
 from fastforest._estimators.any_model import Subject
 from fastforest._estimators.base import TreeModel
 from fastforest._intake import Schema, read_table
+from fastforest._model.blend import BlendedModel
 from fastforest._model.fitted import fitted_model
 
 _NAMES_SHOWN = 8
@@ -81,6 +82,8 @@ def describe_model(model: Any) -> str:
     ]
     if hasattr(model, "get_n_leaves"):
         facts.append(f"{model.get_n_leaves():,} leaves")
+    if isinstance(fitted := Subject.of(model).fitted, BlendedModel):
+        facts.append(f"a blend of {fitted.ensemble.describe_members()}")
     return ", ".join([type(model).__name__, *facts])
 
 

@@ -170,7 +170,9 @@ def _without_targets(model: Any) -> Any:
 
     if not hasattr(model, "oob_score_"):
         return model
-    bare = copy.copy(model).set_params(oob_score=False)
+    bare = copy.copy(model)
+    if "oob_score" in bare.get_params(deep=False):
+        bare.set_params(oob_score=False)
     assign_model(bare, replace(fitted_model(model), out_of_bag=None))
     return bare
 

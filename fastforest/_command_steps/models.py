@@ -53,6 +53,8 @@ def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int |
 def check_takes_dataset(name: str) -> None:
     if name in LINEAR_MODELS:
         raise ValueError(f"{name} needs the table itself. Only trees and forests take a dataset.")
+    if any(kind.shape == "blend" for kind in COMMAND_KINDS[name].values()):
+        raise ValueError(f"{name} needs the table itself, as it keeps several predictions for each row.")
 
 
 def check_model(name: str, parameters: Mapping[str, Any], task: str | None, has_groups: bool) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fastforest._estimators.forest import Forest
+from fastforest._model.blend import BlendedModel, not_one_forest
 from fastforest._model.fitted import assign_model, fitted_model
 from fastforest._model.merging import merge_models
 from fastforest._oob.scoring import with_score
@@ -40,6 +41,8 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
     for index, forest in enumerate(members):
         if not isinstance(forest, Forest):
             raise TypeError(f"merge joins forests, but item {index} is a {type(forest).__name__}.")
+        if isinstance(fitted_model(forest), BlendedModel):
+            raise TypeError(not_one_forest("merge"))
     model = merge_models([fitted_model(forest) for forest in members])
     merged = type(members[0])(**copy.deepcopy(members[0].get_params(deep=False)))
     merged.n_estimators = len(model.trees)

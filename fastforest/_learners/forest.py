@@ -42,7 +42,7 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     is_one_table = earlier is None or _continues(earlier, parameters, training, bags, fingerprint)
     if earlier is not None and earlier.shaping.is_monotonic:
         shaping = shaping._replace(is_monotonic=True)
-    plan = _plan(training, settings, weights, bags, parameters.n_jobs)
+    plan = plan_forest(training, settings, weights, bags, parameters.n_jobs)
     trees = _grow(parameters, plan, training, [] if earlier is None else list(earlier.trees))
     del plan  # Its workspaces would add to the memory of the out-of-bag sums.
     model = FittedModel(
@@ -61,7 +61,7 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score))
 
 
-def _plan(
+def plan_forest(
     training: Training, settings: Settings, weights: np.ndarray | None, bags: Bags | None, n_jobs: int | None
 ) -> Plan:
     if settings.shrinks_levels and training.schema.unordered and is_tally(training, n_jobs):

@@ -15,7 +15,9 @@ def _trees_of_ensemble(trees: tuple[Tree, ...], *_: Any) -> tuple[Tree, ...]:
     return trees
 
 
-_ESTIMATORS = {name: getattr(fastforest, name) for name, kind in KINDS.items() if kind.shape != "linear"}
+_ESTIMATORS = {
+    name: getattr(fastforest, name) for name, kind in KINDS.items() if kind.shape not in ("linear", "blend")
+}
 _MODULES: dict[str, dict[str, Any]] = {
     "families": _ESTIMATORS,
     "pruned": _ESTIMATORS,

@@ -19,6 +19,7 @@ from fastforest._model.bags import Bags, WithheldBags
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.nodes.structure import Structure
 from fastforest._model.out_of_bag import OutOfBag
+from fastforest._model.spread import add_moments, empty_moments, summarise_moments
 from fastforest._model.summaries import Calibration, OutOfBagSummary
 from fastforest._model.task import Task
 from fastforest._model.tree import Tree
@@ -180,6 +181,13 @@ class FittedModel:
         by_row = X if isinstance(X, np.ndarray) else X.tocsr()
         parts = (self.predict_cells(by_row[first : first + step]) for first in range(0, X.shape[0], step))
         return task.decode(np.concatenate([task.decide(adjust(cells)) for cells in parts]))
+
+    def predict_spreads(self, X: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """Predict numbers, with the variance among some trees and within their leaves, and their count."""
+        moments, n_trees = empty_moments(X.shape[0], self.task.n_outputs), len(self.trees)
+        add_moments(self.ensemble, X, moments, self.n_jobs)
+        means, spreads, noise = summarise_moments(moments, n_trees)
+        return means, spreads, noise, n_trees
 
     def leaves(self, X: Matrix) -> np.ndarray:
         """Rows x trees: the node that each row ends in."""

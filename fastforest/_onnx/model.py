@@ -8,10 +8,12 @@ import onnx
 from onnx import helper
 
 from fastforest import __version__
+from fastforest._model.blend import Blend
 from fastforest._model.fitted import FittedModel
 from fastforest._model.summaries import ProbabilityMaps
 from fastforest._model.task import Task
 from fastforest._model.withholding import withhold_levels
+from fastforest._onnx.blend import add_blend
 from fastforest._onnx.decision import add_choice, add_map
 from fastforest._onnx.graph import ML, Graph, describe
 from fastforest._onnx.inputs import MATCHING, add_inputs, input_columns
@@ -42,8 +44,12 @@ def export(model: FittedModel, missing_text: str) -> onnx.ModelProto:
     )
     graph = Graph(proto.graph)
     graph.proto.name = model.usage.owner
-    sums = add_sums(graph, *add_inputs(graph, schema, missing_text), ensemble, model.votes_hard)
-    means = graph.apply("Div", sums, graph.constant(float(len(ensemble.trees))))
+    matrix, places = add_inputs(graph, schema, missing_text)
+    if isinstance(ensemble, Blend):
+        means = add_blend(graph, matrix, places, ensemble)
+    else:
+        sums = add_sums(graph, matrix, places, ensemble, model.votes_hard)
+        means = graph.apply("Div", sums, graph.constant(float(len(ensemble.trees))))
     inputs = {name: list(map(schema.label, columns)) for name, columns in input_columns(schema).items()}
     facts: dict[str, Any] = {"inputs": inputs}
     if schema.levels:

@@ -28,10 +28,8 @@ Leaves = tuple[np.ndarray | int, np.ndarray | float]  # The targets and weights 
 def add_sums(graph: Graph, matrix: str, places: np.ndarray, ensemble: Ensemble, is_hard: bool) -> str:
     """Rows x cells: the sums of the trees' predictions."""
     trees = ensemble.trees
-    is_mixed = not is_hard and any(len(tree.values) for tree in trees)
-    is_direct = ensemble.task.n_outputs == 1 and not (ensemble.n_pure and is_mixed)
-    _check_size(ensemble, is_direct)
-    if is_direct:
+    check_size([ensemble], is_hard)
+    if _is_direct(ensemble, is_hard):
         return _add_walk(graph, matrix, places, trees, _direct_leaves(ensemble), ensemble.n_cells)
     # A leaf of several numbers names a row of a table instead, and each tree is a target of its own.
     table = np.concatenate([np.eye(ensemble.n_pure, ensemble.n_cells), *(tree.values for tree in trees)])
@@ -42,11 +40,20 @@ def add_sums(graph: Graph, matrix: str, places: np.ndarray, ensemble: Ensemble, 
     )
 
 
-def _check_size(ensemble: Ensemble, is_direct: bool) -> None:
-    size = 0 if is_direct else 8 * (ensemble.n_pure**2 + sum(tree.values.size for tree in ensemble.trees))
-    for tree in ensemble.trees:
-        n_sets = int(np.isnan(tree.specials["threshold"]).sum())
-        size += _SPLIT_BYTES * len(tree.rows) + 8 * (len(tree.levels) + 2 * n_sets)
+def _is_direct(ensemble: Ensemble, is_hard: bool) -> bool:
+    """Tell whether each leaf adds one number to one cell."""
+    is_mixed = not is_hard and any(len(tree.values) for tree in ensemble.trees)
+    return ensemble.task.n_outputs == 1 and not (ensemble.n_pure and is_mixed)
+
+
+def check_size(ensembles: Iterable[Ensemble], is_hard: bool) -> None:
+    size = 0
+    for ensemble in ensembles:
+        if not _is_direct(ensemble, is_hard):
+            size += 8 * (ensemble.n_pure**2 + sum(tree.values.size for tree in ensemble.trees))
+        for tree in ensemble.trees:
+            n_sets = int(np.isnan(tree.specials["threshold"]).sum())
+            size += _SPLIT_BYTES * len(tree.rows) + 8 * (len(tree.levels) + 2 * n_sets)
     if size > MOST_BYTES:
         raise ValueError(
             f"This model would take about {size / 2**30:.1f} GiB as ONNX, whose limit is 2 GiB. "

@@ -15,7 +15,6 @@ import numpy as np
 from fastforest._intake import Matrix
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
-from fastforest._model.spread import add_moments, empty_moments, summarise_moments
 from fastforest._model.summaries import COVERAGES, MAP_COEFFICIENTS, Calibration, Limits, ProbabilityMaps
 from fastforest._model.task import Task
 from fastforest._oob.probabilities import apply_map, fit_map
@@ -30,15 +29,13 @@ _ROUNDING = 1e-12  # So that 9 rows of weight 0.1 still reach a coverage of 0.9.
 
 def interval_bounds(forest: FittedModel, matrix: Matrix, coverage: float) -> np.ndarray:
     summary, curves = _part(forest, "predict_interval", lambda c: (c.limits, c.widths), calibrate_intervals)
-    limits, n_trees = _limits_at(summary, coverage), len(forest.trees)
+    limits = _limits_at(summary, coverage)
     if forest.shaping.is_monotonic:
         warn(
             "monotonic_cst constrains the middle of each interval, but not its width: the bounds need not be "
             "monotone."
         )
-    moments = empty_moments(matrix.shape[0], forest.task.n_outputs)
-    add_moments(forest.ensemble, matrix, moments, forest.n_jobs)
-    means, spreads, noise = summarise_moments(moments, n_trees)
+    means, spreads, noise, n_trees = forest.predict_spreads(matrix)
     pairs = zip(curves, _scales(spreads, noise, n_trees).T, strict=True)
     halves = limits * np.column_stack([widths_of_new_rows(*pair) for pair in pairs])
     halves += n_trees * np.spacing(np.abs(means))  # A mean of equal numbers may round away from them.

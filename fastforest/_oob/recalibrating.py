@@ -10,7 +10,6 @@ from fastforest._intake import read_numbers, read_weights
 from fastforest._intake.targets import code_labels
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag, typical_weight
-from fastforest._model.spread import add_moments, empty_moments, summarise_moments
 from fastforest._oob.calibration import FEWEST_TREES
 from fastforest._oob.summarising import calibrate
 from fastforest._plumbing.warnings import warn
@@ -81,9 +80,7 @@ def _check_classes(codes: np.ndarray, known: np.ndarray) -> None:
 def _record(forest: FittedModel, rows: Training) -> OutOfBag:
     n_trees = len(forest.trees)
     if forest.task.has_spreads:
-        moments = empty_moments(rows.n_rows, forest.task.n_outputs)
-        add_moments(forest.ensemble, rows.matrix, moments, forest.n_jobs)
-        means, spreads, noise = summarise_moments(moments, n_trees)
+        means, spreads, noise, n_trees = forest.predict_spreads(rows.matrix)
     else:
         means, (spreads, noise) = forest.predict_cells(rows.matrix), np.empty((2, rows.n_rows, 0))
     unit_weight = 1.0 if rows.weights is None else typical_weight(rows.weights)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -179,6 +180,14 @@ def measure_out_of_bag(model: FittedModel, training: Training) -> OutOfBag:
     else:
         rows = range(training.n_rows)
         arrays = _measure_rows(forest, training.matrix, rows, working_limit(training), model.n_jobs)
+    record = make_record(training, arrays, model.votes_hard)
+    if not model.task.keeps_oob_leaves:
+        return record
+    return replace(record, leaves=_leaves(model, training.decoded(model.n_jobs).matrix, model.bags))
+
+
+def make_record(training: Training, arrays: list[np.ndarray], votes_hard: bool) -> OutOfBag:
+    """Join the rows' means, counts, spreads and noise to their targets and weights."""
     means, counts, spreads, noise = arrays
     weights = None if training.weights is None else training.weights.copy()
     return OutOfBag(
@@ -189,11 +198,8 @@ def measure_out_of_bag(model: FittedModel, training: Training) -> OutOfBag:
         spreads,
         noise,
         _unit_weight(training),
-        model.votes_hard,
+        votes_hard,
         group_weights=_group_weights(training),
-        leaves=_leaves(model, training.decoded(model.n_jobs).matrix, model.bags)
-        if model.task.keeps_oob_leaves
-        else None,
     )
 
 

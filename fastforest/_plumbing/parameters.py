@@ -22,9 +22,12 @@ class Description(NamedTuple):
     check: Check | None = None  # Without one, the fit checks the parameter where it uses it.
 
 
-def describe(**entries: tuple) -> dict[str, Description]:
-    """Make a class's `_descriptions`. A name that ends in an underscore is a fitted attribute."""
-    return {name: Description(*entry) for name, entry in entries.items()}
+def describe(**entries: tuple | None) -> dict[str, Any]:
+    """Make a class's `_descriptions`. A name that ends in an underscore is a fitted attribute.
+
+    None takes back an entry of a base class.
+    """
+    return {name: entry and Description(*entry) for name, entry in entries.items()}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -50,7 +53,8 @@ def check_parameters(estimator: Any, subject: str = "{name}") -> None:
 
 def _descriptions(cls: type) -> dict[str, Description]:
     tables = (vars(base).get("_descriptions", {}) for base in reversed(cls.__mro__))
-    return {name: description for table in tables for name, description in table.items()}
+    merged = {name: description for table in tables for name, description in table.items()}
+    return {name: description for name, description in merged.items() if description is not None}
 
 
 def _entry(name: str, description: Description, default: str = "") -> str:

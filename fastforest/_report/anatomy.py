@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._estimators.any_model import Subject
+from fastforest._model.blend import BlendedModel
 from fastforest._model.markup import Html, bars, facts, folded, joined, note, picture, section, table, tag
 from fastforest._model.printing import as_text
 from fastforest._model.wording import counted, rounded, shortened, spelled
@@ -43,6 +44,18 @@ def describe_fit(model: Subject, ids: set[int]) -> Html:
             table(["name", "holds"], columns),
         ),
     )
+
+
+def describe_blend(model: Subject) -> Html:
+    if not isinstance(model.fitted, BlendedModel):
+        return Html()
+    members = model.fitted.ensemble.members
+    weights = np.array(list(members.values()))
+    explained = note(
+        "Each member's weight was chosen by its predictions for training rows that it never saw.",
+        "In a name with a plus, the second model was fitted to what the first got wrong.",
+    )
+    return section("The blend", None, explained, bars(list(members), {"weight": weights}, weights, "member"))
 
 
 def _sizes(model: Subject) -> dict[str, int]:

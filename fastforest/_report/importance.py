@@ -4,6 +4,7 @@ import numpy as np
 
 from fastforest._estimators.any_model import Subject
 from fastforest._fit.training import Training
+from fastforest._model.blend import BlendedModel
 from fastforest._model.fitted import FittedModel
 from fastforest._model.markup import Html, bars, note, section
 from fastforest._model.wording import counted
@@ -54,6 +55,11 @@ def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> tupl
         f"The rise in a tree's {forest.task.loss_name} on its out-of-bag rows when one column is shuffled: "
         "the mean over the trees, and its standard error."
     )
+    if isinstance(forest, BlendedModel):
+        explained = (
+            f"The rise in the blend's out-of-bag {forest.task.loss_name} when one column is shuffled: the "
+            "mean over some folds of the rows, and its standard error."
+        )
     return _section(
         model, OUT_OF_BAG, explained, {"rise": found.importances_mean, "±": found.importances_stderr}
     )

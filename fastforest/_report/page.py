@@ -8,6 +8,7 @@ import numpy as np
 
 from fastforest import __version__, plot
 from fastforest._estimators.any_model import Subject
+from fastforest._model.blend import BlendedModel
 from fastforest._model.fitted import FittedModel
 from fastforest._model.markup import FIGURE_SIZE, Html, facts, gallery, joined, note, picture, section, tag
 from fastforest._model.summaries import Errors
@@ -58,7 +59,7 @@ def _sections(model: Subject, data: Data | None, source: Provenance | None) -> l
     if model.task.roles and not any(errors):
         errors = [section("Error", None, note("The model holds none. Give a table that has the target."))]
     ids = id_columns(model, data)
-    sections = [anatomy.describe_fit(model, ids), *errors]
+    sections = [anatomy.describe_fit(model, ids), anatomy.describe_blend(model), *errors]
     if model.fitted is None:
         sections.append(anatomy.describe_coefficients(model, data, ids))
     elif not model.fitted.is_forest:
@@ -97,6 +98,8 @@ def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) ->
         "For the error as trees are added, give the training table in the order of the fit, with any columns "
         "of weights and groups."
     )
+    if isinstance(forest, BlendedModel):  # It keeps its own errors, and has no one sequence of trees.
+        curve, source = Html(), None
     if source is not None and source.bagged is not None:
         forest, training = source.bagged
         errors = out_of_bag_errors(forest, measure_out_of_bag(forest, training))

@@ -35,7 +35,7 @@ def kind_of(estimator: Any) -> str | None:
 
 def family_of(kind: str) -> ModuleType:
     """The module with `attributes`, `describe`, `restore`, `check` and `shareable` for a kind."""
-    family = "linear" if KINDS[kind].shape == "linear" else "tree"
+    family = shape if (shape := KINDS[kind].shape) in ("linear", "blend") else "tree"
     return importlib.import_module(f"fastforest._storage.{family}_models")
 
 

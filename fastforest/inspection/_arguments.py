@@ -6,19 +6,23 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from fastforest._auto.estimators import AutoForest
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.training_table import with_training_table
 from fastforest._fit.training import Training
+from fastforest._model.blend import not_one_forest
 from fastforest._model.fitted import FittedModel, fitted_model
 
 
-def check_forest(forest: Any, caller: str) -> None:
+def check_forest(forest: Any, caller: str, takes_blend: bool = False) -> None:
+    if isinstance(forest, AutoForest) and not takes_blend:
+        raise TypeError(not_one_forest(caller))
     if not isinstance(forest, Forest):
         raise TypeError(f"{caller} takes a forest from fastforest, not a {type(forest).__name__}.")
 
 
-def forest_model(forest: Any, caller: str) -> FittedModel:
-    check_forest(forest, caller)
+def forest_model(forest: Any, caller: str, takes_blend: bool = False) -> FittedModel:
+    check_forest(forest, caller, takes_blend)
     return fitted_model(forest)
 
 

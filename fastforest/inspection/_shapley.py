@@ -10,12 +10,13 @@ from scipy.special import eval_legendre, roots_legendre
 
 from fastforest._estimators.base import TreeModel
 from fastforest._intake import Matrix, Schema
+from fastforest._model.blend import Blend
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import fitted_model
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import count_threads, each_in_threads, in_threads, read_only
 from fastforest._tasks.regression import Regression
-from fastforest.inspection._progress import progress, shows_progress
+from fastforest.inspection._progress import progress, shows_progress, tracked
 from fastforest.inspection._tables import Columns, Tabular, unused
 from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
 from fastforest.kernels.jit.vectors import LANES
@@ -38,6 +39,8 @@ class ShapleyValues(Tabular):
         The prediction when no column is known. It is the same in every row.
     feature_names : list of str
     output_names : list of str, or None if there is no last axis
+    scale : "prediction", "probability", "risk" or "score"
+        What the values add up to. A score is an `AutoForestClassifier`'s, before its `sharpening_`.
     """
 
     values: np.ndarray
@@ -46,6 +49,7 @@ class ShapleyValues(Tabular):
     output_names: list[str] | None
     _matrix: Matrix = field(repr=False)
     _schema: Schema = field(repr=False)
+    scale: str = "prediction"
 
     def _columns(self) -> Columns:
         """Give a line to each row and output, with a column for each of X's and one for the base value."""
@@ -77,7 +81,8 @@ def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
     """Exact path-dependent Shapley values of `predict`, or for classes of the uncalibrated `predict_proba`.
 
     A split on a column that is left out is averaged over both sides, by their training weight. A
-    survival model's values explain its risk, and a quantile forest's its mean.
+    survival model's values explain its risk, and a quantile forest's its mean. An
+    `AutoForestClassifier`'s explain its scores, which its `sharpening_` turns into probabilities.
 
     Parameters
     ----------
@@ -96,11 +101,15 @@ def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
     model = fitted_model(forest)
     matrix, schema = model.read(X), model.schema
     matrix = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.tocsr(copy=True)
-    values, base = _explain(model.ensemble, matrix, model.votes_hard, model.n_jobs)
+    if isinstance(model.ensemble, Blend):
+        values, base = _explain_blend(model.ensemble, matrix, model.n_jobs)
+    else:
+        values, base = _explain(model.ensemble, matrix, model.votes_hard, model.n_jobs)
+    scale = "score" if isinstance(model.ensemble, Blend) and model.task.classes else model.task.cell_meaning
     base_values, names = np.tile(base, (len(values), 1)), model.task.cell_names()
     if names is None:
         values, base_values = values[:, :, 0], base_values[:, 0]
-    return ShapleyValues(values, base_values, list(schema.labels), names, matrix, schema)
+    return ShapleyValues(values, base_values, list(schema.labels), names, matrix, schema, scale)
 
 
 class _Layout(NamedTuple):
@@ -129,6 +138,16 @@ def _explain(ensemble: Ensemble, X: Matrix, is_hard: bool, n_jobs: int | None) -
                 advance(n_done * len(trees))
     values /= len(ensemble.trees)
     return values, base / len(ensemble.trees)
+
+
+def _explain_blend(blend: Blend, X: Matrix, n_jobs: int | None) -> tuple[np.ndarray, ...]:
+    """Explain a blend's scores. The Shapley values of a weighted sum are the weighted sum of theirs."""
+    values, base = np.zeros((*X.shape, blend.n_cells)), blend.constant.copy()
+    for name, part in tracked(blend.parts.items(), len(blend.parts)):
+        own_values, own_base = _explain(part, X, False, n_jobs)
+        values += blend.factors(name) * own_values
+        base += blend.factors(name) * own_base
+    return values, base
 
 
 def _batches(trees: tuple[Tree, ...]) -> Iterator[tuple[Tree, ...]]:

@@ -74,7 +74,7 @@ def choose_threshold(
     -------
     Threshold
     """
-    model = forest_model(forest, "choose_threshold")
+    model = forest_model(forest, "choose_threshold", takes_blend=True)
     curve = latest_curve(model, pos_label, calibrated, "choose_threshold")
     points = curve.points
     candidates = _candidates(points, min_recall, min_precision)

@@ -93,7 +93,7 @@ def reliability(
 
     check_count(n_bins, "n_bins", 1)
     curve = _curve(model, (X, y, sample_weight), pos_label, calibrated, "plot.reliability")
-    outcomes = curve.rows("plot.reliability without X")
+    outcomes = curve.rows("plot.reliability without X", takes_blend=True)
     probabilities, weights = outcomes.probabilities, outcomes.weights / outcomes.weights.max()
     bins = np.unique(np.minimum(probabilities * n_bins, n_bins - 1).astype(np.intp), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
@@ -133,13 +133,15 @@ def _curve(
 
     X, y, sample_weight = rows
     if all(part is None for part in rows):
-        return out_of_bag_curve(forest_model(model, f"{caller} without X"), pos_label, calibrated, caller)
+        return out_of_bag_curve(
+            forest_model(model, f"{caller} without X", takes_blend=True), pos_label, calibrated, caller
+        )
     if X is None or y is None:
         raise ValueError(f"{caller} takes both X and y, or neither for the out-of-bag predictions.")
     if not hasattr(model, "predict_proba"):
         raise TypeError(f"{caller} takes a classifier, not a {type(model).__name__}.")
     if calibrated:
-        check_forest(model, f"{caller} with calibrated=True")
+        check_forest(model, f"{caller} with calibrated=True", takes_blend=True)
     overrules = calibrated is not None and hasattr(model, "calibrated")
     shares = model.predict_proba(X, calibrated=calibrated) if overrules else model.predict_proba(X)
     if isinstance(shares, list):

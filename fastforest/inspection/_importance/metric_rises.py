@@ -34,7 +34,7 @@ class MetricRises:
         rises = np.zeros(members.shape[0])
         for group in np.flatnonzero(members @ is_used):
             columns = members.indices[members.indptr[group] : members.indptr[group + 1]]
-            with _shuffled(X, donated, columns) as shuffled:
+            with shuffled_columns(X, donated, columns) as shuffled:
                 rises[group] = self._loss(tree, shuffled, rows) - before
         return rises if np.isfinite(before + rises).all() else rises + np.nan
 
@@ -50,7 +50,7 @@ class MetricRises:
 
 
 @contextmanager
-def _shuffled(X: Matrix, donated: Matrix, columns: np.ndarray) -> Iterator[Matrix]:
+def shuffled_columns(X: Matrix, donated: Matrix, columns: np.ndarray) -> Iterator[Matrix]:
     """X with these columns taken from `donated`. A dense X is changed in place, and put back."""
     if isinstance(X, np.ndarray):
         own = X[:, columns]

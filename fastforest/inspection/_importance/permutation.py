@@ -1,6 +1,6 @@
 """Permutation importance on each tree's out-of-bag rows."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from fastforest._evaluation.metrics import Metric, without_metric_warnings
 from fastforest._fit.training import Training
 from fastforest._intake import Matrix, Schema
 from fastforest._intake.alignment import aligned
+from fastforest._model.blend import BlendedModel
 from fastforest._model.ensemble import Ensemble, csr_arrays
 from fastforest._model.fitted import FittedModel
 from fastforest._model.task import RowLossTask, Task
@@ -23,6 +24,7 @@ from fastforest.inspection._arguments import (
     no_rows_left_out,
     scoring_weights,
 )
+from fastforest.inspection._importance.blended import FOLDS, fold_rises
 from fastforest.inspection._importance.metric_rises import MetricRises
 from fastforest.inspection._progress import shows_progress, tracked
 from fastforest.inspection._tables import Columns, Tabular, highest_first
@@ -50,7 +52,7 @@ class Importances(Tabular):
     ----------
     importances : ndarray of shape (features, trees)
         The rise in each tree's out-of-bag error. NaN for a tree that left no row out, or on
-        whose rows the metric has no value.
+        whose rows the metric has no value. An AutoForest has a column for each fold in place of each tree.
     feature_names : list of str
         Of the columns, or of the groups.
     importances_mean, importances_std : ndarray of shape (features,)
@@ -87,7 +89,7 @@ def oob_importance(
     """For each tree, the rise in its out-of-bag error when a column is shuffled among those rows.
 
     The error is the weighted mean squared error, or the weighted share of rows with a wrong class. For
-    survival it is 1 - C.
+    survival it is 1 - C. An AutoForest is judged whole, on each of five folds of its rows.
 
     Parameters
     ----------
@@ -106,7 +108,7 @@ def oob_importance(
     -------
     Importances
     """
-    model = forest_model(forest, "oob_importance")
+    model = forest_model(forest, "oob_importance", takes_blend=True)
     model, training = fitted_table(model, X, y, sample_weight, groups, "oob_importance")
     return measure_importances(model, training, feature_groups, random_state, scoring)
 
@@ -115,17 +117,34 @@ def measure_importances(
     forest: FittedModel, training: Training, feature_groups: Any, random_state: Any, scoring: Any = None
 ) -> Importances:
     names, members = _read_feature_groups(feature_groups, training.schema)
+    metric, stream = Metric.for_errors(scoring, forest.task), draw_stream(random_state)
+    with without_metric_warnings():
+        if isinstance(forest, BlendedModel):
+            each = tracked(fold_rises(forest, training, members, metric, stream), FOLDS)
+        else:
+            each = tracked(_tree_rises(forest, training, members, metric, stream, scoring), len(forest.trees))
+        rises = np.column_stack(list(each))
+    known = rises[:, ~np.isnan(rises[0])]
+    if known.size == 0:
+        raise no_rows_left_out(metric and metric.name)
+    unit = np.abs(known).max() or 1.0  # The square of a squared error can overflow.
+    spread = (known / unit).std(axis=1) * unit
+    return Importances(rises, names, known.mean(axis=1), spread, spread / np.sqrt(max(known.shape[1] - 1, 1)))
+
+
+def _tree_rises(
+    forest: FittedModel, training: Training, members: Any, metric: Metric | None, stream: int, scoring: Any
+) -> Iterator[np.ndarray]:
+    """Yield for each tree the rise in its out-of-bag error when each group of columns is shuffled."""
     ensemble, bags, weights = forest.ensemble, forest.bags, scoring_weights(training)
     assert bags is not None
-    stream = draw_stream(random_state)
     add, is_scored = _rise_adder(training.matrix, members, ensemble), weights > 0
     listed = members.indptr.astype(np.int64), members.indices.astype(np.int64)
     task = forest.task
-    metric = Metric.for_errors(scoring, task)
     by_metric = None if metric is None else MetricRises(forest, training, members, metric)
 
     def rises_of(index: int) -> np.ndarray:
-        tree, rises = ensemble.trees[index], np.zeros(len(names))
+        tree, rises = ensemble.trees[index], np.zeros(members.shape[0])
         rows = np.flatnonzero(~bags.seen(tree.seed) & is_scored)
         if len(rows) == 0:
             return rises + np.nan
@@ -142,15 +161,7 @@ def measure_importances(
     n_threads = count_threads(forest.n_jobs, training.n_rows * len(ensemble.trees))
     if scoring is not None:
         n_threads = 1  # A scorer holds the interpreter's lock, and need not be safe in threads.
-    with without_metric_warnings():
-        each = each_in_threads(rises_of, range(len(ensemble.trees)), n_threads)
-        rises = np.column_stack(list(tracked(each, len(ensemble.trees))))
-    known = rises[:, ~np.isnan(rises[0])]
-    if known.size == 0:
-        raise no_rows_left_out(metric and metric.name)
-    unit = np.abs(known).max() or 1.0  # The square of a squared error can overflow.
-    spread = (known / unit).std(axis=1) * unit
-    return Importances(rises, names, known.mean(axis=1), spread, spread / np.sqrt(max(known.shape[1] - 1, 1)))
+    return each_in_threads(rises_of, range(len(ensemble.trees)), n_threads)
 
 
 def _rise_adder(X: Matrix, members: Any, ensemble: Ensemble) -> Callable[..., None]:

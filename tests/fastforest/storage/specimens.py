@@ -65,6 +65,8 @@ def _recipes():
         (ff.RandomForestRegressor(**forest), y, weights),
         (ff.ExtraTreesClassifier(**forest), np.column_stack([y > 3, y // 2]), {}),
         (ff.ExtraTreesRegressor(3, **tree), y, {}),
+        (ff.AutoForestClassifier(16, n_jobs=1, random_state=0), labels, groups),
+        (ff.AutoForestRegressor(16, n_jobs=1, random_state=0), y, weights),
         (ff.RandomForestQuantileRegressor(**forest), both, weights),
         (ff.SurvivalTree(**tree), lifetimes, weights),
         (ff.RandomSurvivalForest(min_samples_leaf=2, **forest), lifetimes, groups),
@@ -120,7 +122,9 @@ def answers(model, has_rows=True):
     if isinstance(model, linear.BayesianRidge):
         found["std"] = model.predict(X, return_std=True)[1]
     if not is_linear(model):
-        found |= {"apply": model.apply(X), "importances": model.feature_importances_}
+        found["importances"] = model.feature_importances_
+    if not is_linear(model) and not hasattr(model, "members_"):
+        found["apply"] = model.apply(X)
     if hasattr(model, "unique_times_"):
         found["survival"] = model.predict_survival_function(X)
     if hasattr(model, "oob_quantiles"):

@@ -52,8 +52,9 @@ def load(tmp_path):
 def assert_valid(model):
     """The trees are checked here in plain Python, and then everything that reaches a kernel is run."""
     is_linear = specimens.is_linear(model)
-    for member in [] if is_linear else getattr(model, "estimators_", [model]):
-        tree = member.tree_
+    for tree in (
+        [] if is_linear else map(fitted_model(model).structure, range(len(fitted_model(model).trees)))
+    ):
         inner = np.flatnonzero(tree.children_left >= 0)
         assert sorted([*tree.children_left[inner], *tree.children_right[inner]]) == [
             *range(1, tree.node_count)
@@ -70,7 +71,8 @@ def assert_valid(model):
         rows = ROWS[not is_linear]
         assert len(model.predict(rows)) == len(rows)
         if not is_linear:
-            assert model.decision_path(rows) is not None and len(model.feature_importances_) == rows.shape[1]
+            assert hasattr(model, "members_") or model.decision_path(rows) is not None
+            assert len(model.feature_importances_) == rows.shape[1]
         if hasattr(model, "unique_times_"):
             assert (np.diff(model.predict_survival_function(rows), prepend=1) <= 0).all()
         elif hasattr(model, "oob_score_"):
