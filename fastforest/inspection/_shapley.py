@@ -14,15 +14,16 @@ from fastforest._model.blend import Blend
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import fitted_model
 from fastforest._model.tree import Tree
-from fastforest._plumbing.threads import count_threads, each_in_threads, in_threads, read_only
+from fastforest._plumbing.threads import count_threads, each_in_threads, in_threads
 from fastforest._tasks.regression import Regression
 from fastforest.inspection._progress import progress, shows_progress, tracked
 from fastforest.inspection._tables import Columns, Tabular, unused
-from fastforest.kernels.explain.shapley import EDGE, SUM, Block, Walk, add_credits, list_edges
+from fastforest.kernels.explain.shapley import EDGE, PASS, SUM, Block, Walk, add_credits, list_edges
 from fastforest.kernels.jit.vectors import LANES
 
 _BLOCK_ROWS = 64  # Enough to share each node's divisions, few enough to work in the first-level cache.
 _BATCH_NODES = 1 << 19  # Laid out at one time, at 64 bytes each. A block takes well under a second on them.
+_KEPT_NODES = 1 << 21  # Their layout is kept after a call for a few rows, which it takes far longer than.
 _NODES_A_STEP = 8  # For one row; `count_threads` counts in steps of some tens of nanoseconds.
 
 
@@ -119,23 +120,34 @@ class _Layout(NamedTuple):
     n_points: int
 
 
+class _Batch(NamedTuple):
+    """Some trees, laid out for one call of the kernel."""
+
+    walk: Walk
+    passes: np.ndarray
+    rules: np.ndarray
+    base: np.ndarray
+    n_trees: int
+    depth: int
+    most_nodes: int  # Of one tree.
+
+
 def _explain(ensemble: Ensemble, X: Matrix, is_hard: bool, n_jobs: int | None) -> tuple[np.ndarray, ...]:
     """Rows x columns x cells of Shapley values, and each cell's base value."""
     n_rows, n_columns = X.shape
     values, base = np.zeros((n_rows, n_columns, ensemble.n_cells)), np.zeros(ensemble.n_cells)
-    lay_out = functools.partial(_lay_out, ensemble=ensemble, n_columns=n_columns, is_hard=is_hard)
     with progress(n_rows * len(ensemble.trees)) as advance:
-        for trees in _batches(ensemble.trees):
-            n_nodes = sum(len(tree.nodes) for tree in trees)
-            layouts = in_threads(lay_out, trees, count_threads(n_jobs, n_nodes))
-            base += sum(layout.base for layout in layouts)
-            n_threads = count_threads(n_jobs, n_nodes * n_rows / _NODES_A_STEP)
+        for batch in _batches(ensemble, n_columns, is_hard, n_jobs, is_kept=n_rows <= _BLOCK_ROWS):
+            base += batch.base
+            n_threads = (
+                count_threads(n_jobs, len(batch.walk.splits) * n_rows / _NODES_A_STEP)
+                if n_rows > LANES
+                else 1
+            )
             width = min(_whole_vectors(-(-n_rows // n_threads)), _BLOCK_ROWS)
             blocks = [slice(first, first + width) for first in range(0, n_rows, width)]
-            for n_done in each_in_threads(
-                functools.partial(_add_block, layouts, X, values), blocks, n_threads
-            ):
-                advance(n_done * len(trees))
+            for n_done in each_in_threads(functools.partial(_add_block, batch, X, values), blocks, n_threads):
+                advance(n_done * batch.n_trees)
     values /= len(ensemble.trees)
     return values, base / len(ensemble.trees)
 
@@ -150,9 +162,48 @@ def _explain_blend(blend: Blend, X: Matrix, n_jobs: int | None) -> tuple[np.ndar
     return values, base
 
 
-def _batches(trees: tuple[Tree, ...]) -> Iterator[tuple[Tree, ...]]:
-    size = max(_BATCH_NODES // max(len(tree.nodes) for tree in trees), 1)
-    return (trees[first : first + size] for first in range(0, len(trees), size))
+def _batches(
+    ensemble: Ensemble, n_columns: int, is_hard: bool, n_jobs: int | None, is_kept: bool
+) -> Iterator[_Batch]:
+    """Yield the trees in batches. If `is_kept`, the first of them stay with the ensemble for later calls."""
+    kept, sizes = ensemble.views.setdefault("Shapley batches", {}), ensemble.table["nodes_size"]
+    lay_out = functools.partial(_lay_out, ensemble=ensemble, n_columns=n_columns, is_hard=is_hard)
+    step = max(_BATCH_NODES // int(sizes.max()), 1)
+    for first in range(0, len(sizes), step):
+        key, end = (first, is_hard), first + step
+        if (batch := kept.get(key)) is None:
+            n_threads = count_threads(n_jobs, sizes[first:end].sum())
+            batch = _joined(in_threads(lay_out, ensemble.trees[first:end], n_threads))
+            if is_kept and sizes[:end].sum() <= _KEPT_NODES:
+                kept[key] = batch
+        yield batch
+
+
+def _joined(layouts: list[_Layout]) -> _Batch:
+    rules, passes, starts = list[np.ndarray](), [], np.zeros(4, np.int64)
+    for layout in layouts:
+        edge, split, level, value = starts.tolist()
+        for rule, n_points in _quadrature(layout.n_points):
+            passes.append((edge, len(layout.walk.edges), split, level, value, len(rules), n_points))
+            rules.append(rule)
+        starts += [len(array) for array in layout.walk[:4]]
+    edges, splits, levels, values = (
+        _end_to_end([layout.walk[part] for layout in layouts]) for part in range(4)
+    )
+    return _Batch(
+        Walk(edges, splits, levels, values, layouts[0].walk.n_pure),
+        np.array(passes, PASS),
+        np.array(rules).ravel(),
+        base=np.sum([layout.base for layout in layouts], axis=0),
+        n_trees=len(layouts),
+        depth=max(layout.depth for layout in layouts),
+        most_nodes=max(len(layout.walk.splits) for layout in layouts),
+    )
+
+
+def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
+    """Join arrays as bytes, since NumPy would copy records a field at a time."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 def _lay_out(tree: Tree, ensemble: Ensemble, n_columns: int, is_hard: bool) -> _Layout:
@@ -166,16 +217,16 @@ def _lay_out(tree: Tree, ensemble: Ensemble, n_columns: int, is_hard: bool) -> _
     base[:n_pure] += shares[:n_pure]
     if isinstance(ensemble.task, Regression):
         values = values - base  # An offset changes no Shapley value, but would take their digits.
-    walk = Walk(edges, splits, read_only(tree.levels), read_only(values), n_pure)
+    walk = Walk(edges, splits, tree.levels, values.ravel(), n_pure)
     depth, n_distinct = (int(edges[name].max(initial=0)) for name in ("depth", "n_distinct"))
     return _Layout(walk, base, depth, n_points=(n_distinct + 1) // 2)
 
 
-def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slice) -> int:
+def _add_block(batch: _Batch, X: Matrix, values: np.ndarray, rows: slice) -> int:
     """Add some trees' terms to some rows' values, and return the number of those rows."""
     n_rows, n_columns, n_cells = values[rows].shape
-    width, n_depths = _whole_vectors(n_rows), max(layout.depth for layout in layouts) + 1
-    sums = np.zeros(max(len(layout.walk.splits) for layout in layouts).bit_length() * n_cells, SUM)
+    width, n_depths = _whole_vectors(n_rows), batch.depth + 1
+    sums = np.zeros(batch.most_nodes.bit_length() * n_cells, SUM)
     sums["slot"] = np.arange(len(sums))
     block = Block(
         width,
@@ -192,9 +243,7 @@ def _add_block(layouts: list[_Layout], X: Matrix, values: np.ndarray, rows: slic
         factors=_aligned(2 * LANES),
     )
     block.X[:, :n_rows] = _dense(X[rows]).T
-    for layout in layouts:
-        for points, n_points in _quadrature(layout.n_points):
-            add_credits(layout.walk, points, n_points, block)
+    add_credits(batch.walk, batch.passes, batch.rules, block)
     values[rows] += block.credits[:, :, :n_rows].transpose(2, 0, 1)
     return n_rows
 

@@ -43,8 +43,14 @@ EDGE = np.dtype(
 SUM = np.dtype([("cell", "i8"), ("twin", "i8"), ("slot", "i8")], align=True)
 
 
+# One pass over one tree, for up to LANES points: where its parts begin in a walk's arrays, and its rule.
+PASS = np.dtype(
+    [(name, "i8") for name in ("edge", "n_edges", "split", "level", "value", "rule", "n_points")], align=True
+)
+
+
 class Walk(NamedTuple):
-    """A tree, laid out to be explained."""
+    """A tree, laid out to be explained; or several, with their arrays end to end."""
 
     edges: Any  # Depth first, the larger subtree first: at most log2(leaves) subtrees then wait to be joined.
     splits: Any
@@ -192,9 +198,23 @@ def _join(block: Block, depth: int, n_points: int, top: int) -> int:
 
 
 @kernel
-def add_credits(tree: Walk, points: Any, n_points: int, rows: Block) -> None:
-    """Add a tree's terms for up to LANES points. `points` is 3 x LANES: t, 1 - t and the weights."""
-    walk, rule, block, n_edges = pointers(tree), pointers(points), pointers(rows), len(tree.edges)
+def add_credits(trees: Walk, passes: Any, rules: Any, rows: Block) -> None:
+    """Add the terms of each pass. A rule is 3 x LANES: t, 1 - t and the weights."""
+    every, block = pointers(trees), pointers(rows)
+    for number in range(len(passes)):
+        own = pointers(passes)[number]
+        walk = Walk(
+            every.edges + own.edge,
+            every.splits + own.split,
+            every.levels + own.level,
+            every.values + own.value,
+            every.n_pure,
+        )
+        _add_pass(walk, own.n_edges, pointers(rules) + own.rule * 3 * LANES, own.n_points, block)
+
+
+@inline
+def _add_pass(walk: Walk, n_edges: int, rule: Pointer, n_points: int, block: Block) -> None:
     for row in range(block.width):
         block.follows[row] = 1.0
     for place in range(n_points * block.width):

@@ -359,3 +359,13 @@ def test_the_shap_package_plots_it():
         plot(shown, show=False)
         assert labels <= {label.get_text() for label in plt.gcf().axes[0].get_yticklabels()}
         plt.close("all")
+
+
+def test_a_kept_layout_serves_only_its_own_trees_and_voting(monkeypatch):
+    X, y = table()
+    model = ff.RandomForestClassifier(**FOREST, max_depth=3).fit(X, classes(y, 3))
+    for voting in "soft", "hard":
+        assert_is_exact(model.set_params(voting=voting), X[:1])
+    assert_is_exact(model.set_params(n_estimators=4, warm_start=True).fit(X, classes(y, 3)), X[:1])
+    monkeypatch.setattr(_shapley, "_joined", None)
+    assert_is_exact(model, X[1:2])
