@@ -72,6 +72,7 @@ nav:
       - Distributed training: clusters.md
       - Serving and monitoring: production.md
       - onnx.md
+      - other-tools.md
       - sharing.md
       - drift.md
   - Look up:

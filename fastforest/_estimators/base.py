@@ -96,6 +96,24 @@ class TreeModel(Saveable, BaseEstimator):
 
         return export(fitted_model(self), missing_text)
 
+    def to_sklearn(self, X: Any = None) -> Any:
+        """Convert the model to scikit-learn's own tree or forest, with the same predictions.
+
+        What that cannot hold is a ValueError: categories, dates, a calibration, a threshold, or a column
+        that needs more digits than float32 has.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns), optional
+            Rows like those to be predicted. scikit-learn rounds X to float32, so a value right at a
+            threshold could go the other way. With X, each of its rows is sure to reach the same leaves,
+            and so is any row of float32 if X is of that type. Without it, so are float64 values of up to
+            6 significant digits.
+        """
+        from fastforest._to_sklearn import to_sklearn
+
+        return to_sklearn(self, fitted_model(self), X)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.multi_output = True
