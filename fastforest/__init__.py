@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         ExtraTreeRegressor,
     )
     from fastforest._estimators.survival import ExtraSurvivalTrees, RandomSurvivalForest, SurvivalTree
+    from fastforest._report.call import report
     from fastforest._storage.model_file import load
 
 __version__ = "0.3.0"
@@ -54,6 +55,7 @@ __all__ = [
     "SurvivalTree",
     "load",
     "merge",
+    "report",
 ]
 
 # In a clone, kernels/ and bench/ lie beside this folder.
@@ -65,6 +67,7 @@ watch_forks()
 # Names are imported when first used, so that the command line starts at once.
 _HOMES = {name: kind.module for name, kind in KINDS.items() if kind.shape != "linear"}
 _HOMES |= {"Dataset": "_dataset.dataset", "merge": "_estimators.merging", "load": "_storage.model_file"}
+_HOMES["report"] = "_report.call"
 _SUBPACKAGES = ("inspection", "linear", "plot")
 
 

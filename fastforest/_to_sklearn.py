@@ -15,6 +15,7 @@ from sklearn import ensemble, tree
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from fastforest._intake import Matrix, Schema
+from fastforest._model.blend import BlendedModel, not_one_forest
 from fastforest._model.fitted import FittedModel
 from fastforest._model.nodes.structure import Structure
 from fastforest._plumbing.warnings import warn
@@ -28,7 +29,7 @@ _FLOAT32_CURE = "Subtract an offset from large values, or fit on X as float32."
 
 
 def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
-    _check_model(estimator, model)
+    _check_model(model)
     _check_columns(model.schema)
     _check_precision(model)
     matrix = None if X is None else model.read(X)
@@ -56,18 +57,20 @@ def to_sklearn(estimator: Any, model: FittedModel, X: Any) -> Any:
     return _describe(forest, model, is_member=False)
 
 
-def _check_model(estimator: Any, model: FittedModel) -> None:
+def _check_model(model: FittedModel) -> None:
+    if isinstance(model, BlendedModel):
+        raise ValueError(not_one_forest("to_sklearn"))
     if not model.task.is_exportable:
         raise ValueError(
             f"A {model.usage.owner} cannot be converted: scikit-learn's trees give only the mean of the "
             "leaves' values, and it predicts more than that. Use save() and fastforest.load()."
         )
-    if getattr(estimator, "calibrated", False):
+    if model.is_calibrated:
         raise ValueError(
             "scikit-learn's forests cannot hold a calibration, so the probabilities would differ. to_onnx() "
             "and save() keep it. For the trees alone, first call set_params(calibrated=False)."
         )
-    if getattr(estimator, "threshold", None) is not None:
+    if model.usage.threshold is not None:
         raise ValueError(
             "scikit-learn's forests cannot hold a threshold, so the decisions would differ. to_onnx() and "
             "save() keep it. For the trees alone, first call set_params(threshold=None)."

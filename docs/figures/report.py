@@ -12,7 +12,7 @@ OFFLINE = ["quic", "background-networking", "component-update", "sync", "gpu"]
 
 path = Path(__file__).resolve().parents[1] / "img" / "report.png"
 with tempfile.TemporaryDirectory() as profile:
-    flags = ["--headless", "--no-first-run", "--hide-scrollbars", "--window-size=900,1075"]
+    flags = ["--headless", "--no-first-run", "--hide-scrollbars", "--window-size=1000,1420"]
     flags += [f"--disable-{name}" for name in OFFLINE] + [
         f"--user-data-dir={profile}",
         f"--screenshot={path}",

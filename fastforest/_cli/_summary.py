@@ -14,10 +14,11 @@ from fastforest._command_steps.prepared import PreparedTable
 from fastforest._command_steps.table import Table
 from fastforest._command_steps.tally import Score
 from fastforest._estimators.any_model import Subject
-from fastforest._estimators.base import TreeModel
+from fastforest._estimators.base import TreeModel, limited
 from fastforest._intake import Schema, read_table
 from fastforest._model.blend import BlendedModel
-from fastforest._model.fitted import fitted_model
+from fastforest._model.fitted import fitted_model, has_model
+from fastforest._model.wording import rounded
 
 _NAMES_SHOWN = 8
 _FINDINGS_SHOWN = 20
@@ -76,7 +77,7 @@ def describe_model(model: Any) -> str:
     given = model.get_params(deep=False)
     chosen = {name: vars(model).get(f"{name}_") for name in _CHOSEN}
     facts = [
-        f"{name}={value:.4g}"
+        f"{name}={rounded(value)}"
         for name, value in chosen.items()
         if isinstance(value, int | float) and not np.array_equal(value, given.get(name))
     ]
@@ -99,7 +100,7 @@ def describe_scores(scores: list[Score], basis: str = "") -> list[str]:
     hidden = set(recalls[_RECALLS_SHOWN:])
     lines = []
     for score in (score for score in scores if score not in hidden):
-        value = "not defined on these rows" if math.isnan(score.shown) else f"{score.shown:.4g}"
+        value = "not defined on these rows" if math.isnan(score.shown) else rounded(score.shown)
         lines.append(f"{basis.capitalize()} {score.title}: {value}".lstrip())
     return lines + [f"The recall of each of the other {len(hidden):,} classes is no lower."] * bool(hidden)
 
@@ -118,14 +119,14 @@ def describe_groups(groups: Sequence[Group], by: str) -> list[str]:
 
 
 def top_columns(model: Any, table: Table, count: int) -> list[str]:
-    # Shuffling keeps to no memory limit.
-    if hasattr(model, "oob_score_") and model.memory_limit is None and not isinstance(table, PreparedTable):
-        from fastforest.inspection._importance.permutation import measure_importances
+    from fastforest.inspection._importance.bounded import bounded_importances, leaves_rows_out
 
+    forest = fitted_model(model) if has_model(model) else None
+    if forest is not None and leaves_rows_out(forest, training := limited(table.rank(forest.n_jobs), model)):
+        found, n_rows = bounded_importances(forest, training)
         heading, names = "by the rise in out-of-bag error when shuffled", table.columns
-        values = sizes = measure_importances(
-            fitted_model(model), table.rank(model.n_jobs), None, 0
-        ).importances_mean
+        heading += f", on {n_rows:,} of the rows" * (n_rows < table.n_rows)
+        values = sizes = found.importances_mean
     elif isinstance(model, TreeModel):
         heading, names = "by share of the fall in impurity", table.columns
         values = sizes = model.feature_importances_
@@ -143,7 +144,10 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
             heading += f" on the log-odds of {model.classes_[1]}"
     order = np.argsort(-sizes, kind="stable")[:count]
     width = max(len(names[i]) for i in order)
-    return [f"Top columns, {heading}:", *(f"  {names[i]:<{width}}  {values[i]: .4g}" for i in order)]
+    return [
+        f"Top columns, {heading}:",
+        *(f"  {names[i]:<{width}}  {' ' * int(values[i] >= 0)}{rounded(values[i])}" for i in order),
+    ]
 
 
 def _term_spreads(model: Subject, table: Table) -> np.ndarray | None:

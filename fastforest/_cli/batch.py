@@ -91,13 +91,20 @@ def _start_workers(
     return workers
 
 
+def _score(outcome: "Outcome") -> str:
+    from fastforest._model.wording import rounded
+
+    assert outcome.score is not None
+    return f"{outcome.metric} {rounded(outcome.score)}"
+
+
 def _follow(runner: "Runner", outcomes: dict[str, "Outcome"], n_jobs: int) -> None:
     """Tell of each job as it ends, and add it to `outcomes`."""
     for job, outcome in runner:
         outcomes[job.name] = outcome
         while notes := runner.tables[job.table].notes:
             say("warning", f"{job.table}: {notes.pop(0)}")
-        score = f"{outcome.metric} {outcome.score:.4g}." if outcome.metric else f"{outcome.status.upper()}."
+        score = f"{_score(outcome)}." if outcome.metric else f"{outcome.status.upper()}."
         _progress(f"[{len(outcomes)}/{n_jobs}] {job}: {score} {outcome.message or ''}".rstrip())
 
 
@@ -106,7 +113,7 @@ def _tell_best(folder: "Folder", jobs: list["Job"], outcomes: dict[str, "Outcome
 
     for job in best_jobs(jobs, outcomes).values():
         outcome = outcomes[job.name]
-        print(printable(f"Best: {job}: {outcome.metric} {outcome.score:.4g}, in {folder.model_path(job)}"))
+        print(printable(f"Best: {job}: {_score(outcome)}, in {folder.model_path(job)}"))
     if n_flattered := sum(outcome.is_flattered for outcome in outcomes.values()):
         print(f"{n_flattered:,} job(s) have only a training score. To compare them, give a test or a metric.")
 

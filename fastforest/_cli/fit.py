@@ -153,6 +153,7 @@ def _settled(source: Source, model: str) -> Source:
 def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
     from fastforest._cli._summary import describe_scores
     from fastforest._command_steps.assessment import CROSS_VALIDATED, score_fit, validation_error
+    from fastforest._model.wording import rounded
 
     if not source.metrics and (error := validation_error(model)) is not None:
         _tell(*describe_scores([error], CROSS_VALIDATED))
@@ -161,7 +162,7 @@ def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
     own = score_fit(model, table, source.metrics, may_refit=bool(source.metrics) and source.test is None)
     _tell(*describe_scores(own.scores, own.basis))
     if isinstance(name := getattr(model, "oob_score", None), str) and name not in source.metrics:
-        _tell(f"Out-of-bag {name}: {model.oob_score_:.4g}")
+        _tell(f"Out-of-bag {name}: {rounded(model.oob_score_)}")
 
 
 def _without_targets(model: Any) -> Any:

@@ -32,8 +32,12 @@ def tag(name: str, *children: Any, **attributes: Any) -> Html:
 
 def section(title: str, basis: str | None, *children: Any) -> Html:
     """Make a section of the page. `basis` says which rows its figures come from."""
-    badge = [" ", tag("span", basis, class_=f"basis {basis.replace(' ', '-')}")] if basis else []
-    return Html(tag("section", tag("h2", title, *badge), *children) + "\n")
+    heading = tag("h2", title, " ", badge(basis)) if basis else tag("h2", title)
+    return Html(tag("section", heading, *children) + "\n")
+
+
+def badge(basis: str) -> Html:
+    return tag("span", basis, class_=f"basis {basis.replace(' ', '-')}")
 
 
 def note(*sentences: str) -> Html:
@@ -56,14 +60,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], kind: str = "pla
     return tag("div", tag("table", tag("thead", head), tag("tbody", *body), class_=kind), class_="scroll")
 
 
+def bar(length: float, longest: float) -> Html:
+    style = f"width:{100 * abs(length) / (longest or 1.0):.1f}%"
+    return tag("div", class_="bar negative" if length < 0 else "bar", style=style)
+
+
 def bars(names: Sequence[str], columns: dict[str, np.ndarray], lengths: np.ndarray, heading: str) -> Html:
     """A table of numbers, with a bar for each row. A negative length has another colour."""
-    longest = np.abs(lengths).max(initial=0) or 1.0
+    longest = np.abs(lengths).max(initial=0)
     rows = []
     for place, (name, length) in enumerate(zip(names, lengths, strict=True)):
-        style = f"width:{100 * abs(length) / longest:.1f}%"
-        bar = tag("div", class_="bar negative" if length < 0 else "bar", style=style)
-        rows.append([name, *(rounded(values[place]) for values in columns.values()), bar])
+        rows.append([name, *(rounded(values[place]) for values in columns.values()), bar(length, longest)])
     return table([heading, *columns, ""], rows, "bars")
 
 

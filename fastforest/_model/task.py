@@ -194,6 +194,10 @@ class Task(ABC):
         """Return one output's `figures` and `error_tables`, which hold no row's own values."""
         return OutputErrors({}, {})
 
+    def tell_error(self, figures: Mapping[str, float], target: str) -> str:
+        """Say in one plain sentence how wrong the model is, given one output's `figures`."""
+        return ""
+
     def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
         """Return the report's markup for one output that has all the `error_tables`."""
         return []

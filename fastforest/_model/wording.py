@@ -30,7 +30,8 @@ def exact(number: float) -> str:
 
 def rounded(number: float, digits: int = 4) -> str:
     """Show a number to so many significant digits, with no exponent on a whole part of ordinary size."""
-    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
+    is_large = 10 ** (digits - 1) <= abs(float(short := f"{number:.{digits}g}")) < 1e15
+    return f"{number:,.0f}" if is_large and abs(number) >= 1 else short
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -1,1 +1,1 @@
-"""The page that `fastforest report` writes."""
+"""The page that `fastforest.report` and the command `report` make."""

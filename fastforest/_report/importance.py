@@ -1,5 +1,7 @@
 """Which columns matter, by the most honest measure that the model and the table allow."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastforest._estimators.any_model import Subject
@@ -10,16 +12,22 @@ from fastforest._model.markup import Html, bars, note, section
 from fastforest._model.wording import counted
 from fastforest._report.provenance import OUT_OF_BAG, TRAINING, Provenance
 from fastforest._report.reading import Data
+from fastforest.inspection._importance.bounded import leaves_rows_out
+from fastforest.inspection._importance.permutation import measure_importances
 
 _SHOWN, _SHUFFLED_ROWS, _SHUFFLED_COLUMNS, _SHUFFLES = 20, 2000, 50, 3
 
 
-def describe_importance(
-    model: Subject, data: Data | None, source: Provenance | None
-) -> tuple[Html, np.ndarray]:
-    """The section, and the columns from the most important down."""
+class Ranking(NamedTuple):
+    section: Html
+    basis: str | None
+    values: np.ndarray  # Of each column. NaN for one that was not tried.
+    columns: np.ndarray  # Those that matter, from the most important down.
+
+
+def describe_importance(model: Subject, data: Data | None, source: Provenance | None) -> Ranking:
     fitted = model.fitted
-    if source is not None and source.bagged is not None and _leaves_rows_out(*source.bagged):
+    if source is not None and source.bagged is not None and leaves_rows_out(*source.bagged):
         return _out_of_bag(model, *source.bagged)
     if (
         data is not None
@@ -35,21 +43,13 @@ def describe_importance(
         )
         return _section(model, TRAINING, explained, {"share": fitted.impurity_importances()})
     if data is None:
-        return Html(), np.empty(0, np.intp)
+        return Ranking(Html(), None, np.empty(0), np.empty(0, np.intp))
     sample = data.sample(_SHUFFLED_ROWS)  # With no target, rank by how far a shuffle moves the predictions.
     rises = _rises(model, sample._replace(y=model.predict_cells(sample.matrix))).mean(axis=1)
-    return Html(), _ranked(rises)
+    return Ranking(Html(), None, rises, _ranked(rises)[: np.count_nonzero(rises > 0)])
 
 
-def _leaves_rows_out(forest: FittedModel, training: Training) -> bool:
-    assert forest.bags is not None
-    has_weight = True if training.weights is None else training.weights > 0
-    return any((~forest.bags.seen(tree.seed) & has_weight).any() for tree in forest.trees)
-
-
-def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> tuple[Html, np.ndarray]:
-    from fastforest.inspection._importance.permutation import measure_importances
-
+def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> Ranking:
     found = measure_importances(forest, training, None, 0)
     explained = (
         f"The rise in a tree's {forest.task.loss_name} on its out-of-bag rows when one column is shuffled: "
@@ -65,7 +65,7 @@ def _out_of_bag(model: Subject, forest: FittedModel, training: Training) -> tupl
     )
 
 
-def _on_table(model: Subject, data: Data, basis: str) -> tuple[Html, np.ndarray]:
+def _on_table(model: Subject, data: Data, basis: str) -> Ranking:
     sample = data.sample(_SHUFFLED_ROWS)
     rises = _rises(model, sample)
     explained = (
@@ -108,12 +108,12 @@ def _ranked(values: np.ndarray) -> np.ndarray:
     return np.argsort(-values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
 
 
-def _section(
-    model: Subject, basis: str, explained: str, columns: dict[str, np.ndarray]
-) -> tuple[Html, np.ndarray]:
+def _section(model: Subject, basis: str, explained: str, columns: dict[str, np.ndarray]) -> Ranking:
     values = next(iter(columns.values()))
     top = _ranked(values)[:_SHOWN]
     names = [model.schema.label(column) for column in top]
     shown = bars(names, {name: numbers[top] for name, numbers in columns.items()}, values[top], "column")
     rest = f"These are the top {len(top)} of {len(values):,}." * (len(top) < len(values))
-    return section("Importance", basis, note(explained, rest), shown), top[values[top] > 0]
+    return Ranking(
+        section("Importance", basis, note(explained, rest), shown), basis, values, top[values[top] > 0]
+    )

@@ -7,19 +7,16 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy.special import gammaln
 
 from fastforest._estimators.any_model import Subject
 from fastforest._fit.training import Training
 from fastforest._intake import read_groups, read_weights
-from fastforest._intake.table import learn_withheld_levels
 from fastforest._model.bags import WithheldBags
 from fastforest._model.fitted import FittedModel
 from fastforest._model.task import RowLossTask
-from fastforest._model.withholding import restore_levels
 from fastforest._oob.rebuilding import with_bags
-from fastforest._report.reading import Data, read_as_fitted, read_roles
+from fastforest._report.reading import Data
 
 OUT_OF_BAG, TRAINING, HELD_OUT, UNVERIFIED = "out-of-bag", "training", "held-out", "not known to be held-out"
 MEANINGS = {
@@ -27,11 +24,11 @@ MEANINGS = {
     TRAINING: "The model was fitted on these rows. Expect larger errors on new ones.",
     HELD_OUT: "Whoever made this report declared that the model saw none of these rows.",
     UNVERIFIED: "The model keeps no list of its training rows. These figures are honest only if it saw none "
-    "of this table's; if so, pass --held-out.",
+    "of this table's; if so, pass {option}.",
 }
 _PRESUMED = (
     "These look like the training rows, though new rows could look the same to so small a model. "
-    "If it saw none of them, pass --held-out."
+    "If it saw none of them, pass {option}."
 )
 _COINCIDENCE, _ROUNDING, _FEW_VALUES = 1e-6, 1e-9, 20
 
@@ -54,24 +51,25 @@ class Bagged(NamedTuple):
 class Provenance(NamedTuple):
     basis: str  # Of figures from the whole model on the table.
     bagged: Bagged | None  # If the model's bags can be laid over the table.
+    option: str  # By which its maker declares a table held out.
     is_presumed: bool = False
 
     @property
     def meaning(self) -> str:
-        return _PRESUMED if self.is_presumed else MEANINGS[self.basis]
+        return (_PRESUMED if self.is_presumed else MEANINGS[self.basis]).format(option=self.option)
 
 
-def trace(model: Subject, data: Data, is_declared_new: bool) -> Provenance:
-    own = _fingerprinted(model, data)
+def trace(model: Subject, data: Data, is_declared_new: bool, option: str) -> Provenance:
+    own = _fingerprinted(model, data, option)
     marks = _marks_of_training(model, data) if own is None else Marks.CONCLUSIVE
     if is_declared_new:
         if marks is Marks.CONCLUSIVE:
-            raise ValueError(f"--held-out is wrong: {data.name} is the table that the model was fitted on.")
-        return Provenance(HELD_OUT, None)
+            raise ValueError(f"{option} is wrong: {data.name} is the table that the model was fitted on.")
+        return Provenance(HELD_OUT, None, option)
     if marks is Marks.ABSENT:
-        return Provenance(UNVERIFIED, None)
+        return Provenance(UNVERIFIED, None, option)
     bagged = None if own is None or data.y is None else _with_bags(model, own, data)
-    return Provenance(TRAINING, bagged, marks is Marks.WEAK)
+    return Provenance(TRAINING, bagged, option, marks is Marks.WEAK)
 
 
 def _with_bags(model: Subject, own: Bagged, data: Data) -> Bagged | None:
@@ -98,9 +96,9 @@ def _with_bags(model: Subject, own: Bagged, data: Data) -> Bagged | None:
     return Bagged(with_bags(forest, training), training)
 
 
-def _readings(model: Subject, data: Data, read: Callable[[pl.Series], Any]) -> Iterator[Any]:
+def _readings(model: Subject, data: Data, read: Callable[[Any], Any]) -> Iterator[Any]:
     """What `read` makes of each column that it does not refuse."""
-    for column in read_as_fitted(model, data):
+    for column in data.origin.spare_columns(model):
         with suppress(ValueError, TypeError):
             yield read(column)
 
@@ -110,23 +108,13 @@ def _matching(fitted: dict[str, int], name: str, candidates: Iterable[Training])
     return next((each for each in candidates if each.fingerprint(1).get(name) == fitted[name]), None)
 
 
-def _withheld_levels(model: Subject, data: Data) -> dict[int, np.ndarray]:
-    table, found = read_as_fitted(model, data), {}
-    for column, _ in model.schema.withheld:
-        if (name := data.roles.columns[column]) in table:
-            alone = replace(model.schema.only(column), names=(name,), withheld=((0, 1),))
-            found[column] = learn_withheld_levels(table.select(name), alone)[0]
-    return found
-
-
-def _fingerprinted(model: Subject, data: Data) -> Bagged | None:
+def _fingerprinted(model: Subject, data: Data, option: str) -> Bagged | None:
     """The forest and the table, if that is its own in the same order."""
     forest, matrix = model.fitted, data.matrix
     if forest is None or (fitted := forest.fingerprint) is None or fitted["rows"] != len(matrix):
         return None
     if forest.schema.withheld:  # The checksum is of the codes among all the levels.
-        forest = restore_levels(forest, _withheld_levels(model, data))
-        matrix = read_roles(data.path, model._replace(schema=forest.schema), data.roles, data.options).matrix
+        forest, matrix = data.origin.with_withheld_levels(model, forest)
     y = np.zeros((len(matrix), 1)) if data.y is None else data.y
     training = Training(forest.schema, matrix, y, model.task, data.weights)
     found = training.fingerprint(forest.n_jobs)
@@ -135,7 +123,7 @@ def _fingerprinted(model: Subject, data: Data) -> Bagged | None:
     if data.y is not None and found["y"] != fitted["y"]:
         raise ValueError(
             f"{data.name} has the forest's training rows, but {data.targets} is not the target that it was "
-            "fitted to. Name that with --target."
+            "fitted to." + " Name that with --target." * option.startswith("--")
         )
     if data.weights is not None and found["sample_weight"] != fitted.get("sample_weight"):
         raise ValueError(

@@ -1,7 +1,7 @@
 """Classes: a cell is the share of one class of one output."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -191,6 +191,10 @@ class Classification(RowLossTask):
         return OutputErrors(
             {name: float(value) for name, value in figures.items()}, {"confusions": confusions}
         )
+
+    def tell_error(self, figures: Mapping[str, float], target: str) -> str:
+        right, guessed = (figures.get(name, np.nan) for name in ("accuracy", "commonest_class"))
+        return f"It gets {target} right in {right:.1%} of rows. The commonest class alone gets {guessed:.1%}."
 
     def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
         confusions = tables["confusions"].astype(np.int64)

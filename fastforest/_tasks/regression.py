@@ -1,7 +1,7 @@
 """Numbers: a cell is the prediction for one output."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -106,6 +106,10 @@ class Regression(RowLossTask):
             counts, edges = np.histogram((residuals / reach).clip(-1, 1), _BARS, (-1, 1))
             tables["histogram"] = np.column_stack([reach * edges[:-1], reach * edges[1:], counts])
         return OutputErrors({name: float(value) for name, value in figures.items()}, tables)
+
+    def tell_error(self, figures: Mapping[str, float], target: str) -> str:
+        error = rounded(figures.get("mean_absolute_error", np.nan))
+        return f"Predictions of {target} are off by {error} on average."
 
     def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
         trend, bars = new_axes(), new_axes()

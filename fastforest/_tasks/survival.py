@@ -130,6 +130,11 @@ class Survival(Task):
             curves[quarter] = kaplan_meier(lifetimes[quarters == quarter], times)
         return OutputErrors(figures, {"survival": np.vstack([times, curves]).T})
 
+    def tell_error(self, figures: Mapping[str, float], target: str) -> str:
+        if np.isnan(share := figures.get("concordance", np.nan)):
+            return ""
+        return f"In {share:.1%} of pairs of rows, it tells which has its event first. Chance gets 50%."
+
     def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
         curves, ax = tables["survival"], new_axes()
         present = 1 + np.flatnonzero(~np.isnan(curves[:, 1:]).all(axis=0))

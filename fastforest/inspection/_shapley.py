@@ -188,7 +188,7 @@ def _joined(layouts: list[_Layout]) -> _Batch:
             rules.append(rule)
         starts += [len(array) for array in layout.walk[:4]]
     edges, splits, levels, values = (
-        _end_to_end([layout.walk[part] for layout in layouts]) for part in range(4)
+        _end_to_end([getattr(layout.walk, part) for layout in layouts]) for part in Walk._fields[:4]
     )
     return _Batch(
         Walk(edges, splits, levels, values, layouts[0].walk.n_pure),

@@ -1,4 +1,4 @@
-"""What every picture starts from. Matplotlib is imported only here, and only when needed."""
+"""What every picture starts from. Matplotlib is imported only when needed."""
 
 from typing import Any
 
@@ -6,15 +6,26 @@ from typing import Any
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def get_axes(ax: Any = None, figsize: tuple[float, float] | None = None) -> Any:
-    """`ax`, or the axes of a new figure."""
-    if ax is not None:
-        return ax
+def import_pyplot() -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError('Pictures need Matplotlib: run pip install ".[plot]" in your clone.') from error
-    return pyplot.subplots(figsize=figsize, layout="constrained")[1]
+    return pyplot
+
+
+def get_axes(ax: Any = None, figsize: tuple[float, float] | None = None) -> Any:
+    """`ax`, or the axes of a new figure."""
+    if ax is not None:
+        return ax
+    pyplot = import_pyplot()
+    from fastforest.plot._ticks import WholeNumbers
+
+    ax = pyplot.subplots(figsize=figsize, layout="constrained")[1]
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(WholeNumbers())
+        axis.isDefault_majfmt = True  # So that dates still bring their own.
+    return ax
 
 
 def plain_legend(ax: Any, handles: list[Any], labels: list[str], **options: Any) -> None:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastforest._intake import read_numbers, read_table
 from fastforest._intake.alignment import aligned
+from fastforest._model.wording import rounded
 from fastforest.linear import CoefficientPath
 from fastforest.plot._axes import PLAIN, get_axes, plain_legend
 
@@ -119,7 +120,7 @@ def cv_curve(model: Any, *, parameter: str | None = None, ax: Any = None) -> Any
     ax.errorbar(x, mean, stderr, fmt=".-", markersize=4, elinewidth=0.6, label="validation")
     if getattr(model, "scoring", None) is None:  # Otherwise the two are in different units.
         ax.plot(x, train, label="training")
-    ax.axvline(chosen, color="0.4", linestyle=":", label=f"chosen: {chosen:.3g}")
+    ax.axvline(chosen, color="0.4", linestyle=":", label=f"chosen: {rounded(chosen, 3)}")
     if parameter == "degree":
         ax.xaxis.get_major_locator().set_params(integer=True)
     else:

@@ -84,6 +84,15 @@ def test_what_it_cannot_hold_is_refused_by_column():
         tree.to_sklearn([[0, 1.0], [0, 1 + 1e-12]])
     with pytest.raises(ValueError, match="cannot be converted"):
         ff.RandomForestQuantileRegressor(2).fit(WHOLE, y).to_sklearn()
+    with pytest.raises(ValueError, match="needs a plain forest"):
+        ff.AutoForestRegressor(10, random_state=0).fit(WHOLE, y).to_sklearn()
+
+
+@pytest.mark.parametrize("decision", [{"calibrated": True}, {"threshold": 0.2}])
+def test_a_decision_is_never_dropped_in_silence(decision):
+    forest = ff.RandomForestClassifier(30, oob_score=True, random_state=0, **decision).fit(WHOLE, y > 0)
+    with pytest.raises(ValueError, match=rf"cannot hold .* set_params\({next(iter(decision))}="):
+        forest.to_sklearn()
 
 
 def test_one_split_of_many_that_float32_cannot_make_is_a_warning():

@@ -114,15 +114,22 @@ def oob_importance(
 
 
 def measure_importances(
-    forest: FittedModel, training: Training, feature_groups: Any, random_state: Any, scoring: Any = None
+    forest: FittedModel,
+    training: Training,
+    feature_groups: Any,
+    random_state: Any,
+    scoring: Any = None,
+    seen: Callable[[int], np.ndarray] | None = None,
 ) -> Importances:
+    """Measure the importances. If `training` has only some rows, `seen` stands for that of the bags."""
     names, members = _read_feature_groups(feature_groups, training.schema)
     metric, stream = Metric.for_errors(scoring, forest.task), draw_stream(random_state)
     with without_metric_warnings():
         if isinstance(forest, BlendedModel):
             each = tracked(fold_rises(forest, training, members, metric, stream), FOLDS)
         else:
-            each = tracked(_tree_rises(forest, training, members, metric, stream, scoring), len(forest.trees))
+            by_tree = _tree_rises(forest, training, members, metric, stream, scoring, seen)
+            each = tracked(by_tree, len(forest.trees))
         rises = np.column_stack(list(each))
     known = rises[:, ~np.isnan(rises[0])]
     if known.size == 0:
@@ -133,7 +140,13 @@ def measure_importances(
 
 
 def _tree_rises(
-    forest: FittedModel, training: Training, members: Any, metric: Metric | None, stream: int, scoring: Any
+    forest: FittedModel,
+    training: Training,
+    members: Any,
+    metric: Metric | None,
+    stream: int,
+    scoring: Any,
+    seen: Callable[[int], np.ndarray] | None,
 ) -> Iterator[np.ndarray]:
     """Yield for each tree the rise in its out-of-bag error when each group of columns is shuffled."""
     ensemble, bags, weights = forest.ensemble, forest.bags, scoring_weights(training)
@@ -145,7 +158,7 @@ def _tree_rises(
 
     def rises_of(index: int) -> np.ndarray:
         tree, rises = ensemble.trees[index], np.zeros(members.shape[0])
-        rows = np.flatnonzero(~bags.seen(tree.seed) & is_scored)
+        rows = np.flatnonzero(~(seen or bags.seen)(tree.seed) & is_scored)
         if len(rows) == 0:
             return rises + np.nan
         donors = np.empty_like(rows)

@@ -87,10 +87,11 @@ def test_a_forest_alone(run, forest):
 def test_a_forest_on_its_training_table_shows_no_training_error(run, forest):
     page = run(forest, pd.concat([TRAIN, NEW_X[:3]]).iloc[:, ::-1])
     assert list(page.sections) == [
-        "What was fitted",
+        "In brief",
         "Error out-of-bag",
         "Importance out-of-bag",
         "Partial dependence",
+        "What was fitted",
     ]
     assert page.after("Error out-of-bag", "R²") == f"{forest.oob_score_:.4f}"
     assert "As trees are added" in page.sections["Error out-of-bag"]
@@ -191,7 +192,7 @@ def test_dates_booleans_and_gaps(run):
     model = ff.RandomForestClassifier(30, oob_score=True, random_state=0).fit(table, y > 6)
     page = run(model, table.assign(dear=y > 6))
     assert page.after("Error out-of-bag", "Accuracy") == f"{model.oob_score_:.2%}"
-    assert len(page.pictures) == 3
+    assert len(page.pictures) == 6
 
 
 def test_a_model_that_learned_nothing(run):
