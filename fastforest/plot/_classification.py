@@ -93,7 +93,7 @@ def reliability(
 
     check_count(n_bins, "n_bins", 1)
     curve = _curve(model, (X, y, sample_weight), pos_label, calibrated, "plot.reliability")
-    outcomes = curve.rows("plot.reliability without X", takes_blend=True)
+    outcomes = curve.rows("plot.reliability without X")
     probabilities, weights = outcomes.probabilities, outcomes.weights / outcomes.weights.max()
     bins = np.unique(np.minimum(probabilities * n_bins, n_bins - 1).astype(np.intp), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
