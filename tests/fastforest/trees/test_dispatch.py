@@ -66,6 +66,7 @@ def test_a_parcel_survives_an_odd_address(form, monkeypatch):
         contents, spans = Parcel.pack(plan).__reduce__()[1]
         parcel = Parcel(np.frombuffer(b"x" + contents.tobytes(), np.uint8, offset=1), spans)
         assert parcel.item.y.flags.aligned
+        monkeypatch.undo()  # A worker grows its batch as this process would.
         return dispatch._grow_from_parcel(pickle.loads(pickle.dumps(parcel)), seeds)
 
     table, forest = form(X[["size", "close"]].to_numpy()), ExtraTreesRegressor(3, random_state=0)
