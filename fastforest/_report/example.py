@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastforest._estimators.any_model import Subject
+from fastforest._fit.ranking import bands
 from fastforest._intake import Schema
 from fastforest._intake.levels import UNSEEN
 from fastforest._model.markup import Html, bar, joined, note, table, tag
@@ -32,6 +33,8 @@ def describe_example(model: Subject, data: Data | None, ranked: list[int], ids: 
     row = typical_row(model.schema, sample.matrix[highest], sample.matrix, ids)
     if _is_in_small_leaf(model, row):
         return note(f"None is shown: its leaf has under {FEWEST_ROWS} rows, and would give them away.")
+    if 0 < _count_twins(data.matrix, row) < FEWEST_ROWS:
+        return note("None is shown: the typical row is by chance a real one, and would give it away.")
     columns = ranked[:_COLUMNS]
     base, parts = shapley_parts(model, row, columns, sample.sample(_BACKGROUND), cell)
     show = "{:.1%}".format if model.task.classes else rounded
@@ -87,6 +90,13 @@ def _blurred(value: float, values: np.ndarray, is_date: bool) -> float:
     if is_date and spread > 10 * _DAY:
         return round(value / _DAY) * _DAY
     return round(value, 1 - math.floor(math.log10(spread)))
+
+
+def _count_twins(matrix: np.ndarray, row: np.ndarray) -> int:
+    """Count the rows that equal this one. A table of few patterns may well have it."""
+    row = row.astype(matrix.dtype)
+    same = ((matrix[band] == row) | (np.isnan(matrix[band]) & np.isnan(row)) for band in bands(len(matrix)))
+    return sum(int(cells.all(axis=1).sum()) for cells in same)
 
 
 def _is_in_small_leaf(model: Subject, row: np.ndarray) -> bool:

@@ -115,6 +115,12 @@ def test_the_explained_row_is_nobodys_own():
     assert "would give them away" in brief(ff.report(tree, sparse.csr_array(table)))
 
 
+def test_a_typical_row_that_is_real_by_chance_is_not_shown():
+    table = np.arange(20.0)[:, None]
+    model = ff.ExtraTreesRegressor(3, random_state=0).fit(table, 1000.0 + table[:, 0])
+    assert "by chance a real one" in brief(ff.report(model, table))
+
+
 def test_mistakes(forest, tmp_path):
     (tmp_path / "t.csv").write_text("mine")
     with pytest.raises(FileExistsError, match="not a report"):

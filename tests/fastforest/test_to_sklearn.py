@@ -85,7 +85,7 @@ def test_what_it_cannot_hold_is_refused_by_column():
     with pytest.raises(ValueError, match="cannot be converted"):
         ff.RandomForestQuantileRegressor(2).fit(WHOLE, y).to_sklearn()
     with pytest.raises(ValueError, match="needs a plain forest"):
-        ff.AutoForestRegressor(10, random_state=0).fit(WHOLE, y).to_sklearn()
+        ff.AutoForestRegressor(40, random_state=0).fit(WHOLE, y).to_sklearn()
 
 
 @pytest.mark.parametrize("decision", [{"calibrated": True}, {"threshold": 0.2}])
