@@ -58,6 +58,7 @@ nav:
       - Pruning: pruning.md
       - survival.md
       - quantiles.md
+      - isolation.md
       - imbalanced-classes.md
       - linear.md
   - Explain:

@@ -48,6 +48,7 @@ SUITES = {
     ),
     "survival": Suite("suites.survival:run", _ON_TABLES | {"trees", "peers"}, {"budget": 5.0}),
     "quantiles": Suite("suites.quantiles:run", _ON_TABLES | {"trees", "peers"}, {"budget": 5.0}),
+    "isolation": Suite("suites.isolation:run", _ON_TABLES | {"trees"}, {"repeats": 9, "budget": 12.0}),
     "linear": Suite("linear:run", _ON_TABLES | {"peers"}),
 }
 OWN_FILES = Suite("suites.forests:own_files", _REPEATED | _COMPARED | _READ | {"rows"})

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from fastforest._estimators.isolation import IsolationForest
     from fastforest._estimators.merging import merge
     from fastforest._estimators.pruned import PrunedTreeClassifier, PrunedTreeRegressor
     from fastforest._estimators.quantiles import RandomForestQuantileRegressor
@@ -46,6 +47,7 @@ __all__ = [
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "IsolationForest",
     "PrunedTreeClassifier",
     "PrunedTreeRegressor",
     "RandomForestClassifier",

@@ -23,6 +23,7 @@ class TaskKind(NamedTuple):
 _CLASSES = TaskKind("classification", "classes", is_numeric=False)
 _NUMBERS = TaskKind("regression", "numbers")
 _SURVIVAL = TaskKind("survival", "risks", {"target": "the time", "event": "the status: 1, or 0 if censored"})
+_ISOLATION = TaskKind("isolation", "how odd each row is", roles={})
 
 
 class Kind(NamedTuple):
@@ -62,6 +63,7 @@ KINDS = {
         Kind("RandomSurvivalForest", "random-forest", _SURVIVAL, "forest", "_estimators.survival"),
         Kind("ExtraSurvivalTrees", "extra-trees", _SURVIVAL, "forest", "_estimators.survival"),
         Kind("SurvivalTree", "decision-tree", _SURVIVAL, "tree", "_estimators.survival"),
+        Kind("IsolationForest", "isolation-forest", _ISOLATION, "forest", "_estimators.isolation"),
         _linear("LinearRegression", "linear-regression"),
         _linear("Ridge", "ridge"),
         _linear("RidgeCV", "ridge-cv"),

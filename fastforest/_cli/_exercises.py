@@ -158,6 +158,13 @@ def _survival() -> None:
             _ = model.score(X, y), model.predict_survival_function(X)
 
 
+def _isolation() -> None:
+    for X in _EVERY_TABLE:
+        fastforest.IsolationForest(n_estimators=2, max_features=3).fit(X).predict(X)
+    for X in _PLAIN:
+        fastforest.IsolationForest(n_estimators=9, random_state=0).fit(X).predict(np.tile(X, (20, 1)))
+
+
 def _quantiles() -> None:
     for X in _PLAIN:
         forest = fastforest.RandomForestQuantileRegressor(20, oob_score=True, random_state=0).fit(X, _NUMBERS)
@@ -204,6 +211,7 @@ RARE: dict[str, Callable[[], None]] = {
     "tables on disk": _tables_on_disk,
     "survival": _survival,
     "quantile forests": _quantiles,
+    "isolation forests": _isolation,
     "wide tables": _wide_tables,
     "many classes": _many_classes,
     **{

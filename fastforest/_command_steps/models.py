@@ -85,7 +85,7 @@ def _check_trees(model: Any, has_groups: bool) -> None:
 
     y = model._task.take_columns([pl.Series([0, 1]) for _ in TASKS[model._task.name].roles], None)
     training = read_training(model, [[0], [1]], y, None, [0, 1] if has_groups else None)
-    if not getattr(model, "bootstrap", True):
+    if hasattr(model, "oob_score") and not getattr(model, "bootstrap", True):
         plan_bags(model, training, None)  # Refuses whatever needs bags.
         if getattr(model, "calibrated", False):
             raise ValueError("calibrated=true needs out-of-bag rows. Set bootstrap=true.")

@@ -128,8 +128,9 @@ class Table:
                     owner="a tree model",
                 )
             training = replace(training, schema=replace(training.schema, targets=self.target_names or None))
-            training.ranks(n_jobs)
-            training.fingerprint(n_jobs)
+            if training.task.needs_ranks:
+                training.ranks(n_jobs)
+                training.fingerprint(n_jobs)
             self.training = training
         return self.training
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fastforest._estimators.forest import Forest
+from fastforest._estimators.isolation import IsolationForest
 from fastforest._model.blend import BlendedModel, not_one_forest
 from fastforest._model.fitted import assign_model, fitted_model
 from fastforest._model.merging import merge_models
@@ -39,6 +40,10 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
     if not members:
         raise ValueError("merge needs at least one forest.")
     for index, forest in enumerate(members):
+        if isinstance(forest, IsolationForest):
+            raise TypeError(
+                "Isolation forests cannot be merged, as each has its own offset_. Use warm_start."
+            )
         if not isinstance(forest, Forest):
             raise TypeError(f"merge joins forests, but item {index} is a {type(forest).__name__}.")
         if isinstance(fitted_model(forest), BlendedModel):

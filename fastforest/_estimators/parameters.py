@@ -264,6 +264,33 @@ OOB_PREDICTIONS = (
     "ndarray",
     "With `oob_score`: each training row's prediction by the trees that never saw it.",
 )
+ISOLATION_DESCRIPTIONS = describe(
+    n_estimators=("int", "The number of trees.", _either(_integer(1))),
+    max_samples=(
+        'int, float or "auto"',
+        'The rows that each tree draws, or their fraction of the table. "auto" is at most 256.',
+        _either(_integer(1), _share(), _one_of("auto")),
+    ),
+    contamination=(
+        'float or "auto"',
+        'The fraction of the training rows that `predict` is to call outliers. With "auto", an outlier is '
+        "any row that scores below -0.5.",
+        _either(("a float above 0 and at most 0.5", _share(0.5)[1]), _one_of("auto")),
+    ),
+    max_features=(
+        "int or float",
+        "The columns that each tree draws, or their fraction of all.",
+        _either(_integer(1), _share()),
+    ),
+    bootstrap=("bool", "Whether a tree can draw a row twice.", _either(_BOOLEAN)),
+    feature_importances_=("ndarray", "Each column's part in how the paths' lengths vary. They sum to 1."),
+    max_features_=("int", "The number of columns that each tree drew."),
+    max_samples_=("int", "The number of rows that each tree drew."),
+    offset_=("float", "The score below which a row is an outlier."),
+    estimators_=("list", "The trees, as fitted estimators that predict a path's length."),
+    estimators_features_=("list of ndarray", "The columns that each tree drew."),
+    estimators_samples_=("list of ndarray", "The rows that each tree drew."),
+)
 
 
 def extended(name: str, more: str) -> Description:

@@ -32,6 +32,7 @@ class Task(ABC):
     has_spreads: ClassVar[bool] = False  # Whether out-of-bag results hold the trees' variance.
     keeps_oob_leaves: ClassVar[bool] = False  # Whether out-of-bag results hold each row's leaves.
     is_exportable: ClassVar[bool] = False  # Whether the mean of the leaves' cells is all that it predicts.
+    needs_ranks: ClassVar[bool] = True  # Whether its trees are grown on the ranks of the whole table.
     loss_name: ClassVar[str]  # Of `mean_loss`.
     score_name: ClassVar[str | None] = None  # The metric that `score` is, if scikit-learn has no such scorer.
     metric_titles: ClassVar[Mapping[str, str]] = {}  # Of the usual metrics.

@@ -9,7 +9,7 @@ from typing import Any, Self
 # Only mypy reads this name as true. Editors follow the import.
 MYPY = False
 if not MYPY:
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin, RegressorMixin
 else:
 
     class BaseEstimator:
@@ -23,6 +23,9 @@ else:
 
     class ClassifierMixin:
         def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...
+
+    class OutlierMixin:
+        def fit_predict(self, X: Any, y: Any = None, **kwargs: Any) -> Any: ...
 
     class RegressorMixin:
         def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...

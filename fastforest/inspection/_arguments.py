@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from fastforest._auto.estimators import AutoForest
 from fastforest._estimators.forest import Forest
+from fastforest._estimators.isolation import IsolationForest
 from fastforest._estimators.training_table import with_training_table
 from fastforest._fit.training import Training
 from fastforest._model.blend import not_one_forest
@@ -17,6 +18,8 @@ from fastforest._model.fitted import FittedModel, fitted_model
 def check_forest(forest: Any, caller: str, takes_blend: bool = False) -> None:
     if isinstance(forest, AutoForest) and not takes_blend:
         raise TypeError(not_one_forest(caller))
+    if isinstance(forest, IsolationForest):
+        raise TypeError(f"{caller} needs a forest that learns a target, and an IsolationForest has none.")
     if not isinstance(forest, Forest):
         raise TypeError(f"{caller} takes a forest from fastforest, not a {type(forest).__name__}.")
 

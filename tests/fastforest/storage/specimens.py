@@ -71,6 +71,7 @@ def _recipes():
         (ff.SurvivalTree(**tree), lifetimes, weights),
         (ff.RandomSurvivalForest(min_samples_leaf=2, **forest), lifetimes, groups),
         (ff.ExtraSurvivalTrees(3, **tree), lifetimes, {}),
+        (ff.IsolationForest(n_estimators=4, contamination=0.2, max_features=3, random_state=0), None, {}),
         (linear.LinearRegression(), both, weights),
         (linear.Ridge(budget=2.0), y, {}),
         (linear.RidgeCV(alphas=(0.1, 1.0)), both, {}),
@@ -125,6 +126,8 @@ def answers(model, has_rows=True):
         found["importances"] = model.feature_importances_
     if not is_linear(model) and not hasattr(model, "members_"):
         found["apply"] = model.apply(X)
+    if hasattr(model, "score_samples"):
+        found["scores"] = model.decision_function(X)
     if hasattr(model, "unique_times_"):
         found["survival"] = model.predict_survival_function(X)
     if hasattr(model, "oob_quantiles"):
