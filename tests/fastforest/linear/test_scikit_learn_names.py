@@ -133,7 +133,8 @@ def test_a_selector_keeps_every_column_that_a_logistic_lasso_uses(model, getter,
 def test_help_gives_each_parameter_and_its_default(name):
     kind = getattr(linear, name)
     for parameter, default in kind().get_params().items():
-        assert re.search(rf"^{parameter} : .*default={re.escape(repr(default))}\n    \S", kind.__doc__, re.M)
+        shown = f'"{default}"' if isinstance(default, str) else repr(default)
+        assert re.search(rf"^{parameter} : .*default={re.escape(shown)}\n    \S", kind.__doc__, re.M)
 
 
 @pytest.mark.parametrize(
