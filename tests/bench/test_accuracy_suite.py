@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fastforest.bench import machine
 from fastforest.bench.datasets import folds
 from fastforest.bench.engines.defaults import DEFAULTS, outcomes
 from fastforest.bench.settings import Settings
@@ -23,7 +24,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize(("table", "worst"), [("heart", 0.05), ("casp", 4)])
 @pytest.mark.parametrize("package", DEFAULTS)
 def test_each_engine_learns_from_levels(package, table, worst, folder):
-    if accuracy._version(package) is None:
+    if machine.version_of(package) is None:
         pytest.skip(f"{package} is not installed")
     trial = folds.trial(accuracy._SOURCES[table], Settings(data_dir=folder, seeds=(3,), trees=20, jobs=1))
     (error,) = trial.errors([outcome.loss for outcome in outcomes(package, trial)])
