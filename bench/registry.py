@@ -28,7 +28,7 @@ SUITES = {
     "tables": Suite("suites.tables:run", _ON_TABLES | _COMPARED, {"repeats": 5}),
     "serving": Suite("suites.serving:run", _ON_TABLES | {"trees", "peers"}, {"repeats": 51, "budget": 3.0}),
     "accuracy": Suite(
-        "suites.accuracy:run", _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds"}
+        "suites.accuracy:run", _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds", "variants"}
     ),
     "scale": Suite("suites.scale:run", _REPEATED | _FOREST | {"rows", "variants", "data_dir", "work_dir"}),
     "cores": Suite("suites.cores:run", _ON_TABLES | _FOREST, {"jobs": 2}),

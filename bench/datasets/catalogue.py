@@ -100,7 +100,10 @@ def own_file(path: Path, settings: Settings) -> Table:
 def read_public(name: str, settings: Settings) -> tuple[pl.DataFrame, np.ndarray]:
     """Read every row and column of a public table, as X and y."""
     path, public = settings.data_file(name if name in _PUBLIC else f"suite/{name}"), _public(name, settings)
-    frame = TableReader([path], ReadOptions(), {}).whole()[0]
+    if name in _PUBLIC:
+        frame = TableReader([path], ReadOptions(), {}).whole()[0]
+    else:  # Our reader would ask about levels such as "<100", which look like mistyped numbers.
+        frame = settings.data_frame(f"suite/{name}")
     y = frame.drop_in_place(frame.columns[-1])
     is_usable = frame.width and not y.has_nulls() and (public.classify or y.dtype.is_numeric())
     if not is_usable or len(y) <= (public.training_rows or 0):

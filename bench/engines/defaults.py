@@ -61,7 +61,7 @@ def _lightgbm(trial: Trial) -> Iterator[Outcome]:
     import lightgbm
 
     booster = partial(getattr(lightgbm, "LGBM" + _SUFFIX[trial.classify]), n_jobs=trial.jobs, verbose=-1)
-    texts = [place for place, column in enumerate(trial.X) if _is_text(column)]
+    texts = [place for place, column in enumerate(trial.X) if is_text(column)]
     return _on_codes(
         lambda X, y, seed: booster(random_state=seed).fit(X, y, categorical_feature=texts), trial
     )
@@ -86,12 +86,12 @@ def _ydf(trial: Trial) -> Iterator[Outcome]:
 
 
 def _ydf_column(column: pl.Series) -> np.ndarray:
-    if _is_text(column):
+    if is_text(column):
         return np.char.encode(column.cast(pl.String).fill_null("").to_list())  # To YDF, "" is missing.
     return to_array(column.to_frame()).ravel()
 
 
-def _is_text(column: pl.Series) -> bool:
+def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 

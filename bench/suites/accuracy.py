@@ -5,15 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from fastforest.bench.datasets import folds
+from fastforest.bench.datasets import folds, splits
 from fastforest.bench.datasets.folds import Trial
-from fastforest.bench.engines import BASELINE, OURS
+from fastforest.bench.engines import BASELINE, OURS, untuned
 from fastforest.bench.engines.defaults import DEFAULTS, Outcome, outcomes
 from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import ratio
 from fastforest.bench.report import Column, Row, Section, figure, percent, progress
 from fastforest.bench.settings import Settings
+from fastforest.bench.suites import auto_forest
 
+_VARIANTS = "auto-forest", "forests"
+_FOREST_PEERS = [name for name in DEFAULTS if name != OURS.name]
 _SOURCES = folds.USUAL | folds.ON_REQUEST
 _COLUMNS = [
     Column("table", "table"),
@@ -36,10 +39,24 @@ _NOTES = [
 
 
 def run(settings: Settings) -> list[Section]:
-    peers = settings.peers_beside(BASELINE.name, [name for name in DEFAULTS if name != OURS.name])
-    names = settings.chosen_tables(_SOURCES) if settings.tables else list(folds.USUAL)
+    variants = settings.chosen_variants(_VARIANTS)
+    peers = settings.chosen_peers(dict.fromkeys([*untuned.PEERS, *_FOREST_PEERS]))
+    blended = splits.table_names(settings) if "auto-forest" in variants else []
+    plain = list(_SOURCES if settings.tables else folds.USUAL) if "forests" in variants else []
+    names, sections = settings.chosen_tables(dict.fromkeys(blended + plain)), []
+    if chosen := [name for name in names if name in blended]:
+        sections += auto_forest.run(chosen, peers, settings)
+    if chosen := [name for name in names if name in plain]:
+        peers = [BASELINE.name, *(peer for peer in peers if peer in _FOREST_PEERS)] if peers else []
+        sections.append(_forests(chosen, list(dict.fromkeys(peers)), settings))
+    return sections
+
+
+def _forests(names: list[str], peers: list[str], settings: Settings) -> Section:
     trials = {name: folds.trial(_SOURCES[name], settings) for name in names}
-    section = Section(f"Accuracy at the defaults: seeds {', '.join(map(str, settings.seeds))}", _COLUMNS)
+    section = Section(
+        f"Random forests at the defaults: seeds {', '.join(map(str, settings.seeds))}", _COLUMNS
+    )
     section.notes += _NOTES
     installed = [peer for peer in peers if section.has(peer)]
     isolated = partial(run_isolated, outcomes, jobs=settings.jobs)
@@ -51,7 +68,7 @@ def run(settings: Settings) -> list[Section]:
                 section.rows.append({"table": name, "engine": engine} | _figures(trial, found))
                 progress(f"  error {section.rows[-1]['error_text']}")
     _compare(section.rows)
-    return [section]
+    return section
 
 
 def _figures(trial: Trial, found: list[Outcome]) -> Row:

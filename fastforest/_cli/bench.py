@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="only these peers, or none (default: all that are installed)",
     )
-    add("--variants", type=_names, metavar="A,B", help="only these cases of variants, imbalance or scale")
+    add("--variants", type=_names, metavar="A,B", help="only these cases of a suite that has several")
     add("--seeds", type=_seeds, metavar="A,B", help="the seeds of the accuracy suite (default: 0,1,2)")
     add("--model", choices=MODELS, help="the family to fit (default: random-forest)")
     add("--trees", type=count, metavar="N", help="trees in each forest (default: set for each table)")
