@@ -63,7 +63,7 @@ def run(names: list[str], peers: list[str], settings: Settings) -> list[Section]
 def _mean(rows: list[Row]) -> Row:
     """Average one table's seeds, which stay in the JSON."""
     keys = [key for key in (*_MEASURES, "out_of_bag_error", "coverage") if rows[0].get(key) is not None]
-    mean = {key: statistics.fmean(row[key] for row in rows) for key in keys}
+    mean: Row = {key: statistics.fmean(row[key] for row in rows) for key in keys}
     mean["out_of_bag_ratio"] = ratio(mean.get("out_of_bag_error"), mean["error"])
     return {"table": rows[0]["table"], "engine": rows[0]["engine"], **mean, "seeds": rows}
 
