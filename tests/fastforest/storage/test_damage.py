@@ -17,6 +17,7 @@ from fastforest._model.fitted import fitted_model
 from fastforest.kernels.trees.nodes import PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from tests.fastforest.storage import specimens
 
+PATHLESS = ff.AutoForestClassifier, ff.AutoForestRegressor, ff.IsolationForest  # They have no decision_path.
 FOLDER = specimens.HERE / "version1"
 ROWS = {has_gaps: specimens.table(30, is_new=True, has_gaps=has_gaps)[0] for has_gaps in (False, True)}
 ODD_NUMBERS = [0, 1, -1, 2, 3, 7, 255, 2**30, 2**31 - 1, -(2**31), 2**32, 2**63 - 1]
@@ -71,7 +72,7 @@ def assert_valid(model):
         rows = ROWS[not is_linear]
         assert len(model.predict(rows)) == len(rows)
         if not is_linear:
-            assert hasattr(model, "members_") or model.decision_path(rows) is not None
+            assert isinstance(model, PATHLESS) or model.decision_path(rows) is not None
             assert len(model.feature_importances_) == rows.shape[1]
         if hasattr(model, "unique_times_"):
             assert (np.diff(model.predict_survival_function(rows), prepend=1) <= 0).all()
