@@ -21,7 +21,7 @@ from fastforest.kernels.search.state import Bag
 Grown = TypeVar("Grown")
 Report = Callable[[float], None]
 _WORTH_DIVIDING = 200_000  # Rows x drawn columns. A smaller tree takes about as long as joining its branches.
-_ROWS_TOGETHER = 1 << 15  # Of all the trees that are grown in one call. Their nodes still fit the caches.
+_ROWS_TOGETHER = 1 << 13  # Of all the trees that are grown in one call. Their nodes still fit the caches.
 _LEVELS = 16  # About a small tree's depth.
 
 
