@@ -6,9 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastforest._intake.columns import Column
-from fastforest._intake.sources import open_source
-from fastforest._intake.targets import read_column, to_floats
+from fastforest._intake.lifetimes import entries_of, read_lifetimes
 from fastforest._model.markup import gallery, note, picture, tag
 from fastforest._model.summaries import OutputErrors
 from fastforest._model.task import Columns, Task
@@ -16,7 +14,6 @@ from fastforest._model.wording import exact
 from fastforest._storage.checks import array, require
 from fastforest.kernels.explain.concordance import count_pairs
 
-_FIELDS = ("event", "time")
 _CURVE_TIMES = 101
 _CURVE_NAMES = ("time", "lowest risk", "second quarter", "third quarter", "highest risk")
 
@@ -44,24 +41,11 @@ class Survival(Task):
 
     @classmethod
     def read(cls, targets: Any, n_rows: int, owner: str) -> tuple[Self, np.ndarray]:
-        event_column, time_column = _two_columns(targets, n_rows, owner)
-        events, times = to_floats(event_column, "The event"), to_floats(time_column, "The time")
-        for name, values in zip(_FIELDS, (events, times), strict=True):
-            if (is_missing := np.isnan(values)).any():
-                raise ValueError(f"The {name} is missing in row {is_missing.argmax()}.")
-        if (is_other := (events != 0) & (events != 1)).any():
-            row = is_other.argmax()
-            raise ValueError(
-                f"The event must be 0 (censored) or 1, but it is {events[row]:g} in row {row}. "
-                "For a status with other codes, pass a comparison, such as status == 2."
-            )
-        if (is_outside := (times < 0) | np.isinf(times)).any():
-            row = is_outside.argmax()
-            raise ValueError(
-                f"The time must be finite and not negative, but it is {times[row]:g} in row {row}."
-            )
-        is_event, times = events == 1, times.astype(np.float64)
-        distinct, places = np.unique(np.abs(times), return_inverse=True)
+        lifetimes = read_lifetimes(targets, n_rows, owner)
+        if entries_of(lifetimes) is not None:
+            raise ValueError(f"{owner} does not support late entry, but y has a column 'entry'.")
+        is_event, times = lifetimes["event"], lifetimes["time"]
+        distinct, places = np.unique(times, return_inverse=True)
         return cls(distinct, np.bincount(places, is_event) > 0), np.copysign(times, is_event - 0.5)[:, None]
 
     @classmethod
@@ -166,38 +150,3 @@ def kaplan_meier(lifetimes: np.ndarray, times: np.ndarray) -> np.ndarray:
     at_risk = np.bincount(places)[::-1].cumsum()[::-1]
     survival = np.append(1.0, np.cumprod(1 - np.bincount(places, lifetimes["event"]) / at_risk))
     return np.where(times <= own[-1], survival[np.searchsorted(own, times, side="right")], np.nan)
-
-
-def _two_columns(y: Any, n_rows: int, owner: str) -> list[Column]:
-    """The column of events and the column of times."""
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    if isinstance(y, np.ndarray) and y.dtype.names:
-        return [read_column(y[name], "y", n_rows) for name in _field_names(y.dtype, owner)]
-    if isinstance(y, Mapping):
-        _check_names(tuple(y), owner)
-        return [read_column(y[name], "y", n_rows) for name in _FIELDS]
-    source = open_source(y, "y")
-    names = source.names or ()
-    _check_names(names, owner)
-    if source.shape[0] != n_rows:
-        raise ValueError(f"Inconsistent numbers of samples: X has {n_rows} rows and y has {source.shape[0]}.")
-    return [source.column(names.index(name)) for name in _FIELDS]
-
-
-def _field_names(dtype: np.dtype, owner: str) -> tuple[str, ...]:
-    """The fields of the event and the time. scikit-survival's have any names, with booleans first."""
-    names = dtype.names or ()
-    if set(names) != set(_FIELDS) and len(names) == 2 and dtype[0].kind == "b":
-        return names
-    _check_names(names, owner)
-    return _FIELDS
-
-
-def _check_names(names: tuple[Any, ...], owner: str) -> None:
-    if len(names) != 2 or set(names) != set(_FIELDS):
-        found = f"has the columns {list(names)!s:.200}" if names else "has no column names"
-        raise ValueError(
-            f"{owner} needs y as two columns named 'event' and 'time', in a data frame or a dict, or as "
-            f"scikit-survival's structured array. This y {found}."
-        )

@@ -102,6 +102,9 @@ def test_every_form_of_y_gives_one_model():
         (pd.DataFrame({"status": [1, 0, 1], "time": [1, 2, 3]}), r"has the columns \['status', 'time'\]"),
         (np.ones((3, 2)), "named 'event' and 'time'.* no column names"),
         (None, "y is None"),
+        ({"event": [1, 0, 1], "time": [1, 2, 3], "entry": [0, 2, 1]}, "row 1 has the entry 2 and the time 2"),
+        ({"event": [1, 0, 1], "time": [1, 2, 3], "entry": [0, 1, -1]}, "entry must be finite and not negat"),
+        ({"event": [1, 0, 1], "time": [1, 2, 3], "entry": [0, None, 1]}, "entry is missing in row 1"),
     ],
 )
 def test_a_bad_y_is_refused_by_name(y, message):
