@@ -155,7 +155,7 @@ def _survival() -> None:
         forest = family(20, min_samples_leaf=3, bootstrap=True, oob_score=True, random_state=0).fit(X, y)
         inspection.oob_importance(forest, X, y)
         for model in (forest, pickle.loads(pickle.dumps(forest))):
-            _ = model.score(X, y), model.predict_survival_function(X)
+            _ = model.score(X, y), model.predict_survival_function(X), model.predict_time(X)
 
 
 def _isolation() -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastforest._intake import Schema
+from fastforest._model.curves import Curves
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.task import Task
 from fastforest._oob.decisions import decided_cells
@@ -20,6 +21,7 @@ class LinearFit(NamedTuple):
     predict_cells: Callable[[np.ndarray], np.ndarray]
     multiplies_design: bool  # Whether its coefficients do. Otherwise they multiply basis functions.
     error_name: str  # Of its cross-validation.
+    curves: Curves | None = None  # Of a survival model.
 
     def term_spreads(self, matrix: Any) -> np.ndarray | None:
         """The standard deviation of what each coefficient multiplies. None if those are basis functions."""

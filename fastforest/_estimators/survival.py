@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 
 from fastforest._estimators.base import TreeModel
+from fastforest._estimators.curves import PredictsCurves
 from fastforest._estimators.forest import ColumnDraws, Forest
 from fastforest._estimators.lazy import answer_rows
 from fastforest._estimators.parameters import (
@@ -22,7 +23,7 @@ from fastforest._intake import read_weights
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.task import Task
 from fastforest._plumbing.parameters import describe, with_parameters
-from fastforest._tasks.distributions import predict_curves
+from fastforest._tasks.distributions import LeafCurves
 from fastforest._tasks.survival import Survival
 
 _TARGET = """
@@ -32,7 +33,7 @@ scikit-survival's structured array. Splits have the highest exact log-rank stati
 
 
 @with_parameters
-class SurvivalModel(TreeModel):
+class SurvivalModel(PredictsCurves, TreeModel):
     criterion: str = "log_rank"
     min_samples_split: int | float = 6
     min_samples_leaf: int | float = 3
@@ -76,22 +77,8 @@ class SurvivalModel(TreeModel):
         """Each row's risk, higher for sooner: its cumulative hazard, summed over the training event times."""
         return answer_rows(fitted_model(self), X, FittedModel.predict)
 
-    def predict_survival_function(self, X: Any, times: Any = None) -> np.ndarray:
-        """Predict the probability of outliving each time, rows x times: the leaves' mean Kaplan-Meier curve.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (rows, columns)
-        times : number or list of numbers, default=None
-            In any order; by default `unique_times_`. A curve is level after the last event time.
-        """
-        model = fitted_model(self)
-        return predict_curves(model, model.read(X), times, is_survival=True)
-
-    def predict_cumulative_hazard_function(self, X: Any, times: Any = None) -> np.ndarray:
-        """Predict the leaves' mean Nelson-Aalen curve, as rows x `times`; by default at `unique_times_`."""
-        model = fitted_model(self)
-        return predict_curves(model, model.read(X), times, is_survival=False)
+    def _curves(self) -> LeafCurves:
+        return LeafCurves(fitted_model(self))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's C: the share of comparable pairs in which the row that fails first has the higher risk.

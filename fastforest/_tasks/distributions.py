@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Matrix
+from fastforest._model.curves import Curves
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
-from fastforest._plumbing.checks import require_memory
 from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, row_ranges
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.trees.leaf_lists import (
@@ -22,6 +22,7 @@ from fastforest.kernels.trees.leaf_lists import (
     Tally,
     fill_curves,
     fill_quantiles,
+    list_falls,
     list_starts,
     search_quantiles,
 )
@@ -33,27 +34,70 @@ _ENTRIES_A_CALL = 1 << 24  # Compiled code does not see Ctrl-C until it returns.
 _LONG_LIST = 64  # Entries that take as long to add up as one quantile takes to search for.
 
 
-def predict_curves(model: FittedModel, X: Matrix, times: Any, *, is_survival: bool) -> np.ndarray:
-    """Rows x times of Kaplan-Meier survival, or else of Nelson-Aalen cumulative hazard."""
-    task: Any = model.task
-    ensemble, n_rows = model.ensemble, X.shape[0]
-    asked = task.times if times is None else _read_times(times)
-    ascending, places = np.unique(asked, return_inverse=True)
-    first_columns, hazards = np.searchsorted(ascending, task.event_times), _joined_lists(ensemble)
-    require_memory(
-        n_rows * len(asked), f"Curves of {n_rows:,} rows at {len(asked):,} times", "Pass fewer as times."
-    )
-    curves = np.zeros((n_rows, len(ascending)))
-    X = X if isinstance(X, np.ndarray) else X.tocsr()
+class LeafCurves(Curves):
+    """The mean of the Kaplan-Meier, or Nelson-Aalen, curves of the leaves that a row ends in."""
 
-    def fill_part(leaves: np.ndarray, out: np.ndarray) -> None:
-        fill_curves(hazards, leaves, first_columns, is_survival, out)
+    def __init__(self, model: FittedModel) -> None:
+        super().__init__(model.task)
+        self._model = model
 
-    def fill(rows: slice) -> None:
-        _fill_rows(fill_part, hazards, ensemble.leaves(X[rows], n_jobs=1), curves[rows])
+    def read(self, X: Any) -> Matrix:
+        matrix = self._model.read(X)
+        return matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
 
-    _in_parts(fill, model, n_rows)
-    return curves if np.array_equal(asked, ascending) else curves[:, places]
+    def _leaves(self, rows: Any) -> np.ndarray:
+        return self._model.ensemble.leaves(rows, n_jobs=1)
+
+    def evaluate(self, rows: Any, times: np.ndarray, is_survival: bool) -> np.ndarray:
+        first_columns = np.searchsorted(times, self.task.event_times)
+        hazards, curves = _joined_lists(self._model.ensemble), np.zeros((rows.shape[0], len(times)))
+
+        def fill_part(leaves: np.ndarray, out: np.ndarray) -> None:
+            fill_curves(hazards, leaves, first_columns, is_survival, out)
+
+        def fill(part: slice) -> None:
+            _fill_rows(fill_part, hazards, self._leaves(rows[part]), curves[part])
+
+        _in_parts(fill, self._model, len(curves))
+        return curves
+
+    def quantile(self, rows: Any, share: float) -> np.ndarray:
+        falls = [_falls(self._model.ensemble)]
+        return _quantiles(self._model, rows.shape[0], lambda part: self._leaves(rows[part]), share, falls)
+
+    def area(self, rows: Any, horizon: float) -> np.ndarray:
+        """Take the mean of the leaves' areas, so that no row's curve is made."""
+        falls, areas = _falls(self._model.ensemble), np.empty(rows.shape[0])
+        lists = falls.lists
+        terms = np.minimum(falls.values, horizon)[lists.places] * lists.amounts
+        by_node = np.add.reduceat(terms, lists.starts[:-1])
+
+        def fill(part: slice) -> None:
+            areas[part] = by_node[lists.roots[:-1] + self._leaves(rows[part])].mean(axis=1)
+
+        _in_parts(fill, self._model, len(areas))
+        return areas
+
+
+class OutOfBagCurves(LeafCurves):
+    """The training rows' curves, from the trees that never saw them. Its rows are `OutOfBag.leaves`."""
+
+    def _leaves(self, rows: Any) -> np.ndarray:
+        return rows.astype(np.int64, order="C") - 1
+
+
+def out_of_bag_leaves(model: FittedModel, caller: str) -> np.ndarray:
+    """Return a forest's `OutOfBag.leaves`, or say how to get them."""
+    if model.out_of_bag is None and model.oob_summary is not None:
+        raise ValueError(f"{caller} needs the training rows. {RESTORING}")
+    if model.out_of_bag is None:
+        raise ValueError(f"{caller} needs out-of-bag results. Fit with oob_score=True.")
+    if model.out_of_bag.leaves is None:
+        raise ValueError(
+            f"{caller} needs each training row's leaves, which an earlier release did not keep. "
+            "Call restore_training_rows with the arguments of the fit."
+        )
+    return model.out_of_bag.leaves
 
 
 def predict_quantiles(model: FittedModel, X: Matrix, quantiles: Any) -> np.ndarray:
@@ -66,24 +110,25 @@ def predict_quantiles(model: FittedModel, X: Matrix, quantiles: Any) -> np.ndarr
 
 def out_of_bag_quantiles(model: FittedModel, quantiles: Any) -> np.ndarray:
     """Predict each training row's quantiles from the trees that never saw it."""
-    if model.out_of_bag is None and model.oob_summary is not None:
-        raise ValueError(f"oob_quantiles needs the training rows. {RESTORING}")
-    if model.out_of_bag is None or (leaves := model.out_of_bag.leaves) is None:
-        raise ValueError("oob_quantiles needs out-of-bag results. Fit with oob_score=True.")
+    leaves = out_of_bag_leaves(model, "oob_quantiles")
     return _quantiles(
         model, len(leaves), lambda rows: leaves[rows].astype(np.int64, order="C") - 1, quantiles
     )
 
 
 def _quantiles(
-    model: FittedModel, n_rows: int, leaves_of: Callable[[slice], np.ndarray], quantiles: Any
+    model: FittedModel,
+    n_rows: int,
+    leaves_of: Callable[[slice], np.ndarray],
+    quantiles: Any,
+    outputs: "list[_Output] | None" = None,
 ) -> np.ndarray:
-    asked, outputs = _read_quantiles(quantiles), _lists_by_output(model.ensemble)
+    asked, outputs = _read_quantiles(quantiles), outputs or _lists_by_output(model.ensemble)
     ascending, places = np.unique(asked, return_inverse=True)
     found = np.empty((len(outputs), n_rows, len(ascending)))
 
     def fill(rows: slice) -> None:
-        leaves, tally = leaves_of(rows), _empty_tally(model.task.n_places, outputs[0].lists)
+        leaves, tally = leaves_of(rows), _empty_tally(len(outputs[0].values), outputs[0].lists)
         for output, out in zip(outputs, found, strict=True):
             _fill_rows(partial(output.fill, ascending, tally), output.lists, leaves, out[rows])
 
@@ -96,7 +141,7 @@ class _Output:
     """The lists of one output, with their places among its ascending values."""
 
     def __init__(self, lists: JoinedLists, values: np.ndarray) -> None:
-        self.lists, self._values = lists, values
+        self.lists, self.values = lists, values
         self._sorted: tuple[JoinedLists, np.ndarray] | None = None
         self._sorting = threading.Lock()
 
@@ -109,10 +154,10 @@ class _Output:
             if n_entries > least * has_say.sum():
                 room, is_known = np.empty(4 * leaves.shape[1], np.int64), has_say.any(axis=1)
                 found = np.empty((is_known.sum(), len(shares)))
-                search_quantiles(*self._for_search(), leaves[is_known], self._values, shares, room, found)
+                search_quantiles(*self._for_search(), leaves[is_known], self.values, shares, room, found)
                 out[is_known], out[~is_known] = found, np.nan
                 return
-        fill_quantiles(lists, leaves, self._values, shares, tally, out)
+        fill_quantiles(lists, leaves, self.values, shares, tally, out)
 
     def _for_search(self) -> tuple[JoinedLists, np.ndarray]:
         """Return the lists with each one ascending, and the running sum of the weights that a tally gives."""
@@ -124,7 +169,7 @@ class _Output:
                     check_wanted()
                     starts = lists.starts[root : next_root + 1]
                     own, owners = slice(starts[0], starts[-1]), np.repeat(starts[:-1], np.diff(starts))
-                    order = np.argsort(owners * len(self._values) + places[own], kind="stable")
+                    order = np.argsort(owners * len(self.values) + places[own], kind="stable")
                     places[own] = places[own][order]
                     weights = (lists.amounts[own][order] * unit).astype(np.uint64) + np.uint64(1)
                     running[1:][own] = weights.cumsum() + running[starts[0]]
@@ -174,15 +219,17 @@ def _read_quantiles(quantiles: Any) -> np.ndarray:
     return asked.astype(np.float64)
 
 
-def _read_times(times: Any) -> np.ndarray:
-    asked = np.atleast_1d(times)
-    if asked.ndim != 1 or asked.dtype.kind not in "iuf":
-        raise ValueError(f"times must be a number or a list of numbers; got {times!r:.80}.")
-    if not (is_valid := asked >= 0).all():
-        raise ValueError(
-            f"times must be neither negative nor missing, but one is {asked[is_valid.argmin()]}."
-        )
-    return asked.astype(np.float64)
+def _falls(ensemble: Ensemble) -> _Output:
+    """Return the leaves' survival curves as distributions of times. What a curve leaves is at infinity."""
+    task: Any = ensemble.task
+    if "falls" not in ensemble.views:
+        hazards = _joined_lists(ensemble)
+        starts = hazards.starts + np.arange(len(hazards.starts))
+        room = np.zeros(starts[-1] + LANES, np.int32), np.zeros(starts[-1] + LANES)
+        falls = JoinedLists(hazards.roots, starts, *room, hazards.most_entries + len(ensemble.trees))
+        list_falls(hazards, task.n_places, falls)
+        ensemble.views["falls"] = _Output(falls, np.append(task.event_times, np.inf))
+    return ensemble.views["falls"]
 
 
 def _lists_by_output(ensemble: Ensemble) -> list[_Output]:

@@ -37,13 +37,18 @@ def list_starts(is_leaf: Any, sizes: Any, starts: Any) -> None:
 def fill_curves(listed: JoinedLists, leaves: Any, first_columns: Any, is_survival: bool, curves: Any) -> None:
     """Fill rows x ascending times, given as zeros, with the trees' mean Kaplan-Meier or Nelson-Aalen curve.
 
-    `leaves` is rows x trees. `first_columns` has, for each event time, the first column that it counts in.
+    `leaves` is rows x trees, with -1 where a tree has no say. A row that has no leaf gets NaN.
+    `first_columns` has, for each event time, the first column that it counts in.
     """
     hazards, columns = pointers(listed), pointers(first_columns)
     n_trees, width = leaves.shape[1], curves.shape[1]
     for row in range(len(leaves)):
         steps, own = pointers(curves) + row * width, pointers(leaves) + row * n_trees
+        n_leaves = 0
         for tree in range(n_trees):
+            if own[tree] < 0:
+                continue
+            n_leaves += 1
             node, alive = hazards.roots[tree] + own[tree], 1.0
             for jump in range(hazards.starts[node], hazards.starts[node + 1]):
                 column, step = columns[hazards.places[jump]], alive * hazards.amounts[jump]
@@ -55,7 +60,26 @@ def fill_curves(listed: JoinedLists, leaves: Any, first_columns: Any, is_surviva
         total = 0.0
         for column in range(width):
             total += steps[column]
-            steps[column] = max(1.0 - total / n_trees, 0.0) if is_survival else total / n_trees
+            if n_leaves == 0:
+                steps[column] = math.nan
+            else:
+                steps[column] = max(1.0 - total / n_leaves, 0.0) if is_survival else total / n_leaves
+
+
+@kernel
+def list_falls(listed: JoinedLists, n_times: int, found: JoinedLists) -> None:
+    """List how far each node's Kaplan-Meier curve falls at its event times, and the rest at `n_times`.
+
+    So each of the lists that are found has one entry more than that of the hazards.
+    """
+    hazards, falls = pointers(listed), pointers(found)
+    for node in range(len(listed.starts) - 1):
+        alive, end = 1.0, hazards.starts[node + 1]
+        for jump in range(hazards.starts[node], end):
+            fall = alive * hazards.amounts[jump]
+            falls.places[jump + node], falls.amounts[jump + node] = hazards.places[jump], fall
+            alive -= fall
+        falls.places[end + node], falls.amounts[end + node] = n_times, alive
 
 
 class Tally(NamedTuple):
