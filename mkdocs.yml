@@ -57,6 +57,7 @@ nav:
       - Input tables and files: tables.md
       - Pruning: pruning.md
       - survival.md
+      - survival-scores.md
       - quantiles.md
       - isolation.md
       - imbalanced-classes.md

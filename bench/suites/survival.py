@@ -12,9 +12,11 @@ from fastforest.bench.engines.survival import MIN_LEAF, OURS, PEERS, Case, Outco
 from fastforest.bench.measure import PeakMemory, ratio, timed
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, milliseconds, repeats_note, times
 from fastforest.bench.settings import Settings
+from fastforest.bench.suites.survival_scores import time_scores
 
 _TREES = {"gbsg2": 500, "flchain": 20, "nafld1": 10}  # A peer's tree may take seconds, and 100 MB.
 _GENERATED, _GENERATED_ROWS = "generated", 1_000_000
+_SCORES = "scores"  # It stands for the generated table, held out.
 _WARM_UP_ROWS = 100_000  # Enough distinct values to need the widest ranks.
 _PEER_COLUMNS = [
     Column("table", "table"),
@@ -39,11 +41,15 @@ _SCALE_COLUMNS = [
 
 
 def run(settings: Settings) -> list[Section]:
-    known = [*_TREES, _GENERATED]
+    known = [*_TREES, _GENERATED, _SCORES]
     tables = settings.chosen_tables(known if settings.data_dir or settings.tables else [_GENERATED])
     peers, public = settings.chosen_peers(PEERS), [name for name in tables if name in _TREES]
     sections = [_beside_peers(settings, public, peers)] if public else []
-    return sections + ([_scale(settings)] if _GENERATED in tables else [])
+    if _GENERATED in tables:
+        sections.append(_scale(settings))
+    if _SCORES in tables:
+        sections.append(time_scores(settings, settings.rows or _GENERATED_ROWS))
+    return sections
 
 
 def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Section:

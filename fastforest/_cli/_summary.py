@@ -18,7 +18,7 @@ from fastforest._estimators.base import TreeModel, limited
 from fastforest._intake import Schema, read_table
 from fastforest._model.blend import BlendedModel
 from fastforest._model.fitted import fitted_model, has_model
-from fastforest._model.wording import rounded
+from fastforest._model.wording import exact, rounded
 
 _NAMES_SHOWN = 8
 _FINDINGS_SHOWN = 20
@@ -103,6 +103,18 @@ def describe_scores(scores: list[Score], basis: str = "") -> list[str]:
         value = "not defined on these rows" if math.isnan(score.shown) else rounded(score.shown)
         lines.append(f"{basis.capitalize()} {score.title}: {value}".lstrip())
     return lines + [f"The recall of each of the other {len(hidden):,} classes is no lower."] * bool(hidden)
+
+
+def describe_assessment(assessment: Assessment, basis: str = "") -> list[str]:
+    """Give the lines of the scores, and say at which times any curves were scored."""
+    lines, times = describe_scores(assessment.scores, basis), assessment.times
+    if len(times) > 1:
+        lines.append(
+            f"The curves were scored at {len(times)} times from {exact(times[0])} to {exact(times[-1])}."
+        )
+    elif times:
+        lines.append(f"The curves were scored at the time {exact(times[0])}.")
+    return lines
 
 
 def describe_groups(groups: Sequence[Group], by: str) -> list[str]:

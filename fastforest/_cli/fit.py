@@ -95,7 +95,7 @@ def run(args: argparse.Namespace) -> None:
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
     source = replace(source, test=args.test, metrics=tuple(args.metric), others=tuple(others.items()))
-    source = _settled(source, args.model)
+    source = _settled(replace(source, times=tuple(args.times)), args.model)
     task = source.task
     check_model(args.model, parameters, task, source.groups is not None)
     if args.no_targets and parameters.get("calibrated"):
@@ -121,7 +121,7 @@ def run(args: argparse.Namespace) -> None:
         reason = f"{args.model} predicts {TASKS[only_task].predicts}" if only_task else table.reason
         hint = "" if task else " Use --task if that is wrong."
         _tell(*summary.describe_table(table), f"Task: {table.task}, as {reason}.{hint}")
-        assessment.check_metrics(source.metrics, table)
+        assessment.check_metrics(source.metrics, table, source.times)
         roles = assessment.roles_in_test(source, table.columns) if source.test else None
         model = build_model(args.model, table.task, parameters)
         shows_progress = parameters.get("verbose", sys.stderr.isatty())
@@ -134,7 +134,7 @@ def run(args: argparse.Namespace) -> None:
     if roles:
         tested = assessment.score_test(model, source, source.metrics)
         _tell(summary.describe_rows(tested, args.test, roles))
-        _tell(*summary.describe_scores(tested.scores, tested.basis))
+        _tell(*summary.describe_assessment(tested, tested.basis))
     if args.top:
         _tell(*summary.top_columns(model, table, args.top))
 
@@ -151,16 +151,19 @@ def _settled(source: Source, model: str) -> Source:
 
 
 def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
-    from fastforest._cli._summary import describe_scores
+    from fastforest._cli._summary import describe_assessment, describe_scores
     from fastforest._command_steps.assessment import CROSS_VALIDATED, score_fit, validation_error
+    from fastforest._estimators.any_model import Subject
     from fastforest._model.wording import rounded
 
+    subject = Subject.of(model)
     if not source.metrics and (error := validation_error(model)) is not None:
         _tell(*describe_scores([error], CROSS_VALIDATED))
-        if not hasattr(model, "classes_"):
+        if not (hasattr(model, "classes_") or subject.task.has_curves):
             return
-    own = score_fit(model, table, source.metrics, may_refit=bool(source.metrics) and source.test is None)
-    _tell(*describe_scores(own.scores, own.basis))
+    is_worth_folds = bool(source.metrics or source.times or (subject.linear and subject.task.has_curves))
+    own = score_fit(model, table, source.metrics, is_worth_folds and source.test is None, source.times)
+    _tell(*describe_assessment(own, own.basis))
     if isinstance(name := getattr(model, "oob_score", None), str) and name not in source.metrics:
         _tell(f"Out-of-bag {name}: {rounded(model.oob_score_)}")
 

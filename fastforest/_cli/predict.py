@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _CELLS_AT_ONCE = 2**21  # Rows x classes, or x coefficients. It bounds memory however many those are.
 _NEEDS = {"proba": "classes", "by_class": "classes", "coverage": "classes or numbers"}
-_NEEDS |= {"times": "a survival model", "quantiles": "--model quantile-forest at the fit"}
+_NEEDS |= dict.fromkeys(("times", "median", "restricted_mean"), "a survival model")
+_NEEDS |= {"quantiles": "--model quantile-forest at the fit"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +47,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="TIME",
         help="for a survival model: add the chance to outlive each of these",
+    )
+    add("--median", action="store_true", help="for a survival model: add the median time")
+    add(
+        "--restricted-mean",
+        type=float,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="HORIZON",
+        help="for a survival model: add the mean time without the event, up to each of these",
     )
     add(
         "--quantiles",

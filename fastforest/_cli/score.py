@@ -47,13 +47,22 @@ def add_metric_argument(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="scikit-learn's scorers, such as roc_auc, f1_macro or neg_mean_absolute_error",
     )
+    parser.add_argument(
+        "--times",
+        type=float,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="TIME",
+        help="for a survival model: the times of the Brier score and the AUC (default: about 20)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     options = read_options(args)
 
     from fastforest import load
-    from fastforest._cli._summary import describe_groups, describe_rows, describe_scores
+    from fastforest._cli._summary import describe_assessment, describe_groups, describe_rows
     from fastforest._command_steps.assessment import score_file
     from fastforest._command_steps.labelled import Roles, check_roles, find_roles, name_targets
     from fastforest._estimators.any_model import Subject
@@ -70,12 +79,12 @@ def run(args: argparse.Namespace) -> None:
         roles = find_roles(args.data, model, targets, args.weights, options, args.by)
     else:
         roles = check_roles(model, Roles(list(model.schema.names), targets, args.weights))
-    assessment = score_file(model, args.data, roles, options, args.metric, args.coverage, args.by)
+    assessment = score_file(model, args.data, roles, options, args.metric, args.coverage, args.by, args.times)
     if args.json:
         groups = {group.value: {"rows": group.n_rows} | _values(group.scores) for group in assessment.groups}
         print(json.dumps(_values(assessment.scores) | ({"by": groups} if groups else {})))
         return
-    lines = [describe_rows(assessment, args.data, roles), *describe_scores(assessment.scores)]
+    lines = [describe_rows(assessment, args.data, roles), *describe_assessment(assessment)]
     if assessment.groups:
         lines += ["", *describe_groups(assessment.groups, args.by)]
     for line in lines:

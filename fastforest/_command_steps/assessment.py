@@ -9,11 +9,13 @@ from sklearn.base import clone
 
 from fastforest._command_steps.breakdown import Breakdown, Group, Scored, Totals
 from fastforest._command_steps.coverage import check_coverage, measure_coverage
+from fastforest._command_steps.horizons import at_times, followed_times, scores_curves
 from fastforest._command_steps.labelled import Roles, read_labelled
 from fastforest._command_steps.source import Source
 from fastforest._command_steps.table import Table, read_test_header
 from fastforest._command_steps.tally import Score, Tally
 from fastforest._estimators.any_model import Subject
+from fastforest._estimators.seen_rows import warn_of_training_rows
 from fastforest._evaluation.cross_validation import make_folds
 from fastforest._intake import read_table
 from fastforest._model.fitted import fitted_model, has_model
@@ -34,15 +36,19 @@ class Assessment(NamedTuple):
     n_rows: int
     n_left_out: int = 0
     groups: Sequence[Group] = ()
+    times: Sequence[float] = ()  # At which survival curves were scored.
 
     def titled(self, task: Task) -> "Assessment":
         return self._replace(scores=[Score.titled(task, score.name, score.value) for score in self.scores])
 
 
-def check_metrics(names: Sequence[str], table: Table) -> None:
-    """Refuse, before the fit, a metric that does not suit the table's classes."""
-    if names:
-        Tally(table.read_targets()[0], names)
+def check_metrics(names: Sequence[str], table: Table, times: Sequence[float] = ()) -> None:
+    """Refuse, before the fit, a metric that does not suit the table's classes, or times past its end."""
+    if names or times:
+        task, y = table.read_targets()
+        Tally(task := at_times(task, names, times), names)
+        if times:
+            followed_times(task, y, np.ones(len(y)))
 
 
 def score_file(
@@ -53,19 +59,28 @@ def score_file(
     metrics: Sequence[str],
     coverage: float | None = None,
     by: str | None = None,
+    times: Sequence[float] = (),
 ) -> Assessment:
+    model = model._replace(task=at_times(model.task, metrics, times))
+    has_curves, truths = scores_curves(model.task, metrics), []
     if coverage is not None:
         check_coverage(model)
     whole, parts, n_left_out = Totals(model.task, metrics), Breakdown(model.task, metrics), 0
     for block in read_labelled(path, model, roles, options, by):
         n_left_out += block.n_left_out
+        if has_curves:
+            truths.append((block.y, block.weights))
         for rows in _bounded_slices(model, len(block.y)):
             matrix, y = block.matrix[rows], block.y[rows]
             covered = None if coverage is None else measure_coverage(model, matrix, y, coverage)
             whole.add(scored := Scored(model.scored_cells(matrix), y, block.weights[rows], covered))
             if block.by is not None:
                 parts.add(scored, block.by[rows])
-    return Assessment(TEST, whole.scores(), whole.n_rows, n_left_out, parts.groups())
+    if has_curves:
+        y, weights = map(np.concatenate, zip(*truths, strict=True))
+        times = followed_times(model.task, y, weights)
+        warn_of_training_rows(model, y, "take the out-of-bag scores of fit or report")
+    return Assessment(TEST, whole.scores(), whole.n_rows, n_left_out, parts.groups(), times)
 
 
 def roles_in_test(source: Source, columns: Sequence[str]) -> Roles:
@@ -78,22 +93,30 @@ def score_test(model: Any, source: Source, metrics: Sequence[str]) -> Assessment
     assert source.test is not None
     subject = Subject.of(model)
     roles = roles_in_test(source, subject.schema.labels)
-    return score_file(subject, source.test, roles, source.test_reading, metrics)
+    return score_file(subject, source.test, roles, source.test_reading, metrics, times=source.times)
 
 
-def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool) -> Assessment:
+def score_fit(
+    model: Any, table: Table, metrics: Sequence[str], may_refit: bool, times: Sequence[float] = ()
+) -> Assessment:
     """Score a fit out of bag; or else by cross-validation if it `may_refit`; or else on its own rows."""
     subject = Subject.of(model)
+    subject = subject._replace(task=at_times(subject.task, metrics, times))
     tally = Tally(subject.task, metrics)
+
+    def assessed(basis: str, y: np.ndarray, weights: np.ndarray) -> Assessment:
+        scored = followed_times(subject.task, y, weights) if scores_curves(subject.task, metrics) else ()
+        return Assessment(basis, tally.scores(), table.n_rows, times=scored)
+
     if subject.fitted is not None and (record := subject.fitted.out_of_bag) is not None:
         weights = (record.counts > 0) * (1.0 if record.weights is None else record.weights)
         cells = decided_cells(subject.fitted, subject.task.out_of_bag_cells(subject.fitted, record))
         tally.add(cells, record.targets, weights)
-        return Assessment(OUT_OF_BAG, tally.scores(), table.n_rows)
+        return assessed(OUT_OF_BAG, record.targets, weights)
     matrix, y = _arrays(subject, table)
     if not may_refit:
         _add(tally, subject, matrix, y, table.weights)
-        return Assessment(TRAINING, tally.scores(), len(y))
+        return assessed(TRAINING, y, table.weights)
     groups = table.groups
     stratify = bool(subject.task.classes)
     for _, held in make_folds(FOLDS, y, y[:, 0], groups=groups, stratify=stratify, random_state=0):
@@ -101,8 +124,8 @@ def score_fit(model: Any, table: Table, metrics: Sequence[str], may_refit: bool)
         weights[held] = 0  # So each fold's model has the whole table's levels, classes and ranks.
         with collect_warnings():  # The fit itself has given them.
             table.reweighted(weights).fit(twin)
-        _add(tally, Subject.of(twin), matrix[held], y[held], table.weights[held])
-    return Assessment(CROSS_VALIDATED, tally.scores(), len(y))
+        _add(tally, Subject.of(twin)._replace(task=subject.task), matrix[held], y[held], table.weights[held])
+    return assessed(CROSS_VALIDATED, y, table.weights)
 
 
 def main_score(model: Any, table: Table) -> Assessment:

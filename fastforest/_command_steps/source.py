@@ -19,6 +19,7 @@ class Source:
     reading: ReadOptions = field(default_factory=ReadOptions)
     test: Path | None = None
     metrics: tuple[str, ...] = ()
+    times: tuple[float, ...] = ()  # At which to score survival curves.
     others: tuple[tuple[str, str], ...] = ()  # Each role beside the target, such as "event", and its column.
 
     def __post_init__(self) -> None:
@@ -26,7 +27,7 @@ class Source:
             object.__setattr__(self, "task", OTHER_ROLES[self.others[0][0]].name)
         for role in self.roles.keys() - {*self._needed, "weights", "groups"}:
             raise ValueError(f"With a column for the {role}, the task cannot be {self.task}.")
-        if not self._needed and (self.test or self.metrics):
+        if not self._needed and (self.test or self.metrics or self.times):
             raise ValueError(f"The task {self.task} has no target, so it takes no test table and no metric.")
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:

@@ -104,9 +104,19 @@ class Tally:
         if self._n_new:
             warn(f"{self._n_new:,} row(s) have a class that the model never saw. They count as wrong.")
         values = {name: self._value(name) if self._weight else math.nan for name in self._names}
+        parts = self._parts()
         if not self._is_usual:
-            return [Score(name, value, name, value) for name, value in values.items()]
-        return [Score.titled(self._task, name, value) for name, value in values.items()] + self._recalls()
+            pairs = [*values.items(), *((part.name, part.value) for part in parts)]
+            return [Score(name, value, name, value) for name, value in pairs]
+        titled = [Score.titled(self._task, name, value) for name, value in values.items()]
+        return titled + parts + self._recalls()
+
+    def _parts(self) -> list[Score]:
+        if not (self._task.has_curves and self._rows):
+            return []
+        rows = list(map(np.concatenate, zip(*self._rows, strict=True)))
+        parts = (part for metric in self._metrics.values() for part in metric.parts(*rows))
+        return [Score(name, value, title, abs(value)) for name, title, value in parts]
 
     def _value(self, name: str) -> float:
         if name == "accuracy":

@@ -68,8 +68,15 @@ class Subject(NamedTuple):
         assert predictor is not None
         return self._decided(predictor.predict_cells(matrix))
 
+    def curves(self, caller: str) -> Curves:
+        """Return a survival model's curves. Any other model is refused in the caller's name."""
+        task: Any = self.task
+        if not task.has_curves:
+            raise TypeError(f"{caller} needs a survival model with one kind of event, not a {self.name}.")
+        return task.curves_of(self.fitted or self.linear)
+
     def scored_cells(self, matrix: np.ndarray) -> np.ndarray:
-        """Return the cells behind `predict`: a quantile forest's medians, or else `predict_cells`."""
+        """Return the cells behind `predict`: `predict_cells`, unless the task has others."""
         return self._decided(self.task.scored_cells(self.fitted or self.linear, matrix))
 
     def _decided(self, cells: np.ndarray) -> np.ndarray:

@@ -54,6 +54,6 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
     if model.out_of_bag is None:
         merged.oob_score = False
     else:
-        model = replace(model, out_of_bag=with_score(model.out_of_bag, model.task, merged.oob_score))
+        model = replace(model, out_of_bag=with_score(model.out_of_bag, model.task, merged.oob_score, model))
     assign_model(merged, model)
     return merged

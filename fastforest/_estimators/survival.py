@@ -23,7 +23,7 @@ from fastforest._intake import read_weights
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.task import Task
 from fastforest._plumbing.parameters import describe, with_parameters
-from fastforest._tasks.distributions import LeafCurves
+from fastforest._tasks.distributions import LeafCurves, OutOfBagCurves, out_of_bag_leaves
 from fastforest._tasks.survival import Survival
 
 _TARGET = """
@@ -53,8 +53,9 @@ class SurvivalModel(PredictsCurves, TreeModel):
             meaning="The least statistic of a split, over the tree's total weight."
         ),
         oob_score=DESCRIPTIONS["oob_score"]._replace(
-            kind="bool or function of (y_true, risks)",
-            meaning="Score each row by the trees that never saw it. True gives Harrell's C.",
+            kind="bool, scorer, its name, or function of (y_true, risks)",
+            meaning="Score each row by the trees that never saw it, and keep its curve. True gives Harrell's "
+            'C; "neg_brier_score" and "time_dependent_auc" are the other names.',
         ),
         warm_start=extended("warm_start", "The event times must be the same."),
         memory_limit=TREES_IN_MEMORY,
@@ -115,6 +116,14 @@ class SurvivalForest(ColumnDraws, SurvivalModel, Forest):
     _tree_class: ClassVar[type[SingleTree]] = SurvivalTree
     oob_prediction_ = RowsAttribute()
     _descriptions = describe(oob_prediction_=OOB_PREDICTIONS)
+
+    def oob_survival_function(self, times: Any = None) -> np.ndarray:
+        """Give the training rows' curves, as rows x `times`, from the trees that never saw them.
+
+        It needs `oob_score`. The default times are `unique_times_`. A row that was in every bag gets NaN.
+        """
+        model = fitted_model(self)
+        return OutOfBagCurves(model).at(out_of_bag_leaves(model, "oob_survival_function"), times)
 
 
 @with_parameters

@@ -67,7 +67,7 @@ def with_out_of_bag(forest: FittedModel, training: Training, oob_score: Any) -> 
     if forest.calibration is not None and forest.calibration.votes_hard != record.votes_hard:
         forest, summary = replace(forest, calibration=None), None
     if summary is None:
-        record = with_score(record, forest.task, oob_score)
+        record = with_score(record, forest.task, oob_score, forest)
     else:
         record = replace(record, score=summary.score)
     return replace(forest, out_of_bag=record, oob_summary=None)

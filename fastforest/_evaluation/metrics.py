@@ -18,7 +18,9 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastforest._catalogue import TASKS
+from fastforest._evaluation.censoring import MEASURES, FollowUp
 from fastforest._model.task import RowLossTask, Task
+from fastforest._model.wording import exact
 from fastforest._plumbing.scikit_learn import StandIn
 
 _OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier", "top_k")  # Parts of names.
@@ -44,6 +46,14 @@ _ALIASES = {
 }
 
 
+@dataclass(frozen=True)
+class CurveScoring:
+    """What a scorer of survival curves asks for, so that they can be scored out of bag too."""
+
+    name: str
+    times: tuple[float, ...] | None
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """A scorer that suits one task."""
@@ -56,6 +66,8 @@ class Metric:
     @classmethod
     def of(cls, scoring: Any, task: Task) -> "Metric":
         """The metric of a scorer or its name. One that is unknown, or does not suit the task, is refused."""
+        if isinstance(scoring, CurveScoring):
+            return _CurveScore.of_scorer(scoring, task)
         if is_scorer(scoring):
             return cls(getattr(scoring, "__name__", repr(scoring)), task, scoring, is_named=False)
         from sklearn.metrics import get_scorer  # Slow to import.
@@ -63,6 +75,8 @@ class Metric:
         check_metric_name(scoring, task.name)
         if scoring == task.score_name:
             return _OwnScore(scoring, task, task.score, is_named=True)
+        if task.has_curves:
+            return _CurveScore(scoring, task, MEASURES[scoring], is_named=True)
         metric = cls(scoring, task, get_scorer(scoring), is_named=True)
         metric._try_out()
         return metric
@@ -73,6 +87,15 @@ class Metric:
         if scoring is None:
             return None if isinstance(task, RowLossTask) else cls.of(task.score_name, task)
         return cls.of(scoring, task)
+
+    @property
+    def horizons(self) -> np.ndarray | None:
+        """The times whose survival its cells must end with, if it scores curves."""
+        return None
+
+    def parts(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[tuple[str, str, float]]:
+        """Break the score down by the times that a user asked for, each with a name and a title."""
+        return []
 
     @property
     def is_row_mean(self) -> bool:
@@ -158,6 +181,52 @@ class _OwnScore(Metric):
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
         return self.scorer(cells, y, weights)
+
+    def _takes_weights(self) -> bool:
+        return True
+
+
+class _CurveScore(Metric):
+    """Its `scorer` is a `Measure`. Usual times past the rows' follow-up are left out, and others give NaN."""
+
+    task: Any
+    is_row_mean = False
+
+    @classmethod
+    def of_scorer(cls, scoring: CurveScoring, task: Any) -> "_CurveScore":
+        if not task.has_curves:
+            raise ValueError(f"A survival_scorer needs survival curves, so it does not suit {task.name}.")
+        task = task if scoring.times is None else task.at_times(scoring.times)
+        return cls(scoring.name, task, MEASURES[scoring.name], is_named=True)
+
+    @property
+    def horizons(self) -> np.ndarray:
+        return self.task.horizons
+
+    def _by_time(self, cells: np.ndarray, follow_up: FollowUp) -> tuple[np.ndarray, np.ndarray]:
+        horizons = self.horizons
+        is_followed = follow_up.follows(horizons) & ~np.isnan(cells[0, -1])
+        chances, times = 1 - cells[:, -len(horizons) :][:, is_followed], horizons[is_followed]
+        return times, self.scorer.by_time(follow_up, chances, times)
+
+    def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+        follow_up = FollowUp(self.task.decode(y), weights)
+        times, scores = self._by_time(cells, follow_up)
+        if len(times) < (1 if self.task.asked_times is None else len(self.horizons)):
+            return np.nan
+        return self.scorer.sign * self.scorer.integrate(scores, times, follow_up)
+
+    def parts(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[tuple[str, str, float]]:
+        if self.task.asked_times is None or len(self.horizons) == 1:
+            return []
+        times, scores = self._by_time(cells, FollowUp(self.task.decode(y), weights))
+        return [
+            (f"{self.name}_at_{time}", f"{self.scorer.title} at {time}", self.scorer.sign * score)
+            for time, score in zip(map(exact, times), scores.tolist(), strict=True)
+        ]
+
+    def loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return float(self.scorer.sign > 0) - self.score(cells, y, weights)
 
     def _takes_weights(self) -> bool:
         return True

@@ -103,10 +103,13 @@ class Training:
             self.derived["checksum"] = _checksum(self.matrix, n_jobs)
         others = {"y": self.y, "sample_weight": self.weights, "groups": self.groups}
         return {"rows": self.n_rows, "X": self.derived["checksum"]} | {
-            name: _checksum(values.reshape(self.n_rows, -1).astype(np.float64, copy=False), n_jobs)
-            for name, values in others.items()
-            if values is not None
+            name: rows_checksum(values, n_jobs) for name, values in others.items() if values is not None
         }
+
+
+def rows_checksum(values: np.ndarray, n_jobs: int | None) -> int:
+    """Find the checksum that a fingerprint has of targets, weights or groups."""
+    return _checksum(values.reshape(len(values), -1).astype(np.float64, copy=False), n_jobs)
 
 
 def _checksum(X: Any, n_jobs: int | None) -> int:

@@ -58,7 +58,7 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     if not (parameters.oob_score or (calibrates and is_one_table)):
         return model
     record = measure_out_of_bag(model, training)
-    return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score))
+    return replace(model, out_of_bag=with_score(record, model.task, parameters.oob_score, model))
 
 
 def plan_forest(

@@ -1,5 +1,6 @@
 """The survival curves of a fitted model of any kind, and the times that follow from them."""
 
+import math
 from abc import ABC, abstractmethod
 from numbers import Real
 from typing import Any
@@ -10,6 +11,7 @@ from fastforest._model.wording import exact
 from fastforest._plumbing.checks import require_memory
 
 _CELLS_AT_ONCE = 1 << 20
+_MOST_HORIZONS = 25
 
 
 class Curves(ABC):
@@ -54,6 +56,19 @@ class Curves(ABC):
         step = max(_CELLS_AT_ONCE // len(times), 1)
         for first in range(0, rows.shape[0], step):
             yield self.evaluate(rows[first : first + step], times, True)
+
+
+def usual_horizons(event_times: np.ndarray) -> np.ndarray:
+    """Choose round times in even steps, from the 10th to the 90th percentile of ascending event times."""
+    if not len(event_times):  # The fit will refuse such a table.
+        return np.zeros(1)
+    first, last = (float(event_times[round(share * (len(event_times) - 1))]) for share in (0.1, 0.9))
+    if last - first <= 1e-9 * last:
+        return np.array([first])
+    power = math.floor(math.log10((last - first) / _MOST_HORIZONS))
+    size = next(size for size in (1, 2, 5, 10) if size * 10.0**power * _MOST_HORIZONS >= last - first)
+    steps = range(math.ceil(first / (size * 10.0**power)), math.floor(last / (size * 10.0**power)) + 1)
+    return np.array([float(f"{step * size}e{power}") for step in steps])  # So 0.3 is as a user would type it.
 
 
 def read_times(times: Any) -> np.ndarray:

@@ -58,4 +58,4 @@ class OutOfBag:
         noise = average([part.noise for part in parts])
         pooled = replace(parts[0], means=means, counts=counts, spreads=spreads, noise=noise, score=np.nan)
         leaves = [part.leaves for part in parts if part.leaves is not None]
-        return replace(pooled, leaves=np.hstack(leaves)) if leaves else pooled
+        return replace(pooled, leaves=np.hstack(leaves) if len(leaves) == len(parts) else None)

@@ -10,7 +10,7 @@ Three forms of a target recur, and a task converts between them.
 import copy
 from abc import ABC, abstractmethod
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ class Task(ABC):
     stores_impurities: ClassVar[bool] = False  # Otherwise a leaf's cells give its impurity.
     has_spreads: ClassVar[bool] = False  # Whether out-of-bag results hold the trees' variance.
     keeps_oob_leaves: ClassVar[bool] = False  # Whether out-of-bag results hold each row's leaves.
+    has_curves: ClassVar[bool] = False  # Whether `scored_cells` end with the survival at its `horizons`.
     is_exportable: ClassVar[bool] = False  # Whether the mean of the leaves' cells is all that it predicts.
     needs_ranks: ClassVar[bool] = True  # Whether its trees are grown on the ranks of the whole table.
     loss_name: ClassVar[str]  # Of `mean_loss`.
@@ -39,6 +40,7 @@ class Task(ABC):
     flags: ClassVar[Sequence[str]] = ()  # Those of the command predict that `output_columns` follows.
     figures: ClassVar[Sequence[tuple[str, str, Callable[[float], str]]]] = ()  # Title, key and format.
     error_tables: ClassVar[Mapping[str, Sequence[str]]] = {}  # The columns of each that it measures.
+    optional_tables: ClassVar[Collection[str]] = ()  # Those without which it still draws its errors.
     classes: Sequence[np.ndarray] = ()  # Each output's labels, ascending, if its cells are their shares.
     threshold: float | None = None  # Of two classes: the second's probability from which it is predicted.
     n_places = 0  # That the lists of its leaves can name. 0 if they have none.
@@ -200,7 +202,7 @@ class Task(ABC):
         return ""
 
     def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
-        """Return the report's markup for one output that has all the `error_tables`."""
+        """Return the report's markup for one output that has the `error_tables` that it needs."""
         return []
 
     def describe(self) -> dict[str, Any]:

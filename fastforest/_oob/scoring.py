@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastforest._evaluation.metrics import Metric, arguments_of, is_scorer, takes_weights
+from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._model.task import Task
 from fastforest._plumbing.warnings import warn
@@ -40,6 +41,8 @@ def scoring_bytes(oob_score: Any, task: Task) -> int:
     if isinstance(oob_score, bool | np.bool_):
         return 0
     metric = Metric.of(oob_score, task) if names_metric(oob_score) else None
+    if metric is not None and metric.horizons is not None:
+        return _ROW_BYTES + _PROBABILITY_BYTES * len(metric.horizons)
     if not task.classes or (metric is not None and metric.is_row_mean):
         return _ROW_BYTES
     is_of_labels = (
@@ -48,15 +51,25 @@ def scoring_bytes(oob_score: Any, task: Task) -> int:
     return _ROW_BYTES + task.n_cells * (8 if is_of_labels else _PROBABILITY_BYTES)
 
 
-def with_score(record: OutOfBag, task: Task, oob_score: Any) -> OutOfBag:
-    """The record, scored as `oob_score` asks, on the rows that have a prediction and a weight."""
+def with_score(record: OutOfBag, task: Task, oob_score: Any, forest: FittedModel | None = None) -> OutOfBag:
+    """The record, scored as `oob_score` asks, on the rows that have a prediction and a weight.
+
+    A metric of curves needs the `forest`, since the record has only the rows' leaves.
+    """
     is_known = record.counts > 0
     if not is_known.all():
         warn(
             f"{(~is_known).sum():,} of {len(is_known):,} rows were in every bag. Their out-of-bag "
             "predictions are NaN and oob_score_ leaves them out. Use more trees."
         )
-    return replace(record, score=score_record(record, task, oob_score))
+    scored = record
+    if (
+        task.has_curves
+        and names_metric(oob_score)
+        and (metric := Metric.of(oob_score, task)).horizons is not None
+    ):
+        scored = replace(record, means=metric.task.out_of_bag_cells(forest, record))
+    return replace(record, score=score_record(scored, task, oob_score))
 
 
 def score_record(record: OutOfBag, task: Task, oob_score: Any) -> float:

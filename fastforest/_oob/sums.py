@@ -183,7 +183,7 @@ def measure_out_of_bag(model: FittedModel, training: Training) -> OutOfBag:
     record = make_record(training, arrays, model.votes_hard)
     if not model.task.keeps_oob_leaves:
         return record
-    return replace(record, leaves=_leaves(model, training.decoded(model.n_jobs).matrix, model.bags))
+    return replace(record, leaves=unseen_leaves(model, training.decoded(model.n_jobs).matrix, model.bags))
 
 
 def make_record(training: Training, arrays: list[np.ndarray], votes_hard: bool) -> OutOfBag:
@@ -203,7 +203,8 @@ def make_record(training: Training, arrays: list[np.ndarray], votes_hard: bool) 
     )
 
 
-def _leaves(model: FittedModel, X: Matrix, bags: Bags) -> np.ndarray:
+def unseen_leaves(model: FittedModel, X: Matrix, bags: Bags) -> np.ndarray:
+    """Find the training rows' `OutOfBag.leaves`."""
     narrow = np.min_scalar_type(max(len(tree.nodes) for tree in model.trees))
     leaves = np.empty((bags.n_rows, len(model.trees)), narrow)
     step = max(_LEAVES_AT_ONCE // bags.n_rows, 1)

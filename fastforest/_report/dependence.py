@@ -1,5 +1,7 @@
 """Partial dependence: the mean prediction when every row is given the same value of one column."""
 
+from typing import Any
+
 import numpy as np
 
 from fastforest import plot
@@ -23,13 +25,17 @@ def describe_dependence(model: Subject, data: Data, ranked: list[int]) -> Html:
             grids[column] = grid
     if not grids:
         return Html()
+    task: Any = model.task
+    times = (
+        np.unique(np.quantile(task.horizons, [0.2, 0.5, 0.8], method="lower")) if task.has_curves else None
+    )
     results = [
-        measure_dependence(model, sample.matrix, sample.weights, {column: grid})
+        measure_dependence(model, sample.matrix, sample.weights, {column: grid}, times=times)
         for column, grid in grids.items()
     ]
     # Several targets need not share a scale. All the pictures show the same outputs, on one scale.
     n_first = np.searchsorted(model.task.telling_cells(), model.task.cell_starts[1])
-    outputs = highest_outputs(results[0].average[:n_first])
+    outputs = highest_outputs(results[0].average[: n_first if times is None else None])
     heights = np.hstack([result.average[outputs] for result in results])
     low, high = heights.min(), heights.max()
     margin = 0.06 * (high - low or abs(low) or 1.0)

@@ -82,7 +82,7 @@ def _describe_errors(model: Subject, errors: Errors, targets: list[str]) -> Html
             parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
         known = [(title, figures[key], show) for title, key, show in model.task.figures if key in figures]
         parts.append(facts({title: "undefined" if np.isnan(x) else show(x) for title, x, show in known}))
-        if tables.keys() == model.task.error_tables.keys():
+        if tables.keys() >= model.task.error_tables.keys() - set(model.task.optional_tables):
             parts += model.task.draw_errors(output, tables, lambda: get_axes(None, FIGURE_SIZE))
     return joined(parts)
 

@@ -9,7 +9,7 @@ from fastforest._fit.ranking import bands
 from fastforest._intake import Schema
 from fastforest._intake.levels import UNSEEN
 from fastforest._model.markup import Html, bar, joined, note, table, tag
-from fastforest._model.wording import rounded, shortened, spelled
+from fastforest._model.wording import exact, rounded, shortened, spelled
 from fastforest._report.discretion import FEWEST_ROWS
 from fastforest._report.reading import Data
 
@@ -54,12 +54,26 @@ def describe_example(model: Subject, data: Data | None, ranked: list[int], ids: 
     return joined(
         [
             tag("p", f"This row's {quantity} is ", prediction, f", where the average is {show(base)}."),
+            _describe_times(model, row),
             table(["column", "value", "adds", ""], rows, "bars"),
             note(
                 f"The row is made up. It is typical of the {len(highest):,} rows with the highest",
                 f"{quantity}, out of {len(cells):,}. The parts are Shapley values.",
             ),
         ]
+    )
+
+
+def _describe_times(model: Subject, row: np.ndarray) -> Html:
+    if not model.task.has_curves:
+        return Html()
+    curves = model.curves("report")
+    horizon, median = curves.task.horizons[-1], curves.quantile(row[None], 0.5)[0]
+    # A median is some row's own time, so it is rounded.
+    told = f"is about {rounded(median, 2)}" if np.isfinite(median) else "is past the last event of training"
+    mean = rounded(curves.area(row[None], horizon)[0], 3)
+    return tag(
+        "p", f"Its median time {told}. Its mean time without the event, up to {exact(horizon)}, is {mean}."
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fastforest._estimators.any_model import Subject
+from fastforest._estimators.seen_rows import are_training_rows
 from fastforest._fit.training import Training
 from fastforest._intake import read_groups, read_weights
 from fastforest._model.bags import WithheldBags
@@ -135,6 +136,8 @@ def _fingerprinted(model: Subject, data: Data, option: str) -> Bagged | None:
 def _marks_of_training(model: Subject, data: Data) -> Marks:
     if model.fitted is not None:
         return _marks_in_leaves(model.fitted.member(0), data)
+    if model.task.has_curves:
+        return Marks.WEAK if data.y is not None and are_training_rows(model, data.y) else Marks.ABSENT
     if data.y is None or not model.estimator.fit_intercept:
         return Marks.ABSENT
     residuals = data.y - model.predict_cells(data.matrix)  # A free intercept makes them sum to 0.

@@ -129,7 +129,7 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
         group_weights = array(section, "group_weights", "f8", (task.n_cells,))
         require(_are_positive(group_weights), "'group_weights' is not positive and finite")
         record = replace(record, group_weights=group_weights)
-    if task.keeps_oob_leaves:
+    if task.keeps_oob_leaves and ("leaves" in section or not task.has_curves):  # Release 0.2 had none.
         record = replace(record, leaves=_restore_leaves(section, n_rows, forest))
     counts, targets = record.counts, record.targets
     require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")

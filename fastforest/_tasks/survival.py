@@ -1,5 +1,6 @@
 """Survival: for each row a time, and whether it ended in an event or was censored."""
 
+import copy
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -7,11 +8,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastforest._intake.lifetimes import entries_of, read_lifetimes
+from fastforest._model.curves import Curves, read_horizons, usual_horizons
+from fastforest._model.fitted import FittedModel
 from fastforest._model.markup import gallery, note, picture, tag
 from fastforest._model.summaries import OutputErrors
 from fastforest._model.task import Columns, Task
 from fastforest._model.wording import exact
 from fastforest._storage.checks import array, require
+from fastforest._tasks.curve_errors import CURVE_FIGURES, CURVE_TABLES, draw_curve_errors, measure_curves
+from fastforest._tasks.distributions import LeafCurves, OutOfBagCurves
 from fastforest.kernels.explain.concordance import count_pairs
 
 _CURVE_TIMES = 101
@@ -24,11 +29,19 @@ class Survival(Task):
     name = "survival"
     score_name, loss_name = "concordance", "discordance (1 - C)"
     cell_meaning, cell_range = "risk", (0, 1e300)
-    flags = ("times",)
-    metric_titles: ClassVar = {"concordance": "concordance (Harrell's C)"}
-    error_tables: ClassVar = {"survival": _CURVE_NAMES}
+    keeps_oob_leaves = has_curves = True
+    flags = ("times", "median", "restricted_mean")
+    metric_titles: ClassVar = {
+        "concordance": "concordance (Harrell's C)",
+        "neg_brier_score": "integrated Brier score",
+        "time_dependent_auc": "time-dependent AUC",
+    }
+    error_tables: ClassVar = {"survival": _CURVE_NAMES} | CURVE_TABLES
+    optional_tables = tuple(CURVE_TABLES)
+    asked_times: np.ndarray | None = None  # At which a user wants the curves scored.
     figures = (
         ("Harrell's C", "concordance", "{:.4f}".format),
+        *CURVE_FIGURES,
         ("Events", "events", "{:,.0f}".format),
         ("Censored", "censored", "{:,.0f}".format),
     )
@@ -88,8 +101,37 @@ class Survival(Task):
 
     def output_columns(self, estimator: Any, flags: Namespace) -> list[Columns]:
         names = [f"survival_{exact(time)}" for time in flags.times]
-        own = names, lambda X: estimator.predict_survival_function(X, flags.times).T
-        return super().output_columns(estimator, flags) + [own] * bool(names)
+        means = [f"restricted_mean_{exact(horizon)}" for horizon in flags.restricted_mean]
+        own: list[Columns] = [
+            (names, lambda X: estimator.predict_survival_function(X, flags.times).T),
+            (["median_time"] * flags.median, lambda X: [estimator.predict_time(X)]),
+            (means, lambda X: [estimator.predict_restricted_mean(X, each) for each in flags.restricted_mean]),
+        ]
+        return super().output_columns(estimator, flags) + [columns for columns in own if columns[0]]
+
+    @property
+    def horizons(self) -> np.ndarray:
+        """The ascending times at which its curves are scored."""
+        return usual_horizons(self.event_times) if self.asked_times is None else self.asked_times
+
+    def at_times(self, times: Any) -> Self:
+        """Return a copy that scores curves at a user's times."""
+        twin = copy.copy(self)
+        twin.asked_times = read_horizons(times, self)
+        return twin
+
+    def curves_of(self, model: Any) -> Curves:
+        """Return the curves of a `FittedModel` or a `LinearFit`."""
+        return LeafCurves(model) if isinstance(model, FittedModel) else model.curves
+
+    def scored_cells(self, model: Any, X: np.ndarray) -> np.ndarray:
+        return np.hstack([model.predict_cells(X), self.curves_of(model).evaluate(X, self.horizons, True)])
+
+    def out_of_bag_cells(self, model: Any, record: Any) -> np.ndarray:
+        """Give the risks and curves. The curves are NaN for a record of release 0.2, which has no leaves."""
+        if record.leaves is None:
+            return np.pad(record.means, [(0, 0), (0, len(self.horizons))], constant_values=np.nan)
+        return np.hstack([record.means, OutOfBagCurves(model).evaluate(record.leaves, self.horizons, True)])
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
         """Harrell's C. A pair weighs the product of its rows' weights. NaN if no pair is comparable."""
@@ -112,7 +154,8 @@ class Survival(Task):
         curves = np.full((4, _CURVE_TIMES), np.nan)
         for quarter in np.unique(quarters):
             curves[quarter] = kaplan_meier(lifetimes[quarters == quarter], times)
-        return OutputErrors(figures, {"survival": np.vstack([times, curves]).T})
+        more = measure_curves(cells[:, 1:], self.horizons, lifetimes, weights)
+        return OutputErrors(figures | more.figures, {"survival": np.vstack([times, curves]).T} | more.tables)
 
     def tell_error(self, figures: Mapping[str, float], target: str) -> str:
         if np.isnan(share := figures.get("concordance", np.nan)):
@@ -129,6 +172,7 @@ class Survival(Task):
             tag("h3", "Survival by predicted risk"),
             note("The Kaplan-Meier curve of each quarter of the rows. A good model sets them far apart."),
             gallery(picture(ax, "Observed survival for each quarter of predicted risk")),
+            *draw_curve_errors(tables, new_axes),
         ]
 
     def describe(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from fastforest.inspection._jackknife import standard_error
 from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors
 from fastforest.inspection._shapley import ShapleyValues, shap_values
+from fastforest.inspection._survival import SurvivalScores, brier_score, survival_scorer, time_dependent_auc
 from fastforest.inspection._threshold import Threshold, choose_threshold
 from fastforest.inspection._tuning import Tuning, tune_oob
 
@@ -26,9 +27,11 @@ __all__ = [
     "PartialDependence",
     "Selection",
     "ShapleyValues",
+    "SurvivalScores",
     "Threshold",
     "TreeCorrelation",
     "Tuning",
+    "brier_score",
     "choose_threshold",
     "corrected_importance",
     "drift",
@@ -39,6 +42,8 @@ __all__ = [
     "select_features",
     "shap_values",
     "standard_error",
+    "survival_scorer",
+    "time_dependent_auc",
     "tree_correlation",
     "tune_oob",
 ]

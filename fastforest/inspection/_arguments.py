@@ -43,7 +43,7 @@ def no_rows_left_out(scoring: Any = None) -> ValueError:
     if scoring is not None:
         return ValueError(
             f"The metric {scoring!r} has no value on the out-of-bag rows: there are none, or they lack a "
-            "class or an event. Lower max_samples."
+            "class, an event or follow-up past its times. Lower max_samples."
         )
     return ValueError("No row is out of bag: every bag holds every row. Lower max_samples.")
 

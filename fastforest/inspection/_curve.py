@@ -1,5 +1,6 @@
 """The out-of-bag error as trees are added."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +13,9 @@ from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.task import RowLossTask
 from fastforest._oob.decisions import decided_cells
-from fastforest._oob.sums import OutOfBagSums
+from fastforest._oob.sums import OutOfBagSums, unseen_leaves
 from fastforest._plumbing.threads import count_threads, in_threads, row_ranges
+from fastforest._tasks.distributions import OutOfBagCurves
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
 from fastforest.inspection._progress import shows_progress, tracked
 from fastforest.kernels.explain.oob_curve import Progress, add_stages
@@ -61,8 +63,13 @@ def staged_losses(forest: FittedModel, training: Training, metric: Metric | None
     """The out-of-bag loss of the metric, or else of the task, after every `step` trees."""
     assert forest.bags is not None
     task = forest.deciding_task
-    loss = task.mean_loss if metric is None else replace(metric, task=task).loss
-    sums = OutOfBagSums(training.matrix, forest.bags, forest.task.n_cells, forest.votes_hard, forest.n_jobs)
+    loss: Callable[..., float]
+    sums: OutOfBagSums | _CurveSums
+    if metric is not None and metric.horizons is not None:
+        loss, sums = metric.loss, _CurveSums(forest, training, metric.horizons)
+    else:
+        loss = task.mean_loss if metric is None else replace(metric, task=task).loss
+        sums = OutOfBagSums(training.matrix, forest.bags, task.n_cells, forest.votes_hard, forest.n_jobs)
     weights, losses = training.weights, []
     starts = range(0, len(forest.trees), step)
     for start in tracked(starts, len(starts)):
@@ -73,6 +80,27 @@ def staged_losses(forest: FittedModel, training: Training, metric: Metric | None
         with without_metric_warnings():
             losses.append(loss(*known) if len(rows) else np.nan)
     return np.array(losses)
+
+
+class _CurveSums:
+    """What `OutOfBagSums` is to cells, for the survival at some times."""
+
+    def __init__(self, forest: FittedModel, training: Training, times: np.ndarray) -> None:
+        self._forest, self._X, self._times = forest, training.matrix, times
+        self._sums, self.counts = np.zeros((training.n_rows, len(times))), np.zeros(training.n_rows, np.int64)
+
+    def add(self, ensemble: Ensemble) -> None:
+        part = replace(self._forest, ensemble=ensemble)
+        assert part.bags is not None
+        leaves = unseen_leaves(part, self._X, part.bags)
+        counts = np.count_nonzero(leaves, axis=1)
+        self._sums += counts[:, None] * np.nan_to_num(
+            OutOfBagCurves(part).evaluate(leaves, self._times, True)
+        )
+        self.counts += counts
+
+    def means(self) -> np.ndarray:
+        return self._sums / np.maximum(self.counts, 1)[:, None]
 
 
 def staged_errors(forest: FittedModel, training: Training) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Partial dependence and individual conditional expectation (ICE): predictions with columns set by hand."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from fastforest._estimators.any_model import Subject
 from fastforest._intake import Matrix, Schema, read_table, read_weights
 from fastforest._intake.alignment import aligned
+from fastforest._model.curves import read_horizons, read_times
+from fastforest._model.wording import exact
 from fastforest._plumbing.checks import check_count, require_memory
 from fastforest._plumbing.threads import row_ranges
 from fastforest.inspection._progress import progress, shows_progress
@@ -30,7 +33,7 @@ class PartialDependence(Tabular):
     ----------
     average : ndarray of shape (outputs, points) or (outputs, points, points of the second column)
         The weighted mean prediction. A classifier's outputs are its classes' probabilities, or with two
-        classes only the second's.
+        classes only the second's. With `times`, they are the survival at each.
     individual : ndarray of shape (outputs, rows, points) or (outputs, rows, points, points), or None
         Each row's own predictions. None for `kind="average"`.
     grid_values : list of ndarray
@@ -39,7 +42,7 @@ class PartialDependence(Tabular):
     is_categorical : list of bool
         For each column, whether its points are levels or booleans.
     output_names : list of str
-    quantity : "prediction", "probability" or "risk"
+    quantity : "prediction", "probability", "risk" or "survival"
     kind : str
     """
 
@@ -82,6 +85,7 @@ def partial_dependence(
     sample_weight: Any = None,
     grid_resolution: int = GRID_POINTS,
     custom_values: Mapping[Any, Any] | None = None,
+    times: Any = None,
 ) -> PartialDependence:
     """The predictions for the rows of X when all are given the same value of one column, or of two.
 
@@ -101,6 +105,8 @@ def partial_dependence(
         98th, or its commonest levels. If it has missing values, they are one more point, the last.
     custom_values : dict of column to values, optional
         Points of your own choice for a column, as X would hold them.
+    times : number or list of numbers, optional
+        For a survival model: predict the chance to outlive each of these, in place of the risk.
 
     Returns
     -------
@@ -111,6 +117,8 @@ def partial_dependence(
     if kind not in _KINDS:
         raise ValueError(f"kind must be 'average', 'individual' or 'both'; got {kind!r}.")
     check_count(grid_resolution, "grid_resolution", 2)
+    if times is not None:
+        read_horizons(times, subject.curves("partial_dependence with times").task)
     columns = _read_features(features, schema)
     chosen = _read_custom_values(custom_values, columns, schema)
     matrix = read_table(X, schema, owner=subject.name)
@@ -124,16 +132,25 @@ def partial_dependence(
             raise ValueError(
                 f"Column {schema.label(column)!r} of X has no number or known level. Pass custom_values."
             )
-    return measure_dependence(subject, matrix, weights, grids, kind)
+    return measure_dependence(subject, matrix, weights, grids, kind, times)
 
 
 def measure_dependence(
-    model: Subject, X: Matrix, weights: np.ndarray | None, grids: dict[int, np.ndarray], kind: str = "average"
+    model: Subject,
+    X: Matrix,
+    weights: np.ndarray | None,
+    grids: dict[int, np.ndarray],
+    kind: str = "average",
+    times: Any = None,
 ) -> PartialDependence:
     """Predict at every point of `grids`, which has them as X holds them: a level is its code."""
     (n_rows, n_columns), columns = X.shape, list(grids)
     task = model.task
     cells, names = task.telling_cells(), task.cell_names() or [task.cell_meaning]
+    predict: Callable[[np.ndarray], np.ndarray] = model.predict_cells
+    if times is not None:
+        names = [f"survival at {exact(time)}" for time in read_times(times)]
+        cells, predict = list(range(len(names))), partial(model.curves("times").at, times=times)
     points = np.array(list(itertools.product(*grids.values())))
     n_kept = 0 if kind == "average" else n_rows
     require_memory(
@@ -151,7 +168,7 @@ def measure_dependence(
             rows = (X[first:end] if isinstance(X, np.ndarray) else X[first:end].toarray()).astype(dtype, "C")
             for place, point in enumerate(points):
                 rows[:, columns] = point
-                predictions = model.predict_cells(rows)[:, cells].T
+                predictions = predict(rows)[:, cells].T
                 average[:, place] += (predictions * shares[first:end]).sum(axis=1)
                 if n_kept:
                     individual[:, first:end, place] = predictions
@@ -164,7 +181,7 @@ def measure_dependence(
         feature_names=[schema.label(column) for column in columns],
         is_categorical=[column in schema.levels or schema.kind(column) == "boolean" for column in columns],
         output_names=[names[cell] for cell in cells],
-        quantity=task.cell_meaning,
+        quantity=task.cell_meaning if times is None else "survival",
         kind=kind,
     )
 

@@ -6,7 +6,7 @@ from fastforest.plot._dependence import partial_dependence
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
 from fastforest.plot._out_of_bag import importance, oob_curve
 from fastforest.plot._partition import partition
-from fastforest.plot._survival import survival_curves
+from fastforest.plot._survival import survival_calibration, survival_curves
 from fastforest.plot._tree import pruning, tree
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "pruning",
     "reliability",
     "roc",
+    "survival_calibration",
     "survival_curves",
     "tree",
 ]

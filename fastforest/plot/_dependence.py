@@ -144,6 +144,8 @@ def _quantity(result: "PartialDependence", outputs: list[int]) -> str:
     name = result.output_names[outputs[0]]
     if len(outputs) > 1 or name == result.quantity:
         return result.quantity
+    if result.quantity == "survival":  # Its outputs' names say the time.
+        return name
     return f"{result.quantity} of {shortened(name, _LONGEST_NAME)}"
 
 

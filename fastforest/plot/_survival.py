@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastforest._intake.alignment import aligned
+from fastforest._plumbing.checks import check_count
 from fastforest.plot._axes import get_axes, plain_legend
 
 _MOST_CURVES, _MOST_NAMED = 1000, 10
@@ -24,7 +26,7 @@ def survival_curves(
 
     Parameters
     ----------
-    model : a fitted survival tree or forest
+    model : a fitted survival tree, forest or Cox model
     X : table of shape (rows, columns)
         At most 1,000 rows.
     kind : "survival" or "hazard", default="survival"
@@ -40,12 +42,9 @@ def survival_curves(
     -------
     matplotlib.axes.Axes
     """
-    from fastforest._estimators.survival import SurvivalModel
+    from fastforest._estimators.any_model import Subject
 
-    if not isinstance(model, SurvivalModel):
-        raise TypeError(
-            f"plot.survival_curves takes a survival tree or forest, not a {type(model).__name__}."
-        )
+    task = Subject.of(model).curves("plot.survival_curves").task
     if kind not in ("survival", "hazard"):
         raise ValueError(f"kind must be 'survival' or 'hazard'; got {kind!r}.")
     if (n_rows := len(model.predict(X))) > _MOST_CURVES:
@@ -57,7 +56,7 @@ def survival_curves(
     predict = (
         model.predict_survival_function if kind == "survival" else model.predict_cumulative_hazard_function
     )
-    times = np.atleast_1d(_usual_times(model) if times is None else times)
+    times = np.atleast_1d(with_few_steps(task.event_times, task.times[-1]) if times is None else times)
     curves, order = predict(X, times), np.argsort(times)
     ax, alpha = get_axes(ax), 1.0 if n_rows <= _MOST_NAMED else 0.3
     lines = ax.step(times[order], curves[:, order].T, where="post", alpha=alpha)
@@ -68,8 +67,61 @@ def survival_curves(
     return ax
 
 
-def _usual_times(model: Any) -> np.ndarray:
-    return with_few_steps(model.unique_times_[model.is_event_time_], model.unique_times_[-1])
+@aligned
+def survival_calibration(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    horizon: float | None = None,
+    *,
+    sample_weight: Any = None,
+    n_bins: int | None = None,
+    label: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the share of rows with an event by a horizon, by Kaplan-Meier, against its predicted chance.
+
+    Bars are approximate 95% intervals. A group of rows that is not followed so far is left out.
+
+    Parameters
+    ----------
+    model : a fitted survival tree, forest or Cox model
+    X, y : held-out rows and their targets, optional
+        Without them, the out-of-bag curves of a forest fitted with `oob_score` are drawn.
+    horizon : float, optional
+        Before the last follow-up. By default the middle one of the times of `inspection.brier_score`.
+    sample_weight : of shape (rows,), optional
+        The weights of the held-out rows.
+    n_bins : int, optional
+        The number of groups, of equal size. By default 10, or as many as have 30 rows.
+    label : str, optional
+        For the legend, when several models share the axes.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    from fastforest._evaluation.censoring import BRIER
+    from fastforest._model.curves import read_horizon
+    from fastforest._tasks.curve_errors import draw_calibration, usual_groups
+    from fastforest.inspection._survival import read_scored_rows
+
+    rows = read_scored_rows(model, X, y, sample_weight, "plot.survival_calibration")
+    n_groups = (
+        usual_groups(rows.n_rows) if n_bins is None else min(check_count(n_bins, "n_bins"), rows.n_rows)
+    )
+    times = rows.horizons(None if horizon is None else read_horizon(horizon, rows.model.task))
+    times = times[[len(times) // 2]]
+    chances = rows.chances(times)
+    (brier,) = BRIER.by_time(rows.follow_up, chances, times)
+    entry = ", ".join(filter(None, [label, "out of bag" * (X is None), f"Brier score {brier:.3g}"]))
+    ax = get_axes(ax, (4.6, 4.2))
+    draw_calibration(ax, rows.follow_up.calibration(chances[:, 0], times[0], n_groups), times[0], entry)
+    lines = [line for line in ax.lines if line.get_marker() == "o"]
+    plain_legend(ax, lines, [line.get_label() for line in lines], frameon=False, loc="upper left")
+    return ax
 
 
 def with_few_steps(event_times: np.ndarray, last_time: float) -> np.ndarray:

@@ -23,3 +23,9 @@ def test_without_the_public_tables_it_fits_generated_ones():
     small, large = section.rows
     assert (small["rows"], large["rows"]) == (100, 1000)
     assert large["growth"] == large["fit_seconds"] / small["fit_seconds"]
+
+
+def test_scores_are_timed_at_two_sizes():
+    (section,) = survival.run(Settings(tables=("scores",), rows=1000, trees=2, jobs=1))
+    assert [row["rows"] for row in section.rows] == [100, 1000]
+    assert all(row["brier_seconds"] > 0 and row["auc_seconds"] > 0 for row in section.rows)

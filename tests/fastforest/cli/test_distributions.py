@@ -43,7 +43,7 @@ def test_fit_predict_and_score_give_what_python_does(command, name, kind):
         table["survival_10", "survival_2.5"], model.predict_survival_function(FEATURES, [10, 2.5])
     )
     concordance = model.score(pl.read_csv("new.csv")[FEATURES.columns], Y[:80])
-    assert json.loads(command("score m.ff new.csv --json").out) == {"concordance": concordance}
+    assert json.loads(command("score m.ff new.csv --json").out)["concordance"] == concordance
     assert f"Test concordance (Harrell's C): {concordance:.4g}" in fitted.out
 
 
@@ -53,9 +53,7 @@ def test_a_model_from_python_is_scored_by_the_names_of_its_columns(command):
     model.save("m.ff")
     FEATURES.hstack(y).write_csv("own.csv")
     for rest in "own.csv", "patients.csv --target days --event died":
-        assert json.loads(command(f"score m.ff {rest} --json").out) == {
-            "concordance": model.score(FEATURES, y)
-        }
+        assert json.loads(command(f"score m.ff {rest} --json").out)["concordance"] == model.score(FEATURES, y)
     model.fit(FEATURES, Y).save("m.ff")
     assert "one --target for the time, and one --event" in command("score m.ff own.csv --target time").mistake
 
