@@ -43,6 +43,8 @@ class AutoForest(Forest):
     categorical_splits: str = field(default="shrunk", init=False)
     oob_score: Any = field(default=True, init=False)
     warm_start: bool = field(default=False, init=False)
+    honest: bool = field(default=False, init=False)
+    honest_fraction: float = field(default=0.5, init=False)
 
     members_: ClassVar[dict[str, float]]
     _descriptions = describe(

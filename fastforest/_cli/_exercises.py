@@ -126,6 +126,11 @@ def _other_bags() -> None:
         forest.set_params(n_estimators=1).fit(_X, y)  # A tree that is grown alone fills its own bag.
 
 
+def _honest_forests() -> None:
+    for X in _EVERY_TABLE:
+        _forest("RandomForest", X, _NUMBERS, honest=True)
+
+
 def _weighted_columns() -> None:
     _model("RandomForest", _NUMBERS, n_estimators=1, feature_weights={0: 2}).fit(_X, _NUMBERS)
 
@@ -207,6 +212,7 @@ RARE: dict[str, Callable[[], None]] = {
     "logistic and Poisson models": _likelihoods,
     "inspection": _inspection,
     "weighted and balanced bags": _other_bags,
+    "honest forests": _honest_forests,
     "weighted columns": _weighted_columns,
     "tables on disk": _tables_on_disk,
     "survival": _survival,

@@ -21,8 +21,27 @@ from fastforest._plumbing.checks import check_flag
 from fastforest._plumbing.parameters import describe, with_parameters
 
 
+@with_parameters
 class CalibratedForest(Forest):
-    """A forest that gives intervals or sets."""
+    """A forest of classes or numbers. It gives intervals or sets, and its trees may be honest."""
+
+    honest: bool = False
+    honest_fraction: float = 0.5
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not self.honest and self.honest_fraction != CalibratedForest.honest_fraction:
+            raise ValueError("honest_fraction divides the bags of honest trees. Set honest=True.")
+        if self.honest and self.ccp_alpha > 0:
+            raise ValueError(
+                "honest=True cannot be joined with ccp_alpha, which would choose splits by the rows that "
+                "fill the leaves. Limit the trees by min_samples_leaf or min_impurity_decrease."
+            )
+        if self.honest and getattr(self, "class_weight", None) == "balanced_subsample":
+            raise ValueError(
+                "honest=True cannot be joined with class_weight='balanced_subsample', which balances whole "
+                "bags. Use class_weight='balanced'."
+            )
 
     def recalibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Calibrate intervals, sets and probabilities on rows that the forest never saw, such as the latest.

@@ -182,6 +182,17 @@ DESCRIPTIONS = describe(
         "counts.",
         _either(_one_of("uniform", "weighted", "balanced"), _CLASS_DRAWS),
     ),
+    honest=(
+        "bool",
+        "Whether one part of each bag chooses the splits, and the other alone fills the leaves. The limits "
+        "on a node's size then count the first part.",
+        _either(_BOOLEAN),
+    ),
+    honest_fraction=(
+        "float",
+        "The fraction of an honest tree's rows, or groups, that choose its splits.",
+        _either(("a float above 0 and below 1", lambda value: _share()[1](value) and value < 1)),
+    ),
     oob_score=(
         "bool, scorer, scorer's name or function of (y_true, y_pred)",
         "Score each row by the trees that never saw it. True gives the accuracy or R². A scorer, such as "

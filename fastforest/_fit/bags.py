@@ -11,6 +11,7 @@ from fastforest._fit.chances import cap_chances
 from fastforest._fit.copies import find_copies
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, scale_weights
+from fastforest._model.bag_parts import BagPart
 from fastforest._model.bags import MOST_DRAWS, SUBSAMPLE_SHARE, Bags, StratifiedBags, WeightedBags
 
 _PLAIN_SAMPLINGS = ("uniform", "weighted")
@@ -36,7 +37,7 @@ def plan_bags(
     if not parameters.bootstrap:
         _check_needs_no_bags(parameters, training)
         return None
-    units = _plain_units(training, weights) if as_in_0_2 else _units(parameters, training, weights)
+    units = _plain_units(training, weights) if as_in_0_2 else _units(training, weights, parameters.n_jobs)
     if parameters.sampling not in _PLAIN_SAMPLINGS:
         return _plan_stratified(parameters, training, weights, units)
     max_samples, with_replacement = parameters.max_samples, bool(parameters.replace)
@@ -57,6 +58,16 @@ def plan_bags(
     if as_in_0_2:
         return even if weights is None else _with_chances(even, _unit_weights(even, weights), even.n_draws)
     return _plan_weighted(parameters, training, weights, even)
+
+
+def plan_parts(
+    bags: Bags | None, fraction: float, training: Training, weights: np.ndarray | None, n_jobs: int | None
+) -> tuple[BagPart, BagPart]:
+    """Return the parts of the bags that choose splits and fill leaves. With no bags, of all the rows."""
+    if bags is None:
+        units = _units(training, weights, n_jobs)
+        bags = Bags(training.n_rows, units.n_units, units.n_units, False, units.of_rows)
+    return BagPart.both(bags, fraction)
 
 
 def has_many_copies(training: Training, weights: np.ndarray | None, bags: Bags | None) -> bool:
@@ -187,10 +198,10 @@ def _count_weighted(training: Training, weights: np.ndarray | None) -> int:
     return training.n_rows if weights is None else int(np.count_nonzero(weights))
 
 
-def _units(parameters: Any, training: Training, weights: np.ndarray | None) -> _Units:
+def _units(training: Training, weights: np.ndarray | None, n_jobs: int | None) -> _Units:
     if training.groups is not None:
         return _plain_units(training, weights)
-    copies = find_copies(replace(training, weights=weights), parameters.n_jobs)
+    copies = find_copies(replace(training, weights=weights), n_jobs)
     return _plain_units(training, weights) if copies is None else _Units(*copies, are_copies=True)
 
 

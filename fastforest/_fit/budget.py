@@ -158,6 +158,7 @@ def _obstacle(training: Training, settings: Settings) -> str | None:
         "a sparse X": not isinstance(training.matrix, np.ndarray | StoredTable),
         "max_leaf_nodes": settings.max_leaves,
         "pruning": settings.is_pruned,
+        "honest=True": settings.honest_fraction,
         f"criterion={settings.criterion.names[0]!r}": not settings.criterion.pools_children,
         "a list in each leaf, for survival or quantiles,": training.task.n_places,
     }

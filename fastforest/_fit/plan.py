@@ -21,6 +21,7 @@ from fastforest.kernels.criteria import Criterion
 if TYPE_CHECKING:
     from fastforest._growth.shared_buffer import Parcel
     from fastforest._growth.workspace import Workspace
+    from fastforest.kernels.criteria.honesty import Refiller
 
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.
 _GRID_WEIGHT_RATIO = 2.0**20
@@ -32,6 +33,7 @@ class ThreadState(threading.local):
 
     spaces: Sequence["Workspace"] = ()
     level_room: int = 0
+    refiller: "Refiller | None" = None
     loaded: "Plan | None" = None  # The plan with its ranks in memory.
     parcel: "Parcel | None" = None  # The plan as processes get it.
     on_cluster: object = None  # Dask's future of the parcel.
@@ -55,6 +57,7 @@ class Plan:
     row_places: np.ndarray | None  # Only if the leaves list their targets.
     budget: Budget | None
     origin: Origin | None  # Its dataset.
+    filling: Bags | None = None  # The rows that fill honest trees. Those of `bags` only choose their splits.
     per_thread: ThreadState = field(default_factory=ThreadState, init=False)
 
     @classmethod

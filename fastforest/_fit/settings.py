@@ -42,12 +42,13 @@ class Settings:
     is_pruned: bool  # By `ccp_alpha`, or afterwards.
     directions: np.ndarray | None  # Of the monotonic constraints.
     balances_bags: bool
+    honest_fraction: float | None = None  # None unless the trees are honest.
     method: int = AUTOMATIC
 
     @property
     def is_divisible(self) -> bool:
-        """Whether branches can be grown apart: not best first, nor if inner nodes need their rows."""
-        return not self.max_leaves and self.criterion.pools_children
+        """Whether branches can be grown apart: not best first, nor if inner nodes need rows or may go."""
+        return not self.max_leaves and self.criterion.pools_children and self.honest_fraction is None
 
     @classmethod
     def resolve(cls, estimator: Any, training: Training) -> "Settings":
@@ -73,6 +74,7 @@ class Settings:
             is_pruned=estimator.ccp_alpha > 0,
             directions=_directions(estimator.monotonic_cst, training),
             balances_bags=getattr(estimator, "class_weight", None) == "balanced_subsample",
+            honest_fraction=float(estimator.honest_fraction) if getattr(estimator, "honest", False) else None,
         )
 
 

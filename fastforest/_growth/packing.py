@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastforest._fit.plan import Plan
+from fastforest._growth.honesty import refill
 from fastforest._growth.workspace import Workspace
 from fastforest._model.tree import Tree, narrow_each
 from fastforest._plumbing.disk import relieve_memory
@@ -46,8 +47,15 @@ def _fill_leaves(plan: Plan, space: Workspace, n_leaves: int, n_rows: int, weigh
     return summary._replace(weights=summary.weights * weight_unit)
 
 
+def _make_honest(plan: Plan, space: Workspace, seeds: Sequence[int], roots: np.ndarray) -> None:
+    """If the trees are honest, swap the rows that chose their splits for those that fill their leaves."""
+    if plan.filling is not None:
+        refill(plan, space, seeds, roots, *describe_splits(plan, space, (roots[-1] + len(seeds)) // 2))
+
+
 def pack_tree(plan: Plan, space: Workspace, seed: int, weight_unit: float) -> Tree:
     """Pack the workspace's one tree."""
+    _make_honest(plan, space, [seed], np.array([0, space.tree.n_nodes]))
     n_leaves = space.tree.n_nodes // 2 + 1
     splits, levels = describe_splits(plan, space, n_leaves)
     return Tree.pack(
@@ -62,6 +70,7 @@ def pack_tree(plan: Plan, space: Workspace, seed: int, weight_unit: float) -> Tr
 
 def pack_trees(plan: Plan, space: Workspace, seeds: Sequence[int], roots: np.ndarray) -> list[Tree]:
     """Pack the workspace's trees as one, and cut them apart. Each is just what `pack_tree` would give."""
+    _make_honest(plan, space, seeds, roots)
     leaf_starts = (roots + np.arange(len(roots))) // 2
     n_rows, bits = int(space.tree.nodes["size"][roots[:-1]].sum()), column_bits(plan.ranks.n_columns)
     splits, levels = describe_splits(plan, space, leaf_starts[-1])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._fit.bags import has_many_copies, plan_bags
+from fastforest._fit.bags import has_many_copies, plan_bags, plan_parts
 from fastforest._fit.copies import is_tally
 from fastforest._fit.plan import Plan
 from fastforest._fit.settings import Settings
@@ -43,7 +43,7 @@ def fit_forest(parameters: Any, training: Training, earlier: FittedModel | None)
     if earlier is not None and earlier.shaping.is_monotonic:
         shaping = shaping._replace(is_monotonic=True)
     plan = plan_forest(training, settings, weights, bags, parameters.n_jobs)
-    trees = _grow(parameters, plan, training, [] if earlier is None else list(earlier.trees))
+    trees = _grow(parameters, plan, training, bags, [] if earlier is None else list(earlier.trees))
     del plan  # Its workspaces would add to the memory of the out-of-bag sums.
     model = FittedModel(
         training.schema,
@@ -71,7 +71,11 @@ def plan_forest(
         if training.schema.unordered and has_many_copies(training, weights, bags):
             training = replace(training, groups=bags.units)  # A copy is no new evidence about its level.
         weights = bags.multipliers(weights)
-    return Plan.prepare(training, settings, weights, bags, n_jobs)
+    plan = Plan.prepare(training, settings, weights, bags, n_jobs)
+    if settings.honest_fraction is None:
+        return plan
+    choosing, filling = plan_parts(bags, settings.honest_fraction, training, weights, n_jobs)
+    return replace(plan, bags=choosing, filling=filling)
 
 
 def _continues(
@@ -96,7 +100,7 @@ def _continues(
     return is_same
 
 
-def _grow(parameters: Any, plan: Plan, training: Training, kept: list[Tree]) -> list[Tree]:
+def _grow(parameters: Any, plan: Plan, training: Training, bags: Bags | None, kept: list[Tree]) -> list[Tree]:
     total = None if parameters.n_estimators == "auto" else int(parameters.n_estimators)
     seeds = draw_seeds(parameters.random_state, total or early_stopping.MOST_TREES)
     with tree_progress(parameters.verbose, total, len(kept)) as report:
@@ -106,9 +110,9 @@ def _grow(parameters: Any, plan: Plan, training: Training, kept: list[Tree]) -> 
 
         if total is not None:
             return kept + grow(len(kept), total)
-        assert plan.bags is not None
+        assert bags is not None
         votes_hard = Usage.of(parameters).voting == "hard"
-        noise = early_stopping.SeedNoise(training, plan.bags, votes_hard, parameters.n_jobs)
+        noise = early_stopping.SeedNoise(training, bags, votes_hard, parameters.n_jobs)
         return _grow_until_steady(kept, grow, noise)
 
 

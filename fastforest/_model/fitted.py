@@ -48,6 +48,7 @@ class Shaping(NamedTuple):
     is_monotonic: bool = False
     sampling: Any = None  # With the next, what bags are planned again from where a file withheld them.
     max_samples: Any = None
+    honest_fraction: float | None = None  # None unless the trees are honest.
 
     @classmethod
     def of(cls, estimator: Any) -> "Shaping":
@@ -57,7 +58,8 @@ class Shaping(NamedTuple):
         is_monotonic = directions is not None and bool(np.any(np.asarray(directions, object) != 0))
         names = "class_weight", "sampling", "max_samples"
         own = {name: copy.deepcopy(getattr(estimator, name, None)) for name in names}
-        return cls(is_monotonic=is_monotonic, **own)
+        fraction = estimator.honest_fraction if getattr(estimator, "honest", False) else None
+        return cls(is_monotonic=is_monotonic, honest_fraction=fraction, **own)
 
 
 class Usage(NamedTuple):

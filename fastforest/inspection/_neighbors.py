@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
+from fastforest._fit.bags import plan_parts
 from fastforest._fit.training import Training
 from fastforest._fit.weights import balancing_factors, row_weights
 from fastforest._intake.alignment import aligned
@@ -158,17 +159,25 @@ def _leaf_members(forest: FittedModel, training: Training) -> sparse.csr_array:
     """The nodes of all trees x training rows: each row's share of its leaf."""
     ensemble, class_weight = forest.ensemble, forest.shaping.class_weight
     weights, leaves = row_weights(training, class_weight), forest.leaves(training.matrix)
-    if forest.bags is not None:
-        weights = forest.bags.multipliers(weights)
+    if (bags := forest.bags) is not None:
+        weights = bags.multipliers(weights)
+    if (fraction := forest.shaping.honest_fraction) is not None:
+        bags = plan_parts(bags, fraction, training, weights, forest.n_jobs)[1]
 
     def members_of(index: int) -> sparse.csr_array:
         tree = ensemble.trees[index]
-        masses = np.ones(training.n_rows) if forest.bags is None else forest.bags.counts(tree.seed)
+        masses = np.ones(training.n_rows) if bags is None else bags.counts(tree.seed)
         masses = masses * (1.0 if weights is None else weights)
         if class_weight == "balanced_subsample":
             masses *= balancing_factors(training.y, masses)
         rows = np.flatnonzero(masses)
         nodes, masses = leaves[rows, index], masses[rows]
+        if not np.array_equal(np.bincount(nodes, minlength=len(tree.nodes))[tree.is_leaf()], tree.rows):
+            raise ValueError(
+                "ForestNeighbors cannot tell which rows fill the leaves: honest, honest_fraction or "
+                "class_weight differs among the trees, or was changed after the fit. Use the forests apart, "
+                "or fit again."
+            )
         shares = masses / np.bincount(nodes, masses)[nodes]
         if forest.task.classes and not forest.shaping.is_monotonic:
             _check_class_shares(tree, forest.task, nodes, shares, training.y[rows])

@@ -1,0 +1,45 @@
+"""The two parts of an honest tree's bag. As with bags, the part that a seed gives must never change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastforest._model.bags import Bags, StratifiedBags
+from fastforest.kernels.criteria.honesty import keep_part
+
+_PART_STREAM = 0x1D8E4E27C47D124F  # Sets the division of a bag apart from its draw.
+
+
+@dataclass(frozen=True, eq=False)
+class BagPart(Bags):
+    """The rows of each bag that choose its tree's splits, or else those that fill its leaves.
+
+    A group, or a row with its copies and its repeated draws, lies whole in one part.
+    """
+
+    whole: Bags
+    fraction: float  # Of the drawn units, that choose.
+    chooses: bool
+
+    @classmethod
+    def both(cls, whole: Bags, fraction: float) -> tuple["BagPart", "BagPart"]:
+        """Return the part that chooses, and the part that fills."""
+        mixed_groups = whole.mixed_groups if isinstance(whole, StratifiedBags) else None
+        units = whole.units if mixed_groups is None else mixed_groups
+        common = whole.n_rows, whole.n_units, whole.n_draws, whole.replace, units, whole, fraction
+        return cls(*common, True), cls(*common, False)
+
+    def counts(self, seed: int) -> np.ndarray:
+        return self.many_counts([seed])[0]
+
+    def many_counts(self, seeds: Sequence[int]) -> np.ndarray:
+        counts, streams = self.whole.many_counts(seeds), np.array(seeds, np.int64) ^ _PART_STREAM
+        if self.units is None:
+            keep_part(streams, self.fraction, self.chooses, counts)
+            return counts
+        is_kept = np.zeros((len(seeds), int(self.units.max()) + 1), np.int32)
+        bags, rows = counts.nonzero()
+        is_kept[bags, self.units[rows]] = 1
+        keep_part(streams, self.fraction, self.chooses, is_kept)
+        return counts * is_kept.take(self.units, axis=1)
