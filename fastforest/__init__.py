@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fastforest import inspection, linear, plot  # noqa: F401
     from fastforest._auto.estimators import AutoForestClassifier, AutoForestRegressor
     from fastforest._dataset.dataset import Dataset
+    from fastforest._estimators.competing_risks import CompetingRisksForest, CompetingRisksTree
     from fastforest._estimators.families import (
         BaggedTreesClassifier,
         BaggedTreesRegressor,
@@ -39,6 +40,8 @@ __all__ = [
     "AutoForestRegressor",
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
+    "CompetingRisksForest",
+    "CompetingRisksTree",
     "Dataset",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",

@@ -14,6 +14,11 @@ class TaskKind(NamedTuple):
     predicts: str
     roles: Mapping[str, str] = {"target": "what to predict"}  # Its target columns, by their flags' names.
     is_numeric: bool = True  # Whether its target is a number, even if it has leading zeros.
+    optional_roles: Mapping[str, str] = {}  # Further target columns, which come last if they are given.
+
+    @property
+    def all_roles(self) -> dict[str, str]:
+        return {**self.roles, **self.optional_roles}
 
     def load(self) -> Any:
         module = importlib.import_module(f"fastforest._tasks.{self.name}")
@@ -22,7 +27,19 @@ class TaskKind(NamedTuple):
 
 _CLASSES = TaskKind("classification", "classes", is_numeric=False)
 _NUMBERS = TaskKind("regression", "numbers")
-_SURVIVAL = TaskKind("survival", "risks", {"target": "the time", "event": "the status: 1, or 0 if censored"})
+_ENTRY = {"entry": "the time after which a row is at risk, if not from the start"}
+_SURVIVAL = TaskKind(
+    "survival",
+    "risks",
+    {"target": "the time", "event": "the status: 1, or 0 if censored"},
+    optional_roles=_ENTRY,
+)
+_CAUSES = TaskKind(
+    "competing_risks",
+    "risks",
+    {"target": "the time", "cause": "the event's cause, or 0 if censored"},
+    optional_roles=_ENTRY,
+)
 _ISOLATION = TaskKind("isolation", "how odd each row is", roles={})
 
 
@@ -63,6 +80,8 @@ KINDS = {
         Kind("RandomSurvivalForest", "random-forest", _SURVIVAL, "forest", "_estimators.survival"),
         Kind("ExtraSurvivalTrees", "extra-trees", _SURVIVAL, "forest", "_estimators.survival"),
         Kind("SurvivalTree", "decision-tree", _SURVIVAL, "tree", "_estimators.survival"),
+        Kind("CompetingRisksForest", "random-forest", _CAUSES, "forest", "_estimators.competing_risks"),
+        Kind("CompetingRisksTree", "decision-tree", _CAUSES, "tree", "_estimators.competing_risks"),
         Kind("IsolationForest", "isolation-forest", _ISOLATION, "forest", "_estimators.isolation"),
         _linear("LinearRegression", "linear-regression"),
         _linear("Ridge", "ridge"),
@@ -83,7 +102,7 @@ KINDS = {
 
 TASKS = {kind.task.name: kind.task for kind in KINDS.values()}
 # Each role but the target, with the first task that has it.
-OTHER_ROLES = {role: task for task in reversed(TASKS.values()) for role in task.roles if role != "target"}
+OTHER_ROLES = {role: task for task in reversed(TASKS.values()) for role in task.all_roles if role != "target"}
 # By each name that the commands know, the estimator for each task.
 COMMAND_KINDS = {
     name: {kind.task.name: kind for kind in KINDS.values() if kind.command_name == name}

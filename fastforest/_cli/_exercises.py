@@ -163,6 +163,14 @@ def _survival() -> None:
             _ = model.score(X, y), model.predict_survival_function(X), model.predict_time(X)
 
 
+def _competing_risks() -> None:
+    y = pl.DataFrame({"event": _TARGETS[2], "time": _NUMBERS + 1, "entry": _NUMBERS / 2})
+    for X in _MIXED:
+        forest = fastforest.CompetingRisksForest(20, min_samples_leaf=3, oob_score=True, random_state=0)
+        for model in (forest.fit(X, y), pickle.loads(pickle.dumps(forest))):
+            _ = model.score(X, y), model.predict_cumulative_incidence(X), model.oob_cumulative_incidence()
+
+
 def _isolation() -> None:
     for X in _EVERY_TABLE:
         fastforest.IsolationForest(n_estimators=2, max_features=3).fit(X).predict(X)
@@ -216,6 +224,7 @@ RARE: dict[str, Callable[[], None]] = {
     "weighted columns": _weighted_columns,
     "tables on disk": _tables_on_disk,
     "survival": _survival,
+    "competing risks": _competing_risks,
     "quantile forests": _quantiles,
     "isolation forests": _isolation,
     "wide tables": _wide_tables,

@@ -54,7 +54,8 @@ def add_roles(parser: argparse.ArgumentParser, is_fitted: bool = False) -> None:
     """Add a flag for each column that some task has beside its target."""
     default = " (default: the name that it had in training)" * is_fitted
     for role, task in OTHER_ROLES.items():
-        parser.add_argument(f"--{role}", metavar="COL", help=f"for {task.name}, {task.roles[role]}{default}")
+        words = f"for {task.name.replace('_', ' ')}, {task.all_roles[role]}{default}"
+        parser.add_argument(f"--{role}", metavar="COL", help=words)
     parser.add_argument(
         "--event-value",
         dest="event_values",

@@ -88,7 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, filter(None, [args.data, args.test]), MODEL)
     others, only_task = other_columns(args), ONLY_TASKS.get(args.model)
-    if only_task and not others.keys() <= TASKS[only_task].roles.keys():
+    if only_task and not others.keys() <= TASKS[only_task].all_roles.keys():
         only_task = None  # The columns settle the task, and `check_model` names the models that can do it.
     task, parameters = args.task or only_task, dict(args.set)
     source = Source(

@@ -10,6 +10,8 @@ from pathlib import Path
 from fastforest._cli._common import add_memory_argument, check_output, printable
 from fastforest._cli._reading import add_reader_arguments, add_roles, other_columns, read_options
 
+_KEYWORDS = ("event", "cause", "entry")  # The roles that `Dataset.build` takes by name.
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -37,12 +39,12 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._dataset.dataset import Dataset
     from fastforest._plumbing.memory import size_text
 
-    others = [name for role, name in other_columns(args).items() if role != "event"]
+    others = [name for role, name in other_columns(args).items() if role not in _KEYWORDS]
     dataset = Dataset.build(
         args.data,
         [*others[::-1], args.target],
         args.out,
-        event=args.event,
+        **{role: getattr(args, role) for role in _KEYWORDS},
         memory_limit=args.memory_limit,
         drop=args.drop,
         weights=args.weights,

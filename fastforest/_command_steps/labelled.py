@@ -41,17 +41,18 @@ class Block(NamedTuple):
 
 def name_targets(model: Subject, targets: Sequence[str], others: dict[str, str]) -> list[str]:
     """The columns that --target and the `others` name. A role that is not named has that of training."""
-    roles, given = TASKS[model.task.name].roles, ({"target": targets[0]} if targets else {}) | others
+    kind, given = TASKS[model.task.name], ({"target": targets[0]} if targets else {}) | others
+    roles = kind.all_roles
     for role in given.keys() - roles.keys():
-        able = " or ".join(name for name, task in TASKS.items() if role in task.roles)
+        able = " or ".join(name for name, task in TASKS.items() if role in task.all_roles)
         raise ValueError(f"--{role} needs a {able} model, and this is a {model.name}.")
     if len(roles) == 1 or not given:
         return list(targets)
     named = dict(zip(roles, model.schema.targets or (), strict=False)) | given
-    if len(targets) > 1 or len(named) < len(roles):
-        needed = ", and ".join(f"one --{role} for {meaning}" for role, meaning in roles.items())
+    if len(targets) > 1 or not kind.roles.keys() <= named.keys():
+        needed = ", and ".join(f"one --{role} for {meaning}" for role, meaning in kind.roles.items())
         raise ValueError(f"A {model.name} needs {needed}.")
-    return [named[role] for role in roles]
+    return [named[role] for role in roles if role in named]
 
 
 def event_column(model: Subject, targets: Sequence[str]) -> str | None:
@@ -81,8 +82,8 @@ def check_roles(model: Subject, roles: Roles) -> Roles:
     named = [*roles.columns, *roles.targets, *filter(None, [roles.weights])]
     if len(set(named)) < len(named):
         raise ValueError("--target and --weights must name different columns, and none that the model uses.")
-    if len(roles.targets) not in (0, n_outputs := len(model.task.roles) * model.task.n_outputs):
-        raise ValueError(f"the model has {n_outputs} target(s), but --target names {len(roles.targets)}.")
+    if len(roles.targets) not in (0, *(counts := model.task.target_counts())):
+        raise ValueError(f"the model has {counts[0]} target(s), but --target names {len(roles.targets)}.")
     return roles
 
 
@@ -117,7 +118,8 @@ def read_labelled(
         n_read += len(is_kept)
         n_kept += len(y)
         total_weight += weights.sum()
-        has_class |= (y >= 0).any(axis=0)
+        if model.task.classes:
+            has_class |= (y >= 0).any(axis=0)
         column = None if by is None else carried.to_series().filter(is_kept)
         yield Block(np.ascontiguousarray(whole[:, :start]), y, weights, len(is_kept) - len(y), column)
     with naming_file(path):
@@ -141,7 +143,7 @@ def _assign_roles(
     head: pl.DataFrame, model: Subject, targets: list[str], weights: str | None, options: ReadOptions
 ) -> tuple[list[str], list[str]]:
     """The file's names for the model's columns, and for its targets."""
-    schema, n_outputs = model.schema, len(model.task.roles) * model.task.n_outputs
+    schema, n_outputs = model.schema, model.task.target_counts()[0]
     named = targets + ([weights] if weights else [])
     others = [name for name in head.columns if name not in named]
     if schema.names is None and len(others) - schema.n_columns not in (0, 0 if targets else n_outputs):
@@ -179,8 +181,8 @@ def _with_extras(model: Subject, roles: Roles) -> Schema:
     columns, targets, weights = roles
     schema, names = model.schema, (*columns, *targets, *([weights] if weights else []))
     levels, kinds = dict(schema.levels), dict(schema.kinds)
-    for place, labels in enumerate(model.task.classes if targets else [], len(columns)):
-        levels[place] = labels
+    for target, labels in model.task.target_levels().items() if targets else ():
+        levels[place := len(columns) + target] = labels
         if isinstance(labels[0], str | np.bool_):
             kinds[place] = "text" if isinstance(labels[0], str) else "boolean"
     if (event := event_column(model, targets)) is not None:

@@ -23,14 +23,14 @@ def with_dataset_roles(source: Source) -> Source:
     """The source with the columns that its dataset names. It may repeat those, but not differ."""
     file = DatasetFile(source.path, is_trusted=True)  # No column is read.
     about, names = file.description, file.description.extras.labels
-    tasks = [task for task in TASKS.values() if len(task.roles) == about.n_targets]
+    tasks = [task for task in TASKS.values() if len(task.roles) <= about.n_targets <= len(task.all_roles)]
     if source.task is not None and not TASKS[source.task].roles:
         tasks = [TASKS[source.task]]  # It passes over the dataset's targets.
     if not tasks:
         raise ValueError(f"{source.path} has {about.n_targets} targets, and the commands take one.")
     task = next((task for task in tasks if task.name == source.task), tasks[0])
     roles: dict[str, Any] = {
-        **{role: names[number] for role, number in zip(task.roles, file.targets_by_role(), strict=False)},
+        **{role: names[number] for role, number in zip(task.all_roles, file.targets_by_role(), strict=False)},
         "weights": names[about.n_targets] if about.has_weights else None,
         "groups": names[-1] if about.has_groups else None,
     }
@@ -43,7 +43,7 @@ def with_dataset_roles(source: Source) -> Source:
         raise ValueError(f"{settled} no column can be dropped or given another type.")
     if source.test is None and source.reading != ReadOptions():
         raise ValueError(f"{settled} the options for reading files apply only to a test table.")
-    others = tuple((role, roles.pop(role)) for role in task.roles if role != "target")
+    others = tuple((role, roles.pop(role)) for role in task.all_roles if role != "target" and role in roles)
     return replace(source, **roles, others=others)
 
 

@@ -25,14 +25,16 @@ class Source:
     def __post_init__(self) -> None:
         if self.others and self.task is None:
             object.__setattr__(self, "task", OTHER_ROLES[self.others[0][0]].name)
-        for role in self.roles.keys() - {*self._needed, "weights", "groups"}:
+        for role in self.roles.keys() - {*self._allowed, "weights", "groups"}:
             raise ValueError(f"With a column for the {role}, the task cannot be {self.task}.")
         if not self._needed and (self.test or self.metrics or self.times):
             raise ValueError(f"The task {self.task} has no target, so it takes no test table and no metric.")
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:
             if named.count(name) > 1:
-                roles = ", ".join([*self._needed, "weights", "groups"])
+                roles = ", ".join(
+                    [*(role for role in self._allowed if role in self.roles), "weights", "groups"]
+                )
                 raise ValueError(f"The column {name!r} can be only one of {roles} and dropped.")
 
     @property
@@ -45,6 +47,10 @@ class Source:
         return list(TASKS[self.task].roles) if self.task else ["target"]
 
     @property
+    def _allowed(self) -> list[str]:
+        return list(TASKS[self.task].all_roles) if self.task else ["target"]
+
+    @property
     def lacking(self) -> list[str]:
         """The roles that its task has, and that no column has been given."""
         return [role for role in self._needed if role not in self.roles]
@@ -52,13 +58,13 @@ class Source:
     @property
     def targets(self) -> list[str]:
         """The columns that make up y."""
-        return [self.roles[role] for role in self._needed]
+        return [self.roles[role] for role in self._allowed if role in self.roles]
 
     @property
     def quantities(self) -> list[str]:
         """The columns whose part makes them numbers."""
         is_number = self.task is not None and TASKS[self.task].is_numeric
-        return [*self.targets[:1] * is_number, *filter(None, [self.weights])]
+        return [*self.targets * is_number, *filter(None, [self.weights])]
 
     @property
     def roles(self) -> dict[str, str]:

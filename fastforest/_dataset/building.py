@@ -37,7 +37,7 @@ class Roles(NamedTuple):
     groups: str | None
     drop: Sequence[str]
     categorical_features: Any
-    event: str | None = None  # The first of the targets, if they are a survival table's.
+    event: str | None = None  # One of the targets, if they are a survival table's.
 
     @property
     def extras(self) -> list[str]:

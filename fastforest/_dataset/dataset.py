@@ -60,6 +60,8 @@ class Dataset:
         path: str | os.PathLike[str],
         *,
         event: str | None = None,
+        cause: str | None = None,
+        entry: str | None = None,
         memory_limit: int | str | None = None,
         drop: str | Sequence[str] = (),
         weights: str | None = None,
@@ -81,6 +83,10 @@ class Dataset:
             The file to write. It appears only when it is whole, and replaces nothing but another dataset.
         event : str or None, default None
             For survival, the column that says whether the time in `target` ended in an event.
+        cause : str or None, default None
+            For competing risks, in place of `event`: the column of causes, with 0 if censored.
+        entry : str or None, default None
+            With either, the column of times after which the rows are at risk.
         memory_limit : int, str or None, default None
             Bytes, or text such as "4GB". None is half of the memory that the process may use.
         drop : list of str, default ()
@@ -100,9 +106,7 @@ class Dataset:
 
         if not libraries.is_pandas_dataframe(source):
             require_polars_threads("Dataset.build")
-        targets = _names(target) if event is None else (event, *_names(target))
-        if event is not None and len(targets) != 2:
-            raise ValueError(f"With event, target is the one column of times, not {target!r}.")
+        targets = _targets(target, event, cause, entry)
         roles = Roles(targets, weights, groups, _names(drop), categorical_features, event)
         lists: dict[str, Any] = {
             name: tuple(map(str, _names(reading[name]))) for name in reading.keys() & LISTS
@@ -154,6 +158,16 @@ class Dataset:
 
 def _names(names: Any) -> tuple[Any, ...]:
     return tuple(names) if isinstance(names, list | tuple | set | np.ndarray) else (names,)
+
+
+def _targets(target: Any, event: str | None, cause: str | None, entry: str | None) -> tuple[Any, ...]:
+    """List the target columns as the file stores them, with the one to predict last."""
+    endings = {role: name for role, name in (("event", event), ("cause", cause)) if name is not None}
+    if len(endings) > 1 or (entry is not None and not endings):
+        raise ValueError("A table of times has either an event or a cause, and only then an entry.")
+    if endings and len(_names(target)) != 1:
+        raise ValueError(f"With {next(iter(endings))}, target is the one column of times, not {target!r}.")
+    return *([] if entry is None else [entry]), *endings.values(), *_names(target)
 
 
 def check_alone(**arguments: Any) -> None:

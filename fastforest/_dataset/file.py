@@ -65,7 +65,10 @@ class DatasetFile:
         if about.has_groups:
             groups = self.codes(len(self.extras) - 1, rows).astype(np.int32)
         derived = {"checksum": about.checksum}
-        return Training(self._training_schema, self.table, y, own_task, weights, groups, derived)  # type: ignore[arg-type]
+        schema = self._training_schema
+        if len(own_task.roles) > 1:  # The commands know each name by its place.
+            schema = replace(schema, targets=tuple(map(about.extras.label, self.targets_by_role())))
+        return Training(schema, self.table, y, own_task, weights, groups, derived)  # type: ignore[arg-type]
 
     @cached_property
     def _training_schema(self) -> Schema:
@@ -86,11 +89,11 @@ class DatasetFile:
         about = self.description
         return labels.copy() if target in about.extras.levels else labels.astype(about.label_types[target])
 
-    def targets_by_role(self) -> range:
+    def targets_by_role(self) -> list[int]:
         """The targets' numbers, with the one to predict first. It is stored last, unless its name tells."""
-        numbers = range(self.description.n_targets)
-        is_named = self.description.extras.labels[: len(numbers)] == ("time", "event")
-        return numbers if is_named else numbers[::-1]
+        names = self.description.extras.labels[: self.description.n_targets]
+        telling = ("time", "event", "entry")[: len(names)]
+        return [*map(names.index, telling if set(names) == set(telling) else names[::-1])]
 
     def columns_by_role(self, roles: Collection[str], owner: str) -> dict[str, np.ndarray]:
         if roles and len(roles) != self.description.n_targets:

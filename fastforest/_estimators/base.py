@@ -63,6 +63,13 @@ class TreeModel(Saveable, BaseEstimator):
             except ValueError as error:
                 raise ValueError(f"The 'oob_score' parameter of {type(self).__name__}: {error}") from None
 
+    def _auto_leaf_rows(self, training: Training) -> int:
+        """Resolve `min_samples_leaf="auto"`, which gives a row enough neighbours for its outer quantiles.
+
+        With few columns the trees are alike, and their leaves hold the same few rows unless they are large.
+        """
+        return max(min(32 // training.schema.n_columns**2, training.n_rows // 20), 3)
+
     def _learn(self, training: Training) -> FittedModel:
         """The model that these parameters give on a training set."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ import numpy as np
 from fastforest._fit.training import Training
 from fastforest._intake import Schema
 from fastforest._intake.choices import chosen_columns, column_index
-from fastforest.kernels.criteria import Criterion, by_name
+from fastforest.kernels.criteria import Criterion
 from fastforest.kernels.search.state import AUTOMATIC
 
 UNLIMITED = 2**31 - 1
@@ -52,9 +52,12 @@ class Settings:
 
     @classmethod
     def resolve(cls, estimator: Any, training: Training) -> "Settings":
-        criterion = by_name(estimator.criterion)
+        criterion = training.task.criterion_for(estimator)
         criterion.check_targets(training.y)
-        min_leaf = _leaf_rows(estimator.min_samples_leaf, training)
+        leaf = estimator.min_samples_leaf
+        min_leaf = (
+            estimator._auto_leaf_rows(training) if isinstance(leaf, str) else _rows(leaf, training.n_rows)
+        )
         always = _always_columns(estimator.always_features, training.schema)
         return cls(
             criterion=criterion,
@@ -80,16 +83,6 @@ class Settings:
 
 def _rows(size: Any, n_rows: int) -> int:
     return int(min(size, UNLIMITED)) if is_integer(size) else math.ceil(size * n_rows)
-
-
-def _leaf_rows(size: Any, training: Training) -> int:
-    """Resolve `min_samples_leaf`. "auto" gives a row enough neighbours for its outer quantiles.
-
-    With few columns the trees are alike, and their leaves hold the same few rows unless they are large.
-    """
-    if not isinstance(size, str):
-        return _rows(size, training.n_rows)
-    return max(min(32 // training.schema.n_columns**2, training.n_rows // 20), 3)
 
 
 def _columns(max_features: Any, n_columns: int) -> int:

@@ -5,6 +5,7 @@ A row is at risk at the times after its entry, up to and including its own time.
 """
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,12 @@ from fastforest._intake.columns import Column
 from fastforest._intake.sources import open_source
 from fastforest._intake.targets import read_column, to_floats
 
+MOST_CAUSES = 100
+# In a column of causes, these mean what 0 does.
+CENSORED_WORDS = (
+    "0",
+    *(case(word) for word in ("censor", "censored", "false") for case in (str.lower, str.title, str.upper)),
+)
 _FIELDS = ("event", "time", "entry")
 
 
@@ -24,9 +31,41 @@ def read_lifetimes(y: Any, n_rows: int, owner: str) -> np.ndarray:
         row = is_other.argmax()
         raise ValueError(
             f"The event must be 0 (censored) or 1, but it is {events[row]:g} in row {row}. "
-            "For a status with other codes, pass a comparison, such as status == 2."
+            "For a status with other codes, pass a comparison, such as status == 2. For several causes, "
+            "use CompetingRisksForest, or --cause in a command."
         )
     return as_lifetimes(events == 1, *read_times(*time_columns))
+
+
+def read_causes(column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """Return the causes' labels, ascending, and each row's place among them, or -1 if it is censored.
+
+    The labels are int64, or text. All that a category declares are among them, whether or not a row has them.
+    """
+    if (absent := column.absent()).any():
+        raise ValueError(f"The event is missing in row {absent.argmax()}.")
+    if column.codes is None and column.kind not in ("number", "boolean", "text"):
+        raise ValueError(f"The event must hold numbers or text, not {column.contents()}.")
+    values, codes = column.distinct() if column.codes is None else (column.values, column.codes)
+    found = [_cause(value) for value in values[: 2 * MOST_CAUSES].tolist()]
+    if len(labels := set(found) - {0}) > MOST_CAUSES:
+        raise ValueError(f"The event has over {MOST_CAUSES} causes, which is the limit. Is it the time?")
+    if len(kinds := set(map(type, labels))) > 1:
+        raise ValueError("The event's causes must be all numbers or all text.")
+    causes = sorted(labels)
+    places = np.array([-1 if label == 0 else causes.index(label) for label in found])
+    return np.array(causes, object if kinds == {str} else np.int64), places[codes]
+
+
+def _cause(value: Any) -> Any:
+    if isinstance(value, str):
+        return 0 if value in CENSORED_WORDS else str(value)
+    if isinstance(value, Real) and 0 <= float(value) < 2**53 and float(value).is_integer():
+        return int(float(value))
+    raise ValueError(
+        f"The event must be 0 (censored), or a cause as text or a whole number above 0, "
+        f"but one is {value!r:.60}."
+    )
 
 
 def as_lifetimes(events: np.ndarray, times: np.ndarray, entries: np.ndarray | None = None) -> np.ndarray:

@@ -17,7 +17,7 @@ import numpy as np
 
 from fastforest._catalogue import TASKS
 from fastforest._model.summaries import OutputErrors
-from fastforest.kernels.criteria import Criterion, for_task
+from fastforest.kernels.criteria import Criterion, by_name, for_task
 
 Columns = tuple[list[str], Callable[[Any], Iterable[Any]]]  # Their names, and their values for a table.
 
@@ -80,9 +80,41 @@ class Task(ABC):
         """Say why a table with such columns has this task, or refuse one that nothing can be learnt from."""
         return "it was asked for"
 
+    def target_counts(self) -> list[int]:
+        """Count the target columns that a test table may have."""
+        return [len(self.roles) * self.n_outputs]
+
+    def target_levels(self) -> dict[int, np.ndarray]:
+        """Return the labels that a test table's target columns hold, by their places. Others hold numbers."""
+        return dict(enumerate(self.classes))
+
     def read_scored(self, columns: Sequence[Any], numbers: np.ndarray, places: Any) -> np.ndarray:
         """Return the y of a block of a test table, given its target columns as series and as numbers."""
         return numbers
+
+    def recode(self, own: "Task", y: np.ndarray) -> np.ndarray:
+        """Turn another table's y, which has its `own` task, into one of this task. A new class is -1."""
+        if own.n_outputs != self.n_outputs:
+            raise ValueError(f"The model has {self.n_outputs} target(s), but the table has {own.n_outputs}.")
+        for output, (labels, found) in enumerate(zip(self.classes, own.classes, strict=True)):
+            places = {label: place for place, label in enumerate(labels.tolist())}
+            codes = np.array([places.get(label, -1) for label in found.tolist()])
+            if (codes < 0).all():
+                raise ValueError(f"The target holds none of the model's classes, such as {labels.item(0)!r}.")
+            y[:, output] = codes[y[:, output].astype(np.intp)]
+        return y
+
+    def is_y(self, y: np.ndarray) -> bool:
+        """Tell whether a table of finite numbers from a file has the form of its y."""
+        return y.shape[1] == self.n_outputs
+
+    def output_targets(self, y: np.ndarray) -> list[np.ndarray]:
+        """Return for each output what `measure_errors` takes of y."""
+        return list(y.T)
+
+    def output_names(self, targets: Sequence[str]) -> list[str]:
+        """Name each output, given the names of the target columns, if any."""
+        return list(targets)
 
     def decode(self, y: np.ndarray) -> np.ndarray:
         """Return y as the user's targets: a vector for one output, otherwise rows x outputs."""
@@ -92,6 +124,10 @@ class Task(ABC):
     def criteria(cls) -> list[Criterion]:
         """The criteria by which its trees may be grown."""
         return for_task(cls.name)
+
+    def criterion_for(self, estimator: Any) -> Criterion:
+        """Return the criterion that an estimator's parameters ask for."""
+        return by_name(estimator.criterion)
 
     def row_places(self, y: np.ndarray) -> np.ndarray | None:
         """Each row's place in its leaf's list. None unless the leaves list their rows' targets."""

@@ -87,5 +87,5 @@ def measure_errors(task: Task, cells: np.ndarray, y: np.ndarray, weights: np.nda
     shares = np.ones(len(y)) if weights is None else weights / weights[is_scored].max()
     if not is_scored.all():
         cells, y, shares = cells[is_scored], y[is_scored], shares[is_scored]
-    pairs = zip(task.by_output(cells), y.T, strict=True)
+    pairs = zip(task.by_output(cells), task.output_targets(y), strict=True)
     return Errors(*counts, [task.measure_errors(own, truth, shares) for own, truth in pairs])

@@ -29,7 +29,7 @@ def read_events(
         uses = ", or ".join(f"--event-value {shlex.quote(cell)}" for cell in [*keys][:_VALUES_SHOWN])
         raise ValueError(
             f"{start}, but an event is 1 or true, and 0 or false if censored. Say which value is an "
-            f"event: {uses}."
+            f"event: {uses}." + " For competing risks, name the column with --cause." * (len(keys) > 2)
         )
     is_event = text.is_in([cell for cell, key in keys.items() if key in ended])
     return is_event, tuple(others) if events else ()

@@ -25,7 +25,7 @@ def _typical_error(model: Subject, targets: list[str], assessed: Assessed | None
             note("For the typical error, give a table that has the target.") if model.task.roles else Html()
         )
     outputs, lines = assessed.errors.outputs, []
-    names = targets or list(model.schema.targets or ())
+    names = model.task.output_names(targets or model.schema.targets or ())
     if len(names) != len(outputs):
         names = ["the target"] if len(outputs) == 1 else [f"target {i + 1}" for i in range(len(outputs))]
     for name, output in zip(names, outputs, strict=True):

@@ -77,9 +77,10 @@ def _describe_errors(model: Subject, errors: Errors, targets: list[str]) -> Html
             "The scores are weighted; counts and pictures are not." * errors.is_weighted,
         )
     ]
+    names = model.task.output_names(targets)
     for output, (figures, tables) in enumerate(errors.outputs):
         if len(errors.outputs) > 1:
-            parts.append(tag("h3", targets[output] if targets else f"Target {output + 1}"))
+            parts.append(tag("h3", names[output] if names else f"Target {output + 1}"))
         known = [(title, figures[key], show) for title, key, show in model.task.figures if key in figures]
         parts.append(facts({title: "undefined" if np.isnan(x) else show(x) for title, x, show in known}))
         if tables.keys() >= model.task.error_tables.keys() - set(model.task.optional_tables):

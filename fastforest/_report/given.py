@@ -15,7 +15,6 @@ from fastforest._intake import Schema, read_groups, read_table, read_weights
 from fastforest._intake.schema import check_columns
 from fastforest._intake.table import learn_withheld_levels
 from fastforest._model.fitted import FittedModel
-from fastforest._model.task import Task
 from fastforest._model.withholding import restore_levels
 from fastforest._plumbing.checks import require_memory
 from fastforest._plumbing.memory import limit_in_bytes
@@ -54,7 +53,7 @@ def read_arguments(model: Subject, X: Any, y: Any, sample_weight: Any, groups: A
         names = model.schema.with_targets(y).targets if len(model.task.roles) == 1 else None
         unnamed = ["y"] if model.task.n_outputs == 1 else model.task.column_names("y")
         targets = list(names or model.schema.targets or unnamed)
-        y = _as_the_models(model.task, *type(model.task).read(y, n_rows, "report"))
+        y = model.task.recode(*model.task.read(y, n_rows, "report"))
     if groups is not None:
         read_groups(groups, n_rows)
     return Data(
@@ -77,7 +76,7 @@ def read_dataset(model: Subject, dataset: Dataset) -> Data:
     targets = [about.extras.label(place) for place in dataset._file.targets_by_role()] * bool(
         model.task.roles
     )
-    y = _as_the_models(model.task, training.task, training.y) if targets else None
+    y = model.task.recode(training.task, training.y) if targets else None
     matrix = _decoded(training, schema)
     return Data(
         Path(dataset.path).name, matrix, targets, y, training.weights, about.n_left_out, _Stored(training)
@@ -102,16 +101,3 @@ def _decoded(training: Training, schema: Schema) -> np.ndarray:
         for band in bands(len(matrix)):
             matrix[band, column] = codes[np.nan_to_num(matrix[band, column], nan=-1).astype(np.intp)]
     return matrix
-
-
-def _as_the_models(task: Task, own: Task, y: np.ndarray) -> np.ndarray:
-    """Return y with each class at its place among the model's. Those that it lacks are -1."""
-    if own.n_outputs != task.n_outputs:
-        raise ValueError(f"The model has {task.n_outputs} target(s), but the table has {own.n_outputs}.")
-    for output, (labels, found) in enumerate(zip(task.classes, own.classes, strict=True)):
-        places = {label: place for place, label in enumerate(labels.tolist())}
-        codes = np.array([places.get(label, -1) for label in found.tolist()])
-        if (codes < 0).all():
-            raise ValueError(f"The target holds none of the model's classes, such as {labels.item(0)!r}.")
-        y[:, output] = codes[y[:, output].astype(np.intp)]
-    return y

@@ -117,7 +117,7 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
     record = OutOfBag(
         means=array(section, "means", "f8", (n_rows, task.n_cells)),
         counts=array(section, "counts", "i8", (n_rows,)),
-        targets=array(section, "targets", "f8", (n_rows, task.n_outputs)),
+        targets=array(section, "targets", "f8", (n_rows, None)),
         weights=weights if len(weights) else None,
         spreads=array(section, "spreads", "f8", (n_rows, task.n_outputs * task.has_spreads)),
         noise=array(section, "noise", "f8", (n_rows, int(task.has_spreads))),
@@ -134,6 +134,7 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
     counts, targets = record.counts, record.targets
     require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")
     require(np.isfinite(targets).all(), "'targets' is not finite")
+    require(task.is_y(targets), "'targets' does not fit the rest of the model")
     if task.classes:
         is_class = (targets >= 0) & (targets < np.diff(task.cell_starts)) & (targets % 1 == 0)
         require(is_class.all(), "'targets' has a class that does not exist")

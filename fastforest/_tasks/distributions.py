@@ -1,4 +1,4 @@
-"""A row's distribution, as the mean over the trees of its leaf's: survival curves, and quantiles."""
+"""A row's distribution, as the mean over the trees of its leaf's: survival, incidences and quantiles."""
 
 import threading
 from collections.abc import Callable
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import Matrix
-from fastforest._model.curves import Curves
+from fastforest._model.curves import Curves, read_times
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
 from fastforest._model.out_of_bag import RESTORING
+from fastforest._plumbing.checks import require_memory
 from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, row_ranges
 from fastforest.kernels.jit.vectors import LANES
+from fastforest.kernels.trees.incidences import fill_incidences
 from fastforest.kernels.trees.leaf_lists import (
     BLOCK_BITS,
     LEAVES_WEIGHT,
@@ -98,6 +100,37 @@ def out_of_bag_leaves(model: FittedModel, caller: str) -> np.ndarray:
             "Call restore_training_rows with the arguments of the fit."
         )
     return model.out_of_bag.leaves
+
+
+def predict_incidences(model: FittedModel, X: Matrix, times: Any) -> np.ndarray:
+    """Predict rows x causes x times of Aalen-Johansen cumulative incidence."""
+    by_row = X if isinstance(X, np.ndarray) else X.tocsr()
+    return _incidences(model, X.shape[0], lambda rows: model.ensemble.leaves(by_row[rows], n_jobs=1), times)
+
+
+def out_of_bag_incidences(model: FittedModel, times: Any) -> np.ndarray:
+    """Predict each training row's incidences from the trees that never saw it."""
+    leaves = out_of_bag_leaves(model, "oob_cumulative_incidence")
+    return _incidences(model, len(leaves), lambda rows: leaves[rows].astype(np.int64, order="C") - 1, times)
+
+
+def _incidences(
+    model: FittedModel, n_rows: int, leaves_of: Callable[[slice], np.ndarray], times: Any
+) -> np.ndarray:
+    task: Any = model.task
+    asked, n_causes = task.times if times is None else read_times(times), task.n_outputs
+    subject = f"Incidences of {n_rows:,} rows at {len(asked):,} times"
+    require_memory(n_rows * n_causes * len(asked), subject, "Pass fewer as times.")
+    ascending, places = np.unique(asked, return_inverse=True)
+    first_columns, hazards = np.searchsorted(ascending, task.event_times), _joined_lists(model.ensemble)
+    found = np.zeros((n_rows, n_causes * len(ascending)))
+
+    def fill_part(leaves: np.ndarray, out: np.ndarray) -> None:
+        fill_incidences(hazards, leaves, first_columns, n_causes, out)
+
+    _in_parts(lambda rows: _fill_rows(fill_part, hazards, leaves_of(rows), found[rows]), model, n_rows)
+    curves = found.reshape(n_rows, n_causes, len(ascending))
+    return curves if np.array_equal(asked, ascending) else curves[:, :, places]
 
 
 def predict_quantiles(model: FittedModel, X: Matrix, quantiles: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 from fastforest.plot._classification import precision_recall, reliability, roc
 from fastforest.plot._constraint import constraint_region
 from fastforest.plot._dependence import partial_dependence
+from fastforest.plot._incidence import cumulative_incidence
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
 from fastforest.plot._out_of_bag import importance, oob_curve
 from fastforest.plot._partition import partition
@@ -12,6 +13,7 @@ from fastforest.plot._tree import pruning, tree
 __all__ = [
     "coefficient_path",
     "constraint_region",
+    "cumulative_incidence",
     "cv_curve",
     "fit_curve",
     "importance",

@@ -47,23 +47,18 @@ def survival_curves(
     task = Subject.of(model).curves("plot.survival_curves").task
     if kind not in ("survival", "hazard"):
         raise ValueError(f"kind must be 'survival' or 'hazard'; got {kind!r}.")
-    if (n_rows := len(model.predict(X))) > _MOST_CURVES:
-        raise ValueError(f"X has {n_rows:,} rows, and at most {_MOST_CURVES:,} curves are drawn. Pass a few.")
-    if labels is not None and (isinstance(labels, str) or len(labels) != n_rows):
-        raise ValueError(f"labels needs a name for each of the {n_rows:,} rows.")
-    if labels is None and 1 < n_rows <= _MOST_NAMED:
-        labels = [f"row {row}" for row in range(n_rows)]
+    names, alpha = name_rows(len(model.predict(X)), labels)
     predict = (
         model.predict_survival_function if kind == "survival" else model.predict_cumulative_hazard_function
     )
     times = np.atleast_1d(with_few_steps(task.event_times, task.times[-1]) if times is None else times)
     curves, order = predict(X, times), np.argsort(times)
-    ax, alpha = get_axes(ax), 1.0 if n_rows <= _MOST_NAMED else 0.3
+    ax = get_axes(ax)
     lines = ax.step(times[order], curves[:, order].T, where="post", alpha=alpha)
     ax.set(xlabel="time", ylabel="survival" if kind == "survival" else "cumulative hazard")
     ax.set_ylim(0, 1.02 if kind == "survival" else None)
-    if labels is not None:
-        plain_legend(ax, lines, [str(label) for label in labels], frameon=False)
+    if names is not None:
+        plain_legend(ax, lines, names, frameon=False)
     return ax
 
 
@@ -122,6 +117,17 @@ def survival_calibration(
     lines = [line for line in ax.lines if line.get_marker() == "o"]
     plain_legend(ax, lines, [line.get_label() for line in lines], frameon=False, loc="upper left")
     return ax
+
+
+def name_rows(n_rows: int, labels: Sequence[Any] | None) -> tuple[list[str] | None, float]:
+    """Check the rows that will each have a curve. Returns their names, if any, and the curves' opacity."""
+    if n_rows > _MOST_CURVES:
+        raise ValueError(f"X has {n_rows:,} rows, and at most {_MOST_CURVES:,} curves are drawn. Pass a few.")
+    if labels is not None and (isinstance(labels, str) or len(labels) != n_rows):
+        raise ValueError(f"labels needs a name for each of the {n_rows:,} rows.")
+    if labels is None and 1 < n_rows <= _MOST_NAMED:
+        labels = [f"row {row}" for row in range(n_rows)]
+    return None if labels is None else [*map(str, labels)], 1.0 if n_rows <= _MOST_NAMED else 0.3
 
 
 def with_few_steps(event_times: np.ndarray, last_time: float) -> np.ndarray:

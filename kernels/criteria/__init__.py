@@ -4,7 +4,7 @@ from fastforest.kernels.criteria.absolute_error import AbsoluteError
 from fastforest.kernels.criteria.base import Criterion
 from fastforest.kernels.criteria.entropy import Entropy
 from fastforest.kernels.criteria.gini import Gini
-from fastforest.kernels.criteria.log_rank import LogRank
+from fastforest.kernels.criteria.log_rank import CausesLogRank, LogRank
 from fastforest.kernels.criteria.misclassification import Misclassification
 from fastforest.kernels.criteria.poisson import Poisson
 from fastforest.kernels.criteria.squared_error import SquaredError
@@ -17,6 +17,7 @@ CRITERIA: tuple[Criterion, ...] = (
     Entropy(),
     Misclassification(),
     LogRank(),
+    CausesLogRank(),
 )
 
 

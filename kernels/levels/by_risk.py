@@ -4,12 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import kernel
+from fastforest.kernels.jit.compile import helper, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch
-from fastforest.kernels.jit.vectors import (
-    where,
-)
+from fastforest.kernels.jit.vectors import where
 from fastforest.kernels.levels.numbering import LevelNumbers, levels_in_a_node
 from fastforest.kernels.search.state import Node, Shared, Slots
 from fastforest.kernels.search.sweeps.life_table import LifeTable
@@ -17,7 +15,10 @@ from fastforest.kernels.sorting import sort_by_value
 
 
 class LevelsByRisk(Struct):
-    """An order of a category's levels by their observed less expected events in the node, over expected."""
+    """An order of a category's levels by their observed less expected events in the node, over expected.
+
+    With competing risks, the events are those of the cause in which the levels differ most.
+    """
 
     node: Node
     slots: Slots
@@ -47,14 +48,12 @@ class LevelsByRisk(Struct):
         if entry.high == entry.low + 1:
             return 1
         n_levels = self.numbering.renumber(keys, size)
-        for level in range(n_levels):
-            self.excesses[level] = self.expected[level] = 0.0
-        for position in range(size):
-            self.excesses[keys[position]] += self.table.residuals[position]
-            self.expected[keys[position]] += self.table.expected_events(position)
-        for level in range(n_levels):
-            expected = self.expected[level]
-            self.excesses[level] = where(expected > 0, self.excesses[level] / expected, 0.0)
+        chosen, top = 0, 0.0
+        for cause in range(self.table.n_causes if self.table.n_causes > 1 else 0):
+            statistic = self.table.cause_weights[cause] * self._compare(keys, n_levels, cause)
+            if statistic > top:
+                chosen, top = cause, statistic
+        self._compare(keys, n_levels, chosen)
         sort_by_value(self.order, n_levels, self.excesses)
         for rank in range(n_levels):
             self.ranks[self.order[rank]] = rank
@@ -62,3 +61,19 @@ class LevelsByRisk(Struct):
             keys[position] = self.ranks[keys[position]]
         entry.low, entry.high = 0, n_levels - 1
         return 1
+
+    @helper
+    def _compare(self, keys: Pointer, n_levels: int, cause: int) -> float:
+        """Fill `excesses` for one cause. Returns Pearson's chi-squared statistic of the levels' events."""
+        rows, statistic = self.table.rows_of(cause), 0.0
+        for level in range(n_levels):
+            self.excesses[level] = self.expected[level] = 0.0
+        for position in range(self.node.size):
+            residual = rows[position].residual
+            self.excesses[keys[position]] += residual
+            self.expected[keys[position]] += self.table.failing_weight(position, cause) - residual
+        for level in range(n_levels):
+            excess, expected = self.excesses[level], self.expected[level]
+            self.excesses[level] = where(expected > 0, excess / expected, 0.0)
+            statistic += excess * self.excesses[level]
+        return statistic

@@ -4,100 +4,36 @@
 
     w x (reach[k] - w x span[k] - 2 x overlap),   overlap = the sum of w' x min(span[k'], span[k])
 
-over the side's earlier rows. U² and V are the same from either side, so each cut is scored from its
-lighter one: V is then never the small remainder of two large sums.
+over the side's earlier rows. A row that enters late joins as two: itself, and one of weight -w at its entry
+stage. U² and V are the same from either side, so each cut is scored from its lighter one, where V has the
+smaller sums. With competing risks, a cut's score is the weighted sum of the causes' statistics.
 """
 
 import math
 from typing import Self
 
-from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.compile import helper, inline, kernel, wide
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.prefetch import prefetch
 from fastforest.kernels.jit.structs import Struct, scratch
-from fastforest.kernels.jit.vectors import (
-    LANES,
-    PADDING,
-    count_from,
-    higher,
-    load,
-    lower,
-    splat,
-    store,
-    where,
-)
+from fastforest.kernels.jit.vectors import LANES, higher, lower, splat, store, where
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, Bag, BestCut, Node, Shared, Slots
 from fastforest.kernels.search.sweeps.life_table import LifeTable
+from fastforest.kernels.search.sweeps.overlaps import Overlaps
 from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.table.sparse import spread_keys
 
-_DIGIT_BITS = 3
-assert 1 << _DIGIT_BITS == LANES
 _ROUNDING = 16 * EPSILON  # A variance below this share of its own terms is 0.
+# With late entry, a few heavy rows of a small node can leave V half of its digits. It is then summed anew.
+_DOUBTFUL, _DOUBTFUL_ROWS = 2.0**-26, 1024
 _CACHED_ROWS = 8192  # A larger node's arrays outgrow the processor's near caches.
 _LOOK_AHEAD = 12  # Rows: about as many as are swept while one line comes from memory.
 
 
-class Overlaps(Struct):
-    """A side's rows by stage, in a Fenwick-like tree of LANES children. A step is a vector, with no jump.
-
-    A leaf holds a stage's overlap with the rows of its own block of stages. A branch above holds, for each
-    child, the weight under its later siblings; and then the weight x span under its earlier ones.
-    """
-
-    table: LifeTable
-    leaves: Pointer
-    branches: Pointer  # Layer after layer, from the lowest.
-
-    @classmethod
-    def allocate(cls, table: LifeTable, most_stages: int) -> Self:
-        # The layers shrink eightfold, to under a seventh in all. Each of ten at most is rounded up.
-        n_branches = most_stages // (LANES - 1) + 10 * LANES
-        return cls(table=table, leaves=scratch(most_stages + PADDING), branches=scratch(2 * n_branches))
-
-    @inline
-    def clear(self) -> None:
-        last, end = self.table.last_stage, 0
-        for start in range(0, last + 1, LANES):
-            store(self.leaves, start, splat(0.0))
-        while last >= LANES:
-            last >>= _DIGIT_BITS
-            end += _layer_size(last)
-        for start in range(0, end, LANES):
-            store(self.branches, start, splat(0.0))
-
-    @inline
-    def expect(self, stage: int) -> None:
-        """Fetch what `add` will read of the two largest layers."""
-        branch = 2 * (stage >> _DIGIT_BITS & -LANES)
-        prefetch(self.leaves, stage)
-        prefetch(self.branches, branch)
-        prefetch(self.branches, branch + LANES)
-
-    @inline
-    def add(self, stage: int, weight: float, span: float) -> float:
-        """Take in a row. Returns its overlap with those before it."""
-        block, overlap = stage & -LANES, self.leaves[stage]
-        store(
-            self.leaves, block, load(self.leaves, block) + lower(load(self.table.spans, block), span) * weight
-        )
-        layer, last, child = self.branches, self.table.last_stage >> _DIGIT_BITS, stage >> _DIGIT_BITS
-        while last:
-            branch, digit = layer + 2 * (child & -LANES), child & (LANES - 1)
-            overlap += span * branch[digit] + branch[LANES + digit]
-            store(branch, 0, load(branch, 0) + where(count_from(0) < digit, splat(weight), 0.0))
-            store(
-                branch, LANES, load(branch, LANES) + where(count_from(0) > digit, splat(weight * span), 0.0)
-            )
-            layer = layer + _layer_size(last)
-            last >>= _DIGIT_BITS
-            child >>= _DIGIT_BITS
-        return overlap
-
-
 @inline
-def _layer_size(last_child: int) -> int:
-    return 2 * ((last_child | (LANES - 1)) + 1)
+def _with_cause(score: float, statistic: float) -> float:
+    """Add one cause's weighted statistic to a cut's score. Either may be NO_SCORE."""
+    return higher(score, higher(score, 0.0) + statistic)
 
 
 class LogRankSearch(Struct):
@@ -111,14 +47,16 @@ class LogRankSearch(Struct):
     is_sparse: bool
     has_wide_weights: bool
     scores: Pointer  # Of the cut after each sorted row.
+    waiting: Pointer  # For each stage and side of one cut, the weight that has yet to enter.
 
     @classmethod
     def allocate(cls, shared: Shared, table: LifeTable) -> Self:
         return cls(
             **shared.fields("bag", "node", "slots", "best", "sorter", "is_sparse", "has_wide_weights"),
             table=table,
-            overlaps=Overlaps.allocate(table, shared.bag.half),
+            overlaps=Overlaps.allocate(shared.bag.half),
             scores=scratch(shared.bag.half),
+            waiting=scratch(2 * shared.bag.half * table.has_entries),
         )
 
     @kernel
@@ -140,7 +78,7 @@ class LogRankSearch(Struct):
                     best.offer(top, slot, entry.low)
                 continue
             self.sorter.sort(keys, self.node.size, entry.low, entry.high)
-            top = self._score_sorted_cuts()
+            top = self._score_sorted_cuts(keys)
             if top > NO_SCORE and best.may_lose_to(top, slot):
                 best.offer(top, slot, entry.low + self.sorter.ranks[best.first_tied(self.scores, top)])
 
@@ -156,28 +94,52 @@ class LogRankSearch(Struct):
 
     @inline
     def _score_only_cut(self, keys: Pointer, cut: int) -> float:
-        """Score a slot's only cut in one pass back through time, with no sort."""
-        node, table, weights = self.node, self.table, self.bag.weights + self.node.start
-        n_left, left, right, left_excess, right_excess, variance = 0, 0.0, 0.0, 0.0, 0.0, 0.0
-        for i in range(node.size - 1, -1, -1):
-            position = table.by_time[i]
-            is_left = keys[position] <= cut
-            n_left += is_left
-            left += weights[position] * is_left
-            right += weights[position] * (1 - is_left)
-            left_excess += table.residuals[position] * is_left
-            right_excess += table.residuals[position] * (1 - is_left)
-            variance += table.factors[i] * left * right
-        has_room = (lower(n_left, node.size - n_left) >= node.min_rows) & (
-            lower(left, right) >= node.min_weight
-        )
+        n_left = 0
+        for i in range(self.node.size):
+            n_left += keys[i] <= cut
+        score = NO_SCORE
+        if lower(n_left, self.node.size - n_left) >= self.node.min_rows:
+            for cause in range(self.table.n_causes):
+                if self.table.counts(cause):
+                    score = _with_cause(score, self._statistic(keys, cut, cause))
+        return score
+
+    @helper
+    def _statistic(self, keys: Pointer, cut: int, cause: int) -> float:
+        """Find one cause's weighted statistic for one cut, in a pass back through time, with no sort."""
+        table, rows = self.table, self.table.rows_of(cause)
+        if table.has_entries:
+            self._sum_waiting(keys, cut)
+        left = right = left_excess = right_excess = variance = 0.0
+        for i in range(self.node.size - 1, -1, -1):
+            row, is_left = rows[i], 1.0 * (keys[i] <= cut)
+            left += row.weight * is_left
+            right += row.weight * (1.0 - is_left)
+            left_excess += row.residual * is_left
+            right_excess += row.residual * (1.0 - is_left)
+            if table.has_entries:
+                waiting = self.waiting + 2 * row.stage
+                variance += row.factor * (left - waiting[0]) * (right - waiting[1])
+            else:
+                variance += row.factor * left * right
         excess = where(left <= right, left_excess, right_excess)
-        return where(has_room & (variance > 0), excess / variance * excess, NO_SCORE)
+        is_cut = (lower(left, right) >= self.node.min_weight) & (variance > 0)
+        return where(is_cut, table.cause_weights[cause] * excess / variance * excess, NO_SCORE)
 
     @inline
-    def _score_sorted_cuts(self) -> float:
+    def _sum_waiting(self, keys: Pointer, cut: int) -> None:
+        table, end = self.table, 2 * (self.table.last_stage + 1)
+        for place in range(end):
+            self.waiting[place] = 0.0
+        for i in range(self.node.size):
+            self.waiting[2 * table.entry_stages[i] + (keys[i] > cut)] += table.weights[i]
+        for place in range(end - 3, -1, -1):
+            self.waiting[place] += self.waiting[place + 2]
+
+    @inline
+    def _score_sorted_cuts(self, keys: Pointer) -> float:
         """Fill `scores`, and return the top. The rows that share the middle row's key join neither side."""
-        size, ranks = self.node.size, self.sorter.ranks
+        size, ranks, top = self.node.size, self.sorter.ranks, NO_SCORE
         for start in range(0, size, LANES):
             store(self.scores, start, splat(NO_SCORE))
         first = last = self._middle()
@@ -185,7 +147,11 @@ class LogRankSearch(Struct):
             first -= 1
         while last < size - 1 and ranks[last + 1] == ranks[first]:
             last += 1
-        return higher(self._sweep(0, 1, first), self._sweep(size - 1, -1, size - 1 - last))
+        for cause in range(self.table.n_causes):
+            if self.table.counts(cause):
+                top = higher(top, self._sweep(keys, cause, 0, 1, first))
+                top = higher(top, self._sweep(keys, cause, size - 1, -1, size - 1 - last))
+        return top
 
     @inline
     def _middle(self) -> int:
@@ -200,41 +166,53 @@ class LogRankSearch(Struct):
         return self.node.size - 1
 
     @helper
-    def _sweep(self, place: int, step: int, n_rows: int) -> float:
-        """Grow a side by so many sorted rows from one end, and score the cut beyond each. Returns the top."""
-        node, table, ranks = self.node, self.table, self.sorter.ranks
-        weights, scores = self.bag.weights + node.start, self.scores + lower(step, 0)
+    def _sweep(self, keys: Pointer, cause: int, place: int, step: int, n_rows: int) -> float:
+        """Grow a side by so many sorted rows from one end, and add a cause to the cut beyond each.
+
+        Returns the top score.
+        """
+        node, table, order, ranks = self.node, self.table, self.sorter.order, self.sorter.ranks
+        if n_rows < node.min_rows:
+            return NO_SCORE
+        rows, spans, last_stage = table.rows_of(cause), table.spans_of(cause), table.last_stage
+        behind, share, top = lower(step, 0), table.cause_weights[cause], NO_SCORE
+        doubts = table.has_entries & (node.size <= _DOUBTFUL_ROWS)
         side_weight = excess = variance = terms = 0.0
-        top = NO_SCORE
-        self.overlaps.clear()
+        self.overlaps.clear(last_stage)
+        next_stage, next_entry = wide(rows[order[place]].stage), wide(rows[order[place]].entry_stage)
         for count in range(1, lower(n_rows, node.size - node.min_rows) + 1):
             if node.size > _CACHED_ROWS and count + 2 * _LOOK_AHEAD <= node.size:
-                self._look_ahead(place, step)
-            position = self.sorter.order[place]
-            stage, weight = table.stages[position], weights[position]
-            reach, span = table.entries[stage].reach, table.spans[stage]
-            variance += weight * (reach - weight * span - 2.0 * self.overlaps.add(stage, weight, span))
-            terms += weight * reach
-            excess += table.residuals[position]
+                self._look_ahead(rows, spans, place, step)
+            # The stages are read a row early, since later reads may wait to know where `add` writes.
+            row, following = rows[order[place]], rows[order[place + step]]
+            stage, entry_stage = next_stage, next_entry
+            next_stage, next_entry = wide(following.stage), wide(following.entry_stage)
+            weight = row.weight
+            overlap = self.overlaps.add(spans, last_stage, stage, weight)
+            if table.has_entries:
+                overlap -= self.overlaps.add(spans, last_stage, entry_stage, -weight)
+            variance += row.alone - 2.0 * weight * overlap
+            terms += row.bulk
+            excess += row.residual
             side_weight += weight
-            is_cut = (ranks[place] != ranks[place + step]) & (variance > _ROUNDING * terms)
-            has_room = (count >= node.min_rows) & (
-                lower(side_weight, node.weight - side_weight) >= node.min_weight
-            )
-            scores[place] = score = where(is_cut & has_room, excess / variance * excess, NO_SCORE)
+            is_cut = (ranks[place] != ranks[place + step]) & (count >= node.min_rows)
+            is_cut &= lower(side_weight, node.weight - side_weight) >= node.min_weight
+            statistic = where(is_cut & (variance > _ROUNDING * terms), excess / variance * excess, NO_SCORE)
+            statistic *= share
+            if doubts & is_cut & (variance < _DOUBTFUL * terms):
+                statistic = self._statistic(keys, keys[order[place + behind]], cause)
+            self.scores[place + behind] = score = _with_cause(self.scores[place + behind], statistic)
             top = higher(top, score)
             place += step
         return top
 
     @inline
-    def _look_ahead(self, place: int, step: int) -> None:
-        """Prefetch a far row's own numbers and those of a nearer row's stage, as sorted rows lie anywhere."""
-        table, order = self.table, self.sorter.order
-        position = order[place + 2 * _LOOK_AHEAD * step]
-        prefetch(table.stages, position)
-        prefetch(table.residuals, position)
-        prefetch(self.bag.weights, self.node.start + position)
-        stage = table.stages[order[place + _LOOK_AHEAD * step]]
-        prefetch(table.entries, stage)
-        prefetch(table.spans, stage)
-        self.overlaps.expect(stage)
+    def _look_ahead(self, rows: Pointer, spans: Pointer, place: int, step: int) -> None:
+        """Prefetch a far row's own numbers and those of a nearer row's stages, as rows lie anywhere."""
+        order = self.sorter.order
+        far, near = order[place + 2 * _LOOK_AHEAD * step], rows[order[place + _LOOK_AHEAD * step]]
+        prefetch(rows, far)
+        prefetch(rows, far + 1)  # A row may end in the next line.
+        self.overlaps.expect(spans, near.stage)
+        if self.table.has_entries:
+            self.overlaps.expect(spans, near.entry_stage)

@@ -51,6 +51,7 @@ def _recipes():
     tree = {"random_state": 0, "max_depth": 4}
     forest = tree | {"n_estimators": 16, "max_depth": 2, "bootstrap": True, "oob_score": True, "n_jobs": 1}
     lifetimes = {"event": np.arange(40) % 4 != 2, "time": y}
+    causes = {"event": np.array(["0", "relapse", "death"])[np.arange(40) % 3], "time": y + 1, "entry": y / 2}
     folds = {"cv": 3, "n_jobs": 1}
     recipes = [
         (ff.DecisionTreeClassifier(class_weight={0: 1, 1: 2.5}, **tree), (y > 3).astype(int), {}),
@@ -71,6 +72,8 @@ def _recipes():
         (ff.SurvivalTree(**tree), lifetimes, weights),
         (ff.RandomSurvivalForest(min_samples_leaf=2, **forest), lifetimes, groups),
         (ff.ExtraSurvivalTrees(3, **tree), lifetimes, {}),
+        (ff.CompetingRisksTree(**tree), {"event": np.arange(40) % 3, "time": y}, weights),
+        (ff.CompetingRisksForest(min_samples_leaf=2, cause_weights={"death": 0.5}, **forest), causes, groups),
         (ff.IsolationForest(n_estimators=4, contamination=0.2, max_features=3, random_state=0), None, {}),
         (linear.LinearRegression(), both, weights),
         (linear.Ridge(budget=2.0), y, {}),
@@ -128,7 +131,9 @@ def answers(model, has_rows=True):
         found["apply"] = model.apply(X)
     if hasattr(model, "score_samples"):
         found["scores"] = model.decision_function(X)
-    if hasattr(model, "unique_times_"):
+    if hasattr(model, "causes_"):
+        found["incidence"] = model.predict_cumulative_incidence(X)
+    elif hasattr(model, "unique_times_"):
         found["survival"] = model.predict_survival_function(X)
     if hasattr(model, "oob_quantiles"):
         found["quantiles"] = model.predict(X, [0, 0.3, 1])

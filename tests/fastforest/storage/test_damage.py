@@ -74,7 +74,9 @@ def assert_valid(model):
         if not is_linear:
             assert isinstance(model, PATHLESS) or model.decision_path(rows) is not None
             assert len(model.feature_importances_) == rows.shape[1]
-        if hasattr(model, "unique_times_"):
+        if hasattr(model, "causes_"):
+            assert (np.diff(model.predict_cumulative_incidence(rows), prepend=0, append=1) >= 0).all()
+        elif hasattr(model, "unique_times_"):
             assert (np.diff(model.predict_survival_function(rows), prepend=1) <= 0).all()
         elif hasattr(model, "oob_score_"):
             if fitted_model(model).bags.n_draws < 1000 and hasattr(model, "estimators_samples_"):

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from fastforest import (
+    CompetingRisksForest,
     ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestQuantileRegressor,
@@ -98,8 +99,15 @@ def test_a_cluster_grows_the_same_forest(client, n_estimators):
     assert_same_forest(remote, forest.fit(X, Y > 3))
 
 
-def test_a_cluster_grows_the_same_survival_forest(client):
-    forest, y = RandomSurvivalForest(6, random_state=0), {"event": Y % 1 < 0.7, "time": Y}
+@pytest.mark.parametrize(
+    ("kind", "y"),
+    [
+        (RandomSurvivalForest, {"event": Y % 1 < 0.7, "time": Y}),
+        (CompetingRisksForest, {"event": np.arange(len(Y)) % 3, "time": Y + 1, "entry": Y * (Y % 1)}),
+    ],
+)
+def test_a_cluster_grows_the_same_survival_forest(client, kind, y):
+    forest = kind(6, random_state=0)
     with joblib.parallel_config(backend="dask"):
         remote = clone(forest).fit(X, y, Y + 2)
     assert_same_forest(remote, forest.fit(X, y, Y + 2))

@@ -24,6 +24,10 @@ CASES = {
     "constrained": (ff.RandomForestRegressor(monotonic_cst={"gappy": 1}), AMOUNT),
     "quantiles": (ff.RandomForestQuantileRegressor(), AMOUNT),
     "survival": (ff.RandomSurvivalForest(), {"event": AMOUNT % 1 < 0.7, "time": np.abs(AMOUNT)}),
+    "late competing risks": (
+        ff.CompetingRisksForest(min_samples_leaf=5),
+        {"event": np.arange(400) % 3, "time": np.abs(AMOUNT) + 1, "entry": np.abs(AMOUNT) * (AMOUNT % 1)},
+    ),
 }
 
 
