@@ -1,14 +1,18 @@
-"""Survival forests: beside their peers on public tables, and alone on a million generated rows."""
+"""Survival forests: beside their peers, with late entry and causes, and on a million generated rows."""
+
+import statistics
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from fastforest import RandomSurvivalForest
+from fastforest import CompetingRisksForest, RandomSurvivalForest
 from fastforest._tasks.survival import Survival
 from fastforest.bench.datasets import generate
 from fastforest.bench.engines.base import pickled_size
 from fastforest.bench.engines.ours import without_compiling
 from fastforest.bench.engines.survival import MIN_LEAF, OURS, PEERS, Case, Outcome
+from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, ratio, timed
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, milliseconds, repeats_note, times
 from fastforest.bench.settings import Settings
@@ -38,6 +42,14 @@ _SCALE_COLUMNS = [
     Column("model_bytes", "model MB", megabytes),
     Column("peak_bytes", "peak MB", megabytes),
 ]
+_VARIANT_COLUMNS = [
+    Column("table", "table"),
+    Column("variant", "variant"),
+    Column("trees", "trees", "{:,}".format),
+    Column("leaves", "leaves a tree", "{:,.0f}".format),
+    Column("tree_seconds", "ms a tree", milliseconds),
+    Column("cost", "/ plain", times),
+]
 
 
 def run(settings: Settings) -> list[Section]:
@@ -45,6 +57,8 @@ def run(settings: Settings) -> list[Section]:
     tables = settings.chosen_tables(known if settings.data_dir or settings.tables else [_GENERATED])
     peers, public = settings.chosen_peers(PEERS), [name for name in tables if name in _TREES]
     sections = [_beside_peers(settings, public, peers)] if public else []
+    if fitted := [name for name in tables if name != _SCORES]:
+        sections.append(_variants(settings, fitted))
     if _GENERATED in tables:
         sections.append(_scale(settings))
     if _SCORES in tables:
@@ -93,6 +107,45 @@ def _compare(outcome: Outcome, ours: Outcome, trees: int, y_test: np.ndarray) ->
         "size_ratio": ratio(outcome.model_bytes, ours.model_bytes),
         "concordance": task.score(outcome.risks[:, None], y, None),
     }
+
+
+def _variants(settings: Settings, tables: list[str]) -> Section:
+    section = Section(f"Late entry and two causes, with leaves of at least {MIN_LEAF} rows", _VARIANT_COLUMNS)
+    for table in tables:
+        fit = partial(run_isolated, _fit_variants, table, settings, jobs=settings.jobs)
+        section.rows += section.attempt(f"late entry and causes on {table}", fit) or []
+    section.notes += [
+        f"The median of {settings.repeats} fit(s) of each, in turns.",
+        "Every row enters at a random share of its time, and every event has either cause at random.",
+    ]
+    return section
+
+
+def _fit_variants(table: str, settings: Settings) -> list[Row]:
+    if table == _GENERATED:
+        X, y = generate.lifetimes((settings.rows or _GENERATED_ROWS) // 10)
+    else:
+        X, y = read_table(settings, table)
+    trees, random = settings.trees or _TREES.get(table, 2 * settings.jobs), np.random.default_rng(0)
+    plain = {"event": y["event"], "time": y["time"] + 1}  # No row could enter before the time 0.
+    options = {"min_samples_leaf": MIN_LEAF, "n_jobs": settings.jobs, "random_state": 0}
+    cases = {
+        "plain": (RandomSurvivalForest, plain),
+        "late entry": (RandomSurvivalForest, plain | {"entry": plain["time"] * random.random(len(y))}),
+        "two causes": (CompetingRisksForest, plain | {"event": y["event"] * random.integers(1, 3, len(y))}),
+    }
+    forests = {name: kind(trees, **options).fit(X, targets) for name, (kind, targets) in cases.items()}
+    turns = [
+        [without_compiling(timed, forests[name].fit, X, targets)[0] for name, (_, targets) in cases.items()]
+        for _ in range(settings.repeats)
+    ]
+    seconds = dict(zip(cases, map(statistics.median, zip(*turns, strict=True)), strict=True))
+    return [
+        {"table": table, "variant": name, "trees": trees, "tree_seconds": seconds[name] / trees}
+        | {"leaves": statistics.mean(tree.get_n_leaves() for tree in forest)}
+        | {"cost": ratio(seconds[name], seconds["plain"])}
+        for name, forest in forests.items()
+    ]
 
 
 def _scale(settings: Settings) -> Section:

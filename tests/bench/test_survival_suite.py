@@ -11,7 +11,7 @@ def test_a_peer_grows_a_like_forest(peer, data_dir):
     if not version_of(peer):
         pytest.skip(f"{peer} is not installed")
     settings = Settings(data_dir=data_dir, tables=("gbsg2",), peers=(peer,), trees=50, repeats=1, jobs=1)
-    (section,) = survival.run(settings)
+    section, _ = survival.run(settings)
     ours, theirs = section.rows
     assert theirs["concordance"] == pytest.approx(ours["concordance"], abs=0.03)
     assert theirs["leaves"] == pytest.approx(ours["leaves"], rel=0.5)
@@ -19,7 +19,11 @@ def test_a_peer_grows_a_like_forest(peer, data_dir):
 
 
 def test_without_the_public_tables_it_fits_generated_ones():
-    (section,) = survival.run(Settings(rows=1000, jobs=1))
+    variants, section = survival.run(Settings(rows=1000, jobs=1))
+    plain, late, causes = variants.rows
+    assert [row["variant"] for row in variants.rows] == ["plain", "late entry", "two causes"]
+    for row in late, causes:
+        assert row["cost"] == pytest.approx(row["tree_seconds"] / plain["tree_seconds"])
     small, large = section.rows
     assert (small["rows"], large["rows"]) == (100, 1000)
     assert large["growth"] == large["fit_seconds"] / small["fit_seconds"]
