@@ -95,7 +95,7 @@ def require_events(is_event: np.ndarray, weights: np.ndarray | None) -> None:
 
 def thinning(y: np.ndarray) -> float:
     """Find how many times more rows would be at risk at the mean event, had they all entered together."""
-    if y.shape[1] == 1 or y[:, 1].max() <= 0:
+    if y.shape[1] == 1 or y[:, 1].max() <= 0 or np.signbit(y[:, 0]).all():
         return 1.0
     times, entries, is_event = np.abs(y[:, 0]), y[:, 1], ~np.signbit(y[:, 0])
     at_risk = _count_from(times, times[is_event]) - _count_from(entries, times[is_event])

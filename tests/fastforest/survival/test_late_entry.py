@@ -135,6 +135,13 @@ def test_default_leaves_grow_only_with_late_entry(kind, size):
     assert_array_equal(default.fit(X, y).predict(X), named.fit(X, y).predict(X))
 
 
+def test_tuning_refuses_a_table_with_no_event_by_name():
+    with pytest.raises(ValueError, match="no event"):
+        inspection.tune_oob(
+            ff.RandomSurvivalForest(), X, oracles.lifetimes(0 * SHARES, Y["time"], Y["entry"])
+        )
+
+
 def test_a_sparse_table_grows_a_best_tree():
     table = np.where(np.random.default_rng(0).random(X.shape) < 0.6, 0, X)[:150]
     tree = ff.SurvivalTree(random_state=0).fit(sparse.csr_array(table), Y[:150])
