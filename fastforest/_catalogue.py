@@ -94,6 +94,8 @@ KINDS = {
         _linear("LogisticElasticNetCV", "logistic-cv", _CLASSES),
         _linear("PoissonElasticNet", "poisson"),
         _linear("PoissonElasticNetCV", "poisson-cv"),
+        _linear("CoxElasticNet", "cox", _SURVIVAL),
+        _linear("CoxElasticNetCV", "cox-cv", _SURVIVAL),
         _linear("BayesianRidge", "bayesian-ridge"),
         _linear("PolynomialRegression", "polynomial-regression"),
         _linear("RBFRegression", "rbf-regression"),

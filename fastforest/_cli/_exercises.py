@@ -34,6 +34,7 @@ _WIDE = np.random.default_rng(0).normal(size=(_ROWS, 2 * _ROWS))
 _GAPPY = np.where(_X > 1.5, np.nan, _X)
 _NUMBERS = np.exp(_X[:, 0]) + _X[:, 1] ** 2
 _TARGETS = (_NUMBERS, np.arange(_ROWS) % 2, np.arange(_ROWS) % 3)
+_LIFETIMES = {"event": _TARGETS[2] > 0, "time": _NUMBERS}
 _PLAIN = (_X, _X.astype(np.float32))
 _MIXED = tuple(
     pl.DataFrame(_GAPPY.astype(dtype)).with_columns(few=_levels(4), many=_levels(12))
@@ -92,6 +93,8 @@ def _likelihoods() -> None:
         linear.PoissonElasticNetCV(alphas=5, cv=2).fit(X, _NUMBERS).predict(X)
         for y in _TARGETS[1:]:
             linear.LogisticElasticNet().fit(X, y).predict(X)
+        cox = linear.CoxElasticNetCV(alphas=5, cv=2, penalty_factor=np.arange(X.shape[1]))
+        cox.fit(X, _LIFETIMES).predict(X)
 
 
 def _fit_every_way(targets: tuple[np.ndarray, ...], is_monotonic: bool = False, **parameters: Any) -> None:
@@ -155,7 +158,7 @@ def _many_classes() -> None:
 
 
 def _survival() -> None:
-    y = pl.DataFrame({"event": _TARGETS[2] > 0, "time": _NUMBERS})
+    y = pl.DataFrame(_LIFETIMES)
     for family, X in product((fastforest.RandomSurvivalForest, fastforest.ExtraSurvivalTrees), _EVERY_TABLE):
         forest = family(20, min_samples_leaf=3, bootstrap=True, oob_score=True, random_state=0).fit(X, y)
         inspection.oob_importance(forest, X, y)

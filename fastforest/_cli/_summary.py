@@ -154,6 +154,8 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
             names = [f"{name}, for {model.classes_[row]}" for name, row in zip(names, strongest, strict=True)]
         elif hasattr(model, "classes_"):
             heading += f" on the log-odds of {model.classes_[1]}"
+        elif table.task == "survival":
+            heading += " on the log hazard"
     order = np.argsort(-sizes, kind="stable")[:count]
     width = max(len(names[i]) for i in order)
     return [

@@ -14,7 +14,16 @@ LINEAR_MODELS = tuple(kind.command_name for kind in KINDS.values() if kind.shape
 # Each model that can do only one task, with that task.
 ONLY_TASKS = {name: next(iter(kinds)) for name, kinds in COMMAND_KINDS.items() if len(kinds) == 1}
 TREE_MODELS = tuple(name for name in MODELS if name not in LINEAR_MODELS)
-UNSEEDED = ("linear-regression", "ridge", "lasso", "elastic-net", "bayesian-ridge", "logistic", "poisson")
+UNSEEDED = (
+    "linear-regression",
+    "ridge",
+    "lasso",
+    "elastic-net",
+    "bayesian-ridge",
+    "logistic",
+    "poisson",
+    "cox",
+)
 
 _NOT_FOR_COMMANDS = {
     "categorical_features": "text columns are categories, and --category names any others",
@@ -103,7 +112,9 @@ def _check_linear(model: Any, has_groups: bool) -> None:
     if "cv" in defaults and _are_folds(model.cv):
         resets.append("cv")
     x = np.linspace(-1, 1, 20)
-    y = np.arange(20) % 2 if is_classifier(model) else 2 + x + np.sin(9 * x)
+    y: Any = np.arange(20) % 2 if is_classifier(model) else 2 + x + np.sin(9 * x)
+    if KINDS[type(model).__name__].task.name == "survival":
+        y = {"event": np.ones(20), "time": y}
     with warnings.catch_warnings(action="ignore"):
         model.set_params(**{name: defaults[name] for name in resets}).fit(x[:, None], y)
 

@@ -144,13 +144,16 @@ class Table:
         with naming_file(self.path):
             if is_classifier(model):
                 _match_classes(model, self.y.unique().to_list())
-            elif not (self.y.dtype.is_numeric() or self.y.dtype == pl.Boolean):
+            elif isinstance(self.y, pl.Series) and not (
+                self.y.dtype.is_numeric() or self.y.dtype == pl.Boolean
+            ):
                 raise ValueError(
                     f"{type(model).__name__} needs numbers, but the target holds {self.y[0]!r}. "
                     "The linear models for classes are logistic and logistic-cv."
                 )
             require_linear_input(model, self.X, self.places)
         model.fit(open_frame(self.X, self.categories, self.reading), self.y, **self.extras)
+        model._schema = replace(model._schema, targets=self.target_names)
 
     def _fit_trees(self, model: Any) -> None:
         check_estimator_parameters(model)

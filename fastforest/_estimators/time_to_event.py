@@ -10,6 +10,7 @@ from fastforest._estimators.parameters import DESCRIPTIONS, TREES_IN_MEMORY, ext
 from fastforest._estimators.single import SingleTree
 from fastforest._fit.training import Training
 from fastforest._intake import read_weights
+from fastforest._intake.lifetimes import with_time_first
 from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest._tasks.time_to_event import TimeToEvent, thinning
@@ -58,11 +59,7 @@ class TimeToEventModel(TreeModel):
     def _learn(self, training: Training) -> FittedModel:
         assert isinstance(training.task, TimeToEvent)
         training.task.check_events(training.y, training.weights)
-        names = training.schema.targets or ()
-        in_order = ("time", "event", "entry")[: len(names)]  # The commands know each name by its place.
-        if names and set(names) == set(in_order):
-            training = replace(training, schema=replace(training.schema, targets=in_order))
-        return super()._learn(training)
+        return super()._learn(replace(training, schema=with_time_first(training.schema)))
 
     def _concordance(self, X: Any, y: Any, sample_weight: Any) -> float:
         model = fitted_model(self)

@@ -5,12 +5,14 @@ A row is at risk at the times after its entry, up to and including its own time.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fastforest._intake.columns import Column
+from fastforest._intake.schema import Schema
 from fastforest._intake.sources import open_source
 from fastforest._intake.targets import read_column, to_floats
 
@@ -80,6 +82,20 @@ def as_lifetimes(events: np.ndarray, times: np.ndarray, entries: np.ndarray | No
 def entries_of(lifetimes: np.ndarray) -> np.ndarray | None:
     """Return each row's entry, or None if every row is at risk from the start, at time 0 too."""
     return lifetimes["entry"] if "entry" in (lifetimes.dtype.names or ()) else None
+
+
+def require_events(is_event: np.ndarray, weights: np.ndarray | None) -> None:
+    """Refuse training rows from which no hazard can be learnt."""
+    if not is_event.any():
+        raise ValueError(f"y has no event: all {len(is_event):,} rows are censored.")
+    if weights is not None and not weights[is_event].any():
+        raise ValueError("y has no event of positive weight: sample_weight is 0 wherever there is one.")
+
+
+def with_time_first(schema: Schema) -> Schema:
+    """Put the names of a user's columns in the order of the commands' roles: time, event and entry."""
+    names = ("time", "event", "entry")[: len(schema.targets or ())]
+    return replace(schema, targets=names) if names and set(names) == set(schema.targets or ()) else schema
 
 
 def read_times(time_column: Column, entry_column: Column | None = None) -> list[np.ndarray]:

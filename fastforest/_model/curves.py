@@ -40,10 +40,7 @@ class Curves(ABC):
 
     def quantile(self, rows: Any, share: float) -> np.ndarray:
         """Find the first time at which each curve has fallen by this share, or infinity if it never does."""
-        times = np.append(self.task.event_times, np.inf)
-        level = 1 - share * (
-            1 - 1e-12
-        )  # A curve that falls to exactly a half must reach it, however rounded.
+        times, level = np.append(self.task.event_times, np.inf), quantile_level(share)
         return np.concatenate([times[(part > level).sum(axis=1)] for part in self._parts(rows, times[:-1])])
 
     def area(self, rows: Any, horizon: float) -> np.ndarray:
@@ -69,6 +66,11 @@ def usual_horizons(event_times: np.ndarray) -> np.ndarray:
     size = next(size for size in (1, 2, 5, 10) if size * 10.0**power * _MOST_HORIZONS >= last - first)
     steps = range(math.ceil(first / (size * 10.0**power)), math.floor(last / (size * 10.0**power)) + 1)
     return np.array([float(f"{step * size}e{power}") for step in steps])  # So 0.3 is as a user would type it.
+
+
+def quantile_level(share: float) -> float:
+    """Return the survival after such a fall, raised so that a curve at exactly that reaches it."""
+    return 1 - share * (1 - 1e-12)
 
 
 def read_times(times: Any) -> np.ndarray:

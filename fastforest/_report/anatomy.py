@@ -138,6 +138,8 @@ def describe_coefficients(model: Subject, data: Data | None, ids: set[int]) -> H
 
 
 def _coefficients_heading(model: Subject, output: int, n_outputs: int) -> Html:
+    if model.task.name == "survival":
+        return tag("h3", "Logarithms of the hazard ratios")
     if not model.task.classes:
         return tag("h3", f"Target {output + 1}") if n_outputs > 1 else Html()
     labels = model.task.classes[0].tolist()

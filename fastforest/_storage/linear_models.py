@@ -52,6 +52,11 @@ _LIKELIHOOD_CV |= {
     "loss_path": Field("loss_path_", "*candidates folds"),
     "best_score": Field("best_score_"),
 }
+_BASELINE = {
+    "times": Field("unique_times_", "times"),
+    "is_event_time": Field("is_event_time_", "times", "b"),
+    "log_baseline": Field("_log_baseline", "event_times"),
+}
 _BASIS = _RIDGE | {key: field._replace(may_be_absent=True) for key, field in _ERRORS.items()}
 _BASIS |= {
     "alphas": Field("alphas_", "alphas", may_be_absent=True),
@@ -81,6 +86,8 @@ FIELDS: dict[str, Fields] = {
     "LogisticElasticNetCV": _LIKELIHOOD_CV,
     "PoissonElasticNet": _LIKELIHOOD,
     "PoissonElasticNetCV": _LIKELIHOOD_CV,
+    "CoxElasticNet": _LIKELIHOOD | _BASELINE,
+    "CoxElasticNetCV": _LIKELIHOOD_CV | _BASELINE,
     "BayesianRidge": _RIDGE
     | {
         "noise_variance": Field("noise_variance_"),
@@ -187,6 +194,9 @@ def check(estimator: Any, kind: str) -> None:
     if "fills" in section:
         _check_gaps(section["fills"], section["marked"], schema)
     require(estimator._flat_target or estimator._takes_several_targets, f"{kind} has only one target")
+    if "log_baseline" in section:
+        _check_baseline(section["times"], section["is_event_time"], section["log_baseline"])
+        require(np.isfinite(np.append(section["coef"], section["intercept"])).all(), "'coef' is not finite")
     if "powers" in section:
         powers = section["powers"]
         require(((powers >= 0) & (powers <= section["degree"])).all(), "'powers' is out of range")
@@ -195,6 +205,16 @@ def check(estimator: Any, kind: str) -> None:
 def _check_gaps(fills: np.ndarray, marked: np.ndarray, schema: Schema) -> None:
     require(np.isfinite(fills).all() and (fills[list(schema.levels)] == -1).all(), "'fills' is out of range")
     require(((marked >= 0) & (marked < schema.n_columns)).all(), "'marked' is out of range")
+
+
+def _check_baseline(times: np.ndarray, is_event_time: np.ndarray, log_baseline: np.ndarray) -> None:
+    require(np.count_nonzero(is_event_time) == len(log_baseline) > 0, "'log_baseline' has the wrong shape")
+    require(times[0] >= 0 and np.isfinite(times).all(), "'times' is out of range")
+    require((np.diff(times) > 0).all(), "'times' does not ascend")
+    ascends = (
+        log_baseline[1:] >= log_baseline[:-1]
+    ).all()  # It is minus infinity until an event with weight.
+    require(ascends and np.isfinite(log_baseline[-1]), "'log_baseline' is out of range")
 
 
 def _design_width(schema: Schema) -> int:

@@ -13,6 +13,7 @@ from fastforest._intake.lifetimes import (
     lifetime_columns,
     read_causes,
     read_times,
+    require_events,
 )
 from fastforest._intake.targets import read_column
 from fastforest._model.markup import gallery, note, picture, tag
@@ -29,7 +30,6 @@ from fastforest._tasks.time_to_event import (
     draw_quarters,
     hazard_table,
     list_times,
-    require_events,
     restore_times,
 )
 from fastforest.kernels.criteria import Criterion

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastforest._intake.lifetimes import as_lifetimes, entries_of, read_lifetimes
+from fastforest._intake.lifetimes import as_lifetimes, entries_of, read_lifetimes, require_events
 from fastforest._model.curves import Curves, read_horizons, usual_horizons
 from fastforest._model.fitted import FittedModel
 from fastforest._model.markup import gallery, note, picture, tag
@@ -24,7 +24,6 @@ from fastforest._tasks.time_to_event import (
     draw_quarters,
     hazard_table,
     list_times,
-    require_events,
     restore_times,
 )
 

@@ -86,13 +86,6 @@ def restore_times(fitted: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     return times, is_event_time
 
 
-def require_events(is_event: np.ndarray, weights: np.ndarray | None) -> None:
-    if not is_event.any():
-        raise ValueError(f"y has no event: all {len(is_event):,} rows are censored.")
-    if weights is not None and not weights[is_event].any():
-        raise ValueError("y has no event of positive weight: sample_weight is 0 wherever there is one.")
-
-
 def thinning(y: np.ndarray) -> float:
     """Find how many times more rows would be at risk at the mean event, had they all entered together."""
     if y.shape[1] == 1 or y[:, 1].max() <= 0 or np.signbit(y[:, 0]).all():

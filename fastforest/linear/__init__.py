@@ -1,6 +1,7 @@
-"""Least squares, ridge, lasso, logistic, Poisson and basis regression, as scikit-learn estimators."""
+"""Least squares, ridge, lasso, logistic, Poisson, Cox and basis regression, as scikit-learn estimators."""
 
 from fastforest.linear._bayesian import BayesianRidge
+from fastforest.linear._cox import CoxElasticNet, CoxElasticNetCV, cox_path
 from fastforest.linear._lasso import ElasticNet, Lasso, lasso_path
 from fastforest.linear._lasso_cv import ElasticNetCV, LassoCV
 from fastforest.linear._logistic import LogisticElasticNet, LogisticElasticNetCV, logistic_path
@@ -13,6 +14,8 @@ from fastforest.linear._ridge import LinearRegression, Ridge, RidgeCV, ridge_pat
 __all__ = [
     "BayesianRidge",
     "CoefficientPath",
+    "CoxElasticNet",
+    "CoxElasticNetCV",
     "ElasticNet",
     "ElasticNetCV",
     "Lasso",
@@ -26,6 +29,7 @@ __all__ = [
     "RBFRegression",
     "Ridge",
     "RidgeCV",
+    "cox_path",
     "lasso_path",
     "logistic_path",
     "poisson_path",

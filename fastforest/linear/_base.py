@@ -1,6 +1,7 @@
 """What all linear estimators share: reading data, keeping coefficients, predicting."""
 
 import copy
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from fastforest.linear._least_squares.spectrum import Spectrum
 
 if TYPE_CHECKING:
     from fastforest._estimators.any_model import Subject
+    from fastforest._model.curves import Curves
     from fastforest._model.task import Task
 
 
@@ -168,34 +170,43 @@ class LinearModel(_Fitted):
     def _read_target(self, y: Any, n_rows: int, owner: str) -> np.ndarray:
         return read_numbers(y, n_rows, owner=owner)
 
-    def _design(self, X: Any) -> Any:
+    def _read(self, X: Any) -> Any:
         check_is_fitted(self)
-        owner = type(self).__name__
-        matrix = X.matrix if isinstance(X, _Read) else read_table(X, self._schema, owner=owner)
+        return X.matrix if isinstance(X, _Read) else read_table(X, self._schema, owner=type(self).__name__)
+
+    def _design(self, X: Any) -> Any:
+        matrix = self._read(X)
         return self._encoding.design(matrix)
 
     def _as_subject(self) -> "Subject":
         from fastforest._estimators.any_model import LinearFit, Subject
-        from fastforest._tasks.classification import Classification
-        from fastforest._tasks.regression import Regression  # These bring the trees' kernels.
 
         check_is_fitted(self)
         own: Any = copy.copy(self)  # A later fit leaves it as it is.
-        task: Task
-        if is_classifier(own):
-            task, predict = Classification([own.classes_]), own.predict_proba
-        else:
-            task, predict = Regression(len(np.atleast_2d(own.coef_))), own.predict
+        task, predict, curves = own._predictions()
         fit = LinearFit(
             design=own._encoding.design,
-            predict_cells=lambda matrix: predict(_Read(matrix)).reshape(len(matrix), -1),
+            predict_cells=lambda matrix: predict(_Read(matrix)).reshape(matrix.shape[0], -1),
             multiplies_design=own._multiplies_design,
             error_name=getattr(own, "_error_name", own._loss_name),
+            curves=curves,
         )
         return Subject(self, own._schema, task, linear=fit)
 
+    def _predictions(self: Any) -> tuple["Task", Callable[[Any], np.ndarray], "Curves | None"]:
+        """Return the model's task, the method that predicts that task's cells, and any survival curves."""
+        from fastforest._tasks.classification import Classification
+        from fastforest._tasks.regression import Regression  # These bring the trees' kernels.
+
+        if is_classifier(self):
+            return Classification([self.classes_]), self.predict_proba, None
+        return Regression(len(np.atleast_2d(self.coef_))), self.predict, None
+
     def _scores(self, X: Any) -> np.ndarray:
         return self._design(X) @ self.coef_.T + self.intercept_
+
+    def _scores_of_read(self, matrix: Any) -> np.ndarray:
+        return self._scores(_Read(matrix))
 
 
 class LeastSquaresModel(RegressorMixin, LinearModel):

@@ -1,5 +1,6 @@
-"""What the logistic and Poisson elastic nets share."""
+"""What the logistic, Poisson and Cox elastic nets share."""
 
+from collections.abc import Iterator
 from dataclasses import field
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from fastforest._plumbing.checks import check_count
 from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest.linear._base import LinearModel
 from fastforest.linear._descent.families import Family
-from fastforest.linear._descent.glm import LikelihoodSolver
+from fastforest.linear._descent.glm import LikelihoodSolver, Solutions
 from fastforest.linear._descent.likelihood import Likelihood
 from fastforest.linear._descent.settings import Descent, Penalised
 from fastforest.linear._input.rows import Rows
@@ -91,13 +92,18 @@ class LikelihoodNetCV(PathSearch, LikelihoodModel):
         self.best_score_ = choice.merit
         self._solve(likelihood, choice.settings, choice.alpha)
 
-    def _fit_all(self, settings: list[Descent], grid: np.ndarray, train: Rows, X: Any) -> tuple:
-        likelihood, scores, losses = self._likelihood(train), [], []
+    def _paths(self, settings: list[Descent], grid: np.ndarray, train: Rows) -> Iterator[Solutions]:
+        likelihood = self._likelihood(train)
         for each, alphas in zip(settings, grid, strict=True):
             solver = LikelihoodSolver(likelihood, each)
             path = solver.path(alphas)
             solver.warn_if_unsolved()
-            products = X @ path.coefs.reshape(path.intercepts.size, likelihood.n_columns).T
+            yield path
+
+    def _fit_all(self, settings: list[Descent], grid: np.ndarray, train: Rows, X: Any) -> tuple:
+        scores, losses = [], []
+        for path in self._paths(settings, grid, train):
+            products = X @ path.coefs.reshape(path.intercepts.size, X.shape[1]).T
             scores.append(products.reshape(X.shape[0], *path.intercepts.shape) + path.intercepts)
             losses.append(path.losses)
         return np.concatenate(scores, axis=1), self._family.error_of(np.concatenate(losses))

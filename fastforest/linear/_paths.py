@@ -16,7 +16,7 @@ _NOT_FOR_PATHS = {"alpha", "budget", "warm_start"}
 
 @dataclass(frozen=True, eq=False)
 class CoefficientPath:
-    """The result of `ridge_path`, `lasso_path`, `logistic_path` or `poisson_path`.
+    """The result of `ridge_path`, `lasso_path`, `logistic_path`, `poisson_path` or `cox_path`.
 
     Attributes
     ----------

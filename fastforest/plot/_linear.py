@@ -26,7 +26,7 @@ def coefficient_path(
     Parameters
     ----------
     path : CoefficientPath
-        From `ridge_path`, `lasso_path`, `logistic_path` or `poisson_path`, for one target.
+        From `ridge_path`, `lasso_path`, `logistic_path`, `poisson_path` or `cox_path`, for one target.
     against : {"alpha", "norm", "degrees_of_freedom"}, default="alpha"
         The horizontal axis. "norm" is the sum of the coefficients' absolute values.
     labels : int, default=10

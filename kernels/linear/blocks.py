@@ -9,15 +9,19 @@ It reads the column's `correlation` from a *state*, and it updates the state whe
     WEIGHTED  A likelihood's quadratic model, on the table's own columns. The state is the weighted
               residuals, a run of rows for each score. The scores of several classes are coupled: a row's
               Hessian is diag(curvatures) - outer(shares, curvatures). One more run, the *pool*, then
-              sums the moves of all classes.
+              sums the moves of all classes. In a partial likelihood the rows are coupled, by their risk
+              sets. A `move` leaves that out, which overstates the curvature, and `couple` makes it good.
 """
 
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.sums import sum_of_products
 from fastforest.kernels.linalg import add_scaled, dot
+from fastforest.kernels.linear.risk_sets import NO_RISK_SETS, RiskSets, sum_by_row, sum_by_term
 
 GRAM, DENSE, SPARSE, WEIGHTED = range(4)
 
@@ -37,6 +41,7 @@ class Block(NamedTuple):
     curvatures: Any
     shares: Any
     pool: int  # Where the pool begins, or 0 if there is one score.
+    risks: RiskSets = NO_RISK_SETS
 
 
 @inline
@@ -118,12 +123,34 @@ def correlate(block: Block, state: Any, columns: Any, out: Any) -> None:
         out[j] = correlation(bare_block, bare_state, j)
 
 
+@inline
+def has_risk_sets(block: Block) -> bool:
+    return block.layout == WEIGHTED and block.risks.n_terms > 0
+
+
+@helper
+def couple(block: Block, state: Any, factor: float, steps: Any) -> None:
+    """Add to the state what the risk sets give back of some moves that have been made."""
+    if has_risk_sets(block) and steps.size:
+        _couple(block, state, factor, steps, np.zeros(block.length), np.zeros(block.risks.n_terms))
+
+
+@helper
+def _couple(block: Block, state: Any, factor: float, steps: Any, by_row: Any, by_term: Any) -> None:
+    for j in range(steps.size):
+        if steps[j] != 0:
+            add_column(pointers(block), j, factor * steps[j], pointers(by_row))
+    sum_by_term(block.risks, pointers(by_row), pointers(by_term))
+    sum_by_row(block.risks, pointers(by_term), pointers(state))
+
+
 @helper
 def move_all(block: Block, state: Any, factor: float, steps: Any) -> None:
     bare_block, bare_state = pointers(block), pointers(state)
     for j in range(steps.size):
         if steps[j] != 0:
             move(bare_block, bare_state, j, factor * steps[j])
+    couple(block, state, factor, steps)
 
 
 @helper

@@ -15,6 +15,7 @@ from fastforest.kernels.linear.blocks import (
     copy_into,
     correlate,
     correlation,
+    couple,
     move,
     move_all,
 )
@@ -120,7 +121,10 @@ def make_passes(block: Block, state: Any, coef: Any, penalty: Penalty, correlati
         _sweep(block, state, coef, penalty, order)
         for j in range(size):
             visited[turn, j] = coef[j]
-            steps[turn, j] = (coef[j] - steps[turn, j]) * np.sqrt(block.squares[j])
+            steps[turn, j] = coef[j] - steps[turn, j]
+        couple(block, state, 1.0, steps[turn])
+        for j in range(size):
+            steps[turn, j] *= np.sqrt(block.squares[j])
     if count == HISTORY:
         mix, point = _mixing_weights(steps), np.zeros(size)
         for turn in range(HISTORY):

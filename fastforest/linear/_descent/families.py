@@ -87,3 +87,10 @@ class Poisson:
 
     def error_of(self, loss: np.ndarray) -> np.ndarray:
         return 2 * loss  # The deviance.
+
+
+class Cox(Poisson):
+    """Events are counts of 0 or 1, with a free baseline. `PartialLikelihood` has what couples the rows."""
+
+    code = likelihood.COX
+    runaway = "the unpenalised columns put the events in order, or mark rows that have none"

@@ -22,11 +22,19 @@ ALIASED = 1e-11  # A column that others explain but for this share of its varian
 class Likelihood:
     """The design's columns less their `shifts`, and then a column of ones, once for each score.
 
-    Weights are positive. Dense columns are centred, like the sparse ones that are nearly full.
+    Weights are positive. Where a shift is free, dense columns are centred, as are nearly full sparse ones.
     """
 
-    def __init__(self, rows: Rows, family: Family, intercept: bool, standardize: bool | np.ndarray) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        family: Family,
+        intercept: bool,
+        standardize: bool | np.ndarray,
+        is_centred: bool = False,
+    ) -> None:
         self.rows, self.family, self.intercept = rows, family, intercept
+        self._is_centred = intercept or is_centred
         self.n_rows, self.n_columns = rows.X.shape
         self.weights = rows.weights / rows.weights.sum()
         cells = family.cells(rows.y[:, 0])
@@ -40,7 +48,7 @@ class Likelihood:
         )
         if not np.isfinite(self.lengths.sum()):
             raise ValueError("X holds values whose squares overflow float64. Rescale them.")
-        self.spreads = np.sqrt(np.maximum(squares - intercept * means**2, 0))[:-1]
+        self.spreads = np.sqrt(np.maximum(squares - self._is_centred * means**2, 0))[:-1]
         self.units = np.where(standardize & (self.spreads > 0), self.spreads, 1.0)
         self.size = float(self.weights @ (cells.sum(axis=0) + np.abs(self.fit.constants))) or 1.0
         self.rounding = ROUNDING * self.size
@@ -56,7 +64,7 @@ class Likelihood:
     def _dense_columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         X = for_kernel(self.rows.X)
         self.shifts = (
-            column_means(X, for_kernel(self.weights)) if self.intercept else np.zeros(self.n_columns)
+            column_means(X, for_kernel(self.weights)) if self._is_centred else np.zeros(self.n_columns)
         )
         columns = np.empty((self.n_columns + 1, self.n_rows))
         centre_into_columns(X, self.shifts, columns)
@@ -72,7 +80,7 @@ class Likelihood:
         return values, np.append(X.indptr, len(values)).astype(np.intp), rows
 
     def _least_squares(self, X: Any) -> Problem:
-        return Problem(X, np.zeros(self.n_rows), self.weights, self.intercept, standardize=False)
+        return Problem(X, np.zeros(self.n_rows), self.weights, self._is_centred, standardize=False)
 
     def _table(self, values: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Block:
         homes = np.repeat(np.arange(self.n_scores) * self.n_rows, self.n_columns + 1)
@@ -95,9 +103,19 @@ class Likelihood:
         columns, constant = columns[self.spreads[columns] > 0], columns[self.spreads[columns] == 0]
         if columns.size < 2:
             return constant
-        what = f"A fit of {columns.size:,} unpenalised columns"
-        require_memory(4 * (self.n_scores * columns.size) ** 2, what, "Penalise them.")
+        self._require_gram_memory(columns.size)
         gram = self._least_squares(self.rows.X[:, columns]).normal_equations[0]
-        lengths = np.sqrt(gram.diagonal())
-        _, order, rank, _ = linalg.lapack.dpstrf(gram / np.outer(lengths, lengths), tol=ALIASED)
-        return np.append(constant, columns[order[rank:] - 1])
+        return np.append(constant, columns[dependent_columns(gram)])
+
+    def _require_gram_memory(self, count: int) -> None:
+        what = f"A fit of {count:,} unpenalised columns"
+        require_memory(4 * (self.n_scores * count) ** 2, what, "Penalise them.")
+
+
+def dependent_columns(gram: np.ndarray) -> np.ndarray:
+    """Find the columns that others explain, by pivoted Cholesky. The diagonal must be positive."""
+    if len(gram) < 2:
+        return np.empty(0, np.intp)
+    lengths = np.sqrt(gram.diagonal())
+    _, order, rank, _ = linalg.lapack.dpstrf(gram / np.outer(lengths, lengths), tol=ALIASED)
+    return order[rank:] - 1

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastforest.kernels.linear.blocks import DENSE, GRAM, SPARSE, Block
+from fastforest.kernels.linear.risk_sets import NO_RISK_SETS
 from fastforest.linear._least_squares.problem import Problem
 
 MAX_GRAM = 4096  # Columns in a Gram matrix: 128 MB.
 SMALL_GRAM = 256  # Up to here a Gram matrix is cheap whatever the table's shape.
 NO_ROWS, NO_VALUES = np.empty(0, np.uint32), np.empty(0)
-UNWEIGHTED = np.empty(0, np.intp), NO_VALUES, NO_VALUES, 0  # The last fields of a block.
+UNWEIGHTED = np.empty(0, np.intp), NO_VALUES, NO_VALUES, 0, NO_RISK_SETS  # The last fields of a block.
 
 
 class _Source:

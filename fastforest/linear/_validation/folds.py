@@ -37,7 +37,7 @@ class Validation(NamedTuple):
     merits: np.ndarray  # Each candidate's `best_score_`, should it be chosen.
 
 
-class _FoldResult(NamedTuple):
+class FoldResult(NamedTuple):
     scores: Scores
     merits: np.ndarray
     weight: float
@@ -57,21 +57,24 @@ def check_cv(value: Any, name: str) -> None:
 
 
 def _score_fold(
-    model: Any, fit_all: FitAll, rows: Rows, fold: Fold, scorer: Scorer | None, pools: bool
-) -> _FoldResult:
+    model: Any, fit_all: FitAll, scorer: Scorer | None, pools: bool, train: Rows, validation: Rows
+) -> FoldResult:
+    predictions, training = fit_all(train, validation.X)
+    if validation.offset is not None:
+        predictions += validation.offset[:, None, None]
+    weight = validation.weights.sum()
+    if scorer is not None and not pools:
+        merits = score_candidates(model, scorer, predictions, validation)
+        return FoldResult(Scores(-merits, np.zeros_like(merits), training), merits, weight, None)
+    scores = scores_over_rows(model._errors(predictions, validation), validation.weights, training)
+    merits = model._merits(scores, predictions, validation)
+    held_out = (predictions, validation.y, validation.weights) if pools else None
+    return FoldResult(scores, merits, weight, held_out)
+
+
+def _run_fold(score_fold: Callable[[Rows, Rows], FoldResult], rows: Rows, fold: Fold) -> FoldResult:
     with one_blas_thread:  # For workers in other processes.
-        train, validation = rows.split(fold)
-        predictions, training = fit_all(train, validation.X)
-        if validation.offset is not None:
-            predictions += validation.offset[:, None, None]
-        weight = validation.weights.sum()
-        if scorer is not None and not pools:
-            merits = score_candidates(model, scorer, predictions, validation)
-            return _FoldResult(Scores(-merits, np.zeros_like(merits), training), merits, weight, None)
-        scores = scores_over_rows(model._errors(predictions, validation), validation.weights, training)
-        merits = model._merits(scores, predictions, validation)
-        held_out = (predictions, validation.y, validation.weights) if pools else None
-        return _FoldResult(scores, merits, weight, held_out)
+        return score_fold(*rows.split(fold))
 
 
 @with_parameters
@@ -138,6 +141,10 @@ class ValidatedModel(LinearModel):
         """Whether `scoring` must see all folds' predictions at once, as one fold's give it no value."""
         return self._leaves_one_out
 
+    def _stratifies(self, has_groups: bool) -> bool:
+        """Whether folds get even shares of the values in the first column of y."""
+        return is_classifier(self)
+
     def _folds(self, rows: Rows, groups: Any) -> Iterable[Fold]:
         n_rows = len(rows.y)
         codes = None if groups is None else read_groups(groups, n_rows)[0]
@@ -149,7 +156,8 @@ class ValidatedModel(LinearModel):
                 message = f"Leave-one-out has no closed form here, so it refits {len(left_out):,} times."
                 warn(f"{message} cv=10 is much faster.")
             return ((np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in left_out)
-        y, cv, stratify = rows.y[:, 0] if self._flat_target else rows.y, self.cv, is_classifier(self)
+        y, cv = rows.y[:, 0] if self._flat_target else rows.y, self.cv
+        stratify = self._stratifies(codes is not None)
         if cv is None:
             cv = (StratifiedKFold if stratify else KFold)(DEFAULT_FOLDS) if codes is None else DEFAULT_FOLDS
         folds = make_folds(cv, rows.X, y, groups=codes, stratify=stratify, random_state=self.random_state)
@@ -161,7 +169,18 @@ class ValidatedModel(LinearModel):
         splits = self._folds(rows, groups)
         scorer = None if getattr(self, "scoring", None) is None else self._scorer()
         pools = scorer is not None and self._pools_folds(rows, splits)
-        tasks = (delayed(_score_fold)(self, fit_all, rows, fold, scorer, pools) for fold in splits)
+        score_fold = partial(_score_fold, self, fit_all, scorer, pools)
+        return self._validate(score_fold, rows, splits, scorer if pools else None)
+
+    def _validate(
+        self,
+        score_fold: Callable[[Rows, Rows], FoldResult],
+        rows: Rows,
+        splits: Iterable[Fold],
+        pooled_scorer: Scorer | None = None,
+    ) -> Validation:
+        """Score each fold, given its training and validation rows, and sum the folds up."""
+        tasks = (delayed(_run_fold)(score_fold, rows, fold) for fold in splits)
         n_jobs = self.n_jobs if rows.X.size > INLINE_CELLS or self.n_jobs != -1 else 1
         parallel = Parallel(n_jobs, prefer="threads", verbose=int(getattr(self, "verbose", 0)))
         # One BLAS thread in each fold, so that results do not depend on the number of jobs.
@@ -169,11 +188,11 @@ class ValidatedModel(LinearModel):
             folds = parallel(tasks)
         errors = np.array([fold.scores.mean for fold in folds])
         training = np.mean([fold.scores.training for fold in folds], axis=0)
-        if scorer is not None and pools:
+        if pooled_scorer is not None:
             predictions, y, weights = map(
                 np.concatenate, zip(*(fold.held_out for fold in folds), strict=True)
             )
-            merits = score_candidates(self, scorer, predictions, Rows(None, y, weights))
+            merits = score_candidates(self, pooled_scorer, predictions, Rows(None, y, weights))
             return Validation(Scores(-merits, np.zeros_like(merits), training), errors, merits)
         if self._leaves_one_out:
             scores = scores_over_rows(errors, np.array([fold.weight for fold in folds]), training)

@@ -12,7 +12,7 @@ from fastforest._plumbing.warnings import warn
 from fastforest.linear._descent.settings import EPS, Descent, Penalised, alpha_grid, check_eps
 from fastforest.linear._input.checks import as_list, check_alphas, check_verbose, is_list
 from fastforest.linear._input.rows import Rows
-from fastforest.linear._validation.folds import ValidatedModel
+from fastforest.linear._validation.folds import ValidatedModel, Validation
 
 STILL_FALLING = 0.005  # The share by which the error falls as alpha shrinks by a factor of e.
 
@@ -49,6 +49,11 @@ class PathSearch(ValidatedModel, Penalised):
     def _fit_all(self, settings: list[Descent], grid: np.ndarray, train: Rows, X: Any) -> tuple:
         raise NotImplementedError
 
+    def _validate_paths(
+        self, settings: list[Descent], grid: np.ndarray, rows: Rows, groups: Any
+    ) -> Validation:
+        return self._cross_validate(partial(self._fit_all, settings, grid), rows, groups)
+
     def _search(self, rows: Rows, groups: Any, l1_ratio: Any, solver_for: Callable[[Descent], Any]) -> Choice:
         settings = [self._settings(self._encoding, ratio) for ratio in as_list(l1_ratio, "l1_ratio")]
         if isinstance(alphas := check_alphas(self.alphas), int):
@@ -56,7 +61,7 @@ class PathSearch(ValidatedModel, Penalised):
         else:
             grid = np.tile(alphas, (len(settings), 1))
         self.alphas_ = grid if is_list(l1_ratio) else grid[0]
-        scores, by_fold, merits = self._cross_validate(partial(self._fit_all, settings, grid), rows, groups)
+        scores, by_fold, merits = self._validate_paths(settings, grid, rows, groups)
         # The lowest error picks the ratio; the rule then picks along that ratio's path.
         best = int(np.nanargmin(scores.mean)) // grid.shape[1]
         simplicity = np.where(np.arange(len(grid))[:, None] == best, grid, -1).ravel()

@@ -1,4 +1,4 @@
-"""exp and log1p to about an ulp, without calls or branches, so that a loop over rows uses vectors."""
+"""exp, log and log1p to about an ulp, without calls or branches, so that a loop over rows uses vectors."""
 
 import math
 
@@ -12,6 +12,7 @@ LOG_2_REST = 2.3190468138462996e-17  # What float64 leaves out of log(2).
 ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, and leaves that number in the low bits.
 EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 ATANH_SERIES = tuple(1 / power for power in range(21, 0, -2))
+MANTISSA_BITS = (1 << 52) - 1
 MAX_EXPONENT = 300.0  # Beyond it, squares would overflow or be slow, denormal numbers.
 
 
@@ -41,3 +42,11 @@ def log1p(x: float) -> float:
     halved = 1.0 if x > 0.4142 else 0.0
     z = (x - halved) / (x + 2 + halved)
     return 2 * z * _polynomial(ATANH_SERIES, z * z) + halved * LOG_2
+
+
+@inline
+def log(x: float) -> float:
+    """The logarithm of a positive, normal x, from its exponent and its mantissa."""
+    bits = np.float64(x).view(np.int64)
+    mantissa = np.int64((bits & MANTISSA_BITS) | (1023 << 52)).view(np.float64)
+    return np.int32((bits >> 52) - 1023) * LOG_2 + log1p(mantissa - 1)

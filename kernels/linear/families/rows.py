@@ -2,11 +2,35 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
+
+class Events(NamedTuple):
+    """A partial likelihood's events, in the words of `cox.py`, which writes the fields from `tops` on."""
+
+    rows: Any  # For each event.
+    ties: Any  # For each event: the first term of its tie.
+    term_ties: Any  # The same for each term.
+    weights: Any  # For each event.
+    link_weights: Any  # For each link: its row's weight.
+    portions: Any  # For each cell.
+    continues: Any  # For each cell: 1, or 0 if it begins a run.
+    masses: Any  # For each term: its weight, which is an even share of its tie's.
+    roots: Any  # Of the masses.
+    floors: Any  # For each term: its sum at a perfect fit, when only the tie's own rows count.
+    tops: Any  # For each term.
+    excesses: Any  # For each term: its sum over its floor.
+    by_term: Any  # These two are room to work in.
+    by_event: Any
+
+
+NO_EVENTS = Events(*np.empty((3, 0), np.uint32), *np.empty((11, 0)))
+
 
 class RowFit(NamedTuple):
     """The rows under some coefficients. Arrays marked * have a run of `n_rows` values for each score.
 
-    A family sets the last four fields. Each but `shares` includes the row's weight.
+    A family sets `losses` and the next three fields. Each but `shares` includes the row's weight.
     """
 
     family: int
@@ -21,3 +45,4 @@ class RowFit(NamedTuple):
     residuals: Any  # * y less its fitted mean.
     curvatures: Any  # * As in a WEIGHTED block.
     shares: Any  # *
+    events: Events = NO_EVENTS

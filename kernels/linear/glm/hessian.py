@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, kernel
-from fastforest.kernels.jit.pointers import pointers
+from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.sums import sum_of_products
 from fastforest.kernels.linalg import add_scaled, dot
-from fastforest.kernels.linear.blocks import Block, correlate, move_all
+from fastforest.kernels.linear.blocks import Block, correlate, has_risk_sets, move_all
+from fastforest.kernels.linear.risk_sets import sum_by_term
 
 TILE_ROWS = 512  # Weighted and multiplied at once, while they are in cache.
+PANEL = 64  # Columns multiplied at once, so that most of the upper triangle is spared.
 FEW_COLUMNS = 3  # Too few for a matrix product to gain.
 
 
@@ -70,15 +72,31 @@ def _weighted_tile(block: Block, first: int, last: int, top: int, pooled: bool) 
 
 
 @helper
+def _add_gram(tile: Any, sign: float, corner: Pointer, size: int) -> None:
+    """Add the products of the tile's lines to the lower triangle that begins at a corner of the matrix."""
+    for first in range(0, len(tile), PANEL):
+        last = min(first + PANEL, len(tile))
+        products = np.empty((last - first, last))
+        np.dot(tile[first:last], tile[:last].T, products)
+        for j in range(first, last):
+            add_scaled(corner + j * size, sign, products[j - first], j + 1)
+
+
+@helper
 def _add_products(block: Block, first: int, last: int, pooled: bool, matrix: Any) -> None:
-    size, width = block.starts.size, last - first
-    products = np.empty((width, width))
+    size = block.starts.size
     for top in range(0, block.length, TILE_ROWS):
         tile = _weighted_tile(block, first, last, top, pooled)
-        np.dot(tile, tile.T, products)
-        for j in range(width):
-            row = pointers(matrix) + ((first + j) * size + first)
-            add_scaled(row, -1.0 if pooled else 1.0, products[j], width)
+        _add_gram(tile, -1.0 if pooled else 1.0, pointers(matrix) + (first * size + first), size)
+
+
+@helper
+def _subtract_risk_means(block: Block, means: Any, matrix: Any) -> None:
+    """Take (QX)'QX from the matrix. QX, the columns' weighted means in the risk sets, is added to `means`."""
+    bare, size = pointers(block), block.starts.size
+    for j in range(size):
+        sum_by_term(block.risks, bare.values + bare.starts[j], pointers(means) + j * block.risks.n_terms)
+    _add_gram(means, -1.0, pointers(matrix), size)
 
 
 @kernel
@@ -96,6 +114,11 @@ def hessian(block: Block) -> Any:
             first = last
     if block.pool:
         _add_products(block, 0, size, True, matrix)
+    if has_risk_sets(block):
+        _subtract_risk_means(block, np.zeros((size, block.risks.n_terms)), matrix)
+    for j in range(size):
+        for other in range(j):
+            matrix[other * size + j] = matrix[j * size + other]
     return matrix
 
 

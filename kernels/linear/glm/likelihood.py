@@ -6,10 +6,10 @@ from fastforest.kernels.jit.compile import helper, kernel
 from fastforest.kernels.jit.pointers import pointers
 from fastforest.kernels.jit.sums import sum_of_products
 from fastforest.kernels.linear.blocks import Block, add_column, copy_into
-from fastforest.kernels.linear.families import binomial, multinomial, poisson
+from fastforest.kernels.linear.families import binomial, cox, multinomial, poisson
 from fastforest.kernels.linear.families.rows import RowFit
 
-BINOMIAL, MULTINOMIAL, POISSON = range(3)
+BINOMIAL, MULTINOMIAL, POISSON, COX = range(4)
 
 
 @kernel
@@ -20,6 +20,8 @@ def evaluate(block: Block, fit: RowFit, coef: Any) -> float:
     for j in range(coef.size):
         if coef[j] != 0:
             add_column(columns, j, coef[j], rows.scores + columns.homes[j])
+    if rows.family == COX:
+        return cox.evaluate(fit, block.risks)
     if rows.family == BINOMIAL:
         binomial.evaluate(rows)
     elif rows.family == MULTINOMIAL:
@@ -30,12 +32,14 @@ def evaluate(block: Block, fit: RowFit, coef: Any) -> float:
 
 
 @helper
-def divergence_bound(fit: RowFit, share: float) -> float:
+def divergence_bound(fit: RowFit, loss: float, share: float) -> float:
     """Bound from above the Kullback-Leibler divergence of means moved that share of the way to y.
 
     A row's divergence is convex, so it is at most share * loss. It is also at most its chi-squared
     distance, which is doubled here to leave room for the free coefficients' step.
     """
+    if fit.family == COX:
+        return share * min(loss, 2 * share * cox.chi_squared(fit)) if share > 0 else 0.0
     rows, total = pointers(fit), 0.0
     for i in range(rows.n_rows):
         pearson = rows.residuals[i] ** 2 / rows.curvatures[i]

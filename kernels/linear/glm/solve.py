@@ -91,14 +91,14 @@ def _free_step(work: WorkingSet, fit: RowFit) -> float:
 
 
 @helper
-def _gap(work: WorkingSet, fit: RowFit) -> float:
+def _gap(work: WorkingSet, fit: RowFit, loss: float) -> float:
     """Return the duality gap, and set `base`, `dual` and `correlations`."""
     decrement = _free_step(work, fit)
     block, dual = pointers(work.block), pointers(work.dual)
     for j in range(work.coef.size):
         work.correlations[j] = column_dot(block, j, dual + block.homes[j])
     shrink, gap, unshrunk_gap = penalty_gaps(work.coef, work.correlations, work.penalty)
-    return min(gap + divergence_bound(fit, 1 - shrink), unshrunk_gap) + 2 * decrement
+    return min(gap + divergence_bound(fit, loss, 1 - shrink), unshrunk_gap) + 2 * decrement
 
 
 @helper
@@ -143,7 +143,7 @@ def _gram_block(block: Block, gram: Any) -> Block:
         starts[j], ends[j] = j * size, (j + 1) * size
         squares[j] = gram[j * size + j]
     unused = block.rows, block.offsets, block.homes, block.curvatures, block.shares
-    return Block(GRAM, size, gram, starts, ends, squares, *unused, 0)
+    return Block(GRAM, size, gram, starts, ends, squares, *unused, 0, block.risks)
 
 
 @helper
@@ -203,7 +203,7 @@ def solve(work: WorkingSet, fit: RowFit, loss: float, gram: Any, goal: Goal) -> 
     while True:
         objective = loss + penalty_of(work.penalty, work.coef)
         allowed = goal.tol * objective + NEGLIGIBLE_GAP * goal.rounding
-        gap = _gap(work, fit)
+        gap = _gap(work, fit, loss)
         least_gain = (LEAST_GAIN if gap < np.inf else LEAST_RUNAWAY_GAIN) * goal.rounding
         has_gained = objective < last_objective - least_gain or gap < GAP_PROGRESS * least_gap
         idle = 0 if has_gained else idle + 1

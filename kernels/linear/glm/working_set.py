@@ -49,6 +49,7 @@ def take_block(table: Block, members: Any) -> Block:
         table.curvatures,
         table.shares,
         table.pool,
+        table.risks,
     )
 
 

@@ -27,7 +27,7 @@ def test_every_estimator_has_a_name():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in MODELS if not name.startswith(("logistic", "poisson", "isolation"))]
+    "name", [name for name in MODELS if not name.startswith(("logistic", "poisson", "cox", "isolation"))]
 )
 def test_fit_and_predict_give_what_python_does(command, shops, name):
     parameters = {"n_estimators": 30} if hasattr(build_model(name, "", {}), "n_estimators") else {}

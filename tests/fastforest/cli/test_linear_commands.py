@@ -102,3 +102,40 @@ def test_a_batch_mixes_logistic_models_and_forests(command, shops):
     results = pl.read_csv("out/results.csv")
     assert results["task"].to_list() == ["classification"] * 5
     assert fastforest.load(f"out/{results['file'][0]}").class_weight == {1: 3}
+
+
+@pytest.fixture
+def patients(shops):
+    table = shops.select("noise", "area", "town", days=(-shops["sales"] / 4).exp(), died=shops["noise"] < 1)
+    table = table.with_columns(since=pl.col("days") * (np.arange(len(table)) % 3) / 4)
+    table.write_csv("patients.csv")
+    return table.drop("days", "died", "since"), table.select(event="died", time="days", entry="since")
+
+
+@pytest.mark.parametrize("name", ["cox", "cox-cv"])
+def test_cox_models_give_what_python_does(command, patients, name):
+    X, y = patients
+    fitted = command(f"fit patients.csv --target days --event died --entry since --model {name} --out m.ff")
+    assert fitted.status == 0, fitted.err
+    assert ("Cross-validated partial likelihood deviance" in fitted.out) == (name == "cox-cv")
+    assert fitted.out.split("on the log hazard")[1].splitlines()[1].split()[0] == "area"
+    model = (linear.CoxElasticNet() if name == "cox" else linear.CoxElasticNetCV()).fit(X, y)
+    answers = command("predict m.ff patients.csv --times 1").table
+    assert_array_equal(answers["prediction"], model.predict(X))
+    assert_array_equal(answers["survival_1"], model.predict_survival_function(X, 1)[:, 0])
+    assert f"{model.score(X, y):.3f}"[:4] in command("score m.ff patients.csv").out.split("Harrell")[1]
+    assert command("report m.ff patients.csv --out r.html").status == 0
+    assert "hazard ratios" in Path("r.html").read_text()
+    assert "this is a CoxElasticNet" in command("export m.ff --out m.onnx").mistake
+
+
+def test_cox_models_need_events_and_join_a_batch_of_forests(command, patients):
+    assert "--event" in command("fit patients.csv --target days --model cox-cv --out m.ff").mistake
+    table = '[[tables]]\npath = "patients.csv"\ntarget = "days"\nevent = "died"\nentry = "since"\n'
+    models = '[[models]]\nmodel = "cox-cv"\nset.alphas = 5\n[[models]]\nmodel = "random-forest"\n'
+    Path("b.toml").write_text(f'out = "out"\n{table}{models}')
+    done = command("batch b.toml")
+    assert done.status == 0, done.err
+    results = pl.read_csv("out/results.csv")
+    assert results["metric"].str.contains("concordance").to_list() == [True, True]
+    assert results["score"].min() > 0.7

@@ -86,6 +86,8 @@ def _recipes():
         (linear.LogisticElasticNetCV(4, l1_ratio=[0.5, 1], **folds), labels, {}),
         (linear.PoissonElasticNet(bounds={"size": (0, 0.05)}), y, {"offset": np.arange(40) % 3 / 4}),
         (linear.PoissonElasticNetCV(4, missing="indicator", **folds), y, groups),
+        (linear.CoxElasticNet(ties="breslow", missing="indicator"), lifetimes | {"entry": y // 2}, weights),
+        (linear.CoxElasticNetCV(4, **folds), lifetimes, groups),
         (linear.BayesianRidge(), y, {}),
         (linear.PolynomialRegression([1, 2], [0.1, 1], **folds), y, {}),
         (linear.RBFRegression([0.1, 1], centers=6, **folds), both, {}),
