@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._evaluation.censoring import MEASURES, FollowUp
+from fastforest._evaluation.censoring import MEASURES, Observed
 from fastforest._model.task import Task
 
 
@@ -28,7 +28,7 @@ def followed_times(task: Any, y: np.ndarray, weights: np.ndarray) -> list[float]
     """List the times at which these rows are scored. One that was asked for and cannot be is refused."""
     if not (rows := weights > 0).any():
         return []
-    follow_up = FollowUp(task.decode(y[rows]), weights[rows])
+    observed = Observed(task.decode(y[rows]), weights[rows])
     if task.asked_times is not None:
-        follow_up.require_following(task.horizons)
-    return task.horizons[follow_up.follows(task.horizons)].tolist()
+        observed.require_following(task.horizons)
+    return task.horizons[observed.follows(task.horizons)].tolist()

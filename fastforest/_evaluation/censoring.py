@@ -18,20 +18,21 @@ _TIE = 1e-12  # Equal chances that were summed in another order differ by less.
 _Z = 1.959963984540054  # Of a 95% interval.
 
 
-class FollowUp:
-    """What was seen of some rows, all of positive weight."""
+class Observed:
+    """What was seen of some rows, all of positive weight. An event is 1, or 2 if it is of another cause."""
 
     def __init__(self, lifetimes: np.ndarray, weights: np.ndarray | None) -> None:
         self._lifetimes, self._ends = lifetimes, np.ascontiguousarray(lifetimes["time"])
-        self._entries, self._is_case = entries_of(lifetimes), lifetimes["event"].copy()
+        self._entries, self._is_case = entries_of(lifetimes), lifetimes["event"] == 1
+        has_failed = lifetimes["event"] != 0
         self._weights = np.ones(len(lifetimes)) if weights is None else weights / weights.max()
         self._times, places = np.unique(self._ends, return_inverse=True)
-        failing = np.bincount(places, self._weights * lifetimes["event"])
-        censored = np.bincount(places, self._weights * ~lifetimes["event"])
+        failing = np.bincount(places, self._weights * has_failed)
+        censored = np.bincount(places, self._weights * ~has_failed)
         staying = self._weight_past(self._times, "right")
         at_risk = staying + censored + failing
         self._survival = np.append(1.0, np.cumprod((staying + censored) / at_risk))
-        falls = (self._survival[:-1] / at_risk)[places] * self._weights * lifetimes["event"]
+        falls = (self._survival[:-1] / at_risk)[places] * self._weights * has_failed
         self._incidence = np.append(0.0, np.bincount(places, falls * self._is_case).cumsum())
         # As in scikit-survival, the censoring at a row's own time counts among what it escaped.
         ties = np.divide(staying + censored, staying, out=np.ones(len(staying)), where=staying > 0)
@@ -91,14 +92,14 @@ class FollowUp:
         groups, lines = np.searchsorted(edges, chances), []
         for group in np.unique(groups):
             rows = groups == group
-            own = FollowUp(self._lifetimes[rows], self._weights[rows])
+            own = Observed(self._lifetimes[rows], self._weights[rows])
             if own.survival(time) > 0 and not own.follows(np.array([time]))[0]:
                 continue
-            shares, observed = own.outcomes(time)[1], np.clip(own.incidence(time), 0, 1)
+            shares, failed = own.outcomes(time)[1], np.clip(own.incidence(time), 0, 1)
             pull = _Z**2 * (shares**2).sum() / shares.sum() ** 2
-            middle, half = observed + pull / 2, np.sqrt(pull * observed * (1 - observed) + pull**2 / 4)
+            middle, half = failed + pull / 2, np.sqrt(pull * failed * (1 - failed) + pull**2 / 4)
             mean = np.average(chances[rows], weights=self._weights[rows])
-            lines.append([mean, observed, (middle - half) / (1 + pull), (middle + half) / (1 + pull)])
+            lines.append([mean, failed, (middle - half) / (1 + pull), (middle + half) / (1 + pull)])
         return np.reshape(lines, (-1, 4))
 
 
@@ -106,7 +107,7 @@ def _brier_score(chances: np.ndarray, is_case: np.ndarray, shares: np.ndarray) -
     return (shares * (is_case - chances) ** 2).sum()
 
 
-def _mean_over_time(scores: np.ndarray, times: np.ndarray, follow_up: FollowUp) -> float:
+def _mean_over_time(scores: np.ndarray, times: np.ndarray, observed: Observed) -> float:
     return float(scores[0] if len(times) == 1 else np.trapezoid(scores, times) / (times[-1] - times[0]))
 
 
@@ -121,8 +122,8 @@ def _auc(chances: np.ndarray, is_case: np.ndarray, shares: np.ndarray) -> float:
     return (cases * (controls.cumsum() - controls / 2)).sum() / pairs if pairs else np.nan
 
 
-def _mean_over_events(scores: np.ndarray, times: np.ndarray, follow_up: FollowUp) -> float:
-    rises = np.diff(follow_up.incidence(times), prepend=0.0)
+def _mean_over_events(scores: np.ndarray, times: np.ndarray, observed: Observed) -> float:
+    rises = np.diff(observed.incidence(times), prepend=0.0)
     return float(np.average(scores[rises > 0], weights=rises[rises > 0])) if rises.any() else np.nan
 
 
@@ -132,25 +133,25 @@ class Measure(NamedTuple):
     title: str
     sign: int  # Makes it higher for better, as a scorer is.
     score: Callable[[np.ndarray, np.ndarray, np.ndarray], float]
-    integrate: Callable[[np.ndarray, np.ndarray, FollowUp], float]
+    integrate: Callable[[np.ndarray, np.ndarray, Observed], float]
 
     def by_time(
-        self, follow_up: FollowUp, chances: np.ndarray, times: np.ndarray, n_jobs: int | None = 1
+        self, observed: Observed, chances: np.ndarray, times: np.ndarray, n_jobs: int | None = 1
     ) -> np.ndarray:
         """Score rows x times of chances of the event by then."""
 
         def score(column: int) -> float:
-            return self.score(chances[:, column].copy(), *follow_up.outcomes(times[column]))
+            return self.score(chances[:, column].copy(), *observed.outcomes(times[column]))
 
         return np.array(in_threads(score, range(len(times)), count_threads(n_jobs, chances.size)))
 
-    def of_one_curve(self, follow_up: FollowUp, times: np.ndarray) -> np.ndarray:
+    def of_one_curve(self, observed: Observed, times: np.ndarray) -> np.ndarray:
         """Score the rows' own overall curve, as if it were predicted for each of them."""
 
         def score(time: float) -> float:
-            is_case, shares = follow_up.outcomes(time)
+            is_case, shares = observed.outcomes(time)
             totals = np.bincount(is_case, shares, 2)
-            return self.score(np.full(2, follow_up.incidence(time)), np.array([False, True]), totals)
+            return self.score(np.full(2, observed.incidence(time)), np.array([False, True]), totals)
 
         return np.array([score(time) for time in times])
 

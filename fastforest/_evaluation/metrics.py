@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastforest._catalogue import TASKS
-from fastforest._evaluation.censoring import MEASURES, FollowUp
+from fastforest._evaluation.censoring import MEASURES, Observed
 from fastforest._model.task import RowLossTask, Task
 from fastforest._model.wording import exact
 from fastforest._plumbing.scikit_learn import StandIn
@@ -52,6 +52,7 @@ class CurveScoring:
 
     name: str
     times: tuple[float, ...] | None
+    cause: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +196,11 @@ class _CurveScore(Metric):
     @classmethod
     def of_scorer(cls, scoring: CurveScoring, task: Any) -> "_CurveScore":
         if not task.has_curves:
-            raise ValueError(f"A survival_scorer needs survival curves, so it does not suit {task.name}.")
+            raise ValueError(
+                f"Out of bag, a survival_scorer needs survival curves: it does not suit {task.name}."
+            )
+        if scoring.cause is not None:
+            raise ValueError("cause is for competing risks, and this model has one kind of event.")
         task = task if scoring.times is None else task.at_times(scoring.times)
         return cls(scoring.name, task, MEASURES[scoring.name], is_named=True)
 
@@ -203,23 +208,23 @@ class _CurveScore(Metric):
     def horizons(self) -> np.ndarray:
         return self.task.horizons
 
-    def _by_time(self, cells: np.ndarray, follow_up: FollowUp) -> tuple[np.ndarray, np.ndarray]:
+    def _by_time(self, cells: np.ndarray, observed: Observed) -> tuple[np.ndarray, np.ndarray]:
         horizons = self.horizons
-        is_followed = follow_up.follows(horizons) & ~np.isnan(cells[0, -1])
+        is_followed = observed.follows(horizons) & ~np.isnan(cells[0, -1])
         chances, times = 1 - cells[:, -len(horizons) :][:, is_followed], horizons[is_followed]
-        return times, self.scorer.by_time(follow_up, chances, times)
+        return times, self.scorer.by_time(observed, chances, times)
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-        follow_up = FollowUp(self.task.decode(y), weights)
-        times, scores = self._by_time(cells, follow_up)
+        observed = Observed(self.task.decode(y), weights)
+        times, scores = self._by_time(cells, observed)
         if len(times) < (1 if self.task.asked_times is None else len(self.horizons)):
             return np.nan
-        return self.scorer.sign * self.scorer.integrate(scores, times, follow_up)
+        return self.scorer.sign * self.scorer.integrate(scores, times, observed)
 
     def parts(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[tuple[str, str, float]]:
         if self.task.asked_times is None or len(self.horizons) == 1:
             return []
-        times, scores = self._by_time(cells, FollowUp(self.task.decode(y), weights))
+        times, scores = self._by_time(cells, Observed(self.task.decode(y), weights))
         return [
             (f"{self.name}_at_{time}", f"{self.scorer.title} at {time}", self.scorer.sign * score)
             for time, score in zip(map(exact, times), scores.tolist(), strict=True)

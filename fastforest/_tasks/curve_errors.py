@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastforest._evaluation.censoring import AUC, BRIER, FollowUp
+from fastforest._evaluation.censoring import AUC, BRIER, Observed
 from fastforest._model.markup import gallery, note, picture, tag
 from fastforest._model.summaries import OutputErrors
 from fastforest._model.wording import exact
@@ -31,21 +31,21 @@ def measure_curves(
     survival: np.ndarray, times: np.ndarray, lifetimes: np.ndarray, weights: np.ndarray
 ) -> OutputErrors:
     """Measure rows x times of predicted survival, at those of the times to which the rows are followed."""
-    follow_up = FollowUp(lifetimes, weights)
-    if np.isnan(survival[0, 0]) or not (is_followed := follow_up.follows(times)).any():
+    observed = Observed(lifetimes, weights)
+    if np.isnan(survival[0, 0]) or not (is_followed := observed.follows(times)).any():
         return OutputErrors({}, {})
     chances, times = 1 - survival[:, is_followed], times[is_followed]
-    briers, aucs = BRIER.by_time(follow_up, chances, times), AUC.by_time(follow_up, chances, times)
+    briers, aucs = BRIER.by_time(observed, chances, times), AUC.by_time(observed, chances, times)
     figures = {
-        "brier_score": BRIER.integrate(briers, times, follow_up),
-        "time_dependent_auc": AUC.integrate(aucs, times, follow_up),
+        "brier_score": BRIER.integrate(briers, times, observed),
+        "time_dependent_auc": AUC.integrate(aucs, times, observed),
     }
     middle = len(times) // 2
-    groups = FollowUp(lifetimes, None).calibration(
+    groups = Observed(lifetimes, None).calibration(
         chances[:, middle], times[middle], usual_groups(len(chances))
     )
     tables = {
-        "over_time": np.column_stack([times, briers, BRIER.of_one_curve(follow_up, times), aucs]),
+        "over_time": np.column_stack([times, briers, BRIER.of_one_curve(observed, times), aucs]),
         "calibration": np.column_stack([np.full(len(groups), times[middle]), groups]),
     }
     return OutputErrors(figures, tables)
@@ -82,7 +82,7 @@ def draw_curve_errors(tables: Mapping[str, np.ndarray], new_axes: Callable) -> l
 
 
 def draw_calibration(ax: Any, groups: np.ndarray, horizon: float, label: str | None = None) -> None:
-    """Draw the result of `FollowUp.calibration`."""
+    """Draw the result of `Observed.calibration`."""
     predicted, observed, lower, upper = groups.T
     (line,) = ax.plot(predicted, observed, "o-", markersize=4, label=label)
     ax.vlines(predicted, lower, upper, color=line.get_color(), linewidth=1, alpha=0.5)

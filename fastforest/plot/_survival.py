@@ -70,6 +70,7 @@ def survival_calibration(
     horizon: float | None = None,
     *,
     sample_weight: Any = None,
+    cause: Any = None,
     n_bins: int | None = None,
     label: str | None = None,
     ax: Any = None,
@@ -87,6 +88,8 @@ def survival_calibration(
         Before the last follow-up. By default the middle one of the times of `inspection.brier_score`.
     sample_weight : of shape (rows,), optional
         The weights of the held-out rows.
+    cause : one of `causes_`, optional
+        For competing risks: the cause whose incidence is drawn, against its Aalen-Johansen estimate.
     n_bins : int, optional
         The number of groups, of equal size. By default 10, or as many as have 30 rows.
     label : str, optional
@@ -103,17 +106,17 @@ def survival_calibration(
     from fastforest._tasks.curve_errors import draw_calibration, usual_groups
     from fastforest.inspection._survival import read_scored_rows
 
-    rows = read_scored_rows(model, X, y, sample_weight, "plot.survival_calibration")
+    rows = read_scored_rows(model, X, y, sample_weight, cause, "plot.survival_calibration")
     n_groups = (
         usual_groups(rows.n_rows) if n_bins is None else min(check_count(n_bins, "n_bins"), rows.n_rows)
     )
     times = rows.horizons(None if horizon is None else read_horizon(horizon, rows.model.task))
     times = times[[len(times) // 2]]
     chances = rows.chances(times)
-    (brier,) = BRIER.by_time(rows.follow_up, chances, times)
+    (brier,) = BRIER.by_time(rows.observed, chances, times)
     entry = ", ".join(filter(None, [label, "out of bag" * (X is None), f"Brier score {brier:.3g}"]))
     ax = get_axes(ax, (4.6, 4.2))
-    draw_calibration(ax, rows.follow_up.calibration(chances[:, 0], times[0], n_groups), times[0], entry)
+    draw_calibration(ax, rows.observed.calibration(chances[:, 0], times[0], n_groups), times[0], entry)
     lines = [line for line in ax.lines if line.get_marker() == "o"]
     plain_legend(ax, lines, [line.get_label() for line in lines], frameon=False, loc="upper left")
     return ax

@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastforest as ff
 from fastforest import inspection, plot
-from fastforest._evaluation.censoring import AUC, BRIER, FollowUp
+from fastforest._evaluation.censoring import AUC, BRIER, Observed
 from fastforest._intake.lifetimes import as_lifetimes
 from fastforest._model.curves import usual_horizons
 from fastforest.inspection import brier_score, survival_scorer, time_dependent_auc
@@ -32,9 +33,10 @@ def forest():
     return ff.RandomSurvivalForest(40, oob_score=True, random_state=0).fit(X, Y, WEIGHTS)
 
 
-def by_definition(y, weights, chances, times):
+def by_definition(y, weights, chances, times, is_of_cause=True):
     """Each time's Brier score and AUC, from the chance of escaping censoring and from every pair."""
 
+    @cache
     def escaping(time):
         chance = 1.0
         for end in np.unique(y["time"][y["time"] <= time]):
@@ -44,9 +46,11 @@ def by_definition(y, weights, chances, times):
 
     found = []
     for time, own in zip(times, chances.T, strict=True):
-        is_case, is_control = y["event"] & (y["time"] <= time), y["time"] > time
-        cases = weights[is_case] / [escaping(end) for end in y["time"][is_case]]
-        controls = weights[is_control] / escaping(time)
+        has_failed = y["event"] & (y["time"] <= time)
+        is_case = has_failed & is_of_cause
+        is_control = (has_failed | (y["time"] > time)) & ~is_case
+        shares = weights / [escaping(min(end, time)) for end in y["time"]]
+        cases, controls = shares[is_case], shares[is_control]
         brier = (cases @ (1 - own[is_case]) ** 2 + controls @ own[is_control] ** 2) / weights.sum()
         wins = (np.sign((own[is_case, None] - own[is_control]).round(12)) + 1) / 2
         found.append([brier, cases @ wins @ controls / cases.sum() / controls.sum()])
@@ -118,22 +122,51 @@ def test_late_entry_and_censoring_leave_the_scores_of_the_whole_population():
     ends, chances = random.exponential(1 / rates), 1 - np.exp(-np.outer(rates, times))
     entries = random.uniform(-0.5, 1.5, n_rows).clip(0)
     exits, seen = entries + random.exponential(2, n_rows), ends > entries
-    whole = FollowUp(as_lifetimes(np.ones(n_rows, bool), ends), None)
+    whole = Observed(as_lifetimes(np.ones(n_rows, bool), ends), None)
     late = as_lifetimes(ends <= exits, np.minimum(ends, exits), entries)[seen]
     for measure in BRIER, AUC:
         expected = measure.by_time(whole, chances, times)
-        assert_allclose(measure.by_time(FollowUp(late, None), chances[seen], times), expected, atol=0.005)
-    ignored = BRIER.by_time(FollowUp(late[["event", "time"]], None), chances[seen], times)
+        assert_allclose(measure.by_time(Observed(late, None), chances[seen], times), expected, atol=0.005)
+    ignored = BRIER.by_time(Observed(late[["event", "time"]], None), chances[seen], times)
     assert abs(ignored - BRIER.by_time(whole, chances, times)).max() > 0.01
 
 
 def test_late_entry_by_hand():
     # Two are at risk at time 2, and one fails. The other half is shared by the two at risk after time 3.
     y = as_lifetimes(np.array([True, False, True, False]), np.array([2.0, 5, 6, 9]), np.array([0.0, 1, 2, 7]))
-    follow_up = FollowUp(y, np.array([1.0, 1, 3, 1]))
-    assert_allclose(follow_up.outcomes(3)[1], [1 / 2, 1 / 8, 3 / 8, 0])
+    observed = Observed(y, np.array([1.0, 1, 3, 1]))
+    assert_allclose(observed.outcomes(3)[1], [1 / 2, 1 / 8, 3 / 8, 0])
     with pytest.raises(ValueError, match=r"No scored row is at risk at the horizon 6\.5"):
-        follow_up.require_following(np.array([3, 6.5]))
+        observed.require_following(np.array([3, 6.5]))
+
+
+def test_a_forest_with_late_entry_is_scored_with_its_entries():
+    y = as_lifetimes(Y["event"], Y["time"] + 1, Y["time"] * (np.arange(len(Y)) % 2) / 2)
+    late = ff.RandomSurvivalForest(30, oob_score="neg_brier_score", random_state=0).fit(X, y)
+    found = brier_score(late)
+    chances = 1 - late.oob_survival_function(found.times)
+    assert_allclose(found.scores, BRIER.by_time(Observed(y, None), chances, found.times))
+    assert_allclose(late.oob_score_, -found.integrated)
+
+
+def test_a_cause_s_scores_follow_their_definitions():
+    causes, new_causes = (y["event"] * (1 + np.arange(len(y)) % 2) for y in (Y, NEW_Y))
+    model = ff.CompetingRisksForest(40, oob_score=True, random_state=0)
+    model.fit(X, {"event": causes, "time": Y["time"]}, WEIGHTS)
+    expected = by_definition(Y, WEIGHTS, model.oob_cumulative_incidence(TIMES)[:, 1], TIMES, causes == 2)
+    assert_allclose(
+        [score(model, times=TIMES, cause=2).scores for score in (brier_score, time_dependent_auc)], expected
+    )
+    new = {"event": new_causes, "time": NEW_Y["time"]}
+    chances = model.predict_cumulative_incidence(NEW_X, 30)[:, 0]
+    expected = by_definition(NEW_Y, np.ones(len(NEW_Y)), chances, [30], new_causes == 1)
+    assert_allclose(survival_scorer(times=30, cause=1)(model, NEW_X, new), -expected[0, 0])
+    for cause, message in (None, r"Pass as cause one of \[1, 2\]"), (3, "the cause 3, which has no event"):
+        with pytest.raises(ValueError, match=message):
+            brier_score(model, cause=cause)
+    for scoring in "neg_brier_score", survival_scorer(cause=1):
+        with pytest.raises(ValueError, match="does not suit competing_risks"):
+            inspection.tune_oob(model, X, {"event": causes, "time": Y["time"]}, scoring=scoring)
 
 
 def test_the_usual_times_are_round_and_stop_with_the_follow_up(forest):
@@ -158,6 +191,8 @@ def test_refusals(forest):
         brier_score(ff.RandomSurvivalForest(2).fit(X, Y))
     with pytest.raises(ValueError, match="a SurvivalTree has no out-of-bag rows"):
         time_dependent_auc(forest[0])
+    with pytest.raises(ValueError, match="cause is for competing risks"):
+        brier_score(forest, cause=1)
     with pytest.raises(TypeError, match="brier_score needs a survival model"):
         brier_score(ff.DecisionTreeRegressor().fit(X, Y["time"]), X, Y)
     with pytest.raises(ValueError, match="name must be 'neg_brier_score' or"):
@@ -275,8 +310,8 @@ def test_calibration_sets_each_group_s_kaplan_meier_beside_its_chance(forest):
 def test_without_censoring_the_bounds_are_wilson_s():
     from scipy.stats import binomtest
 
-    follow_up = FollowUp(oracles.lifetimes(np.ones(40), np.arange(40)), None)
-    ((_, observed, *bounds),) = follow_up.calibration(np.zeros(40), 9.5, 3)
+    observed = Observed(oracles.lifetimes(np.ones(40), np.arange(40)), None)
+    ((_, observed, *bounds),) = observed.calibration(np.zeros(40), 9.5, 3)
     assert_allclose([observed, *bounds], [0.25, *binomtest(10, 40).proportion_ci(method="wilson")])
 
 
