@@ -28,7 +28,7 @@ MEANINGS = {
     "of this table's; if so, pass {option}.",
 }
 _PRESUMED = (
-    "These look like the training rows, though new rows could look the same to so small a model. "
+    "These look like the training rows, though new rows could look the same to this model. "
     "If it saw none of them, pass {option}."
 )
 _COINCIDENCE, _ROUNDING, _FEW_VALUES = 1e-6, 1e-9, 20
@@ -134,10 +134,11 @@ def _fingerprinted(model: Subject, data: Data, option: str) -> Bagged | None:
 
 
 def _marks_of_training(model: Subject, data: Data) -> Marks:
+    marks = Marks.ABSENT if model.fitted is None else _marks_in_leaves(model.fitted.member(0), data)
+    if marks is Marks.ABSENT and model.task.has_curves and data.y is not None:
+        return Marks.WEAK if are_training_rows(model, data.y) else Marks.ABSENT
     if model.fitted is not None:
-        return _marks_in_leaves(model.fitted.member(0), data)
-    if model.task.has_curves:
-        return Marks.WEAK if data.y is not None and are_training_rows(model, data.y) else Marks.ABSENT
+        return marks
     if data.y is None or not model.estimator.fit_intercept:
         return Marks.ABSENT
     residuals = data.y - model.predict_cells(data.matrix)  # A free intercept makes them sum to 0.

@@ -86,3 +86,12 @@ def test_the_report_scores_out_of_bag(command, forest, data):
     assert f"Time-dependent AUC</dt><dd>{time_dependent_auc(forest).integrated:.4f}" in page
     assert "Scores over time" in page and "Calibration at time" in page
     assert ("Its median time" in page) == bool(data)
+
+
+def test_the_report_knows_training_rows_in_another_order(command):
+    pytest.importorskip("matplotlib")
+    table = FEATURES.with_columns(days=oracles.table(0, 200)[1]["time"], died=Y["event"])
+    table.write_csv("patients.csv")
+    table.reverse().write_csv("new.csv")
+    command(f"{FIT} --set n_estimators=20")
+    assert "Rows: training" in command("report m.ff new.csv --out page.html").err
