@@ -36,6 +36,7 @@ def test_fit_scores_out_of_bag(command, forest):
     assert f"Out-of-bag Brier score at 20: {brier_score(forest, times=20).integrated:.4g}" in out
     assert f"Test AUC at 10: {time_dependent_auc(forest, NEW, NEW_Y, 10).integrated:.4g}" in out
     assert "Cross-validated Brier score at 20" in command(f"{FIT} --times 10 20 --model tree").out
+    assert "Cross-validated integrated Brier score" in command(f"{FIT} --model cox-cv").out
 
 
 @pytest.mark.parametrize("times", [None, [10, 2.5]])

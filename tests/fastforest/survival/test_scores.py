@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastforest as ff
-from fastforest import inspection, plot
+from fastforest import inspection, linear, plot
 from fastforest._evaluation.censoring import AUC, BRIER, Observed
 from fastforest._intake.lifetimes import as_lifetimes
 from fastforest._model.curves import usual_horizons
@@ -167,6 +167,18 @@ def test_a_cause_s_scores_follow_their_definitions():
     for scoring in "neg_brier_score", survival_scorer(cause=1):
         with pytest.raises(ValueError, match="does not suit competing_risks"):
             inspection.tune_oob(model, X, {"event": causes, "time": Y["time"]}, scoring=scoring)
+
+
+def test_a_cox_model_is_scored_as_a_forest_is():
+    cox = linear.CoxElasticNet().fit(X, Y)
+    expected = by_definition(
+        NEW_Y, np.ones(len(NEW_Y)), 1 - cox.predict_survival_function(NEW_X, TIMES), TIMES
+    )
+    assert_allclose(
+        [score(cox, NEW_X, NEW_Y, TIMES).scores for score in (brier_score, time_dependent_auc)], expected
+    )
+    found = inspection.partial_dependence(cox, X[:1], 0, custom_values={0: X[:1, 0]}, times=TIMES)
+    assert_allclose(found.average.T, cox.predict_survival_function(X[:1], TIMES))
 
 
 def test_the_usual_times_are_round_and_stop_with_the_follow_up(forest):
