@@ -59,6 +59,7 @@ nav:
       - survival.md
       - survival-scores.md
       - quantiles.md
+      - causal.md
       - isolation.md
       - imbalanced-classes.md
       - linear.md

@@ -49,6 +49,11 @@ SUITES = {
     "survival": Suite("suites.survival:run", _ON_TABLES | {"trees", "peers"}, {"budget": 5.0}),
     "quantiles": Suite("suites.quantiles:run", _ON_TABLES | {"trees", "peers"}, {"budget": 5.0}),
     "isolation": Suite("suites.isolation:run", _ON_TABLES | {"trees"}, {"repeats": 9, "budget": 12.0}),
+    "causal": Suite(
+        "suites.causal:run",
+        _ALWAYS | {"tables", "rows", "data_dir", "trees", "peers", "seeds", "variants", "repeats"},
+        {"repeats": 200},
+    ),
     "linear": Suite("linear:run", _ON_TABLES | {"peers"}),
 }
 OWN_FILES = Suite("suites.forests:own_files", _REPEATED | _COMPARED | _READ | {"rows"})

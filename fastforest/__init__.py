@@ -10,6 +10,7 @@ from fastforest._plumbing.forks import watch_forks
 if TYPE_CHECKING:
     from fastforest import inspection, linear, plot  # noqa: F401
     from fastforest._auto.estimators import AutoForestClassifier, AutoForestRegressor
+    from fastforest._causal.estimator import CausalForest
     from fastforest._dataset.dataset import Dataset
     from fastforest._estimators.competing_risks import CompetingRisksForest, CompetingRisksTree
     from fastforest._estimators.families import (
@@ -40,6 +41,7 @@ __all__ = [
     "AutoForestRegressor",
     "BaggedTreesClassifier",
     "BaggedTreesRegressor",
+    "CausalForest",
     "CompetingRisksForest",
     "CompetingRisksTree",
     "Dataset",

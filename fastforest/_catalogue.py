@@ -15,10 +15,16 @@ class TaskKind(NamedTuple):
     roles: Mapping[str, str] = {"target": "what to predict"}  # Its target columns, by their flags' names.
     is_numeric: bool = True  # Whether its target is a number, even if it has leading zeros.
     optional_roles: Mapping[str, str] = {}  # Further target columns, which come last if they are given.
+    assigned_roles: tuple[str, ...] = ()  # What was done to a row: read as any column is, and never missing.
 
     @property
     def all_roles(self) -> dict[str, str]:
         return {**self.roles, **self.optional_roles}
+
+    @property
+    def is_scorable(self) -> bool:
+        """Whether a new row's targets show how wrong its prediction is. No row's own effect is ever seen."""
+        return bool(self.roles) and not self.assigned_roles
 
     def load(self) -> Any:
         module = importlib.import_module(f"fastforest._tasks.{self.name}")
@@ -41,6 +47,8 @@ _CAUSES = TaskKind(
     optional_roles=_ENTRY,
 )
 _ISOLATION = TaskKind("isolation", "how odd each row is", roles={})
+_TREATMENT = {"treatment": "what each row was given: two values, or a number"}
+_CAUSAL = TaskKind("causal", "effects", {"target": "the outcome"} | _TREATMENT, assigned_roles=("treatment",))
 
 
 class Kind(NamedTuple):
@@ -83,6 +91,7 @@ KINDS = {
         Kind("CompetingRisksForest", "random-forest", _CAUSES, "forest", "_estimators.competing_risks"),
         Kind("CompetingRisksTree", "decision-tree", _CAUSES, "tree", "_estimators.competing_risks"),
         Kind("IsolationForest", "isolation-forest", _ISOLATION, "forest", "_estimators.isolation"),
+        Kind("CausalForest", "causal-forest", _CAUSAL, "forest", "_causal.estimator"),
         _linear("LinearRegression", "linear-regression"),
         _linear("Ridge", "ridge"),
         _linear("RidgeCV", "ridge-cv"),

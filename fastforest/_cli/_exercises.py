@@ -181,6 +181,13 @@ def _isolation() -> None:
         fastforest.IsolationForest(n_estimators=9, random_state=0).fit(X).predict(np.tile(X, (20, 1)))
 
 
+def _causal_forests() -> None:
+    for X in _EVERY_TABLE:
+        for groups in None, np.arange(_ROWS) // 2:
+            forest = fastforest.CausalForest(60, min_samples_leaf=1, random_state=0)
+            forest.fit(X, _NUMBERS, _TARGETS[1], groups=groups).predict(X, return_std=True)
+
+
 def _quantiles() -> None:
     for X in _PLAIN:
         forest = fastforest.RandomForestQuantileRegressor(20, oob_score=True, random_state=0).fit(X, _NUMBERS)
@@ -228,6 +235,7 @@ RARE: dict[str, Callable[[], None]] = {
     "tables on disk": _tables_on_disk,
     "survival": _survival,
     "competing risks": _competing_risks,
+    "causal forests": _causal_forests,
     "quantile forests": _quantiles,
     "isolation forests": _isolation,
     "wide tables": _wide_tables,

@@ -19,6 +19,7 @@ from fastforest._intake import Schema, read_table
 from fastforest._model.blend import BlendedModel
 from fastforest._model.fitted import fitted_model, has_model
 from fastforest._model.wording import exact, rounded
+from fastforest._oob.summarising import out_of_bag_errors
 
 _NAMES_SHOWN = 8
 _FINDINGS_SHOWN = 20
@@ -88,6 +89,14 @@ def describe_model(model: Any) -> str:
     return ", ".join([type(model).__name__, *facts])
 
 
+def describe_findings(model: Subject, target: str) -> str:
+    """Say in a sentence what the out-of-bag rows of a forest show."""
+    forest = model.fitted
+    assert forest is not None and forest.out_of_bag is not None
+    outputs = out_of_bag_errors(forest, forest.out_of_bag).outputs
+    return " ".join(model.task.tell_error(output.figures, target) for output in outputs)
+
+
 def describe_rows(assessment: Assessment, path: Path, roles: Roles) -> str:
     weighted = f", weighted by {roles.weights!r}" * bool(roles.weights)
     left_out = f" Left out {assessment.n_left_out:,} with no target." * bool(assessment.n_left_out)
@@ -140,7 +149,7 @@ def top_columns(model: Any, table: Table, count: int) -> list[str]:
         heading += f", on {n_rows:,} of the rows" * (n_rows < table.n_rows)
         values = sizes = found.importances_mean
     elif isinstance(model, TreeModel):
-        heading, names = "by share of the fall in impurity", table.columns
+        heading, names = f"by share of {fitted_model(model).task.importance_name}", table.columns
         values = sizes = model.feature_importances_
     elif (spreads := _term_spreads(Subject.of(model), table)) is None:
         return []

@@ -24,6 +24,7 @@ from fastforest._command_steps.models import (
     build_model,
     check_model,
     check_takes_dataset,
+    default_model,
     parameter_value,
 )
 from fastforest._command_steps.source import Source
@@ -43,9 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         choices=MODELS,
-        default=MODELS[0],
         metavar="NAME",
-        help=f"one of: {', '.join(MODELS)} (default: {MODELS[0]})",
+        help=f"one of: {', '.join(MODELS)} (default: {MODELS[0]}, or with --treatment causal-forest)",
     )
     add(
         "--set",
@@ -95,6 +95,7 @@ def run(args: argparse.Namespace) -> None:
         args.data, args.target, task, tuple(args.drop), args.weights, args.groups, read_options(args)
     )
     source = replace(source, test=args.test, metrics=tuple(args.metric), others=tuple(others.items()))
+    args.model = args.model or default_model(source.task)
     source = _settled(replace(source, times=tuple(args.times)), args.model)
     task = source.task
     check_model(args.model, parameters, task, source.groups is not None)
@@ -151,12 +152,14 @@ def _settled(source: Source, model: str) -> Source:
 
 
 def _tell_own_scores(model: Any, table: "Table", source: Source) -> None:
-    from fastforest._cli._summary import describe_assessment, describe_scores
+    from fastforest._cli._summary import describe_assessment, describe_findings, describe_scores
     from fastforest._command_steps.assessment import CROSS_VALIDATED, score_fit, validation_error
     from fastforest._estimators.any_model import Subject
     from fastforest._model.wording import rounded
 
     subject = Subject.of(model)
+    if not subject.task.is_scorable:
+        _tell(describe_findings(subject, source.target))
     if not source.metrics and (error := validation_error(model)) is not None:
         _tell(*describe_scores([error], CROSS_VALIDATED))
         if not (hasattr(model, "classes_") or subject.task.has_curves):

@@ -34,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.out, args.data)
+    if args.treatment is not None:
+        raise ValueError("A causal forest needs the table itself, and no dataset. Give --treatment to fit.")
 
     from fastforest._cli._summary import describe_schema
     from fastforest._dataset.dataset import Dataset

@@ -65,11 +65,14 @@ def run(args: argparse.Namespace) -> None:
     from fastforest._cli._summary import describe_assessment, describe_groups, describe_rows
     from fastforest._command_steps.assessment import score_file
     from fastforest._command_steps.labelled import Roles, check_roles, find_roles, name_targets
+    from fastforest._command_steps.source import UNSCORABLE
     from fastforest._estimators.any_model import Subject
 
     model = Subject.of(load(args.model))
     if not model.task.roles:
         raise ValueError(f"A {model.name} has no target, so it cannot be scored.")
+    if not model.task.is_scorable:
+        raise ValueError(UNSCORABLE)
     targets = name_targets(model, args.target, other_columns(args)) or list(model.schema.targets or ())
     if not targets:
         raise ValueError(f"{args.model} does not know its target's name. Give it with --target.")

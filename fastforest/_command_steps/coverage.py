@@ -20,7 +20,7 @@ def has_calibration(model: Subject) -> bool:
 def check_coverage(model: Subject) -> None:
     if "coverage" not in model.task.flags:
         raise ValueError(f"--coverage needs classes or numbers, and this is a {model.name}.")
-    if not has_calibration(model) or model.task.n_outputs > 1:
+    if model.task.is_scorable and (not has_calibration(model) or model.task.n_outputs > 1):
         raise ValueError(f"--coverage needs a forest with one target and {CALIBRATED_FOREST}")
 
 

@@ -44,6 +44,13 @@ def parameter_value(value: Any) -> Any:
     return None if isinstance(value, str) and value.lower() in ("none", "null") else value
 
 
+def default_model(task: str | None) -> str:
+    """Choose a random forest, unless the task has a column that was assigned, and so its own model."""
+    if task is None or not TASKS[task].assigned_roles:
+        return MODELS[0]
+    return next(name for name in MODELS if task in COMMAND_KINDS[name])
+
+
 def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int | None = 0) -> Any:
     """An estimator with the commands' defaults: a seed, columns of any units, and out-of-bag results."""
     kinds = COMMAND_KINDS[name]
@@ -62,7 +69,7 @@ def build_model(name: str, task: str, parameters: Mapping[str, Any], seed: int |
 def check_takes_dataset(name: str) -> None:
     if name in LINEAR_MODELS:
         raise ValueError(f"{name} needs the table itself. Only trees and forests take a dataset.")
-    if any(kind.shape == "blend" for kind in COMMAND_KINDS[name].values()):
+    if any(kind.shape == "blend" or kind.task.assigned_roles for kind in COMMAND_KINDS[name].values()):
         raise ValueError(f"{name} needs the table itself, as it keeps several predictions for each row.")
 
 

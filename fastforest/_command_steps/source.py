@@ -7,6 +7,11 @@ from fastforest._catalogue import OTHER_ROLES, TASKS
 from fastforest._reader import ReadOptions
 from fastforest._reader.options import DROPPED
 
+UNSCORABLE = (
+    "No row's own effect is ever seen, so a table cannot score a causal forest row by row. See its report, "
+    "or in Python its method score and inspection.targeting_curve."
+)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -29,6 +34,8 @@ class Source:
             raise ValueError(f"With a column for the {role}, the task cannot be {self.task}.")
         if not self._needed and (self.test or self.metrics or self.times):
             raise ValueError(f"The task {self.task} has no target, so it takes no test table and no metric.")
+        if self.task and self.test and not TASKS[self.task].is_scorable:
+            raise ValueError(UNSCORABLE)
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:
             if named.count(name) > 1:
@@ -61,10 +68,16 @@ class Source:
         return [self.roles[role] for role in self._allowed if role in self.roles]
 
     @property
+    def measured(self) -> list[str]:
+        """The targets that were not assigned. A row that lacks one is left out."""
+        assigned = [self.roles[role] for role in TASKS[self.task].assigned_roles] if self.task else []
+        return [name for name in self.targets if name not in assigned]
+
+    @property
     def quantities(self) -> list[str]:
         """The columns whose part makes them numbers."""
         is_number = self.task is not None and TASKS[self.task].is_numeric
-        return [*self.targets * is_number, *filter(None, [self.weights])]
+        return [*self.measured * is_number, *filter(None, [self.weights])]
 
     @property
     def roles(self) -> dict[str, str]:

@@ -64,7 +64,7 @@ class Table:
         self.path, self.target_names = source.path, tuple(source.targets)
         self.training: Training | None = None
         self.extras: dict[str, pl.Series] = {}  # Further arguments of `fit`.
-        targets, event = source.targets, source.roles.get("event")
+        targets, event = source.measured, source.roles.get("event")
         reader = TableReader([self.path], source.reading, source.wanted, targets, event, source.quantities)
         self.X, self.places = reader.whole()
         self.n_left_out, self.categories, self.reading = reader.n_left_out, reader.categories, reader.reading
@@ -82,7 +82,13 @@ class Table:
     def _take_target(self, source: Source) -> tuple[Any, str, str]:
         """y, its task, and the reason for that."""
         columns = [self.X.drop_in_place(name) for name in source.targets]
-        require_finite(pl.DataFrame(columns), self.places, "A target must be finite.")
+        for role, column in zip(source.roles, columns, strict=False):
+            remedy = (
+                "A target must be finite."
+                if column.name in source.measured
+                else f"Each row needs its {role}."
+            )
+            require_finite(column.to_frame(), self.places, remedy)
         name, reason = (source.task, None) if source.task else infer_task(columns[0])
         task = TASKS[name].load()
         return task.take_columns(columns, self.places), name, reason or task.explain(columns)

@@ -302,6 +302,40 @@ ISOLATION_DESCRIPTIONS = describe(
     estimators_features_=("list of ndarray", "The columns that each tree drew."),
     estimators_samples_=("list of ndarray", "The rows that each tree drew."),
 )
+CAUSAL_DESCRIPTIONS = describe(
+    n_estimators=(
+        "int",
+        "The number of trees, which grow in pairs. Standard errors need more of them than effects do.",
+        _either(("an even integer of at least 2", lambda value: _integer(2)[1](value) and value % 2 == 0)),
+    ),
+    max_features=(
+        'int, float, "sqrt", "log2", "sqrt_plus_20" or None',
+        "How many columns each node draws. A float is a share of them, and None is all.",
+        _either(_integer(1), _share(), _one_of("sqrt", "log2", "sqrt_plus_20"), _NONE),
+    ),
+    min_samples_leaf=(
+        "int",
+        "The fewest rows that each child of a split has on each side of its parent's mean treatment, among "
+        "the rows that choose the splits.",
+        _either(("an integer from 1 to 10**8", lambda value: _integer(1)[1](value) and value <= 10**8)),
+    ),
+    min_spread_fraction=(
+        "float",
+        "The least fraction of its parent's spread of the treatment, as a sum of squares, that a child has.",
+        _either(_number(0.25)),
+    ),
+    max_samples=(
+        "int or float",
+        "The rows, or groups, that each tree draws without replacement, or their fraction. At most half.",
+        _either(_integer(2), ("a float above 0 and at most 0.5", _share(0.5)[1])),
+    ),
+    feature_importances_=("ndarray", "Each column's share of the splits near the roots."),
+    treatment_values_=("ndarray or None", "The control's value and the treated one. None for numbers."),
+    n_estimators_=("int", "The number of trees."),
+    oob_prediction_=("ndarray", "Each training row's effect, by the trees that never saw it."),
+    oob_score_=("float", "The R-score of those effects: above 0 if they beat any one constant."),
+    n_outputs_=None,
+)
 
 
 def extended(name: str, more: str) -> Description:

@@ -19,10 +19,15 @@ from fastforest._plumbing.memory import limit_in_bytes
 def with_training_table(
     forest: FittedModel, X: Any, y: Any, sample_weight: Any, groups: Any, caller: str
 ) -> tuple[FittedModel, Training]:
-    """The forest with whatever levels and bags its file withheld, and the arguments of its `fit` read again.
+    """Return the forest with any levels and bags that its file withheld, and its table read again."""
+    forest, training = read_again(forest, X, y, sample_weight, groups, caller)
+    return with_bags(forest, training), training
 
-    Any other arguments are refused.
-    """
+
+def read_again(
+    forest: FittedModel, X: Any, y: Any, sample_weight: Any, groups: Any, caller: str
+) -> tuple[FittedModel, Training]:
+    """Return the forest with any levels that its file withheld, and its table. Any other is refused."""
     fitted, owner = forest.fingerprint, forest.usage.owner
     if fitted is None:
         raise ValueError(
@@ -57,8 +62,7 @@ def with_training_table(
         _fault(name, given, fitted) for name in given | fitted if given.get(name) != fitted.get(name)
     ]:
         raise ValueError(f"{refusal} {' and '.join(faults)}.")
-    forest = replace(forest, schema=replace(forest.schema, baseline=baseline))
-    return with_bags(forest, training), training
+    return replace(forest, schema=replace(forest.schema, baseline=baseline)), training
 
 
 def with_out_of_bag(forest: FittedModel, training: Training, oob_score: Any) -> FittedModel:

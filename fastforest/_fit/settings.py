@@ -92,6 +92,8 @@ def _columns(max_features: Any, n_columns: int) -> int:
         return int(min(max_features, n_columns))
     if max_features == "third_or_10":  # A third of few columns too often misses the one that matters.
         return max(n_columns // 3, min(n_columns, 10))
+    if max_features == "sqrt_plus_20":
+        return min(math.ceil(math.sqrt(n_columns)) + 20, n_columns)
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
     return max(1, int(max_features * n_columns))

@@ -34,7 +34,7 @@ def _allocate(plan: Plan, space: Workspace) -> Refiller:
         tree=space.tree,
         table=plan.ranks.table(),
         values=plan.ranks.values(),
-        is_category=plan.ranks.n_levels > 0,
         missing_keys=plan.ranks.missing_keys,
+        order=scratch(space.shared.bag.half, np.int32),
         numbers=scratch(len(space.tree.nodes) + 1, np.int32),
     )

@@ -1,4 +1,4 @@
-"""The two parts of an honest tree's bag. As with bags, the part that a seed gives must never change."""
+"""Honest trees' parts of a bag, and causal trees' paired bags. What a seed gives must never change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ import numpy as np
 
 from fastforest._model.bags import Bags, StratifiedBags
 from fastforest.kernels.criteria.honesty import keep_part
+from fastforest.kernels.random import draw_counts
 
 _PART_STREAM = 0x1D8E4E27C47D124F  # Sets the division of a bag apart from its draw.
+_PAIR_STREAM = 0x3C6EF372FE94F82A  # Sets a tree's own draw apart from its pair's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +45,15 @@ class BagPart(Bags):
         is_kept[bags, self.units[rows]] = 1
         keep_part(streams, self.fraction, self.chooses, is_kept)
         return counts * is_kept.take(self.units, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class PairedBags(Bags):
+    """Bags without replacement. Two seeds that differ only in their last bit draw from the same units."""
+
+    n_shared: int  # Those units' number.
+
+    def _draw(self, seed: int, counts: np.ndarray) -> None:
+        draw_counts(np.array([seed >> 1]), self.n_shared, False, self.n_units, counts[None])
+        if self.n_draws < self.n_shared:
+            keep_part(np.array([seed ^ _PAIR_STREAM]), self.n_draws / self.n_shared, True, counts[None])

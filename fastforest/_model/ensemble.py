@@ -34,7 +34,7 @@ class Ensemble:
 
     def __init__(self, trees: Iterable[Tree], task: Task) -> None:
         self.trees, self.task = tuple(trees), task
-        self.cell_starts, self.n_cells, self.n_pure = task.cell_starts, task.n_cells, task.n_pure
+        self.cell_starts, self.n_cells, self.n_pure = task.cell_starts, task.n_leaf_cells, task.n_pure
         self.views: dict[str, Any] = {}  # Built from the trees when first asked for, and never saved.
         # The kernels find the trees' arrays by address, so none is copied to join a forest.
         self.table = np.array([_locate(tree) for tree in self.trees], TREE)
@@ -48,6 +48,10 @@ class Ensemble:
 
     def mean(self, X: Matrix, is_hard: bool, n_jobs: int | None) -> np.ndarray:
         """The trees' mean prediction, or if `is_hard` the shares of their votes: rows x cells."""
+        return self.task.from_leaves(self.leaf_means(X, is_hard, n_jobs))
+
+    def leaf_means(self, X: Matrix, is_hard: bool, n_jobs: int | None) -> np.ndarray:
+        """Average over the trees what each row's leaves hold."""
         sums = np.zeros((X.shape[0], self.n_cells))
         self.add(X, sums, is_hard, n_jobs)
         sums /= len(self.trees)

@@ -207,7 +207,7 @@ class FittedModel:
     def structure(self, index: int = 0) -> Structure:
         """A tree as scikit-learn's arrays. A single tree's are kept; a forest's would take too much room."""
         if self.is_forest:
-            return Structure(self.trees[index], self.task, self.schema.n_columns)
+            return Structure(self.trees[index], self.task.of_one_tree(), self.schema.n_columns)
         views = self.ensemble.views
         if "structure" not in views:
             views["structure"] = Structure(self.trees[0], self.task, self.schema.n_columns)
@@ -219,7 +219,7 @@ class FittedModel:
         if "importances" not in views:
             sums = np.zeros(self.schema.n_columns)
             for index in range(len(self.trees)):
-                sums += self.structure(index).compute_feature_importances()
+                sums += self.task.tree_importances(self, index)
             views["importances"] = sums / (sums.sum() or 1.0)
         return views["importances"].copy()
 

@@ -36,6 +36,7 @@ class OutOfBag:
     group_weights: np.ndarray | None = None
     # Rows x trees, if the task keeps them: 1 + the node that a row ends in, or 0 if the tree saw it.
     leaves: np.ndarray | None = None
+    probes: np.ndarray | None = None  # For effects: all the trees' predictions for a few of the rows.
 
     def row_weights(self) -> np.ndarray:
         return np.ones(len(self.counts)) if self.weights is None else self.weights

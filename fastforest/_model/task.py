@@ -27,6 +27,8 @@ class Task(ABC):
 
     name: ClassVar[str]  # As in the catalogue.
     cell_meaning: ClassVar[str] = "prediction"  # What a cell is, in a word for an axis.
+    errors_title: ClassVar[str] = "Error"  # Of the report's section on the out-of-bag rows.
+    importance_name: ClassVar[str] = "the fall in impurity"  # What `tree_importances` are shares of.
     cell_range: ClassVar[tuple[float, float]] = (-1e300, 1e300)  # Of a leaf's cells, with room for rounding.
     stores_impurities: ClassVar[bool] = False  # Otherwise a leaf's cells give its impurity.
     has_spreads: ClassVar[bool] = False  # Whether out-of-bag results hold the trees' variance.
@@ -59,6 +61,24 @@ class Task(ABC):
     def roles(self) -> list[str]:
         """The part that each of its target columns plays, by the name of the commands' flag for it."""
         return list(TASKS[self.name].roles)
+
+    @property
+    def is_scorable(self) -> bool:
+        """Whether a table of new rows and their targets shows how wrong its predictions are."""
+        return TASKS[self.name].is_scorable
+
+    @property
+    def n_leaf_cells(self) -> int:
+        """The numbers that a leaf holds. They are a prediction's cells, unless `from_leaves` makes those."""
+        return self.n_cells
+
+    def from_leaves(self, means: np.ndarray) -> np.ndarray:
+        """Return the cells of some rows, given the trees' means of what their leaves hold."""
+        return means
+
+    def tree_importances(self, model: Any, index: int) -> np.ndarray:
+        """Return each column's share in one tree of a `FittedModel`."""
+        return model.structure(index).compute_feature_importances()
 
     @classmethod
     @abstractmethod

@@ -22,7 +22,9 @@ def describe_briefly(
 def _typical_error(model: Subject, targets: list[str], assessed: Assessed | None) -> Html:
     if assessed is None or not assessed.errors.outputs:
         return (
-            note("For the typical error, give a table that has the target.") if model.task.roles else Html()
+            note("For the typical error, give a table that has the target.")
+            if model.task.is_scorable
+            else Html()
         )
     outputs, lines = assessed.errors.outputs, []
     names = model.task.output_names(targets or model.schema.targets or ())

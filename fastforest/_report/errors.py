@@ -41,7 +41,7 @@ def describe_errors(
         _validation(model),
         on_table.section if on_table else Html(),
     ]
-    if model.task.roles and not any(sections):
+    if model.task.is_scorable and not any(sections):
         sections = [section("Error", None, note("The model holds none. Give a table that has the target."))]
     return sections, on_table if on_table and on_table.basis == HELD_OUT else bagged or on_table
 
@@ -95,7 +95,7 @@ def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) ->
         "For the error as trees are added, give the training table in the order of the fit, with any columns "
         "of weights and groups."
     )
-    if isinstance(forest, BlendedModel):  # It keeps its own errors, and has no one sequence of trees.
+    if isinstance(forest, BlendedModel) or not model.task.is_scorable:  # No one tree has an error.
         curve, source = Html(), None
     if source is not None and source.bagged is not None:
         forest, training = source.bagged
@@ -112,7 +112,10 @@ def _out_of_bag(model: Subject, data: Data | None, source: Provenance | None) ->
     meaning = MEANINGS[OUT_OF_BAG]
     curves = describe_curves(model.task, lambda label: out_of_bag_curve(forest, label, None, "report"))
     return Assessed(
-        section("Error", OUT_OF_BAG, note(meaning), scores, curves, curve), OUT_OF_BAG, meaning, errors
+        section(model.task.errors_title, OUT_OF_BAG, note(meaning), scores, curves, curve),
+        OUT_OF_BAG,
+        meaning,
+        errors,
     )
 
 

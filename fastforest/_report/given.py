@@ -50,6 +50,8 @@ def read_arguments(model: Subject, X: Any, y: Any, sample_weight: Any, groups: A
     if y is not None:
         if not model.task.roles:
             raise ValueError(f"A {model.name} has no target, so y must be left out.")
+        if not model.task.is_scorable:
+            raise ValueError(f"A {model.name} is judged on its training rows alone, so y must be left out.")
         names = model.schema.with_targets(y).targets if len(model.task.roles) == 1 else None
         unnamed = ["y"] if model.task.n_outputs == 1 else model.task.column_names("y")
         targets = list(names or model.schema.targets or unnamed)

@@ -38,7 +38,7 @@ def describe_importance(model: Subject, data: Data | None, source: Provenance | 
         return _on_table(model, data, source.basis)
     if fitted:
         explained = (
-            "Each column's share of the fall in impurity as the model was grown. "
+            f"Each column's share of {model.task.importance_name} as the model was grown. "
             "It favours columns with many distinct values, even useless ones."
         )
         return _section(model, TRAINING, explained, {"share": fitted.impurity_importances()})

@@ -51,7 +51,14 @@ def read_data(
 ) -> Data:
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise ValueError(f"{path}: a report reads its table twice, so it needs a file.")
-    return read_roles(path, model, find_roles(path, model, targets, weights, options), options)
+    roles = find_roles(path, model, targets, weights, options)
+    if not model.task.is_scorable:
+        if targets:
+            raise ValueError(
+                f"A {model.name} is judged on its training rows alone, so it takes no target here."
+            )
+        roles = roles._replace(targets=[])
+    return read_roles(path, model, roles, options)
 
 
 def read_roles(path: Path, model: Subject, roles: Roles, options: ReadOptions) -> Data:

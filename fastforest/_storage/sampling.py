@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastforest._intake import limits
+from fastforest._model.bag_parts import PairedBags
 from fastforest._model.bags import MOST_DRAWS, Bags, StratifiedBags, WeightedBags, WithheldBags
+from fastforest._model.effects import probed_rows
 from fastforest._model.fitted import Fingerprint, FittedModel
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._storage.checks import array, entry, integer, require
@@ -39,6 +41,8 @@ def describe_sampling(forest: FittedModel) -> dict[str, Any]:
             section["out_of_bag"]["group_weights"] = record.group_weights
         if record.leaves is not None:
             section["out_of_bag"]["leaves"] = record.leaves
+        if record.probes is not None:
+            section["out_of_bag"]["probes"] = record.probes
     return section
 
 
@@ -84,6 +88,8 @@ def _restore_bags(section: dict[str, Any], n_rows: int) -> Bags:
         require(int(units.max()) <= n_units, "'units' is out of range")
     n_draws = integer(section, "n_draws", 1, MOST_DRAWS if replace else n_units)
     even = n_rows, n_units, n_draws, replace, units
+    if "n_shared" in section:
+        return PairedBags(*even, integer(section, "n_shared", n_draws, n_units))
     if "chances" in section:
         chances = array(section, "chances", "f8", (n_units,))
         require(_are_positive(chances), "'chances' is not positive and finite")
@@ -131,6 +137,10 @@ def _restore_record(section: dict[str, Any], n_rows: int, forest: FittedModel) -
         record = replace(record, group_weights=group_weights)
     if task.keeps_oob_leaves and ("leaves" in section or not task.has_curves):  # Release 0.2 had none.
         record = replace(record, leaves=_restore_leaves(section, n_rows, forest))
+    if "probes" in section:
+        record = replace(
+            record, probes=array(section, "probes", "f8", (len(range(n_rows)[probed_rows(n_rows)]),))
+        )
     counts, targets = record.counts, record.targets
     require(counts.min() >= 0 and counts.max() <= len(forest.trees), "'counts' is out of range")
     require(np.isfinite(targets).all(), "'targets' is not finite")

@@ -88,11 +88,11 @@ def _split_arrays(section: Any, sizes: np.ndarray, criteria: np.ndarray, task: T
         "nodes": ("i8", n_nodes, (), None),
         "specials": ("i8", n_specials, (_SPECIAL_WORDS,), None),
         "levels": ("i4", n_levels, (), None),
-        "values": ("f8", n_values, (task.n_cells,), task.cell_range),
+        "values": ("f8", n_values, (task.n_leaf_cells,), task.cell_range),
         "rows": ("u1 u2 u4", n_leaves, (), (1, 2**31)),
         "weights": (_NARROW, n_leaves, (), (0, np.inf)),
         "impurities": (_NARROW, n_leaves * task.stores_impurities, (), (0, np.inf)),
-        "inner": ("f8", (n_leaves - 1) * has_inner, (task.n_cells + 1,), (-1e300, 1e300)),
+        "inner": ("f8", (n_leaves - 1) * has_inner, (task.n_leaf_cells + 1,), (-1e300, 1e300)),
     }
     parts: dict[str, list[Any]] = {}
     for name, (types, lengths, width, bounds) in layouts.items():

@@ -6,6 +6,12 @@ from fastforest.inspection._correlation import TreeCorrelation, tree_correlation
 from fastforest.inspection._curve import oob_curve
 from fastforest.inspection._dependence import PartialDependence, partial_dependence
 from fastforest.inspection._drift import Drift, drift
+from fastforest.inspection._effects import (
+    Coefficients,
+    best_linear_projection,
+    calibration_test,
+    effect_importance,
+)
 from fastforest.inspection._importance import boruta as _boruta
 from fastforest.inspection._importance.boruta import Selection, select_features
 from fastforest.inspection._importance.corrected import CorrectedImportances, corrected_importance
@@ -15,10 +21,12 @@ from fastforest.inspection._leaf_sharing import proximity
 from fastforest.inspection._neighbors import ForestNeighbors, Neighbors
 from fastforest.inspection._shapley import ShapleyValues, shap_values
 from fastforest.inspection._survival import SurvivalScores, brier_score, survival_scorer, time_dependent_auc
+from fastforest.inspection._targeting import TargetingCurve, targeting_curve
 from fastforest.inspection._threshold import Threshold, choose_threshold
 from fastforest.inspection._tuning import Tuning, tune_oob
 
 __all__ = [
+    "Coefficients",
     "CorrectedImportances",
     "Drift",
     "ForestNeighbors",
@@ -28,13 +36,17 @@ __all__ = [
     "Selection",
     "ShapleyValues",
     "SurvivalScores",
+    "TargetingCurve",
     "Threshold",
     "TreeCorrelation",
     "Tuning",
+    "best_linear_projection",
     "brier_score",
+    "calibration_test",
     "choose_threshold",
     "corrected_importance",
     "drift",
+    "effect_importance",
     "oob_curve",
     "oob_importance",
     "partial_dependence",
@@ -43,6 +55,7 @@ __all__ = [
     "shap_values",
     "standard_error",
     "survival_scorer",
+    "targeting_curve",
     "time_dependent_auc",
     "tree_correlation",
     "tune_oob",

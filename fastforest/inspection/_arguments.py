@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from fastforest._auto.estimators import AutoForest
+from fastforest._causal.estimator import CausalForest
 from fastforest._estimators.forest import Forest
 from fastforest._estimators.isolation import IsolationForest
 from fastforest._estimators.training_table import with_training_table
@@ -20,6 +21,11 @@ def check_forest(forest: Any, caller: str, takes_blend: bool = False) -> None:
         raise TypeError(not_one_forest(caller))
     if isinstance(forest, IsolationForest):
         raise TypeError(f"{caller} needs a forest that learns a target, and an IsolationForest has none.")
+    if isinstance(forest, CausalForest):
+        raise TypeError(
+            f"{caller} needs a forest whose trees each predict a target, and a CausalForest's do not. See "
+            "effect_importance, calibration_test, and predict with return_std=True."
+        )
     if not isinstance(forest, Forest):
         raise TypeError(f"{caller} takes a forest from fastforest, not a {type(forest).__name__}.")
 

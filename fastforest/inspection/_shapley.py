@@ -100,6 +100,11 @@ def shap_values(forest: TreeModel, X: Any) -> ShapleyValues:
         kind = f"{type(forest).__module__}.{type(forest).__name__}"
         raise TypeError(f"shap_values needs a fastforest tree or forest, not a {kind}.")
     model = fitted_model(forest)
+    if model.task.n_leaf_cells != model.task.n_cells:
+        raise TypeError(
+            f"shap_values needs a prediction that is a mean over the trees, and a {model.usage.owner}'s is "
+            "not. Use partial_dependence or effect_importance."
+        )
     matrix, schema = model.read(X), model.schema
     matrix = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.tocsr(copy=True)
     if isinstance(model.ensemble, Blend):

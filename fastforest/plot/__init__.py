@@ -3,6 +3,7 @@
 from fastforest.plot._classification import precision_recall, reliability, roc
 from fastforest.plot._constraint import constraint_region
 from fastforest.plot._dependence import partial_dependence
+from fastforest.plot._effects import effects, targeting_curve
 from fastforest.plot._incidence import cumulative_incidence
 from fastforest.plot._linear import coefficient_path, cv_curve, fit_curve
 from fastforest.plot._out_of_bag import importance, oob_curve
@@ -15,6 +16,7 @@ __all__ = [
     "constraint_region",
     "cumulative_incidence",
     "cv_curve",
+    "effects",
     "fit_curve",
     "importance",
     "oob_curve",
@@ -26,5 +28,6 @@ __all__ = [
     "roc",
     "survival_calibration",
     "survival_curves",
+    "targeting_curve",
     "tree",
 ]

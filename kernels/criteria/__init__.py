@@ -2,6 +2,7 @@
 
 from fastforest.kernels.criteria.absolute_error import AbsoluteError
 from fastforest.kernels.criteria.base import Criterion
+from fastforest.kernels.criteria.effects import Effects
 from fastforest.kernels.criteria.entropy import Entropy
 from fastforest.kernels.criteria.gini import Gini
 from fastforest.kernels.criteria.log_rank import CausesLogRank, LogRank
@@ -16,6 +17,7 @@ CRITERIA: tuple[Criterion, ...] = (
     Gini(),
     Entropy(),
     Misclassification(),
+    Effects(),
     LogRank(),
     CausesLogRank(),
 )

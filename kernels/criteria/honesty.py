@@ -3,16 +3,17 @@
 import math
 from typing import Any
 
-from fastforest.kernels.jit.compile import helper, inline, kernel
+from fastforest.kernels.jit.compile import helper, inline, kernel, wide
+from fastforest.kernels.jit.lanes import list_true
 from fastforest.kernels.jit.pointers import Pointer, Record, pointers
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import higher, lower, where
+from fastforest.kernels.jit.vectors import LANES, count_from, higher, load, lower, where
 from fastforest.kernels.random import uniform
 from fastforest.kernels.search.state import Bag, Slots
 from fastforest.kernels.table.sparse import spread_keys
 from fastforest.kernels.table.values import RankValues
 from fastforest.kernels.trees.grown import GrownTree
-from fastforest.kernels.trees.traversal import split_sends_right
+from fastforest.kernels.trees.traversal import is_listed
 
 
 @kernel
@@ -43,8 +44,8 @@ class Refiller(Struct):
     slots: Slots  # Only as room for keys.
     table: Any
     values: RankValues
-    is_category: Pointer
     missing_keys: Pointer
+    order: Pointer  # Room for a node's positions.
     numbers: Pointer  # Each node's, once the empty ones are gone.
 
     @kernel
@@ -53,48 +54,57 @@ class Refiller(Struct):
 
         `roots` has each tree's first node and then the end. It is changed to their new numbers.
         """
-        nodes, start = self.tree.nodes, 0
+        nodes, root_of, start = self.tree.nodes, pointers(roots), 0
         for number in range(self.tree.n_nodes):
             nodes[number].size = 0
         for tree in range(len(counts)):
-            root = nodes[pointers(roots)[tree]]
-            root.start = start
-            root.size = self._list_rows(start, pointers(counts) + tree * len(targets), weights, targets)
+            root, own_counts = nodes[root_of[tree]], pointers(counts) + tree * len(targets)
+            root.start, root.size = start, self._list_rows(start, own_counts, weights, len(targets))
             start += root.size
-        for number in range(self.tree.n_nodes):
-            if nodes[number].size:
-                self._pass_down(number, pointers(splits), pointers(levels))
+            for number in range(root_of[tree], root_of[tree + 1]):
+                if nodes[number].size:
+                    self._pass_down(number, pointers(splits), pointers(levels))
+                if nodes[number].child == 0:
+                    self._fill_leaf(nodes[number], own_counts, weights, pointers(targets))
         self._drop_empty_nodes()
         for tree in range(len(roots)):
-            pointers(roots)[tree] = self.numbers[pointers(roots)[tree]]
+            root_of[tree] = self.numbers[root_of[tree]]
 
     @inline
-    def _list_rows(self, start: int, counts: Pointer, weights: Any, targets: Any) -> int:
+    def _list_rows(self, start: int, counts: Pointer, weights: Any, n_rows: int) -> int:
         """Put the drawn rows of positive weight in the bag from `start` on, and return their number."""
-        bag, end = self.bag, start
-        for row in range(len(targets)):
-            weight = counts[row] * (pointers(weights)[row] if len(weights) else 1.0)
-            bag.rows[end], bag.weights[end], bag.targets[end] = row, weight, pointers(targets)[row]
-            end += weight > 0
+        end, row_weights = start, pointers(weights)
+        for row in range(0, n_rows & -LANES, LANES):
+            is_drawn = load(counts, row) > 0
+            if len(weights):
+                is_drawn = is_drawn & (load(row_weights, row) > 0.0)
+            end = list_true(self.bag.rows, end, is_drawn, row)
+        for row in range(n_rows & -LANES, n_rows):
+            self.bag.rows[end] = row
+            end += counts[row] > 0 and (len(weights) == 0 or row_weights[row] > 0.0)
         return end - start
+
+    @inline
+    def _fill_leaf(self, leaf: Record, counts: Pointer, weights: Any, targets: Pointer) -> None:
+        """Give a leaf's rows their weights and targets, which did not travel with them."""
+        for place in range(leaf.start, leaf.start + leaf.size):
+            row = self.bag.rows[place]
+            self.bag.weights[place] = counts[row] * (pointers(weights)[row] if len(weights) else 1.0)
+            self.bag.targets[place] = targets[row]
 
     @helper
     def _pass_down(self, number: int, splits: Pointer, levels: Pointer) -> None:
         """Divide a node's rows between its children. A split with an empty child gives way to the other."""
         nodes, source = self.tree.nodes, number
-        start, size = nodes[number].start + 0, nodes[number].size + 0
+        start, size = wide(nodes[number].start), wide(nodes[number].size)
         target = where(start < self.bag.half, start + self.bag.half, start - self.bag.half)
         while splits[source].child:
             split = splits[source]
-            n_left = self._divide(split, levels, start, size, target)
+            n_left = self._divide(split, levels, self.bag.rows + start, size, self.bag.rows + target)
             if 0 < n_left < size:
                 left, right = nodes[split.child], nodes[split.child + 1]
-                left.start, left.size, right.start, right.size = (
-                    target,
-                    n_left,
-                    target + n_left,
-                    size - n_left,
-                )
+                left.start, left.size = target, n_left
+                right.start, right.size = target + n_left, size - n_left
                 break
             source = split.child + (n_left == 0)
         nodes[number] = nodes[source]
@@ -102,19 +112,32 @@ class Refiller(Struct):
         node.start, node.size, node.threshold = start, size, splits[source].threshold
 
     @inline
-    def _divide(self, split: Record, levels: Pointer, start: int, size: int, target: int) -> int:
-        """Copy a range of the bag to `target`, with the rows that go left first. Returns their number."""
-        column, left, right = split.column, target, target + size - 1
-        keys, missing = self._read_keys(column, self.bag.rows + start, size), self.missing_keys[column]
-        for i in range(size):
-            value = math.nan
-            if keys[i] != missing:
-                value = float(keys[i]) if self.is_category[column] else self.values.at(column, keys[i])
-            goes_right = split_sends_right(split, levels, value)
-            self.bag.move(start + i, where(goes_right != 0, right, left))
-            left += 1 - goes_right
-            right -= goes_right
-        return left - target
+    def _divide(self, split: Record, levels: Pointer, rows: Pointer, size: int, divided: Pointer) -> int:
+        """Copy some rows to `divided`, with those that go left first. Returns the number of those."""
+        sides, n_left = self._find_sides(split, levels, self._read_keys(split.column, rows, size), size), 0
+        for i in range(0, size, LANES):
+            n_left = list_true(self.order, n_left, (load(sides, i) == 0) & (count_from(i) < size), i)
+        if 0 < n_left < size:
+            end = n_left
+            for i in range(0, size, LANES):
+                end = list_true(self.order, end, (load(sides, i) != 0) & (count_from(i) < size), i)
+            for i in range(size):
+                divided[i] = rows[self.order[i]]
+        return n_left
+
+    @inline
+    def _find_sides(self, split: Record, levels: Pointer, keys: Pointer, size: int) -> Pointer:
+        """Replace each key by 1 if its row goes right, and otherwise by 0."""
+        column, threshold, missing_right = wide(split.column), split.threshold, split.missing_right
+        missing = self.missing_keys[column]
+        if math.isnan(threshold):
+            for i in range(size):
+                keys[i] = where(keys[i] == missing, missing_right, 1 - is_listed(levels, split, keys[i]))
+        else:
+            for i in range(size):
+                value = self.values.at(column, where(keys[i] == missing, 0, keys[i]))
+                keys[i] = where(keys[i] == missing, missing_right, value > threshold)
+        return keys
 
     @inline
     def _read_keys(self, column: int, rows: Pointer, size: int) -> Pointer:

@@ -20,7 +20,7 @@ _FEWEST_ROWS = 1000
 
 def leaves_rows_out(forest: FittedModel, training: Training) -> bool:
     """Tell whether any tree has a row to be scored on."""
-    if (bags := forest.bags) is None or not forest.task.roles:
+    if (bags := forest.bags) is None or not forest.task.is_scorable:
         return False
     has_weight = True if training.weights is None else training.weights > 0
     return any((~bags.seen(tree.seed) & has_weight).any() for tree in forest.trees)

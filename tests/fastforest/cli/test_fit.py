@@ -22,12 +22,13 @@ def test_every_estimator_has_a_name():
     }
     trees = {name for name in fastforest.__all__ if name.endswith(("Classifier", "Regressor"))}
     linear = {name for name in fastforest.linear.__all__ if hasattr(getattr(fastforest.linear, name), "fit")}
-    assert built == trees | linear | {"IsolationForest"}
+    assert built == trees | linear | {"CausalForest", "IsolationForest"}
     assert set(UNSEEDED) == {name for name in LINEAR_MODELS if not hasattr(build_model(name, "", {}), "cv")}
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in MODELS if not name.startswith(("logistic", "poisson", "cox", "isolation"))]
+    "name",
+    [name for name in MODELS if not name.startswith(("logistic", "poisson", "cox", "isolation", "causal"))],
 )
 def test_fit_and_predict_give_what_python_does(command, shops, name):
     parameters = {"n_estimators": 30} if hasattr(build_model(name, "", {}), "n_estimators") else {}

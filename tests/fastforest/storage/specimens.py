@@ -75,6 +75,7 @@ def _recipes():
         (ff.CompetingRisksTree(**tree), {"event": np.arange(40) % 3, "time": y}, weights),
         (ff.CompetingRisksForest(min_samples_leaf=2, cause_weights={"death": 0.5}, **forest), causes, groups),
         (ff.IsolationForest(n_estimators=4, contamination=0.2, max_features=3, random_state=0), None, {}),
+        (ff.CausalForest(40, min_samples_leaf=1, random_state=0), y, groups | {"treatment": labels == "mid"}),
         (linear.LinearRegression(), both, weights),
         (linear.Ridge(budget=2.0), y, {}),
         (linear.RidgeCV(alphas=(0.1, 1.0)), both, {}),
@@ -145,7 +146,10 @@ def answers(model, has_rows=True):
         found["last_bag"] = model.estimators_samples_[-1]
     if hasattr(model, "oob_score_"):
         found["oob_score"] = np.array(model.oob_score_)
-    if hasattr(model, "oob_score_") and not hasattr(model, "unique_times_"):
+    if hasattr(model, "effect_interval"):
+        found["region"] = model.effect_interval(X)
+        found["average"] = np.array(model.average_effect("overlap").interval)
+    elif hasattr(model, "oob_score_") and not hasattr(model, "unique_times_"):
         with warnings.catch_warnings(action="ignore"):  # About sets that hold every class.
             region = (model.predict_set if hasattr(model, "classes_") else model.predict_interval)(X, 0.6)
         found["region"] = np.hstack(region) if isinstance(region, list) else region

@@ -17,7 +17,8 @@ from fastforest._model.fitted import fitted_model
 from fastforest.kernels.trees.nodes import PACKED, PAYLOAD_BASE, SPECIAL, SPLIT
 from tests.fastforest.storage import specimens
 
-PATHLESS = ff.AutoForestClassifier, ff.AutoForestRegressor, ff.IsolationForest  # They have no decision_path.
+# They have no decision_path.
+PATHLESS = ff.AutoForestClassifier, ff.AutoForestRegressor, ff.CausalForest, ff.IsolationForest
 FOLDER = specimens.HERE / "version1"
 ROWS = {has_gaps: specimens.table(30, is_new=True, has_gaps=has_gaps)[0] for has_gaps in (False, True)}
 ODD_NUMBERS = [0, 1, -1, 2, 3, 7, 255, 2**30, 2**31 - 1, -(2**31), 2**32, 2**63 - 1]
@@ -78,6 +79,8 @@ def assert_valid(model):
             assert (np.diff(model.predict_cumulative_incidence(rows), prepend=0, append=1) >= 0).all()
         elif hasattr(model, "unique_times_"):
             assert (np.diff(model.predict_survival_function(rows), prepend=1) <= 0).all()
+        elif hasattr(model, "effect_interval"):
+            assert model.effect_interval(rows).shape == (len(rows), 2) and model.average_effect("overlap")
         elif hasattr(model, "oob_score_"):
             if fitted_model(model).bags.n_draws < 1000 and hasattr(model, "estimators_samples_"):
                 assert len(model.estimators_samples_) == len(model)
