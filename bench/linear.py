@@ -46,13 +46,17 @@ def _with_target(X: np.ndarray, used: int, depth: float, rng: np.random.Generato
     return _with_path(X, signal + rng.standard_normal(signal.size) * signal.std() / 3, depth)
 
 
-def _correlated(rows: int, columns: int, used: int, depth: float) -> Case:
-    """Make a case in which neighbouring columns have correlation 0.6."""
-    rng = np.random.default_rng(0)
+def correlated_columns(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Make a table in which neighbouring columns have correlation 0.6."""
     X = rng.standard_normal((columns, rows))
     for j in range(1, columns):
         X[j] = 0.6 * X[j - 1] + 0.8 * X[j]
-    return _with_target(X.T, used, depth, rng)
+    return X.T
+
+
+def _correlated(rows: int, columns: int, used: int, depth: float) -> Case:
+    rng = np.random.default_rng(0)
+    return _with_target(correlated_columns(rows, columns, rng), used, depth, rng)
 
 
 def _load(name: str, settings: Settings) -> Case:
@@ -91,6 +95,7 @@ class Race(NamedTuple):
     first_tol: dict[str, float]
     worst_gap: Callable[[Case, np.ndarray], float]
     has_time_limit: bool = False  # Whether a peer is stopped when it has used up the budget.
+    glmnet_power: int = 2  # Its tolerance goes as this power of the gap.
 
 
 LASSO_RACE = Race("gaussian", PATHS, ("fastforest",), FIRST_TOL, worst_gap)
@@ -104,7 +109,7 @@ LOGISTIC_RACE = Race(
 )
 
 
-def _path_row(race: Race, engine: str, case: Case, folder: Path, settings: Settings) -> Row:
+def path_row(race: Race, engine: str, case: Case, folder: Path, settings: Settings) -> Row:
     """Tighten the engine's tolerance until it reaches the gap or uses up the budget."""
     tol, start = race.first_tol[engine], time.perf_counter()
     brief = replace(settings, budget=settings.budget / 5)  # There may be several tolerances to try.
@@ -123,7 +128,8 @@ def _path_row(race: Race, engine: str, case: Case, folder: Path, settings: Setti
             notes = [f"stopped after {coefs.shape[1]} alphas"] * (coefs.shape[1] < len(case.alphas))
             notes += ["short of the gap"] * (not gap <= TARGET_GAP)
             return {"seconds": seconds, "gap": gap, "tol": tol, "note": ", ".join(notes)}
-        tol /= 10 ** max(1, math.floor((2 if engine == "glmnet" else 1) * math.log10(gap / TARGET_GAP)))
+        power = race.glmnet_power if engine == "glmnet" else 1
+        tol /= 10 ** max(1, math.floor(power * math.log10(gap / TARGET_GAP)))
 
 
 def _ridge_row(engine: str, case: Case, folder: Path, settings: Settings) -> Row:
@@ -133,7 +139,7 @@ def _ridge_row(engine: str, case: Case, folder: Path, settings: Settings) -> Row
     return {"seconds": seconds, "alpha": alpha, "error": error}
 
 
-def _compare(
+def compare(
     section: Section,
     name: str,
     case: Case,
@@ -157,24 +163,27 @@ def _compare(
     section.rows += rows
 
 
-def _sections() -> tuple[Section, Section, Section]:
+def _columns(*own: Column) -> list[Column]:
     shared = [Column("table", "Table"), Column("shape", "Shape"), Column("engine", "Engine")]
     shared += [Column("seconds", "Seconds", figure), Column("speedup", "Ours is faster by", times)]
-    gaps = [Column("gap", "Gap", "{:.1e}".format), Column("tol", "Its tolerance", "{:.0e}".format)]
-    choice = [Column("alpha", "Alpha", "{:.4g}".format), Column("error", "Error", "{:.8g}".format)]
-    note = (
-        f"Gap: the worst duality gap on the path, over the objective at zero. The target is {TARGET_GAP:g}."
-    )
-    paths, end = [*shared, *gaps, remark := Column("note", "")], f"{N_ALPHAS} alphas"
-    lasso, logistic = (
-        Section(f"{name} path, {end}", paths, notes=[note]) for name in ("Lasso", "Logistic lasso")
-    )
-    return lasso, logistic, Section(f"RidgeCV, leave-one-out, {end}", [*shared, *choice, remark])
+    return [*shared, *own, Column("note", "")]
 
 
-def _engines(section: Section, race: Race, peers: list[str]) -> list[str]:
-    """Our engine, and the race's chosen peers that are installed."""
-    peers = [peer for peer in peers if peer in race.first_tol]
+def path_section(name: str, gap: str = "the worst duality gap on the path") -> Section:
+    columns = _columns(Column("gap", "Gap", "{:.1e}".format), Column("tol", "Its tolerance", "{:.0e}".format))
+    note = f"Gap: {gap}, over the objective at zero. The target is {TARGET_GAP:g}."
+    return Section(f"{name} path, {N_ALPHAS} alphas", columns, notes=[note])
+
+
+def _sections() -> tuple[Section, Section, Section]:
+    choice = _columns(Column("alpha", "Alpha", "{:.4g}".format), Column("error", "Error", "{:.8g}".format))
+    ridge = Section(f"RidgeCV, leave-one-out, {N_ALPHAS} alphas", choice)
+    return path_section("Lasso"), path_section("Logistic lasso"), ridge
+
+
+def engines_of(section: Section, entrants: Collection[str], peers: list[str]) -> list[str]:
+    """Our engine, and the chosen peers that are entrants and are installed."""
+    peers = [peer for peer in peers if peer in entrants]
     section.versions = {peer: version for peer in peers if (version := machine.version_of(peer))}
     section.notes += [f"{peer} is not installed." for peer in peers if peer not in section.versions]
     return ["fastforest", *section.versions]
@@ -190,15 +199,15 @@ def run(settings: Settings) -> list[Section]:
         lasso.notes.append(f"{PUBLIC_TABLE} and the logistic paths need --data-dir.")
     for name in set(tables) & set(public):
         settings.data_file(name.removeprefix(LOGISTIC))  # A missing file stops the run before it starts.
-    engines = _engines(lasso, LASSO_RACE, peers)
+    engines = engines_of(lasso, LASSO_RACE.first_tol, peers)
     for name in [name for name in tables if not name.startswith(LOGISTIC)]:
         case = _load(name, settings)
-        _compare(lasso, name, case, engines, settings, partial(_path_row, LASSO_RACE))
+        compare(lasso, name, case, engines, settings, partial(path_row, LASSO_RACE))
         if name == (PUBLIC_TABLE if PUBLIC_TABLE in tables else "tall"):
             case = case._replace(alphas=np.geomspace(1e6, 1e-3, N_ALPHAS))
-            _compare(ridge, name, case, [each for each in engines if each in RIDGES], settings, _ridge_row)
-    engines = _engines(logistic, LOGISTIC_RACE, peers)
+            compare(ridge, name, case, [each for each in engines if each in RIDGES], settings, _ridge_row)
+    engines = engines_of(logistic, LOGISTIC_RACE.first_tol, peers)
     for name in [name.removeprefix(LOGISTIC) for name in tables if name.startswith(LOGISTIC)]:
         case = linear_logistic.make_case(settings.data_frame(name)[: settings.rows], N_ALPHAS)
-        _compare(logistic, name, case, engines, settings, partial(_path_row, LOGISTIC_RACE))
+        compare(logistic, name, case, engines, settings, partial(path_row, LOGISTIC_RACE))
     return [section for section in (lasso, logistic, ridge) if section.rows]

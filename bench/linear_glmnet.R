@@ -1,6 +1,6 @@
 # Times glmnet's lasso path on a stored case. Arguments: its folder, the threshold, repeats, budget, family.
 # Writes the coefficients into the folder and prints the median seconds. A binomial path has an intercept,
-# which follows the coefficients.
+# which follows the coefficients. For a Cox path y is the times, with minus signs on the censored ones.
 
 suppressMessages(library(glmnet))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -21,13 +21,16 @@ x <- if (file.exists(file.path(folder, "rows"))) {
   matrix(read_part("values"), shape[1])
 }
 y <- read_part("y")
+if (family == "cox") y <- survival::Surv(abs(y), y > 0)
 alphas <- read_part("alphas")
 
 # Version 5 moved the limits into `control`.
 limits <- list(thresh = threshold, maxit = 1e7)
 if ("control" %in% names(formals(glmnet))) limits <- list(control = limits)
+# Version 5 also gained Efron's ties. A Cox model has no intercept to switch off.
+options <- if (family != "cox") list(intercept = has_intercept) else if ("cox.ties" %in% names(formals(glmnet))) list(cox.ties = "breslow")
 solve_path <- function(lambda) {
-  do.call(glmnet, c(list(quote(x), quote(y), family, lambda = lambda, standardize = FALSE, intercept = has_intercept), limits))
+  do.call(glmnet, c(list(quote(x), quote(y), family, lambda = lambda, standardize = FALSE), options, limits))
 }
 
 invisible(solve_path(alphas[1:2]))

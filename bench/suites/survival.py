@@ -16,6 +16,7 @@ from fastforest.bench.isolate import run_isolated
 from fastforest.bench.measure import PeakMemory, ratio, timed
 from fastforest.bench.report import Column, Row, Section, figure, megabytes, milliseconds, repeats_note, times
 from fastforest.bench.settings import Settings
+from fastforest.bench.suites import survival_cox
 from fastforest.bench.suites.survival_scores import time_scores
 
 _TREES = {"gbsg2": 500, "flchain": 20, "nafld1": 10}  # A peer's tree may take seconds, and 100 MB.
@@ -53,22 +54,25 @@ _VARIANT_COLUMNS = [
 
 
 def run(settings: Settings) -> list[Section]:
-    known = [*_TREES, _GENERATED, _SCORES]
+    known = [*_TREES, _GENERATED, _SCORES, *survival_cox.TABLES]
     tables = settings.chosen_tables(known if settings.data_dir or settings.tables else [_GENERATED])
-    peers, public = settings.chosen_peers(PEERS), [name for name in tables if name in _TREES]
+    peers = settings.chosen_peers(dict.fromkeys([*PEERS, *survival_cox.PEERS]))
+    public = [name for name in tables if name in _TREES]
     sections = [_beside_peers(settings, public, peers)] if public else []
-    if fitted := [name for name in tables if name != _SCORES]:
+    if fitted := [name for name in tables if name in (*_TREES, _GENERATED)]:
         sections.append(_variants(settings, fitted))
     if _GENERATED in tables:
         sections.append(_scale(settings))
     if _SCORES in tables:
         sections.append(time_scores(settings, settings.rows or _GENERATED_ROWS))
+    if paths := [name for name in tables if name in survival_cox.TABLES]:
+        sections.append(survival_cox.time_paths(settings, paths, peers))
     return sections
 
 
 def _beside_peers(settings: Settings, tables: list[str], peers: list[str]) -> Section:
     section = Section(f"Survival forests, with leaves of at least {MIN_LEAF} rows", _PEER_COLUMNS)
-    engines = {name: PEERS[name] for name in peers if section.has(name)}
+    engines = {name: PEERS[name] for name in peers if name in PEERS and section.has(name)}
     for table in tables:
         X, y = read_table(settings, table)
         n_held = len(y) // 4

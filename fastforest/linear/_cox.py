@@ -240,9 +240,8 @@ class CoxElasticNetCV(_Cox, LikelihoodNetCV):
         return self._leaves_one_out or not all(rows.weights[held] @ rows.y[held, 0] for _, held in folds)
 
     def _errors(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
-        return np.zeros(
-            scores.shape[:2]
-        )  # Only pooled scorers come here, and no row has an error of its own.
+        """No row has an error of its own, so a fold has none where a scorer sees all the folds at once."""
+        return np.full(scores.shape[:2], np.nan)
 
     def _validate_paths(
         self, settings: list[Descent], grid: np.ndarray, rows: Rows, groups: Any

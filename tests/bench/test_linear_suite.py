@@ -49,5 +49,5 @@ def test_a_stopped_glmnet_is_given_the_budget_and_no_gap(monkeypatch, tmp_path):
         raise subprocess.TimeoutExpired(command, timeout)
 
     monkeypatch.setattr("fastforest.bench.linear_engines.run_command", never_ends)
-    row = linear._path_row(linear.LOGISTIC_RACE, "glmnet", None, tmp_path, Settings(budget=3))
+    row = linear.path_row(linear.LOGISTIC_RACE, "glmnet", None, tmp_path, Settings(budget=3))
     assert row == {"seconds": 3, "tol": 1e-11, "note": "stopped unfinished"}
