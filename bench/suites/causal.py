@@ -194,7 +194,7 @@ def _scale(settings: Settings) -> Section:
         Column("peak_bytes", "peak MB", megabytes),
         Column("rmse", "out-of-bag RMSE", _THOUSANDTHS),
     ]
-    section = Section(f"Scale: design nwB with {_SCALE_COLUMNS} columns", columns)
+    section = Section(f"Scale: design nw-b with {_SCALE_COLUMNS} columns", columns)
     section.measure("scale", settings.jobs, _fit_large, settings)
     section.notes.append(
         "One fit, with its centring and out-of-bag effects. Peak memory is beyond the input."
@@ -203,7 +203,7 @@ def _scale(settings: Settings) -> Section:
 
 
 def _fit_large(settings: Settings) -> Row:
-    table, trees = trial("nwB", 0, settings.rows or _SCALE_ROWS, _SCALE_COLUMNS), settings.trees or _TREES
+    table, trees = trial("nw-b", 0, settings.rows or _SCALE_ROWS, _SCALE_COLUMNS), settings.trees or _TREES
     warm_up = CausalForest(60, max_samples=100, n_jobs=settings.jobs)
     warm_up.fit(*table.take(slice(_WARM_UP_ROWS))[:3])
     forest = CausalForest(trees, n_jobs=settings.jobs, random_state=0)

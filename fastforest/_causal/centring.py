@@ -19,9 +19,9 @@ from fastforest._tasks.causal import Causal, check_size
 from fastforest._tasks.regression import Regression
 from fastforest.kernels.criteria import by_name
 
-_FEWEST_TREES = 50
+_FEWEST_TREES, _FEWEST_GROUPS = 50, 100
 _LEAF_ROWS = 5
-_ROWS_A_LEAF_ROW = 40_000  # A larger table's leaves grow with it, which bounds a tree's size.
+_MOST_ROWS = 100_000  # Of one tree. A random treatment is pure noise, on which a large tree grows very deep.
 
 
 class Known(NamedTuple):
@@ -70,7 +70,8 @@ class Centring:
         n_jobs: int | None,
     ) -> None:
         self._training, self._known, self._n_jobs = training, known, n_jobs
-        self._bags = Bags(bags.n_rows, bags.n_units, bags.n_draws, False, bags.units)
+        n_draws = min(bags.n_draws, max(_MOST_ROWS * bags.n_units // bags.n_rows, _FEWEST_GROUPS))
+        self._bags = Bags(bags.n_rows, bags.n_units, n_draws, False, bags.units)
         # Whichever columns the effects are to be sought in, a confounder may be any of them.
         self._settings = replace(
             settings, criterion=by_name("squared_error"), column_weights=None, always_columns=()
@@ -108,7 +109,6 @@ class Centring:
         self, values: np.ndarray, leaf_rows: int, seeds: list[int], report: Callable[[float], None]
     ) -> np.ndarray:
         training = replace(self._training, y=values[:, None].copy(), task=Regression(1))
-        leaf_rows = max(leaf_rows, training.n_rows // _ROWS_A_LEAF_ROW)
         settings = replace(
             self._settings, min_leaf=leaf_rows, min_split=2 * leaf_rows, max_depth=training.n_rows
         )

@@ -7,7 +7,7 @@ from fastforest.bench.suites import causal
 
 def test_each_part_gives_its_figures(monkeypatch):
     monkeypatch.setattr(engines, "run_isolated", lambda engine, *arguments, jobs: engine(*arguments))
-    chosen = {"variants": ("splits", "designs", "fresh"), "tables": ("nwB",), "peers": (), "seeds": (0,)}
+    chosen = {"variants": ("splits", "designs", "fresh"), "tables": ("nw-b",), "peers": (), "seeds": (0,)}
     splits, designs, fresh = causal.run(Settings(rows=400, trees=60, repeats=2, jobs=1, **chosen))
     assert splits.rows[0]["at_best"] == 1
     assert designs.rows[0]["rmse"] < 0.9 and designs.rows[0]["speedup"] == 1

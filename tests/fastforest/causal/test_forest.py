@@ -16,7 +16,7 @@ from fastforest._model.bag_parts import BagPart
 from fastforest._model.fitted import fitted_model
 from fastforest.bench.datasets.treatments import trial
 
-X, Y, W, EFFECTS = trial("nwB", 0, 600, 5)
+X, Y, W, EFFECTS = trial("nw-b", 0, 600, 5)
 WEIGHTS, GROUPS = 1 + np.arange(600) % 4, np.arange(600) // 3
 FOREST = ff.CausalForest(60, random_state=0, n_jobs=1)
 
@@ -62,7 +62,7 @@ def test_a_pair_of_trees_draws_from_one_half_of_the_groups(max_samples):
 
 
 def test_it_finds_effects_that_confounding_would_hide():
-    table = trial("nwC", 1, 2000, 5)
+    table = trial("nw-c", 1, 2000, 5)
     forest, treated = fit(*table[:3]), table.treatment == 1
     assert abs(table.y[treated].mean() - table.y[~treated].mean() - 1) > 1
     assert abs(forest.average_effect().estimate - 1) < 0.25
@@ -90,10 +90,13 @@ def test_every_route_gives_one_forest(monkeypatch):
     assert_array_equal(clone(FOREST).set_params(n_jobs=2).fit(X, Y, W).predict(X, True), expected)
     assert_array_equal(fit(X, Y, np.where(W, "pill", "none")).predict(sparse.csr_array(X), True), expected)
     assert_allclose(fit(X, Y * 2.0**-100, 5 * W + 2).predict(X, True), np.multiply(expected, 2.0**-100))
-    frames = pytest.importorskip("dask.dataframe")
-    assert_array_equal(fit().predict(frames.from_array(X, 200)).compute(), expected[0])
     monkeypatch.setattr(dispatch, "most_together", lambda plan: 1)
     assert_array_equal(fit().predict(X, return_std=True), expected)
+
+
+def test_a_dask_frame_gets_lazy_effects():
+    frames, forest = pytest.importorskip("dask.dataframe"), fit()
+    assert_array_equal(forest.predict(frames.from_array(X, 200)).compute(), forest.predict(X))
 
 
 def test_a_file_has_the_findings_and_no_rows_until_they_are_restored(tmp_path):

@@ -12,7 +12,7 @@ from fastforest import inspection, plot
 from fastforest._model.least_squares import regress
 from fastforest.bench.datasets.treatments import trial
 
-X, Y, W, EFFECTS = trial("nwB", 0, 600, 5)
+X, Y, W, EFFECTS = trial("nw-b", 0, 600, 5)
 PROPENSITY, OUTCOME = 0.5 + 0.2 * np.tanh(X[:, 3]), X[:, 2]
 WEIGHTS, GROUPS = 1.0 + np.arange(600) % 4, np.sqrt(np.arange(600) * 8).astype(int)
 CENTRED_Y, CENTRED_W, ONES = Y - OUTCOME, W - PROPENSITY, np.ones(600)
@@ -173,7 +173,7 @@ def test_priorities_that_the_rows_made_are_refused(forest):
 
 
 def test_importance_goes_to_the_columns_that_change_the_effect_and_not_the_outcome():
-    table = trial("nwB", 0, 2000, 5)
+    table = trial("nw-b", 0, 2000, 5)
     forest = fit(*table[:3])
     found = inspection.effect_importance(forest, table.X)
     assert (found.importances_mean[:2] > 2 * found.importances_stderr[:2]).all()

@@ -14,7 +14,7 @@ FIT = "fit trial.csv --target sales --treatment mail --set n_estimators=60 --out
 
 @pytest.fixture
 def table(tmp_path):
-    X, y, treatment, _ = trial("nwB", 0, 400, 5)
+    X, y, treatment, _ = trial("nw-b", 0, 400, 5)
     table = pl.DataFrame(X.round(3), list("abcde")).with_columns(
         sales=y.round(3), mail=np.where(treatment, "sent <b>", "none")
     )
