@@ -185,7 +185,7 @@ def _causal_forests() -> None:
     for X in _EVERY_TABLE:
         for groups in None, np.arange(_ROWS) // 2:
             forest = fastforest.CausalForest(60, min_samples_leaf=1, random_state=0)
-            forest.fit(X, _NUMBERS, _TARGETS[1], groups=groups).predict(X, return_std=True)
+            forest.fit(X, _NUMBERS, _WIDE[:, -1] > 0, groups=groups).predict(X, return_std=True)
 
 
 def _quantiles() -> None:
