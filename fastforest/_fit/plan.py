@@ -17,6 +17,7 @@ from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._model.task import Task
 from fastforest._plumbing.threads import count_threads
 from fastforest.kernels.criteria import Criterion
+from fastforest.kernels.jit.row_reads import VALUE_UNIT
 
 if TYPE_CHECKING:
     from fastforest._growth.shared_buffer import Parcel
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.
 _GRID_WEIGHT_RATIO = 2.0**20
 _FEW_VALUES = 256
+_SMALL_COUNT = 8  # With heavier rows, too few small nodes would be light enough to be counted in lanes.
 
 
 class ThreadState(threading.local):
@@ -53,7 +55,7 @@ class Plan:
     weight_unit: float
     groups: np.ndarray | None  # Only where shrunk splits count them.
     has_wide_weights: bool
-    has_whole_weights: bool
+    has_small_counts: bool
     row_places: np.ndarray | None  # Only if the leaves list their targets.
     budget: Budget | None
     origin: Origin | None  # Its dataset.
@@ -84,14 +86,14 @@ class Plan:
             task=training.task.unlabelled(),
             bags=bags,
             ranks=ranks,
-            raw=training.matrix if settings.is_random and _has_many_values(ranks) else None,
+            raw=_raw_table(training, ranks) if settings.is_random else None,
             y=criterion.targets.encode(training.y, training.task.cell_starts),
             sum_starts=training.task.cell_starts,
             weights=weights,
             weight_unit=unit,
             groups=_group_codes(training) if settings.shrinks_levels else None,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),
-            has_whole_weights=not settings.balances_bags and bool((weights == np.rint(weights)).all()),
+            has_small_counts=not settings.balances_bags and _are_small_counts(weights),
             row_places=training.task.row_places(training.y),
             budget=budget,
             origin=None if table is None else table.origin,
@@ -117,11 +119,16 @@ def _ranks_within(budget: Budget, training: Training, bags: Bags | None, n_jobs:
     return training.derived["on disk"].ranks
 
 
-def _has_many_values(ranks: Ranks) -> bool:
-    """Tell whether the table is in memory, with so many values that a threshold's key is slow to find."""
-    return (
-        isinstance(ranks, DenseRanks) and ranks.by_row.size > 0 and ranks.fields["mask"].max() > _FEW_VALUES
-    )
+def _raw_table(training: Training, ranks: Ranks) -> np.ndarray | None:
+    """Give the table if it is in memory, with so many values that a threshold's key is slow to find."""
+    X = training.matrix
+    if not (isinstance(X, np.ndarray) and isinstance(ranks, DenseRanks) and ranks.by_row.size):
+        return None
+    return X if ranks.fields["mask"].max() > _FEW_VALUES and X.nbytes < VALUE_UNIT << 32 else None
+
+
+def _are_small_counts(weights: np.ndarray) -> bool:
+    return bool(weights.max(initial=1) <= _SMALL_COUNT and (weights == np.rint(weights)).all())
 
 
 def _group_codes(training: Training) -> np.ndarray | None:

@@ -153,4 +153,4 @@ def _clear(space: Workspace, filling: object, bounds: tuple[float, float], max_d
         space.levels.n_listed = 0
     if space.search.bounds is not None:
         space.search.bounds[0] = bounds
-    space.tree.n_nodes, space.grower.max_depth = 0, max_depth
+    space.tree.n_nodes, space.tree.max_depth = 0, max_depth

@@ -3,7 +3,6 @@
 Linking a part compiles it, so a fit compiles only what its table and its options need.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,23 +10,23 @@ import numpy as np
 
 from fastforest._fit.plan import Plan
 from fastforest._fit.settings import UNLIMITED
-from fastforest.kernels.growth import lane_columns, missing
+from fastforest._growth.small_nodes import SmallNodes, most_lanes
+from fastforest.kernels.growth import missing
 from fastforest.kernels.growth.balance import Balancer
 from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import ColumnDraws, Stream
 from fastforest.kernels.growth.driver import Driver
-from fastforest.kernels.growth.grower import Grower
-from fastforest.kernels.growth.lane_columns import LaneColumns
-from fastforest.kernels.growth.lane_search import LaneSearch
+from fastforest.kernels.growth.grower import LEAST_DIVIDED, Grower
 from fastforest.kernels.growth.partition import BLOCK_ROWS, Partition
+from fastforest.kernels.growth.pool import MOST_POOLED_ROWS
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
-from fastforest.kernels.growth.random_lanes import RandomLanes
 from fastforest.kernels.growth.slot_search import SlotSearch
 from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.growth.thresholds import Thresholds
-from fastforest.kernels.growth.varying import KnownConstants, StoredColumns, VaryingColumns
+from fastforest.kernels.growth.varying import KnownConstants, StoredColumns, SurveyedColumns
 from fastforest.kernels.jit.linking import never_called
+from fastforest.kernels.jit.row_reads import KEY_UNIT
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.levels import shrunk
@@ -41,9 +40,7 @@ from fastforest.kernels.table.sparse import SparseTable
 from fastforest.kernels.trees.grown import GrownTree
 from fastforest.kernels.trees.nodes import SPLIT
 
-_NARROW_ROW_BYTES = (
-    64  # Finding all the varying columns of such rows costs less than drawing one that is constant.
-)
+_NARROW_ROW_BYTES = 64  # A survey of such rows costs less than drawing one column that is constant.
 _DRAWS_WORTH_A_SURVEY = 5  # Or less than looking at so many, one by one.
 _FEW_VALUES = 128
 _SLOTS_WORTH_STOPPING = 5  # A tiny node that draws fewer saves less by stopping than `best_possible` costs.
@@ -55,13 +52,14 @@ class Workspace:
         settings, ranks, most_leaves = plan.settings, plan.ranks, most_leaves or bag.half
         self._plan, self._table, self._values = plan, ranks.table(), ranks.values()
         self._rows = self._table if isinstance(self._table, DenseTable) else DenseTable.empty()
-        self._is_narrow = self._rows.row_bytes <= _NARROW_ROW_BYTES
+        is_narrow = self._rows.row_bytes <= _NARROW_ROW_BYTES
         self._is_category = ranks.n_levels > 0
         self._is_shrunk = ranks.n_levels > (shrunk.FEW_LEVELS if settings.shrinks_levels else UNLIMITED)
         self._has_sets = bool((self._is_category & ~self._is_shrunk).any())
         self._has_missing = bool((ranks.missing_keys[~self._is_category] >= 0).any())
         self.shared = shared = self._share(bag)
-        self.tree = GrownTree.allocate(most_leaves)
+        n_pooled = min(most_leaves, MOST_POOLED_ROWS) * (shared.lanes.most_rows > 0)
+        self.tree = GrownTree.allocate(most_leaves + n_pooled, settings.min_split)
         self.search = plan.criterion.search(shared, with_levels=self._has_sets and not settings.is_random)
         self.levels = None
         if shared.most_levels:
@@ -70,25 +68,33 @@ class Workspace:
             bag=bag, node=shared.node, ranges=scratch(2 * ranks.n_columns, np.int64)
         )
         self.filling: object = None  # Stands for what the bag held when `constants` were found.
-        splitter = self._splitter()
+        splitter = self._splitter(most_constants=0 if is_narrow else settings.max_features)
+        small = SmallNodes(plan, shared, self.search, splitter, self.levels, self._is_shrunk, 2 * most_leaves)
         self.grower = Grower(
-            **shared.fields("bag", "node", "best"),
+            **shared.fields("bag", "best"),
+            **small.pool_links,
             tree=self.tree,
-            splitter=splitter,
-            max_depth=settings.max_depth,
-            min_split=settings.min_split,
+            bundle=shared.lanes.bundle,
+            enter=splitter.enter,
+            split=splitter.split,
+            split_bundle=small.split_bundle,
+            lane_rows=small.lane_rows,
+            pooled_rows=small.pooled_rows,
             max_leaves=settings.max_leaves or 0,
             queue=Queue.allocate(min(settings.max_leaves or 0, most_leaves)),
             stack=scratch(most_leaves + 1, np.int32),
         )
         self.driver = Driver(
+            **shared.fields("bag", "node"),
+            **small.pool_links,
             tree=self.tree,
-            splitter=splitter,
             plant=self.grower.plant,
             grow=self.grower.grow,
+            is_pooled=small.pooled_rows > 0
+            and not (settings.min_weight_share or settings.min_impurity_decrease),
             min_weight_share=settings.min_weight_share,
             min_gain_share=settings.min_impurity_decrease,
-            surveys=shared.is_sparse or (self._is_narrow and settings.max_features >= _DRAWS_WORTH_A_SURVEY),
+            surveys=is_narrow and settings.max_features >= _DRAWS_WORTH_A_SURVEY,
         )
         self.thresholds = Thresholds(
             tree=self.tree,
@@ -110,7 +116,8 @@ class Workspace:
             y=plan.y, n_outputs=plan.y.shape[1], n_sums=plan.sum_starts[-1], starts=plan.sum_starts
         )
         slots = Slots.allocate(bag.half * (1 + is_sparse), slots_per_column)
-        has_lanes = self._rows.row_bytes > 0 and settings.directions is None and settings.method == AUTOMATIC
+        has_lanes = settings.directions is None and settings.method == AUTOMATIC
+        has_lanes &= 0 < self._rows.by_row.nbytes < KEY_UNIT << 32
         key_bits = int(self._rows.fields["mask"].max(initial=0)).bit_length()
         return Shared(
             bag=bag,
@@ -118,7 +125,8 @@ class Workspace:
             slots=slots,
             best=BestCut(entries=slots.entries),
             sorter=Sorter.allocate(bag.half),
-            lanes=Lanes.allocate(min(bag.half, len(plan.y)) * has_lanes, key_bits),
+            lanes=Lanes.allocate(min(bag.half, len(plan.y)) * has_lanes, key_bits, most_lanes(settings)),
+            table=self._rows,
             targets=targets,
             is_sparse=is_sparse,
             is_random=settings.is_random,
@@ -126,12 +134,12 @@ class Workspace:
             most_levels=int(plan.ranks.n_levels.max()),
             directions=settings.directions,
             has_wide_weights=plan.has_wide_weights,
-            has_whole_weights=plan.has_whole_weights,
+            has_small_counts=plan.has_small_counts,
             has_few_values=2 * int((self._rows.fields["mask"] < _FEW_VALUES).sum()) > plan.ranks.n_columns,
             method=settings.method,
         )
 
-    def _splitter(self) -> Splitter:
+    def _splitter(self, most_constants: int) -> Splitter:
         shared, search, settings, ranks = self.shared, self.search, self._plan.settings, self._plan.ranks
         draws = ColumnDraws.allocate(
             shared.node,
@@ -155,69 +163,36 @@ class Workspace:
             search_slots=search.search_slots,
             turns=scratch(len(shared.slots.entries), np.int64),
         )
-        lane_rows = min(search.lane_rows, shared.lanes.most_rows)
-        draws_many = settings.max_features > (
-            LANES if lane_rows and not self._has_sets else _SLOTS_WORTH_STOPPING
+        stops_early = (
+            settings.max_features > _SLOTS_WORTH_STOPPING and search.best_possible is not never_called
         )
-        stops_early = draws_many and search.best_possible is not never_called
+        stops_early &= not shared.lanes.most_rows
         return Splitter(
-            **shared.fields("bag", "node", "slots", "best"),
+            **shared.fields("node", "slots", "best", "is_sparse"),
+            tree=self.tree,
             draws=draws,
-            in_lanes=self._lane_search(lane_rows > 0),
-            is_category=self._is_category,
-            is_shrunk=self._is_shrunk,
+            varying=SurveyedColumns.allocate(shared.bag, self._rows),
+            hand=scratch(LANES, np.int32),
             relabel=search.relabel,
             prepare=search.prepare,
             best_possible=search.best_possible if stops_early else never_called,
-            survey_columns=self._column_survey(draws),
+            list_columns=self._column_lists(draws),
             add_to_slots=in_slots.add,
             finish_slots=in_slots.finish,
             divide_by_keys=self._partition(missing_values.settle_cut).divide,
             relabels=search.relabel is not never_called,
-            splits_any_pair=lane_rows > 0 and draws.is_even and self._splits_any_pair(),
-            has_one_output=shared.targets.n_outputs == 1,
             stops_early=stops_early,
-            lane_rows=lane_rows,
-            lane_weight=search.lane_weight,
-            surveyed_rows=UNLIMITED if shared.is_sparse else shared.lanes.most_rows * draws.is_even,
-            most_constants=0 if self._is_narrow else settings.max_features,
+            surveyed_rows=LEAST_DIVIDED * (self._rows.row_bytes > 0),
+            most_constants=most_constants,
         )
 
-    def _splits_any_pair(self) -> bool:
-        """Tell whether two rows whose targets differ always have a split, whose score is not needed."""
-        plan, settings = self._plan, self._plan.settings
-        has_limit = settings.max_leaves or settings.min_impurity_decrease or settings.min_weight_share
-        return (
-            self.search.relabel is never_called and not has_limit and not plan.criterion.needs_positive_sums
-        )
-
-    def _column_survey(self, draws: ColumnDraws) -> Callable[[], int]:
-        bag, table = self.shared.bag, self._table
-        if isinstance(table, SparseTable):
-            marks = scratch(self._plan.ranks.n_columns, np.int64)
-            return StoredColumns(table=table, bag=bag, node=draws.node, draws=draws, marks=marks).list_columns
-        return VaryingColumns.allocate(bag, table, draws).mark_columns
-
-    def _lane_search(self, has_lanes: bool) -> LaneSearch:
-        shared, ranks = self.shared, self._plan.ranks
-        kinds = np.where(ranks.missing_keys >= 0, lane_columns.INCOMPLETE, lane_columns.COMPLETE)
-        # A category of two levels has one split, which is that of its keys.
-        is_binary = (ranks.n_levels <= 2) & (not shared.is_random)
-        kinds = np.where(
-            self._is_category, np.where(is_binary, lane_columns.COMPLETE, lane_columns.FOR_SLOTS), kinds
-        )
-        if self._plan.raw is not None:
-            kinds[[math.inf in values[-2:] for values in ranks.distinct]] = lane_columns.FOR_SLOTS
-        columns = LaneColumns.allocate(shared, self._rows, kinds, ranks.missing_keys)
-        read_lanes = columns.read_sorted
-        if shared.is_random:
-            read_lanes = RandomLanes.allocate(columns, self._values, self._plan.raw).read_sides
-        return LaneSearch(
-            **shared.fields("lanes", "bag", "node", "best", "is_random"),
-            columns=columns,
-            read_lanes=read_lanes if has_lanes else never_called,
-            score_lanes=self.search.score_lanes,
-        )
+    def _column_lists(self, draws: ColumnDraws) -> Callable[[], int]:
+        if not isinstance(self._table, SparseTable):
+            return never_called
+        marks = scratch(self._plan.ranks.n_columns, np.int64)
+        return StoredColumns(
+            **self.shared.fields("bag", "node"), table=self._table, draws=draws, marks=marks
+        ).list_columns
 
     def _partition(self, settle_missing: Callable[[], None]) -> Partition:
         shared = self.shared

@@ -9,6 +9,7 @@ from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.levels.sets import LevelSets, SquaresLevelSets
 from fastforest.kernels.levels.tallies import ManyTallies, Tallies
 from fastforest.kernels.search.divergences import Divergences
+from fastforest.kernels.search.lanes import BundleSearch
 from fastforest.kernels.search.squares import SparseSquares, Squares
 from fastforest.kernels.search.state import SMOOTH_ROUNDING, Search, Shared, Targets
 from fastforest.kernels.search.sweeps.sides import Side, Sums
@@ -77,14 +78,14 @@ class Criterion(Struct):
         if self.by_buckets is None or shared.is_sparse or shared.has_wide_weights:
             search = Sweep.search(shared, self.side.allocate(shared, self))
         else:
-            search = self.bucket_search(shared)
+            search = self.by_buckets.search(shared, self)
         if not with_levels:
             return search
         return search._replace(add_level_slots=self.level_sets.allocate(shared, self).add_slots)
 
-    def bucket_search(self, shared: Shared) -> Search:
-        assert self.by_buckets is not None
-        return self.by_buckets.search(shared, self)
+    def bundle_search(self, shared: Shared) -> BundleSearch | None:
+        """Build the parts that search many small nodes at once, if there are any for this fit."""
+        return None
 
     def tallies(self, shared: Shared) -> Tallies:
         """Build what shrunk splits count for each level."""

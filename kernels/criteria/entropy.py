@@ -10,9 +10,10 @@ from fastforest.kernels.criteria.poisson import relative_entropy
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.vectors import Vector
+from fastforest.kernels.search.count_lanes import EntropyLanes
 from fastforest.kernels.search.divergences import ClassDivergences
-from fastforest.kernels.search.entropy_lanes import LANE_ROWS, MOST_WEIGHT, EntropyLanes
-from fastforest.kernels.search.state import Search, Shared
+from fastforest.kernels.search.lanes import BundleSearch
+from fastforest.kernels.search.state import Shared
 
 _BITS_PER_NAT = 1 / math.log(2.0)
 
@@ -25,18 +26,9 @@ class Entropy(ClassCriterion):
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         return entr(shares).sum(axis=-1) / np.log(2)
 
-    def bucket_search(self, shared: Shared) -> Search:
-        has_counts = shared.has_whole_weights and shared.targets.n_outputs == 1
-        if shared.is_random or not (has_counts and shared.lanes.most_rows):
-            return super().bucket_search(shared)
-        classes = ClassDivergences.allocate(shared, self)
-        in_lanes = EntropyLanes.allocate(shared, classes).scan_lanes
-        return Search(
-            classes.prepare,
-            classes.search_slots,
-            score_lanes=in_lanes,
-            lane_rows=LANE_ROWS,
-            lane_weight=MOST_WEIGHT,
+    def bundle_search(self, shared: Shared) -> BundleSearch | None:
+        return (
+            EntropyLanes.search(shared) if shared.has_small_counts and shared.targets.n_outputs == 1 else None
         )
 
     @inline

@@ -8,8 +8,11 @@ from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.levels.class_sets import ClassLevelSets
+from fastforest.kernels.search.count_lanes import GiniLanes
 from fastforest.kernels.search.divergences import ClassDivergences
+from fastforest.kernels.search.lanes import BundleSearch
 from fastforest.kernels.search.multiclass import Multiclass
+from fastforest.kernels.search.square_lanes import SquareLanes
 from fastforest.kernels.search.state import Search, Shared
 
 
@@ -34,6 +37,13 @@ class Gini(ClassCriterion):
                 total += self.divergence(own[place], pooled[place])
                 change += own[place] - pooled[place]
         return total + change * change
+
+    def bundle_search(self, shared: Shared) -> BundleSearch | None:
+        if shared.targets.n_outputs > 1:
+            return None
+        if shared.targets.n_sums <= 2:
+            return SquareLanes.search(shared, has_classes=True)
+        return GiniLanes.search(shared) if shared.has_small_counts else None
 
     def search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):

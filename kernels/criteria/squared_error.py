@@ -7,6 +7,8 @@ from fastforest.kernels.criteria.leaves import Leaves
 from fastforest.kernels.criteria.means import MeanCriterion
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.vectors import Vector
+from fastforest.kernels.search.lanes import BundleSearch
+from fastforest.kernels.search.square_lanes import SquareLanes
 from fastforest.kernels.search.state import Search, Shared
 
 
@@ -20,6 +22,9 @@ class SquaredError(MeanCriterion):
     @inline
     def divergence(self, truth: Vector, answer: Vector) -> Vector:
         return (truth - answer) * (truth - answer)
+
+    def bundle_search(self, shared: Shared) -> BundleSearch | None:
+        return SquareLanes.search(shared, has_classes=False)
 
     def search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):

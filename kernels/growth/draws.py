@@ -1,7 +1,7 @@
 """A node's random draws. They depend on its path and its rows alone, so nodes may come in any order."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,12 +10,11 @@ from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import LANES, lower, where
+from fastforest.kernels.jit.vectors import higher, lower, where
 from fastforest.kernels.random import uniform
-from fastforest.kernels.search.state import Node
+from fastforest.kernels.search.state import CONSTANT, PASSED_OVER, Node
 
-# In place of the length of a node's list of columns: it has none; or it has marked the columns that vary.
-UNLISTED, MARKED = -1, -2
+UNLISTED = -2  # In place of the length of a node's list of columns, or of a column that is not in it.
 _MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's linear congruential generator.
 
 
@@ -41,12 +40,17 @@ class Stream(Struct):
         return uniform(self.node.path, self.place - 1)
 
 
-class Shuffle(Struct):
-    """A Fisher-Yates shuffle, dealt a few columns at a time: of a node's list, or else of all the columns."""
+@inline
+def _pick(state: int, n_places: int) -> tuple[int, int]:
+    """Step the generator. Returns its state, and one of so many places."""
+    state = state * _MULTIPLIER + _INCREMENT
+    return state, (state >> 32 & 0xFFFFFFFF) * n_places >> 32
 
-    hand: Pointer  # The columns last dealt.
+
+class Shuffle(Struct):
+    """A Fisher-Yates shuffle, made only as far as it is drawn: of a node's list, or of all the columns."""
+
     listed: Pointer
-    marks: Pointer  # For each column, 1 if it varies. They only save looking, and change no draw.
     # For a shuffle of all: `stamp` + the column at each place. A lower entry is stale, and stands for its own
     # place, so a node pays for its draws and not for the table's width.
     moved: Pointer
@@ -54,42 +58,38 @@ class Shuffle(Struct):
     stamp: int = variable()
     state: int = variable()
     is_listed: bool = variable(False)
-    is_marked: bool = variable(False)
-    may_vary: int = variable()  # A bit for each column in hand that is not known to be constant.
     n_left: int = variable()
     n_unlisted: int = variable()
 
     @inline
     def begin(self, path: int, n_listed: int) -> None:
-        self.state, self.is_listed, self.is_marked = path, n_listed >= 0, n_listed == MARKED
+        self.state, self.is_listed = path, n_listed >= 0
         self.n_left = where(n_listed >= 0, n_listed, self.n_columns)
         self.n_unlisted = self.n_columns - self.n_left
         self.stamp += self.n_columns
 
     @inline
-    def deal(self, count: int, deals_unlisted: bool) -> int:
-        """Put up to `count` more columns in `hand`. Returns their number, which is 0 when none is left."""
-        state, n_left, stamp = self.state, self.n_left, self.stamp
-        n_unlisted, count = self.n_unlisted * deals_unlisted, lower(count, n_left)
-        may_vary = 0
-        for i in range(count):
-            state = state * _MULTIPLIER + _INCREMENT
-            place = (state >> 32 & 0xFFFFFFFF) * (n_left + n_unlisted) >> 32
-            if not self.is_listed:
-                n_left -= 1
-                drawn, last = self.moved[place] - stamp, self.moved[n_left] - stamp
-                self.hand[i] = column = where(drawn >= 0, drawn, place)
-                may_vary |= (self.marks[column] if self.is_marked else 1) << i
-                self.moved[place] = stamp + where(last >= 0, last, n_left)
-            elif place < n_left:
-                n_left -= 1
-                self.hand[i], self.listed[place] = self.listed[place], self.listed[n_left]
-                may_vary |= 1 << i
-            else:
-                n_unlisted -= 1
-        self.state, self.n_left, self.n_unlisted = state, n_left, n_unlisted
-        self.may_vary = may_vary
-        return count
+    def draw_of_all(self) -> int:
+        self.state, place = _pick(self.state, self.n_left)
+        self.n_left -= 1
+        drawn, last = self.moved[place] - self.stamp, self.moved[self.n_left] - self.stamp
+        self.moved[place] = self.stamp + where(last >= 0, last, self.n_left)
+        return where(drawn >= 0, drawn, place)
+
+    @inline
+    def draw(self, draws_unlisted: bool) -> int:
+        """Draw a column. Returns NONE_LEFT if the list is spent, or UNLISTED for a column outside it."""
+        if self.n_left == 0:
+            return NONE_LEFT
+        if not self.is_listed:
+            return self.draw_of_all()
+        self.state, place = _pick(self.state, self.n_left + self.n_unlisted * draws_unlisted)
+        if place >= self.n_left:
+            self.n_unlisted -= 1
+            return UNLISTED
+        self.n_left -= 1
+        column, self.listed[place] = self.listed[place], self.listed[self.n_left]
+        return column
 
 
 class UnevenDraws(Struct):
@@ -104,26 +104,26 @@ class UnevenDraws(Struct):
     weighted: WeightedColumns
 
     @kernel
-    def deal_one(self, turn: int) -> int:
-        """Put the column of the node's turn in the shuffle's hand. Returns 1, or 0 if none is left."""
+    def draw(self, turn: int) -> int:
+        """Give the column of the node's turn, or NONE_LEFT."""
         shuffle = self.shuffle
-        shuffle.may_vary = 1
         if turn < self.n_always:
-            shuffle.hand[0] = self.always[turn]
-            return 1
+            return self.always[turn]
         if self.is_weighted:
             if turn == self.n_always:
                 self.weighted.offer(shuffle.listed, shuffle.n_left, shuffle.is_listed)
-            shuffle.hand[0] = self.weighted.draw(uniform(self.node.path, turn))
-            return int(shuffle.hand[0] != NONE_LEFT)
-        while shuffle.deal(1, False):
-            if not self.is_always[shuffle.hand[0]]:
-                return 1
-        return 0
+            return self.weighted.draw(uniform(self.node.path, turn))
+        while True:
+            column = shuffle.draw(False)
+            if column == NONE_LEFT or not self.is_always[column]:
+                return column
 
 
 class ColumnDraws(Struct):
-    """The order in which a node tries its columns, and how many of them it wants."""
+    """The order in which a node tries its columns, and how many of them it still wants.
+
+    A column that is dealt uses up a draw. Its caller then `note`s what came of it, which may give that back.
+    """
 
     node: Node
     shuffle: Shuffle
@@ -131,7 +131,12 @@ class ColumnDraws(Struct):
     counts_constants: bool  # Toward `max_features`.
     n_always: int  # The first so many turns do not count toward `max_features`.
     is_even: bool
-    deal_unevenly: Callable[[int], int]
+    draw_unevenly: Callable[[int], int]
+    n_wanted: int = variable()
+    n_turns: int = variable()
+    n_constant: int = variable()
+    has_varying: bool = variable(False)
+    is_spent: bool = variable(False)
 
     @classmethod
     def allocate(
@@ -145,15 +150,11 @@ class ColumnDraws(Struct):
     ) -> Self:
         """Allocate the draws. If there are weights, the columns of `always` must have a weight of 0."""
         shuffle = Shuffle(
-            hand=scratch(LANES, np.int64),
-            listed=scratch(n_columns + 1, np.int32),
-            marks=scratch(n_columns + LANES, np.int32),
-            moved=scratch(n_columns, np.int64),
-            n_columns=n_columns,
+            listed=scratch(n_columns + 1, np.int32), moved=scratch(n_columns, np.int64), n_columns=n_columns
         )
-        is_even, deal_unevenly = weights is None and not always, never_called
+        is_even, draw_unevenly = weights is None and not always, never_called
         if not is_even:
-            deal_unevenly = UnevenDraws(
+            draw_unevenly = UnevenDraws(
                 node=node,
                 shuffle=shuffle,
                 always=np.array(always, np.int32),
@@ -161,7 +162,7 @@ class ColumnDraws(Struct):
                 is_always=np.isin(np.arange(n_columns), always),
                 is_weighted=weights is not None,
                 weighted=WeightedColumns.allocate(np.empty(0) if weights is None else weights),
-            ).deal_one  # type: ignore[assignment]
+            ).draw  # type: ignore[assignment]
         return cls(
             node=node,
             shuffle=shuffle,
@@ -169,7 +170,7 @@ class ColumnDraws(Struct):
             counts_constants=counts_constants,
             n_always=len(always),
             is_even=is_even,
-            deal_unevenly=deal_unevenly,
+            draw_unevenly=draw_unevenly,
         )
 
     @inline
@@ -177,12 +178,50 @@ class ColumnDraws(Struct):
         """Start a node's draws. Uneven ones that count constant columns must meet all, so ignore the list."""
         ignores_list = self.counts_constants & (not self.is_even)
         self.shuffle.begin(self.node.path, where(ignores_list, UNLISTED, n_listed))
+        self.n_wanted, self.n_turns, self.n_constant = self.max_features + self.n_always, 0, 0
+        self.has_varying = self.is_spent = False
 
     @inline
-    def deal(self, turn: int, n_wanted: int) -> int:
-        """Put the next few columns in the shuffle's hand. Returns their number: 0 if none is left."""
-        if not self.is_even:
-            return self.deal_unevenly(turn)
-        count = where(n_wanted > 0, lower(n_wanted, LANES), 1)
-        count = where(self.shuffle.is_marked & (not self.counts_constants), LANES, count)
-        return self.shuffle.deal(count, self.counts_constants & (n_wanted > 0))
+    def goes_on(self) -> bool:
+        """Tell whether to deal again. A node draws past `max_features` until some column has varied."""
+        return ((self.n_wanted > 0) | (not self.has_varying)) & (not self.is_spent)
+
+    @inline
+    def deal(self, columns: Any, hand: Pointer, most: int) -> int:
+        """Put in `hand` up to `most` of the next columns that `columns.may_vary`. Returns their number."""
+        shuffle = self.shuffle
+        if shuffle.is_listed | (not self.is_even):
+            return self._deal_one(columns, hand)
+        n_left, count, n_to_stay = shuffle.n_left, 0, 0
+        if self.counts_constants & (self.n_wanted > 0):
+            n_to_stay = higher(n_left - self.n_wanted, 0)
+        else:
+            most = lower(higher(self.n_wanted, 1), most)
+        while (count < most) & (shuffle.n_left > n_to_stay):
+            hand[count] = column = shuffle.draw_of_all()
+            count += columns.may_vary(column)
+        n_drawn, self.is_spent = n_left - shuffle.n_left, shuffle.n_left == 0
+        self.n_wanted -= where(self.counts_constants, n_drawn, count)
+        self.n_turns, self.n_constant = self.n_turns + n_drawn, self.n_constant + n_drawn - count
+        return count
+
+    @inline
+    def _deal_one(self, columns: Any, hand: Pointer) -> int:
+        if self.is_even:
+            column = self.shuffle.draw(self.counts_constants & (self.n_wanted > 0))
+        else:
+            column = self.draw_unevenly(self.n_turns)
+        self.n_wanted, self.n_turns, self.is_spent = self.n_wanted - 1, self.n_turns + 1, column == NONE_LEFT
+        if column >= 0 and columns.may_vary(column):
+            hand[0] = column
+            return 1
+        self.note(CONSTANT)
+        return 0
+
+    @inline
+    def note(self, n_added: int) -> None:
+        """Take in what a dealt column gave: a number of slots or lanes, or CONSTANT, or PASSED_OVER."""
+        is_free = (n_added == PASSED_OVER) | (n_added == CONSTANT) & (not self.counts_constants)
+        self.n_wanted += is_free & (self.n_turns > self.n_always)
+        self.n_constant += n_added == CONSTANT
+        self.has_varying |= n_added >= 0

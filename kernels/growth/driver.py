@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.lanes import list_true
 from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import LANES, higher, load
-from fastforest.kernels.search.state import Bag
+from fastforest.kernels.search.state import Bag, Node
 from fastforest.kernels.trees.grown import GrownTree
 
 _NO_LIMIT = 1 << 62
@@ -58,9 +57,14 @@ class Driver(Struct):
     """A loop over trees. They lie end to end in the bag and the nodes, so all leaves are filled at once."""
 
     tree: GrownTree
-    splitter: Splitter
+    bag: Bag
+    node: Node
     plant: Callable[[int, int, int, int, int], None]
     grow: Callable[[int], bool]
+    add_to_pool: Callable[[int], None]  # This and the next two are those of a `Pool`.
+    grow_pool: Callable[[], None]
+    take_from_pool: Callable[[int, int], None]
+    is_pooled: bool  # Whether the trees' nodes may share bundles. Their limits must then be the same.
     min_weight_share: float
     min_gain_share: float
     surveys: bool  # Whether a root does.
@@ -68,8 +72,8 @@ class Driver(Struct):
     @kernel
     def set_limits(self, bag_weight: float) -> None:
         """Set the limits that are shares of a tree's weight."""
-        self.splitter.node.min_weight = higher(self.min_weight_share * bag_weight, 0.5)
-        self.splitter.min_gain = self.min_gain_share * bag_weight
+        self.node.min_weight = higher(self.min_weight_share * bag_weight, 0.5)
+        self.node.min_gain = self.min_gain_share * bag_weight
 
     @kernel
     def grow_trees(self, paths: Any, counts: Any, weights: Any, targets: Any, roots: Any) -> None:
@@ -77,9 +81,19 @@ class Driver(Struct):
         start = self.tree.n_nodes = 0
         for number in range(len(paths)):
             own_counts = pointers(counts) + number * len(targets)
-            size, bag_weight = _fill(self.splitter.bag, start, own_counts, weights, targets)
+            size, bag_weight = _fill(self.bag, start, own_counts, weights, targets)
             self.set_limits(bag_weight)
             self.plant(start, size, 0, pointers(paths)[number], int(self.surveys))
-            self.grow(_NO_LIMIT)
-            pointers(roots)[number + 1] = self.tree.n_nodes
+            if self.is_pooled:
+                self.add_to_pool(number)
+            else:
+                self.grow(_NO_LIMIT)
+                pointers(roots)[number + 1] = self.tree.n_nodes
             start += size
+        if self.is_pooled:
+            self.grow_pool()
+            self.tree.n_nodes = 0
+            for number in range(len(paths)):
+                self.tree.n_nodes += 1
+                self.take_from_pool(number, self.tree.n_nodes - 1)
+                pointers(roots)[number + 1] = self.tree.n_nodes

@@ -1,18 +1,18 @@
 """The main loop: take a node, split it, and stack its children."""
 
+from collections.abc import Callable
+
 from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.growth.queue import Queue
-from fastforest.kernels.growth.splitter import Splitter
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, variable
-from fastforest.kernels.random import hashed
-from fastforest.kernels.search.lanes import MOST_LANE_ROWS
-from fastforest.kernels.search.state import Bag, BestCut, Node
+from fastforest.kernels.jit.vectors import bit_length
+from fastforest.kernels.search.lanes import Bundle
+from fastforest.kernels.search.state import Bag, BestCut
 from fastforest.kernels.trees.grown import GrownTree
 
-# A branch is grown whole from this size down, as smaller nodes need their table by row.
-LEAST_DIVIDED = MOST_LANE_ROWS
+LEAST_DIVIDED = 2048  # A branch is grown whole from this size down, as small nodes need their table by row.
 
 
 class Grower(Struct):
@@ -20,11 +20,16 @@ class Grower(Struct):
 
     tree: GrownTree
     bag: Bag
-    node: Node
     best: BestCut
-    splitter: Splitter
-    max_depth: int
-    min_split: int
+    bundle: Bundle
+    enter: Callable[[int], bool]  # These two are those of a `Splitter`.
+    split: Callable[[], bool]
+    split_bundle: Callable[[int], int]
+    add_to_pool: Callable[[int], None]  # This and the next two are those of a `Pool`.
+    grow_pool: Callable[[], None]
+    take_from_pool: Callable[[int, int], None]
+    lane_rows: int  # The largest node that is searched in lanes, and the largest that is grown in the pool.
+    pooled_rows: int
     max_leaves: int  # 0 for no limit.
     queue: Queue
     stack: Pointer  # The nodes that wait to be searched. They share no row.
@@ -41,45 +46,46 @@ class Grower(Struct):
     @kernel
     def grow(self, row_budget: int) -> bool:
         """Search nodes of about so many rows in all. Returns whether the tree is whole."""
+        tree = self.tree
         while row_budget > 0:
             if self.n_stacked:
                 self.n_stacked -= 1
                 number = self.stack[self.n_stacked]
-                row_budget -= self.tree.nodes[number].size
+                size = tree.nodes[number].size
+                if size <= self.pooled_rows:
+                    row_budget -= size * bit_length(size)
+                    self._grow_in_pool(number)
+                    continue
+                row_budget -= size
                 if not self._split(number):
                     continue
                 if self.max_leaves:
                     self.queue.push(number, self.best.score * self.best.unit)
                     continue
-            elif self.queue.size and (self.tree.n_nodes - self.root) // 2 + 1 < self.max_leaves:
+            elif self.queue.size and (tree.n_nodes - self.root) // 2 + 1 < self.max_leaves:
                 number = self.queue.pop()
             else:
                 return True
-            self._add_children(number)
-        return False
+            left = tree.add_children(number, other_half(self.bag, tree.nodes[number].start))
+            self._stack(left + 1)
+            self._stack(left)
+        return self.n_stacked == 0 and self.queue.size == 0
+
+    @inline
+    def _grow_in_pool(self, number: int) -> None:
+        self.add_to_pool(number)
+        self.grow_pool()
+        self.take_from_pool(0, number)
 
     @inline
     def _split(self, number: int) -> bool:
-        grown, node = self.tree.nodes[number], self.node
-        node.serial += 1
-        node.number, node.branch = number, grown.branch
-        node.start, node.size = grown.start, grown.size
-        node.path = grown.path = hashed(grown.path, 0)
-        return self.splitter.split(grown)
-
-    @inline
-    def _add_children(self, number: int) -> None:
-        tree, parent = self.tree, self.tree.nodes[number]
-        start, left_size, depth = other_half(self.bag, parent.start), parent.left_size, parent.depth + 1
-        path, surveys = parent.path, parent.surveys
-        parent.child = left = tree.add_node(start, left_size, depth, 2 * number + 1, path + 1, surveys)
-        tree.add_node(start + left_size, parent.size - left_size, depth, 2 * number + 2, path + 2, surveys)
-        self._stack(left + 1)
-        self._stack(left)
+        self.tree.begin_search(number)
+        if self.tree.nodes[number].size > self.lane_rows:
+            return self.enter(number) and self.split()
+        self.bundle.numbers[0] = number
+        return self.split_bundle(1) > 0
 
     @inline
     def _stack(self, number: int) -> None:
-        """Push a node on the stack, unless its size or depth makes it a leaf."""
-        node = self.tree.nodes[number]
         self.stack[self.n_stacked] = number
-        self.n_stacked += (node.size >= self.min_split) & (node.depth < self.max_depth)
+        self.n_stacked += self.tree.may_split(number)

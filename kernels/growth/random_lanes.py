@@ -9,16 +9,20 @@ from fastforest.kernels.growth.draws import column_share
 from fastforest.kernels.growth.lane_columns import LOWER, OFFSET, RAISE, LaneColumns
 from fastforest.kernels.growth.random_cuts import between, random_cut
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.lanes import float32_at, float64_at, words_at
 from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.row_reads import KEY_UNIT, VALUE_UNIT, float32_at, float64_at, words_at
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, where
+from fastforest.kernels.search.state import Node
 from fastforest.kernels.table.values import RankValues
+from fastforest.kernels.trees.grown import GrownTree
 
 
 class RandomLanes(Struct):
     """Random cuts in lanes. The raw table gives the same cuts as keys, without finding a threshold's key."""
 
+    tree: GrownTree
+    node: Node
     columns: LaneColumns
     values: RankValues
     raw: Pointer  # Bytes.
@@ -29,9 +33,13 @@ class RandomLanes(Struct):
     shares: Pointer
 
     @classmethod
-    def allocate(cls, columns: LaneColumns, values: RankValues, raw: np.ndarray | None) -> Self:
+    def allocate(
+        cls, tree: GrownTree, node: Node, columns: LaneColumns, values: RankValues, raw: np.ndarray | None
+    ) -> Self:
         raw = np.empty((0, 0)) if raw is None else raw
         return cls(
+            tree=tree,
+            node=node,
             columns=columns,
             values=values,
             raw=raw.view(np.uint8),
@@ -45,28 +53,32 @@ class RandomLanes(Struct):
     @kernel
     def read_sides(self, first: int, n_lanes: int) -> None:
         """Draw a cut for each lane from `first` on, and put each row's side of it in hand."""
+        lanes = self.columns.lanes
         for lane in range(n_lanes):
-            self.shares[lane] = column_share(self.columns.node.path, self.columns.codes[first + lane] >> 1)
+            path = self.tree.nodes[lanes.bundle.numbers[lanes.seats[lane]]].path
+            self.shares[lane] = column_share(path, self.columns.codes[first + lane])
         if self.row_bytes:
             self._cut_values(first)
         else:
             self._cut_keys(first, n_lanes)
-        if self.columns.node.min_rows > 1:
+        if self.node.min_rows > 1:
             self._drop_lopsided_cuts()
 
     @inline
     def _drop_lopsided_cuts(self) -> None:
         """Where a side has too few rows, put all on the left, which no search takes for a cut."""
-        node, words, n_right = self.columns.node, self.columns.lanes.in_hand(), splat(np.int32(0))
-        for i in range(0, LANES * node.size, LANES):
-            n_right += load(words, i)
-        is_allowed = lower(n_right, node.size - n_right) >= node.min_rows
-        for i in range(0, LANES * node.size, LANES):
+        lanes, words, n_right = self.columns.lanes, self.columns.lanes.in_hand(), splat(np.int32(0))
+        sizes = lanes.by_lane(load(lanes.bundle.sizes, 0))
+        for i in range(lanes.bundle.size):
+            n_right += where(sizes > i, load(words, LANES * i), 0)
+        is_allowed = lower(n_right, sizes - n_right) >= self.node.min_rows
+        for i in range(0, LANES * lanes.bundle.size, LANES):
             store(words, i, where(is_allowed, load(words, i), 0))
 
     @inline
     def _cut_keys(self, first: int, n_lanes: int) -> None:
-        columns, size, words = self.columns, self.columns.node.size, self.columns.lanes.in_hand()
+        columns, size, words = self.columns, self.columns.lanes.bundle.size, self.columns.lanes.in_hand()
+        columns.locate_rows(columns.table.row_bytes // KEY_UNIT)
         offsets, ups, downs = (
             columns.recipe(first, OFFSET),
             columns.recipe(first, RAISE),
@@ -74,13 +86,13 @@ class RandomLanes(Struct):
         )
         low, high = splat(np.int32(2**31 - 1)), splat(np.int32(0))
         for i in range(size):
-            keys = words_at(columns.row_bytes(i), offsets) << ups >> downs
+            keys = words_at(columns.table.by_row, offsets, words + LANES * i) << ups >> downs
             store(words, LANES * i, keys)
             low, high = lower(low, keys), higher(high, keys)
         store(self.keys, 0, low)
         store(self.keys, LANES, high)
         for lane in range(n_lanes):
-            column, own = columns.codes[first + lane] >> 1, self.keys + lane
+            column, own = columns.codes[first + lane], self.keys + lane
             columns.lanes.thresholds[lane], own[2 * LANES] = random_cut(
                 self.values, column, own[0], own[LANES], self.shares[lane]
             )
@@ -90,15 +102,13 @@ class RandomLanes(Struct):
 
     @inline
     def _cut_values(self, first: int) -> None:
-        columns, size, words = self.columns, self.columns.node.size, self.columns.lanes.in_hand()
-        rows, offsets = (
-            columns.bag.rows + columns.node.start,
-            (load(columns.codes, first) >> 1) * self.value_bytes,
-        )
+        columns, size, words = self.columns, self.columns.lanes.bundle.size, self.columns.lanes.in_hand()
+        columns.locate_rows(self.row_bytes // VALUE_UNIT)
+        offsets, is_narrow = load(columns.codes, first) * self.value_bytes, self.value_bytes == 4
         low, high = splat(math.inf), splat(-math.inf)
         for i in range(size):
-            row = self.raw + rows[i] * self.row_bytes
-            values = float32_at(row, offsets) if self.value_bytes == 4 else float64_at(row, offsets)
+            rows = words + LANES * i
+            values = float32_at(self.raw, offsets, rows) if is_narrow else float64_at(self.raw, offsets, rows)
             store(self.lane_values, LANES * i, values)
             low, high = lower(low, values), higher(high, values)
         # Adding zero makes -0 into 0, as ranking does.

@@ -4,9 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from fastforest.kernels.growth.draws import MARKED, UNLISTED, ColumnDraws
+from fastforest.kernels.growth.draws import UNLISTED, ColumnDraws
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.gathers import gather_words
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, load, splat, store, where
@@ -16,53 +15,60 @@ from fastforest.kernels.table.sparse import SparseTable
 
 
 class VaryingColumns(Struct):
-    """One pass that marks all varying columns: those with a bit that differs between two packed rows."""
+    """A test for a dense table's columns. After a *survey* of the node, it reads no row."""
 
+    table: DenseTable
     bag: Bag
-    node: Node
-    marks: Pointer
-    n_columns: int
     row_words: Pointer  # The table by row, as int32.
-    n_words: int
-    differences: Pointer  # The bits of a row that vary: as int32, and the same as bytes.
-    different_bytes: Pointer
-    offsets: Pointer  # For each column, its first byte in a row and its bits from there on.
+    differences: Pointer  # The bits in which the surveyed rows differ: as int32, and the same as int64.
+    long_differences: Pointer
+    words: Pointer  # For each column, its int64 of a row, and its bits in that.
     masks: Pointer
+    start: int = variable()
+    size: int = variable()
+    is_surveyed: bool = variable(False)
 
     @classmethod
-    def allocate(cls, bag: Bag, table: DenseTable, draws: ColumnDraws) -> Self:
-        n_columns, n_words = len(table.fields), table.row_bytes // 4
-        differences, (offsets, masks) = (
-            scratch(n_words + LANES, np.int32),
-            np.zeros((2, n_columns + LANES), np.int32),
-        )
-        offsets[:n_columns] = table.fields["row_bit"] >> 3
-        masks[:n_columns] = table.fields["mask"] << (table.fields["row_bit"] & 7)
+    def allocate(cls, bag: Bag, table: DenseTable) -> Self:
+        differences, row_bits = scratch(table.row_bytes // 4 + LANES, np.int32), table.fields["row_bit"]
         return cls(
+            table=table,
             bag=bag,
-            node=draws.node,
-            marks=draws.shuffle.marks,
-            n_columns=n_columns,
             row_words=table.by_row.view(np.int32),
-            n_words=n_words,
             differences=differences,
-            different_bytes=differences.view(np.uint8),
-            offsets=offsets,
-            masks=masks,
+            long_differences=differences.view(np.int64),
+            words=row_bits >> 6,
+            masks=table.fields["mask"].astype(np.int64) << (row_bits & 63),
         )
 
-    @kernel
-    def mark_columns(self) -> int:
-        rows = self.bag.rows + self.node.start
-        for word in range(0, self.n_words, LANES):
-            first, differences = load(self.row_words, rows[0] * self.n_words + word), splat(np.int32(0))
-            for i in range(1, self.node.size):
-                differences = differences | (first ^ load(self.row_words, rows[i] * self.n_words + word))
+    @inline
+    def begin(self, start: int, size: int, surveys: bool) -> None:
+        """Turn to a range of the bag. A survey is one XOR and one OR for each of its rows."""
+        self.start, self.size, self.is_surveyed = start, size, surveys
+        rows, n_words = self.bag.rows + start, self.table.row_bytes >> 2
+        for word in range(0, n_words * surveys, LANES):
+            first, differences = load(self.row_words, rows[0] * n_words + word), splat(np.int32(0))
+            for i in range(1, size):
+                differences = differences | (first ^ load(self.row_words, rows[i] * n_words + word))
             store(self.differences, word, differences)
-        for column in range(0, self.n_columns, LANES):
-            bits = gather_words(self.different_bytes, 1, self.offsets, column) & load(self.masks, column)
-            store(self.marks, column, where(bits != 0, splat(np.int32(1)), 0))
-        return MARKED
+
+    @inline
+    def may_vary(self, column: int) -> bool:
+        """Tell for certain whether a column varies."""
+        if self.is_surveyed:
+            return self.long_differences[self.words[column]] & self.masks[column] != 0
+        words, stride = self.table.row_words + self.words[column], self.table.row_bytes >> 3
+        rows, i = self.bag.rows + self.start, self.size - 1
+        while i > 0 and not (words[rows[i] * stride] ^ words[rows[0] * stride]) & self.masks[column]:
+            i -= 1
+        return i > 0
+
+
+class SurveyedColumns(VaryingColumns):
+    @inline
+    def may_vary(self, column: int) -> bool:
+        """Rule out only the columns that a survey found constant. Reading a slot tells of the others."""
+        return not self.is_surveyed or self.long_differences[self.words[column]] & self.masks[column] != 0
 
 
 class StoredColumns(Struct):

@@ -35,13 +35,13 @@ def _bits(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def power_of_two_below(_: Any, value: Any) -> Any:
-    """The highest power of two that is not above a positive number."""
+    """The highest power of two that is not above a positive number, or each of a vector of them."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         bits = _bits(builder, arguments[0])
         return builder.bitcast(builder.and_(bits, bits.type(-(1 << 52))), arguments[0].type)
 
-    return float64(float64), build
+    return (value(value) if isinstance(value, VectorType) else float64(float64)), build
 
 
 @intrinsic

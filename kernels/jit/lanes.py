@@ -58,31 +58,6 @@ def _put(context: Any, builder: Any, pointer: Any, index: Any, value: Any) -> No
     set_alias_class(builder.store(value, address(context, builder, pointer, index)))
 
 
-def _reader(stored: Any, result: Any, lanes: int = LANES) -> Any:
-    @intrinsic
-    def read_at(_: Any, data: Any, offsets: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            kind, size = context.get_value_type(stored).as_pointer(), stored.bitwidth // 8
-            places = [
-                address(context, builder, args[0], at, size) for at in _indices(builder, args[1])[:lanes]
-            ]
-            vector = from_lanes(builder, [builder.load(builder.bitcast(at, kind), align=1) for at in places])
-            vector = shuffle(builder, vector, ir.Constant(vector.type, None), range(LANES))
-            wide = context.get_value_type(VectorType(result))
-            return vector if stored == result else builder.fpext(vector, wide)
-
-        return VectorType(result)(data, offsets), generate
-
-    return read_at
-
-
-# The number that begins at the byte data[offset], for each lane's offset.
-words_at = _reader(types.int32, types.int32)
-half_words_at = _reader(types.int32, types.int32, HALF)  # The later lanes are zeros.
-float32_at = _reader(types.float32, types.float64)
-float64_at = _reader(types.float64, types.float64)
-
-
 @intrinsic
 def look_up(_: Any, table: Any, indices: Any) -> Any:
     """Read table[index] for each lane's index."""
@@ -90,7 +65,10 @@ def look_up(_: Any, table: Any, indices: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return from_lanes(
             builder,
-            [_get(context, builder, args[0], at) for at in _places(context, builder, indices, args[1])],
+            [
+                _get(context, builder, args[0], at)
+                for at in unsigned_indices(context, builder, indices, args[1])
+            ],
         )
 
     return VectorType(table.dtype)(table, indices), generate
@@ -142,7 +120,7 @@ def add_by_label(_: Any, sums: Any, labels: Any, words: Any, mask: Any, amounts:
     return amounts(sums, labels, words, types.int64, amounts), generate
 
 
-def _places(context: Any, builder: Any, kind: Any, indices: Any) -> list[Any]:
+def unsigned_indices(context: Any, builder: Any, kind: Any, indices: Any) -> list[Any]:
     """Get LANES indices from a vector or a pointer. Reading them costs less than taking a vector apart."""
     if isinstance(kind, VectorType):
         return _indices(builder, indices)
@@ -154,7 +132,7 @@ def add_at(_: Any, sums: Any, indices: Any, amounts: Any, step: Any) -> Any:
     """Add amounts[lane * step] to sums[indices[lane]], for each lane in turn."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        for lane, at in enumerate(_places(context, builder, indices, args[1])):
+        for lane, at in enumerate(unsigned_indices(context, builder, indices, args[1])):
             amount = _get(context, builder, args[2], builder.mul(args[3], _index(lane)))
             _put(context, builder, args[0], at, builder.fadd(_get(context, builder, args[0], at), amount))
         return context.get_dummy_value()
@@ -167,7 +145,7 @@ def add_pairs_at(_: Any, sums: Any, indices: Any, pairs: Any) -> Any:
     """Add the pair number `lane` to the two sums from indices[lane] on, for each lane in turn."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        for lane, at in enumerate(_places(context, builder, indices, args[1])):
+        for lane, at in enumerate(unsigned_indices(context, builder, indices, args[1])):
             pair = read(context, builder, args[2], _index(2 * lane), 2)
             write(context, builder, args[0], at, builder.fadd(read(context, builder, args[0], at, 2), pair))
         return context.get_dummy_value()

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.pointers import Pointer, pointers
+from fastforest.kernels.jit.pointers import Pointer, Record, pointers
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, count_from, load, splat, total, where
 from fastforest.kernels.levels.numbering import LevelNumbers
@@ -48,33 +48,43 @@ class LeftLevels(Struct):
         """Make the lighter side the left one, and list its levels. Unseen levels go with the heavier."""
         node, grown, entry = self.node, self.tree.nodes[self.node.number], self.slots.entries[0]
         sides, levels = self.slots.keys + self.best.keys, self.slots.keys + self.slots.spare_start
-        self._put_lighter_left(sides)
         entry.column = grown.column
         self.table.read_keys(self.bag.rows + node.start, node.size, entry, levels)
+        self._put_lighter_left(sides, levels, entry.low)
         n_left = 0
         for i in range(node.size):
             levels[n_left] = levels[i]
             n_left += 1 - sides[i]
-        grown.missing_side = RIGHT
-        grown.below = self.n_listed
+        self.begin(grown)
         for number in range(self.numbering.renumber(levels, n_left)):
-            level = self.numbering.levels[number]
-            if level == self.missing_keys[grown.column]:
-                grown.missing_side = LEFT
-                continue
-            if self.n_listed < self.room:
-                self.listed[self.n_listed] = level
-            self.n_listed += 1
-        grown.above = self.n_listed
+            self.add(grown, self.numbering.levels[number])
 
     @inline
-    def _put_lighter_left(self, keys: Pointer) -> None:
-        """Turn the keys into 0 for the lighter side, which becomes the left, and 1 for the other."""
+    def begin(self, grown: Record) -> None:
+        grown.missing_side, grown.below, grown.above = RIGHT, self.n_listed, self.n_listed
+
+    @inline
+    def add(self, grown: Record, level: int) -> None:
+        """Send one more level to the left."""
+        if level == self.missing_keys[grown.column]:
+            grown.missing_side = LEFT
+            return
+        if self.n_listed < self.room:
+            self.listed[self.n_listed] = level
+        self.n_listed = grown.above = self.n_listed + 1
+
+    @inline
+    def _put_lighter_left(self, keys: Pointer, levels: Pointer, lowest: int) -> None:
+        """Turn the keys into 0 for the lighter side, or else that of the lowest level, and 1 for the other."""
         size, cut, balances = self.node.size, self.best.cut, splat(0.0)
         for i in range(0, size, LANES):
             weights = where(count_from(i) < size, load(self.bag.weights, self.node.start + i), 0.0)
             balances += where(load(keys, i) <= cut, weights, 0.0 - weights)  # Vectors have no unary minus.
-        is_swapped = total(balances) > 0
+        is_swapped, position = total(balances) > 0, 0
+        if total(balances) == 0:
+            while levels[position] != lowest:
+                position += 1
+            is_swapped = keys[position] > cut
         for i in range(size):
             keys[i] = (keys[i] > cut) != is_swapped
         self.best.cut = 0

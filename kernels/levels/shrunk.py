@@ -29,6 +29,7 @@ FEW_LEVELS = 8  # A column with no more keeps its best set.
 GATE = 2.5  # Standard errors by which the levels must differ more than chance.
 _WELL_FILLED = 32  # Observations in the mean level, from which a column is never passed over.
 _LEAST_REPEATS = 3  # Observations beyond one a level, from which to tell the variance within levels.
+LEAST_ROWS = 2 + _LEAST_REPEATS  # A smaller node passes over the column.
 _PRIOR_OBSERVATIONS = 2  # That variance is pulled toward the node's own as by so many more.
 _ORDER_KEYS = 1 << 16  # The means are sorted as integers up to this.
 
@@ -75,7 +76,7 @@ class ShrunkLevels(Struct):
     def add_slots(self, slot: int) -> int:
         """Turn a slot of levels into one cut. Returns 1, 0 if no cut is allowed, or PASSED_OVER."""
         entry, keys = self.slots.entries[slot], self.slots.keys_of(slot)
-        if self.node.size < 2 + _LEAST_REPEATS:
+        if self.node.size < LEAST_ROWS:
             return PASSED_OVER
         n_levels = self._estimate_variances(keys, self.tallies.tally(entry, keys))
         if n_levels == 0:

@@ -48,7 +48,7 @@ def term_grids(
 
 
 @inline
-def scale_for(reach: float) -> float:
+def scale_for(reach: Vector) -> Vector:
     """A power of two, which rounds nothing, that brings `reach` to between 1/2 and 1."""
     return 0.5 / power_of_two_below(higher(reach, 1e-300))
 

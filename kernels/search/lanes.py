@@ -1,46 +1,92 @@
-"""A small node's columns side by side, one in each lane of a vector.
+"""Small nodes' columns side by side, one in each lane of a vector.
 
-A *word* holds a row's key in its high bits and its position in the low ones, and a node has a vector of words
-for each row. So a sorting network is only `min` and `max` of whole vectors, a running sum is one addition,
-and no branch depends on the data.
+A *word* holds a row's key in its high bits and its position in the low ones, and there is a vector of words
+for each position. So a sorting network is only `min` and `max` of whole vectors, a running sum is one
+addition, and no branch depends on the data.
+
+A *bundle* is up to LANES nodes of about one size, each in a *seat*. Their drawn columns fill the lanes one
+after another, so the lanes are full whatever `max_features` is. A shorter node's lanes end in weightless rows.
 """
 
-from typing import Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.lanes import exchange_eights, exchange_mirrored_eights, finish_eight, sort_eight
+from fastforest.kernels.jit.linking import never_called
+from fastforest.kernels.jit.permutes import permute
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import LANES, splat, store
+from fastforest.kernels.jit.vectors import LANES, Vector, load, splat, store
 
-MOST_LANE_ROWS = 2048
+MOST_LANE_ROWS = 512
+BUNDLE_COLUMNS = 256  # A bundle has fewer seats than would draw more, so that its words stay in cache.
 _BLOCK = 8 * LANES  # The words of eight rows, which the network orders in registers.
+
+
+class Bundle(Struct):
+    """The nodes in hand. Each array is by seat, and a seat with no node has no rows."""
+
+    numbers: Pointer
+    starts: Pointer
+    sizes: Pointer
+    rows: Pointer  # A vector for each position. A shorter node repeats its last row.
+    weights: Pointer  # The search sets this and the next two, as it would those of `Node` and `BestCut`.
+    units: Pointer
+    tolerances: Pointer
+    size: int = variable()  # The largest.
+
+    @classmethod
+    def allocate(cls, most_rows: int) -> Self:
+        numbers, starts, sizes = scratch(3 * LANES, np.int32).reshape(3, LANES)
+        weights, units, tolerances = scratch(3 * LANES).reshape(3, LANES)
+        return cls(
+            numbers=numbers,
+            starts=starts,
+            sizes=sizes,
+            rows=scratch(LANES * most_rows, np.int32),
+            weights=weights,
+            units=units,
+            tolerances=tolerances,
+        )
+
+
+class BundleSearch(NamedTuple):
+    """The kernels of a search that takes whole bundles. Other searches take one node at a time."""
+
+    prepare: Callable[[], int]  # Readies all the seats. Returns a bit for each in which a split may gain.
+    score_lanes: Callable[[int], None]
+    most_rows: int
+    most_weight: float = np.inf
+    # Given a seat and a category of at most LANES levels, finds its best set: see `SquareLanes.score_levels`.
+    score_levels: Callable[[int, int], int] = never_called
 
 
 class Lanes(Struct):
     """The columns in hand, and the best cut that a search has found in each."""
 
-    words: Pointer  # Two sets, so that the best column's stay while the next ones are searched.
-    room: int  # For one set.
+    bundle: Bundle
+    words: Pointer  # Those of all the bundle's lanes stay, as the best of them divide the rows.
     most_rows: int
     position_mask: int
-    tops: Pointer  # This and the next two are for each lane.
+    seats: Pointer  # This and the next three are for each lane in hand.
+    tops: Pointer
     left_sizes: Pointer
     thresholds: Pointer  # Of a random cut; otherwise NaN.
-    start: int = variable()  # Of the set in hand.
+    start: int = variable()  # Of the words in hand.
 
     @classmethod
-    def allocate(cls, most_rows: int, key_bits: int) -> Self:
+    def allocate(cls, most_rows: int, key_bits: int, most_lanes: int) -> Self:
         position_mask = min(1 << 32 - key_bits, MOST_LANE_ROWS) - 1
         most_rows = min(most_rows, position_mask + 1)
-        room = LANES * most_rows + _BLOCK
         return cls(
-            words=scratch(2 * room, np.int32),
-            room=room,
+            bundle=Bundle.allocate(most_rows),
+            words=scratch((most_lanes + LANES) * most_rows + _BLOCK, np.int32),
             most_rows=most_rows,
             position_mask=position_mask,
+            seats=scratch(LANES, np.int32),
             tops=scratch(LANES),
             left_sizes=scratch(LANES),
             thresholds=np.full(LANES, np.nan),
@@ -49,6 +95,11 @@ class Lanes(Struct):
     @inline
     def in_hand(self) -> Pointer:
         return self.words + self.start
+
+    @inline
+    def by_lane(self, by_seat: Vector) -> Vector:
+        """Give each lane in hand its seat's int32."""
+        return permute(by_seat, load(self.seats, 0))
 
     @inline
     def sort(self, size: int) -> None:

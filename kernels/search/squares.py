@@ -328,7 +328,8 @@ class Squares(BucketSearch):
             scores = split_score(left_sum, left_weight, weight, self.mean)
             is_better = (scores > top) & (lower(left_weight, weight - left_weight) > 0.0)
             top, limit = where(is_better, scores, top), where(is_better, limits, limit)
-        return highest(top), lowest(where(top == highest(top), limit, math.inf))
+        bar = highest(top) - self.best.margin(highest(top))
+        return highest(top), lowest(where(top >= bar, limit, math.inf))
 
     @kernel
     def best_possible(self) -> float:

@@ -21,11 +21,12 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.linking import never_called
-from fastforest.kernels.jit.pointers import Pointer
+from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, PADDING, Vector, first_true, higher, load, where
 from fastforest.kernels.search.lanes import Lanes
 from fastforest.kernels.sorting import Sorter
+from fastforest.kernels.table.dense import DenseTable
 
 EPSILON = float(np.finfo(np.float64).eps)
 NO_SCORE = -np.inf
@@ -95,6 +96,13 @@ class Node(Struct):
     is_one_sum: bool = variable()  # Whether `squares` scores it: one output, or two classes.
     min_rows: int = 1
     min_weight: float = variable(0.5)
+    min_gain: float = variable()  # The least fall in weighted impurity that is worth a split.
+
+    @inline
+    def move_to(self, number: int, grown: Record) -> None:
+        self.serial += 1
+        self.number, self.branch, self.path = number, grown.branch, grown.path
+        self.start, self.size = grown.start, grown.size
 
 
 class Slots(Struct):
@@ -162,6 +170,11 @@ class BestCut(Struct):
     def margin(self, score: float) -> float:
         """How far another score may be from `score`, and still tie with it."""
         return self.tolerance + TIE * higher(score, 0.0)
+
+    @inline
+    def gains(self, least: float) -> bool:
+        """Tell whether there is a cut, and whether it lowers the weighted impurity by at least so much."""
+        return self.score > NO_SCORE and not (self.score + self.margin(self.score)) * self.unit < least
 
     @inline
     def set_impurity(self, impurity: float) -> None:
@@ -256,6 +269,7 @@ class Shared(NamedTuple):
     best: BestCut
     sorter: Sorter
     lanes: Lanes  # They have no room in a fit that does without them.
+    table: DenseTable  # It has no columns if the fit's is sparse.
     targets: Targets
     is_sparse: bool
     is_random: bool  # Whether each column has one random cut.
@@ -263,7 +277,7 @@ class Shared(NamedTuple):
     most_levels: int  # In one category, with missing as a level. 0 if the table has no category.
     directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
     has_wide_weights: bool
-    has_whole_weights: bool
+    has_small_counts: bool  # Whether all weights are small whole numbers.
     has_few_values: bool  # In most columns.
     method: int
 
@@ -286,5 +300,4 @@ class Search(NamedTuple):
     # Before `prepare`, writes the node's targets in the bag anew, as a causal forest does. False for a leaf.
     relabel: Callable[[], bool] = never_called
     score_lanes: Callable[[int], None] = never_called  # Finds the best cut of each of so many lanes in hand.
-    lane_rows: int = 0  # The largest and the heaviest node that it takes.
-    lane_weight: float = np.inf
+    lane_rows: int = 0  # The largest node that it takes.

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from fastforest.kernels.jit.compile import inline
+from fastforest.kernels.jit.compile import inline, wide
 from fastforest.kernels.jit.gathers import gather_words
 from fastforest.kernels.jit.pointers import Pointer, Record, pointer_at
 from fastforest.kernels.jit.structs import Struct
@@ -71,9 +71,19 @@ class DenseTable(Struct):
     @inline
     def key(self, row: int, column: int) -> int:
         """Read one key. The table must be kept by row."""
+        words, stride, shift, mask = self.locate(column)
+        return words[row * stride] >> shift & mask
+
+    @inline
+    def locate(self, column: int) -> tuple[Pointer, int, int, int]:
+        """Find a column in the table by row: its first word, the words in a row, its shift and its mask."""
         field = self.fields[column]
-        word = self.row_words[row * (self.row_bytes >> 3) + (field.row_bit >> 6)]
-        return word >> (field.row_bit & 63) & field.mask
+        return (
+            self.row_words + (field.row_bit >> 6),
+            self.row_bytes >> 3,
+            field.row_bit & 63,
+            wide(field.mask),
+        )
 
 
 @inline
