@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # The fast search rounds a node's weights to one grid, which keeps 30 bits of the least up to this ratio.
 _GRID_WEIGHT_RATIO = 2.0**20
 _FEW_VALUES = 256
+_MOST_COUNTED = 2**26  # The product of two such counts is exact in float64.
 _SMALL_COUNT = 8  # With heavier rows, too few small nodes would be light enough to be counted in lanes.
 
 
@@ -93,7 +94,7 @@ class Plan:
             weight_unit=unit,
             groups=_group_codes(training) if settings.shrinks_levels else None,
             has_wide_weights=bool(widest.max(initial=1) > _GRID_WEIGHT_RATIO),
-            has_small_counts=not settings.balances_bags and _are_small_counts(weights),
+            has_small_counts=not settings.balances_bags and _are_small_counts(weights, training.n_rows, bags),
             row_places=training.task.row_places(training.y),
             budget=budget,
             origin=None if table is None else table.origin,
@@ -127,8 +128,21 @@ def _raw_table(training: Training, ranks: Ranks) -> np.ndarray | None:
     return X if ranks.fields["mask"].max() > _FEW_VALUES and X.nbytes < VALUE_UNIT << 32 else None
 
 
-def _are_small_counts(weights: np.ndarray) -> bool:
-    return bool(weights.max(initial=1) <= _SMALL_COUNT and (weights == np.rint(weights)).all())
+def _are_small_counts(weights: np.ndarray, n_rows: int, bags: Bags | None) -> bool:
+    """Tell whether each row of each bag has a small whole weight, and int32 has ample room for their sum."""
+    heaviest = weights.max(initial=1)
+    if heaviest > _SMALL_COUNT or (weights != np.rint(weights)).any():
+        return False
+    if bags is None:
+        return bool(heaviest * n_rows <= _MOST_COUNTED)
+    is_uneven = type(bags) is not Bags  # Then the draws may all fall on the largest group.
+    if (
+        is_uneven
+        and bags.units is not None
+        and heaviest * bags.n_draws * np.bincount(bags.units).max() >= 2**31
+    ):
+        return False
+    return bool(heaviest * max(n_rows, bags.n_draws * n_rows / bags.n_units) <= _MOST_COUNTED)
 
 
 def _group_codes(training: Training) -> np.ndarray | None:

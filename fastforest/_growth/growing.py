@@ -149,6 +149,7 @@ def _clear(space: Workspace, filling: object, bounds: tuple[float, float], max_d
     if filling is not space.filling:
         space.filling = filling
         space.constants.forget()
+    space.strands.forget()
     if space.levels is not None:
         space.levels.n_listed = 0
     if space.search.bounds is not None:

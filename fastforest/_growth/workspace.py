@@ -17,12 +17,13 @@ from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import ColumnDraws, Stream
 from fastforest.kernels.growth.driver import Driver
 from fastforest.kernels.growth.grower import LEAST_DIVIDED, Grower
-from fastforest.kernels.growth.partition import BLOCK_ROWS, Partition
+from fastforest.kernels.growth.partition import Partition
 from fastforest.kernels.growth.pool import MOST_POOLED_ROWS
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
 from fastforest.kernels.growth.slot_search import SlotSearch
 from fastforest.kernels.growth.splitter import Splitter
+from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.growth.thresholds import Thresholds
 from fastforest.kernels.growth.varying import KnownConstants, StoredColumns, SurveyedColumns
 from fastforest.kernels.jit.linking import never_called
@@ -68,8 +69,10 @@ class Workspace:
             bag=bag, node=shared.node, ranges=scratch(2 * ranks.n_columns, np.int64)
         )
         self.filling: object = None  # Stands for what the bag held when `constants` were found.
+        self.strands = Strands.allocate(shared, settings.max_features)
         splitter = self._splitter(most_constants=0 if is_narrow else settings.max_features)
         small = SmallNodes(plan, shared, self.search, splitter, self.levels, self._is_shrunk, 2 * most_leaves)
+        self.strands.least_rows = max(self.strands.least_rows, small.lane_rows + 1)
         self.grower = Grower(
             **shared.fields("bag", "best"),
             **small.pool_links,
@@ -135,6 +138,7 @@ class Workspace:
             directions=settings.directions,
             has_wide_weights=plan.has_wide_weights,
             has_small_counts=plan.has_small_counts,
+            has_leaf_limit=settings.min_leaf > 1 or settings.min_weight_share > 0,
             has_few_values=2 * int((self._rows.fields["mask"] < _FEW_VALUES).sum()) > plan.ranks.n_columns,
             method=settings.method,
         )
@@ -172,6 +176,8 @@ class Workspace:
             tree=self.tree,
             draws=draws,
             varying=SurveyedColumns.allocate(shared.bag, self._rows),
+            strands=self.strands,
+            enter_strands=self.strands.enter if self.strands.most_rows else never_called,
             hand=scratch(LANES, np.int32),
             relabel=search.relabel,
             prepare=search.prepare,
@@ -209,8 +215,7 @@ class Workspace:
             record_levels=never_called if self.levels is None else self.levels.record,
             settle_missing=settle_missing if self._has_missing else never_called,
             bound_children=self.search.bound_children,
-            lefts=scratch(BLOCK_ROWS + LANES, np.int32),
-            rights=scratch(BLOCK_ROWS + LANES, np.int32),
+            strands=self.strands,
         )
 
     def _shrunk_slots(self, stream: Stream) -> Callable[[int], int]:
@@ -224,6 +229,7 @@ class Workspace:
         common: dict[str, Any] = {
             **shared.fields("bag", "node", "slots"),
             "table": self._table,
+            "strands": self.strands,
             "stream": stream,
             "is_category": self._is_category,
             "missing_keys": self._plan.ranks.missing_keys,

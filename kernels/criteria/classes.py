@@ -1,6 +1,6 @@
 """Criteria for classes, whose leaves predict each class's share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from fastforest.kernels.criteria.base import Criterion, LeafSummary, Nodes
 from fastforest.kernels.criteria.leaves import Leaves
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointers
-from fastforest.kernels.search.state import Bag, Classes
+from fastforest.kernels.levels.class_sets import ClassLevelSets
+from fastforest.kernels.search.counts import Counts, suits_counts
+from fastforest.kernels.search.state import Bag, Classes, Search, Shared
 
 
 class ClassCriterion(Criterion):
@@ -22,6 +24,22 @@ class ClassCriterion(Criterion):
     task = "classification"
     loss_name = "misclassification rate"
     targets = Classes
+
+    by_counts: ClassVar[type[Counts] | None] = None
+
+    def search(self, shared: Shared, with_levels: bool) -> Search:
+        if self.by_counts is None or not suits_counts(shared):
+            return self.weighted_search(shared, with_levels)
+        counts = self.by_counts.allocate(shared, self)
+        if not with_levels:
+            return counts.links(shared)
+        otherwise = self.level_sets.allocate(shared, self).add_slots
+        level_sets = ClassLevelSets.allocate(counts, shared.targets.n_sums, otherwise)
+        return counts.links(shared)._replace(add_level_slots=level_sets.add_slots)
+
+    def weighted_search(self, shared: Shared, with_levels: bool) -> Search:
+        """Build the search for a fit that cannot go `by_counts`."""
+        return super().search(shared, with_levels)
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         """Compute the impurity of the class shares that lie along the last axis."""

@@ -11,6 +11,7 @@ from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.search.count_lanes import EntropyLanes
+from fastforest.kernels.search.counts import EntropyCounts
 from fastforest.kernels.search.divergences import ClassDivergences
 from fastforest.kernels.search.lanes import BundleSearch
 from fastforest.kernels.search.state import Shared
@@ -22,6 +23,7 @@ class Entropy(ClassCriterion):
     names = ("entropy", "log_loss")
     number = 4
     by_buckets = ClassDivergences
+    by_counts = EntropyCounts
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         return entr(shares).sum(axis=-1) / np.log(2)

@@ -9,6 +9,7 @@ from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.levels.class_sets import ClassLevelSets
 from fastforest.kernels.search.count_lanes import GiniLanes
+from fastforest.kernels.search.counts import GiniCounts
 from fastforest.kernels.search.divergences import ClassDivergences
 from fastforest.kernels.search.lanes import BundleSearch
 from fastforest.kernels.search.multiclass import Multiclass
@@ -20,6 +21,7 @@ class Gini(ClassCriterion):
     names = ("gini",)
     number = 3
     by_buckets = ClassDivergences
+    by_counts = GiniCounts
 
     def impurity(self, shares: np.ndarray) -> np.ndarray:
         return (shares * (1 - shares)).sum(axis=-1)
@@ -45,9 +47,9 @@ class Gini(ClassCriterion):
             return SquareLanes.search(shared, has_classes=True)
         return GiniLanes.search(shared) if shared.has_small_counts else None
 
-    def search(self, shared: Shared, with_levels: bool) -> Search:
+    def weighted_search(self, shared: Shared, with_levels: bool) -> Search:
         if not suits_squares(shared):
-            return super().search(shared, with_levels)
+            return super().weighted_search(shared, with_levels)
         squares = allocate_squares(shared, has_classes=True)
         search = squares_search(self, shared, squares, with_levels)
         if shared.targets.n_sums <= 2:
@@ -57,5 +59,7 @@ class Gini(ClassCriterion):
         if not with_levels:
             return many
         return many._replace(
-            add_level_slots=ClassLevelSets.allocate(classes, search.add_level_slots).add_slots
+            add_level_slots=ClassLevelSets.allocate(
+                classes, shared.targets.n_sums, search.add_level_slots
+            ).add_slots
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.growth.draws import Stream
+from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
@@ -16,6 +17,7 @@ class ColumnReader(Struct):
     """A reader that gives the search every cut of a column. Its links serve missing values and levels."""
 
     table: Any
+    strands: Strands
     bag: Bag
     node: Node
     slots: Slots
@@ -34,7 +36,10 @@ class ColumnReader(Struct):
         entry.column, entry.missing_side = column, HEAVIER
         entry.threshold, entry.credit = np.nan, 1.0
         self.stream.begin(column)
-        self.table.read_keys(self.bag.rows + self.node.start, self.node.size, entry, keys)
+        if self.strands.holds_node():
+            self.strands.read_keys(entry, keys)
+        else:
+            self.table.read_keys(self.bag.rows + self.node.start, self.node.size, entry, keys)
         if entry.low == entry.high:
             return CONSTANT
         if self.is_category[entry.column]:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.lanes import list_true, look_up
+from fastforest.kernels.jit.lanes import HALF, load_half
+from fastforest.kernels.jit.permutes import count_bits, to_front, true_bits
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import (
     LANES,
-    Vector,
     count_from,
     higher,
     highest,
@@ -25,8 +26,6 @@ from fastforest.kernels.jit.vectors import (
 from fastforest.kernels.search.state import HEAVIER, LEFT, RIGHT, Bag, BestCut, Node, Slots
 from fastforest.kernels.table.sparse import spread_keys
 from fastforest.kernels.trees.grown import GrownTree
-
-BLOCK_ROWS = 512  # Each side's rows are listed for so many at a time, which stay in the first-level cache.
 
 
 @inline
@@ -49,8 +48,7 @@ class Partition(Struct):
     record_levels: Callable[[], None]
     settle_missing: Callable[[], None]
     bound_children: Callable[[int], None]
-    lefts: Pointer  # Room for a block's places on each side.
-    rights: Pointer
+    strands: Strands
 
     @kernel
     def divide(self) -> None:
@@ -74,54 +72,69 @@ class Partition(Struct):
     @inline
     def _count_left(self, grown: Record, keys: Pointer, cut: int) -> None:
         """Note the left side's rows, and the two keys next to the cut."""
-        size, below, above, n_left = (
-            grown.size,
-            splat(np.int32(-1)),
-            splat(np.int32(2**31 - 1)),
-            splat(np.int32(0)),
-        )
-        for i in range(0, size, LANES):
-            key = where(count_from(i) < size, load(keys, i), 2**31 - 1)
-            below, above = (
-                higher(below, where(key <= cut, key, -1)),
-                lower(above, where(key > cut, key, 2**31 - 1)),
+        # Counted on from the cut with wrapping, the nearest keys on its two sides are the lowest and the highest.
+        size, origin = grown.size, cut + 1 - 2**31
+        last = (size - 1) & -LANES
+        own = where(count_from(last) < size, load(keys, last), keys[0])
+        low = high = own - origin
+        n_left = where((own <= cut) & (count_from(last) < size), splat(np.int32(1)), 0)
+        for i in range(0, last, LANES):
+            own = load(keys, i) - origin
+            low, high, n_left = (
+                lower(low, own),
+                higher(high, own),
+                n_left + where(own >= 0, splat(np.int32(1)), 0),
             )
-            n_left = where(key <= cut, n_left + 1, n_left)
         grown.left_size = total(n_left)
         if not self.is_category[grown.column]:
-            grown.below, grown.above = highest(below), lowest(above)
+            grown.below, grown.above = highest(high) + origin, lowest(low) + origin + 2**32
 
     @inline
     def _move_rows(self, grown: Record, keys: Pointer, cut: int) -> None:
         """Partition the rows stably, so that a large node reads the table from start to end."""
         self._count_left(grown, keys, cut)
-        bag, start, size, balance = self.bag, grown.start, grown.size, splat(0.0)
-        left = other_half(bag, start)
-        right = left + grown.left_size
-        for block in range(0, size, BLOCK_ROWS):
-            n_left = n_right = 0
-            for i in range(block, lower(block + BLOCK_ROWS, size), LANES):
-                key, inside = load(keys, i), count_from(i) < size
-                n_left = list_true(self.lefts, n_left, (key <= cut) & inside, start + i)
-                n_right = list_true(self.rights, n_right, (key > cut) & inside, start + i)
-            balance = balance + self._copy(self.lefts, n_left, left) - self._copy(self.rights, n_right, right)
-            left += n_left
-            right += n_right
+        bag, start, i = self.bag, grown.start, 0
+        first = left = other_half(bag, start)
+        middle = right = first + grown.left_size
+        end = first + grown.size
+        # A vector is written whole, so each side must have room for one.
+        while (left + LANES <= middle) & (right + LANES <= end):
+            rights = true_bits(load(keys, i) > cut)
+            _move_some(bag, start + i, rights, left, right)
+            i, left, right = i + LANES, left + LANES - count_bits(rights), right + count_bits(rights)
+        for rest in range(i, grown.size):
+            is_right = keys[rest] > cut
+            bag.move(start + rest, where(is_right, right, left))
+            left, right = left + 1 - is_right, right + is_right
         if grown.missing_side == HEAVIER:
-            grown.missing_side = where(total(balance) > 0, LEFT, RIGHT)
+            is_left_heavier = _sum(bag.weights + first, middle - first) > _sum(
+                bag.weights + middle, end - middle
+            )
+            grown.missing_side = where(is_left_heavier, LEFT, RIGHT)
+        if self.strands.holds_node():
+            self.strands.divide(keys, cut, first, grown.left_size)
 
-    @inline
-    def _copy(self, places: Pointer, count: int, target: int) -> Vector:
-        """Copy the rows at some places of the bag to a range of it. Returns their weight, in parts."""
-        bag, weight, rest = self.bag, splat(0.0), 0.0
-        for i in range(0, count & -LANES, LANES):
-            rows, weights = look_up(bag.rows, places + i), look_up(bag.weights, places + i)
-            targets = look_up(bag.targets, places + i)
-            store(bag.rows, target + i, rows)
-            store(bag.weights, target + i, weights)
-            store(bag.targets, target + i, targets)
-            weight += weights
-        for i in range(count & -LANES, count):
-            bag.move(places[i], target + i)
-            rest += bag.weights[target + i]
-        return weight + rest * (1 / LANES)
+
+@inline
+def _move_some(bag: Bag, source: int, rights: int, left: int, right: int) -> None:
+    """Append LANES rows to their sides, given a bit for each that goes right."""
+    rows = load(bag.rows, source)
+    store(bag.rows, left, to_front(rows, rights ^ 255))
+    store(bag.rows, right, to_front(rows, rights))
+    for half in range(0, LANES, HALF):
+        own = rights >> half & 15
+        weights, targets = load_half(bag.weights, source + half), load_half(bag.targets, source + half)
+        store(bag.weights, left, to_front(weights, own ^ 15))
+        store(bag.weights, right, to_front(weights, own))
+        store(bag.targets, left, to_front(targets, own ^ 15))
+        store(bag.targets, right, to_front(targets, own))
+        left, right = left + HALF - count_bits(own), right + count_bits(own)
+
+
+@inline
+def _sum(weights: Pointer, size: int) -> float:
+    last = (size - 1) & -LANES
+    sums = where(count_from(last) < size, load(weights, last), 0.0)
+    for i in range(0, last, LANES):
+        sums += load(weights, i)
+    return total(sums)

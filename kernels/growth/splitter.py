@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fastforest.kernels.growth.draws import UNLISTED, ColumnDraws
+from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.growth.varying import SurveyedColumns
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
@@ -21,10 +22,12 @@ class Splitter(Struct):
     best: BestCut
     draws: ColumnDraws
     varying: SurveyedColumns
+    strands: Strands
     hand: Pointer  # Room for LANES columns.
     relabel: Callable[[], bool]
     prepare: Callable[[], bool]
     best_possible: Callable[[], float]
+    enter_strands: Callable[[], None]
     list_columns: Callable[[], int]  # Of a sparse table.
     add_to_slots: Callable[[int, int], int]
     finish_slots: Callable[[], None]
@@ -52,10 +55,21 @@ class Splitter(Struct):
         return True
 
     @inline
+    def _survey(self, is_wanted: bool) -> None:
+        node, varying = self.node, self.varying
+        if self.strands.most_rows:
+            self.enter_strands()
+        if is_wanted & self.strands.holds_node():
+            self.strands.survey(varying.differences)
+            varying.is_surveyed = True
+        else:
+            varying.begin(node.start, node.size, is_wanted & (node.size <= self.surveyed_rows))
+
+    @inline
     def _search_columns(self, grown: Record) -> None:
         """Draw until enough columns have varied, or a cut is found that no other can beat."""
         node, draws, best, turn = self.node, self.draws, self.best, 0
-        self.varying.begin(node.start, node.size, (grown.surveys != 0) & (node.size <= self.surveyed_rows))
+        self._survey(grown.surveys != 0)
         draws.begin(self.list_columns() if self.is_sparse else UNLISTED)
         best.score = NO_SCORE
         if self.stops_early & node.is_one_sum & (node.size <= LANES):

@@ -11,6 +11,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from fastforest.kernels.jit.gathers import from_lanes
+from fastforest.kernels.jit.permutes import set_lanes
 from fastforest.kernels.jit.pointers import address, set_alias_class
 from fastforest.kernels.jit.vectors import LANES, VectorType, as_vector, extreme, read, shuffle, write
 
@@ -141,6 +142,19 @@ def add_at(_: Any, sums: Any, indices: Any, amounts: Any, step: Any) -> Any:
 
 
 @intrinsic
+def add_counts_at(_: Any, counts: Any, indices: Any, amounts: Any) -> Any:
+    """Add the integer amounts[lane] to counts[indices[lane]], for each lane in turn."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        for lane, at in enumerate(unsigned_indices(context, builder, indices, args[1])):
+            amount = _get(context, builder, args[2], _index(lane))
+            _put(context, builder, args[0], at, builder.add(_get(context, builder, args[0], at), amount))
+        return context.get_dummy_value()
+
+    return types.none(counts, indices, amounts), generate
+
+
+@intrinsic
 def add_pairs_at(_: Any, sums: Any, indices: Any, pairs: Any) -> Any:
     """Add the pair number `lane` to the two sums from indices[lane] on, for each lane in turn."""
 
@@ -185,15 +199,6 @@ def count_up(_: Any, counts: Any, indices: Any) -> Any:
     return VectorType(counts.dtype)(counts, indices), generate
 
 
-def _set_lanes_table(module: Any) -> Any:
-    """Get the table that lists, for each mask, the numbers of its set lanes: a byte each from the lowest."""
-    if (table := module.globals.get("set_lanes")) is None:
-        rows = [bytes(lane for lane in range(LANES) if mask >> lane & 1) for mask in range(1 << LANES)]
-        content = bytearray(b"".join(row.ljust(LANES, b"\0") for row in rows))
-        table = cgutils.global_constant(module, "set_lanes", cgutils.make_bytearray(content))
-    return table
-
-
 @intrinsic
 def list_true(_: Any, listed: Any, count: Any, mask: Any, first: Any) -> Any:
     """Append first + lane to listed[:count] for each lane that is set. Returns the new count.
@@ -204,10 +209,8 @@ def list_true(_: Any, listed: Any, count: Any, mask: Any, first: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         bits = builder.zext(builder.bitcast(args[2], ir.IntType(LANES)), _index)
-        row = builder.gep(_set_lanes_table(builder.module), [_index(0), builder.mul(bits, _index(LANES))])
-        lanes = builder.load(builder.bitcast(row, ir.VectorType(cgutils.int8_t, LANES).as_pointer()), align=1)
         offset = as_vector(context, builder, args[3], types.int64, numbers)
-        write(context, builder, args[0], args[1], builder.add(builder.zext(lanes, offset.type), offset))
+        write(context, builder, args[0], args[1], builder.add(set_lanes(builder, bits, LANES), offset))
         return builder.add(args[1], builder.ctpop(bits))
 
     return types.int64(listed, types.int64, mask, types.int64), generate

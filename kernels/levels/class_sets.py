@@ -1,31 +1,47 @@
-"""The best set of a few levels for three or more classes under Gini, with a set in each lane."""
+"""The best set of a few levels for classes, with a set in each lane."""
 
+import math
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.permutes import true_bits
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch
-from fastforest.kernels.jit.vectors import LANES, count_from, first_true, highest, splat, store, where
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    count_from,
+    first_true,
+    highest,
+    load,
+    lowest,
+    splat,
+    store,
+    where,
+)
 from fastforest.kernels.levels.numbering import keys_from_set
-from fastforest.kernels.search.multiclass import Multiclass
 from fastforest.kernels.search.state import NO_SCORE
 
 
 class ClassLevelSets(Struct):
-    classes: Multiclass
-    otherwise: Callable[[int], int]  # For a node of two classes, more levels, or a least number of rows.
+    classes: Any  # A `Multiclass` or a `Counts`.
+    otherwise: Callable[[int], int]  # For a node of one sum, more levels, or a least number of rows.
     sums: Pointer  # For each class, a vector of its weight in each level.
     lefts: Pointer  # For each class, a vector of its weight in each of LANES sets.
     levels: Pointer  # Those in the node.
+    shares: Pointer  # For each level, that of the first class.
 
     @classmethod
-    def allocate(cls, classes: Multiclass, otherwise: Callable[[int], int]) -> Self:
-        sums, lefts = scratch(LANES * classes.n_classes), scratch(LANES * classes.n_classes)
+    def allocate(cls, classes: Any, n_classes: int, otherwise: Callable[[int], int]) -> Self:
         return cls(
-            classes=classes, otherwise=otherwise, sums=sums, lefts=lefts, levels=scratch(LANES, np.int64)
+            classes=classes,
+            otherwise=otherwise,
+            sums=scratch(LANES * n_classes),
+            lefts=scratch(LANES * n_classes),
+            levels=scratch(LANES + 1, np.int64),
+            shares=scratch(LANES),
         )
 
     @kernel
@@ -33,36 +49,39 @@ class ClassLevelSets(Struct):
         """Turn a slot of levels into one for their best set. A set that cannot win gets no slot."""
         classes, node = self.classes, self.classes.node
         entry, keys = classes.slots.entries[slot], classes.slots.keys_of(slot)
-        if node.is_one_sum or node.min_rows > 1 or not 1 < entry.high - entry.low < LANES:
+        if entry.high == entry.low + 1:
+            return 1
+        if node.is_one_sum or node.min_rows > 1 or entry.high - entry.low >= LANES:
             return self.otherwise(slot)
-        n_levels = self._sum_levels(keys, entry.low)
-        top, members = self._best_set(n_levels)
+        classes.sum_levels(keys, entry, self.sums)
+        top, levels = self._best_by_share() if classes.n_sums == 2 else (NO_SCORE, 0)
+        if top == NO_SCORE:
+            top, levels = self._best_of_all()
         if top <= classes.best_set_score:
             return 0
-        classes.best_set_score, right_levels = top, 0
-        for number in range(n_levels - 1):
-            right_levels |= (members >> number & 1) << self.levels[number]
-        keys_from_set(entry, keys, entry.low, right_levels)
+        classes.best_set_score = top
+        keys_from_set(entry, keys, entry.low, levels)
         return 1
 
     @inline
-    def _sum_levels(self, keys: Pointer, low: int) -> int:
-        """Fill `sums` and `levels`. Returns the number of levels."""
-        classes, present, n_levels = self.classes, 0, 0
-        for label in range(classes.n_sums):
-            store(self.sums, LANES * label, splat(0.0))
-        for i in range(classes.node.size):
-            self.sums[LANES * classes.labels[i] + keys[i] - low] += classes.weights[i]
-            present |= 1 << keys[i] - low
-        for level in range(LANES):
-            self.levels[n_levels] = level
-            n_levels += present >> level & 1
-        return n_levels
+    def _best_by_share(self) -> tuple[float, int]:
+        """Try the sets in order of the share of one of two classes. Returns the top score, and its set."""
+        shares = load(self.sums, LANES) / (load(self.sums, 0) + load(self.sums, LANES))
+        store(self.shares, 0, shares)
+        for label in range(2):
+            left = splat(0.0)
+            for level in range(LANES):
+                left += where(shares >= self.shares[level], splat(self.sums[LANES * label + level]), 0.0)
+            store(self.lefts, LANES * label, left)
+        scores = self.classes.score_lefts(self.lefts)
+        top = highest(scores)
+        limit = lowest(where(scores >= top - self.classes.best.margin(top), shares, math.inf))
+        return top, true_bits(shares > limit)
 
     @inline
-    def _best_set(self, n_levels: int) -> tuple[float, int]:
-        """Try each set that lacks the last level. Returns the top score, and its set as bits."""
-        top, best = NO_SCORE, 0
+    def _best_of_all(self) -> tuple[float, int]:
+        """Try each set that lacks the last level. Returns the top score, and its set."""
+        top, best, n_levels = NO_SCORE, 0, self._list_levels()
         for first in range(0, 1 << n_levels - 1, LANES):
             for label in range(self.classes.n_sums):
                 left = splat(0.0)
@@ -74,4 +93,17 @@ class ClassLevelSets(Struct):
             if highest(scores) > top:
                 top = highest(scores)
                 best = first + first_true(scores == top)
-        return top, best
+        levels = 0
+        for number in range(n_levels - 1):
+            levels |= (best >> number & 1) << self.levels[number]
+        return top, levels
+
+    @inline
+    def _list_levels(self) -> int:
+        weights, n_levels = splat(0.0), 0
+        for label in range(self.classes.n_sums):
+            weights += load(self.sums, LANES * label)
+        for level in range(LANES):
+            self.levels[n_levels] = level
+            n_levels += true_bits(weights > 0.0) >> level & 1
+        return n_levels

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.lanes import add_at, list_true
+from fastforest.kernels.jit.permutes import permute, true_bits
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import (
@@ -43,7 +44,8 @@ from fastforest.kernels.search.state import (
 from fastforest.kernels.sorting import Sorter
 
 AREA = 8192  # Numbers that one slot's buckets may hold: more buckets prune better, fewer stay in cache.
-_MOST_BUCKETS = AREA // 8
+MOST_BUCKETS = AREA // 4
+_MAPPED_BUCKETS = 32 * LANES  # A vector has a bit for so many.
 BLOCK_ROWS = 256  # The places of so many rows are found first, and then the rows are added there.
 _SORT = -1  # In place of a shift.
 
@@ -65,7 +67,8 @@ class BucketSearch(Struct):
     areas: Pointer
     scores: Pointer
     left: Pointer  # The sums of the rows below those being scanned.
-    is_open: Pointer  # For each bucket, whether the best cut could be inside it.
+    open_bits: Pointer  # Bytes, with a bit for each bucket in which the best cut could hide.
+    open_map: Pointer  # A vector of those bits, or of a bit for each of their bytes.
     members: Pointer  # The positions in open buckets, and their keys.
     member_keys: Pointer
     places: Pointer  # For a block of rows.
@@ -83,9 +86,10 @@ class BucketSearch(Struct):
             # A column with missing values can add two slots to a full batch. Past the last area, a scan has
             # one more for its own sums, or a vector for each class.
             "areas": scratch((BATCH + 3) * AREA + LANES * n_sums),
-            "scores": scratch(max(n_rows, _MOST_BUCKETS) + PADDING),
+            "scores": scratch(max(n_rows, MOST_BUCKETS) + PADDING),
             "left": scratch(n_sums + 1 + PADDING),
-            "is_open": scratch(_MOST_BUCKETS + PADDING, np.int32),
+            "open_bits": scratch(MOST_BUCKETS // 8 + PADDING, np.uint8),
+            "open_map": scratch(LANES, np.int32),
             "members": scratch(n_rows, np.int32),
             "member_keys": scratch(n_rows, np.int32),
             "places": scratch(BLOCK_ROWS + LANES, np.int32),
@@ -190,7 +194,7 @@ class BucketSearch(Struct):
     def _bucket_shift(self, span: int) -> int:
         """Choose how many low bits of a key its bucket ignores, or return _SORT."""
         size, n_sums = self.node.size, self.n_sums
-        room = lower(_MOST_BUCKETS, AREA // (n_sums + 2)) - LANES
+        room = lower(MOST_BUCKETS // 2, AREA // (n_sums + 2)) - LANES
         if self.method != AUTOMATIC:
             room = lower(room, higher(size >> 2, LANES))
             return bit_length(span // room) if self.method == BY_BUCKETS and room > 0 else _SORT
@@ -244,59 +248,77 @@ class BucketSearch(Struct):
     @helper
     def _search_open_buckets(self, slot: int) -> None:
         """Sort the rows of the buckets in which the best cut could still hide, and scan each run of them."""
-        entry, ranks = self.slots.entries[slot], self.sorter.ranks
+        entry = self.slots.entries[slot]
         area, width = self.areas + entry.area, bucket_count(entry)
         if not self._open_buckets(area, width):
             return
-        n_members, start = self._sort_members(slot), 0
+        n_members, start = self.sort_members(slot), 0
         while start < n_members:
-            first_bucket = (entry.low + ranks[start] - bucket_origin(entry)) >> entry.shift
-            last_bucket, end = first_bucket, start
-            while last_bucket + 1 < width and self.is_open[last_bucket + 1]:
-                last_bucket += 1
-            while end < n_members and ranks[end] <= last_bucket << entry.shift:
-                end += 1
-            totals_before = area + (width + first_bucket - 1)
+            bucket, end = self.find_run(entry, start, n_members)
+            totals_before = area + (width + bucket - 1)
             for place in range(self.n_sums):
                 self.left[place] = totals_before[(1 + place) * width]
             self._offer_sorted(slot, start, end, int(totals_before[0] + 0.5))
             start = end
 
     @inline
-    def _open_buckets(self, bounds: Pointer, width: int) -> int:
-        """Mark the buckets whose bound reaches the best score, and return their number."""
-        bar = self.best.score - 2.0 * self.best.margin(self.best.score)  # Bounds are rounded too.
+    def _open_buckets(self, bounds: Pointer, width: int) -> bool:
+        """Mark the buckets whose bound reaches the best score. Returns whether there is one."""
+        bar, has_open = (
+            self.best.score - 2.0 * self.best.margin(self.best.score),
+            0,
+        )  # Bounds are rounded too.
         bounds[0] = NO_SCORE  # The first bucket is one key, so it has no cut inside.
         self.tighten_bounds(bounds, width, bar)
-        n_open = splat(np.int32(0))
         for i in range(0, width, LANES):
-            is_open = where(load(bounds, i) > bar, splat(np.int32(1)), 0)
-            store(self.is_open, i, is_open)
-            n_open += is_open
-        return total(n_open)
+            self.open_bits[i >> 3] = is_open = true_bits(load(bounds, i) > bar)
+            has_open |= is_open
+        return has_open != 0
 
     @inline
-    def _sort_members(self, slot: int) -> int:
+    def _is_open(self, bucket: int) -> int:
+        return self.open_bits[bucket >> 3] >> (bucket & 7) & 1
+
+    @inline
+    def find_run(self, entry: Record, start: int, n_members: int) -> tuple[int, int]:
+        """Find the run of open buckets from a sorted member on. Returns its first bucket, and its end."""
+        ranks, end = self.sorter.ranks, start
+        first = last = (entry.low + ranks[start] - bucket_origin(entry)) >> entry.shift
+        while last + 1 < bucket_count(entry) and self._is_open(last + 1):
+            last += 1
+        while end < n_members and ranks[end] <= last << entry.shift:
+            end += 1
+        return first, end
+
+    @inline
+    def _list_members(self, keys: Pointer, entry: Record) -> int:
+        """List the positions in open buckets, and return their number."""
+        origin, size, width, n_near = bucket_origin(entry), self.node.size, bucket_count(entry), 0
+        is_coarse = width > _MAPPED_BUCKETS
+        store(self.open_map, 0, splat(np.int32(0)))
+        for byte in range(width >> 3):
+            place, bits = (
+                (byte, int(self.open_bits[byte] > 0)) if is_coarse else (8 * byte, self.open_bits[byte])
+            )
+            self.open_map[place >> 5] |= bits << (place & 31)
+        shift, open_map = entry.shift + 3 * is_coarse, load(self.open_map, 0)
+        for i in range(0, size, LANES):
+            places = (load(keys, i) - origin) >> shift
+            is_near = permute(open_map, places >> 5 & LANES - 1) >> (places & 31) & 1 != 0
+            n_near = list_true(self.members, n_near, is_near, i)
+        while n_near and self.members[n_near - 1] >= size:
+            n_near -= 1
+        count = where(is_coarse, 0, n_near)
+        for i in range(count, n_near):
+            self.members[count] = position = self.members[i]
+            count += self._is_open((keys[position] - origin) >> entry.shift)
+        return count
+
+    @inline
+    def sort_members(self, slot: int) -> int:
         """Leave the positions in open buckets in the sorter, by key. Returns their number."""
         entry, keys, order = self.slots.entries[slot], self.slots.keys_of(slot), self.sorter.order
-        origin, shift, count = bucket_origin(entry), entry.shift, 0
-        size, first, last = self.node.size, 0, bucket_count(entry) - 1
-        while not self.is_open[first]:
-            first += 1
-        while not self.is_open[last]:
-            last -= 1
-        # Open buckets mostly lie together, so their range of keys rules out nearly all the rows.
-        low, high, n_near = (
-            origin + (first << shift),
-            lower(origin + ((last + 1) << shift) - 1, entry.high),
-            0,
-        )
-        for i in range(0, size, LANES):
-            is_near = (load(keys, i) >= low) & (load(keys, i) <= high) & (count_from(i) < size)
-            n_near = list_true(self.members, n_near, is_near, i)
-        for i in range(n_near):
-            self.members[count] = position = self.members[i]
-            count += self.is_open[(keys[position] - origin) >> shift]
+        count = self._list_members(keys, entry)
         for i in range(count):
             self.member_keys[i] = keys[self.members[i]]
         self.sorter.sort(self.member_keys, count, entry.low, entry.high)

@@ -30,6 +30,7 @@ from fastforest.kernels.jit.vectors import (
     where,
 )
 from fastforest.kernels.search.buckets import (
+    MOST_BUCKETS,
     BucketSearch,
     bucket_count,
     bucket_origin,
@@ -72,9 +73,8 @@ class Divergences(BucketSearch):
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
         n_sums, n_outputs = shared.targets.n_sums + 1, shared.targets.n_outputs
-        common = cls.common_fields(shared)
         return cls(
-            **common,
+            **cls.common_fields(shared),
             **own,
             criterion=criterion,
             targets=shared.targets,
@@ -84,7 +84,7 @@ class Divergences(BucketSearch):
             totals=scratch(n_sums + LANES),
             means=scratch(n_sums + LANES),
             lefts=scratch(LANES * n_sums),
-            left_gains=scratch(len(common["is_open"])),
+            left_gains=scratch(MOST_BUCKETS + 2 * LANES),
         )
 
     def terms_for(self, place: int, firsts: Vector, weights: Vector) -> Vector:

@@ -7,7 +7,7 @@ side's sums can be had by subtraction.
 from fastforest.kernels.jit.arithmetic import power_of_two_below
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.jit.vectors import LANES, Vector, count_from, higher, load, splat, total, where
+from fastforest.kernels.jit.vectors import LANES, Vector, higher, load, splat, total, where
 
 # Up to this weight, the range of a node's targets is a good enough bound on their residuals.
 _LIGHT_NODE = 4096.0
@@ -20,7 +20,7 @@ _HEADROOM = 1.0317
 
 
 @inline
-def grid_for(bound: float) -> float:
+def grid_for(bound: Vector) -> Vector:
     """The grid for terms whose sizes add up to at most `bound`. Its step is 2**-51 to 2**-50 of that."""
     return 6.0 * power_of_two_below(_HEADROOM * bound)
 
@@ -38,11 +38,13 @@ def term_grids(
     """The grids for residuals (values - centre) * scale of at most 1, and for their products with weights."""
     bound = weight
     if weight > _LIGHT_NODE:
-        sizes = splat(0.0)
-        for i in range(0, size, LANES):
-            term = load(weights, i) * ((load(values, i) - centre) * scale)
-            sizes += where(count_from(i) < size, higher(term, 0.0 - term), 0.0)  # Vectors have no `abs`.
-        bound = total(sizes) + 1.0
+        sizes, bound = splat(0.0), 1.0
+        for i in range(0, size & -LANES, LANES):
+            offset = load(values, i) - centre
+            sizes += load(weights, i) * higher(offset, 0.0 - offset)  # Vectors have no `abs`.
+        for i in range(size & -LANES, size):
+            bound += weights[i] * abs(values[i] - centre) * scale
+        bound += total(sizes) * scale
     grid = grid_for(bound)
     return where(weight <= _REPEATABLE_NODE, grid, 0.0), grid
 

@@ -226,6 +226,14 @@ class Multiclass(BucketSearch):
         store(self.lanes.tops, 0, self.score_lefts(lefts))
 
     @inline
+    def sum_levels(self, keys: Pointer, entry: Record, sums: Pointer) -> None:
+        """Write for each class a vector of its weight at each of a slot's few keys."""
+        for label in range(self.n_sums):
+            store(sums, LANES * label, splat(0.0))
+        for i in range(self.node.size):
+            sums[LANES * self.labels[i] + keys[i] - entry.low] += self.weights[i]
+
+    @inline
     def score_lefts(self, lefts: Pointer) -> Vector:
         """Score LANES cuts, given a vector of each class's weight on their left."""
         left_weight = right_weight = left_pairs = right_pairs = splat(0.0)

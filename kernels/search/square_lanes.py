@@ -29,7 +29,7 @@ from fastforest.kernels.jit.vectors import (
     total,
     where,
 )
-from fastforest.kernels.search.grids import scale_for
+from fastforest.kernels.search.grids import grid_for, on_grid, scale_for
 from fastforest.kernels.search.lanes import BundleSearch, Lanes
 from fastforest.kernels.search.state import NO_SCORE, SMOOTH_ROUNDING, TIE, Bag, BestCut, Node, Shared
 from fastforest.kernels.table.dense import DenseTable
@@ -48,6 +48,7 @@ class SquareLanes(Struct):
     y: Pointer
     n_outputs: int
     has_classes: bool
+    has_whole_weights: bool
     room: int  # For a vector at each position.
     values: Pointer  # The weights, and then each output, as such vectors.
     pairs: Pointer
@@ -77,6 +78,7 @@ class SquareLanes(Struct):
             y=shared.targets.y,
             n_outputs=n_outputs,
             has_classes=has_classes,
+            has_whole_weights=shared.has_small_counts,
             room=room,
             values=scratch((n_outputs + 1) * room),
             pairs=scratch((n_outputs + 2) * room),
@@ -95,6 +97,8 @@ class SquareLanes(Struct):
             own = where(sizes > i, look_up(self.bag.weights + i, starts), 0.0)
             store(self.values, LANES * i, own)
             weight += own
+        if not self.has_whole_weights:
+            weight = self._round_weights(grid_for(weight))
         reach, impurity = splat(0.0), splat(0.0)
         for output in range(self.n_outputs):
             reach = higher(reach, self._survey(output, weight))
@@ -107,6 +111,15 @@ class SquareLanes(Struct):
         store(bundle.units, 0, factor / scale / scale / float(self.n_outputs))
         store(bundle.tolerances, 0, SMOOTH_ROUNDING * impurity)
         return true_bits(reach > 0.0)
+
+    @inline
+    def _round_weights(self, grid: Vector) -> Vector:
+        """Put the weights on a grid, so that a light side's comes exactly by subtraction. Returns their sum."""
+        weight = splat(0.0)
+        for i in range(0, LANES * self.lanes.bundle.size, LANES):
+            store(self.values, i, on_grid(load(self.values, i), grid))
+            weight += load(self.values, i)
+        return weight
 
     @inline
     def _survey(self, output: int, weight: Vector) -> Vector:
@@ -129,21 +142,28 @@ class SquareLanes(Struct):
 
     @inline
     def _write_terms(self, output: int, weight: Vector, scale: Vector) -> Vector:
-        """Turn an output's values into terms whose sum is 0, and pair them. Returns its impurities."""
+        """Turn an output's values into terms on a grid, and pair them. Returns its impurities.
+
+        The first row's term takes what rounding has left of their sum, so both sides of a cut give one score.
+        """
         values, end = self.values + (output + 1) * self.room, LANES * self.lanes.bundle.size
-        centre, rest, impurity = load(self.centres, LANES * output), splat(0.0), splat(0.0)
-        for i in range(0, end, LANES):  # Beside heavy rows, what rounding has left of the mean would show.
-            rest += (load(values, i) - centre) * load(self.values, i)
-        rest, pairs = rest / weight, self.pairs + (output + 1 & -2) * self.room
-        for i in range(0, end, LANES):
+        centre, rest, bound = load(self.centres, LANES * output), splat(0.0), weight
+        if not self.has_whole_weights:  # Beside heavy rows, a light one needs a truer mean and a finer grid.
+            bound = splat(1.0)
+            for i in range(0, end, LANES):
+                term = (load(values, i) - centre) * load(self.values, i)
+                rest, bound = rest + term, bound + higher(term, 0.0 - term) * scale
+            rest = rest / weight
+        grid, term_sum, impurity = grid_for(bound), splat(0.0), splat(0.0)
+        for i in range(end - LANES, -1, -LANES):
             residual = (load(values, i) - centre - rest) * scale
-            term = residual * load(self.values, i)
-            impurity += term * residual
+            term = on_grid(residual * load(self.values, i), grid) if i else 0.0 - term_sum
+            term_sum, impurity = term_sum + term, impurity + term * residual
             if output & 1:
                 store(values, i, term)
-                store_pairs(pairs, i, term, splat(0.0))
+                store_pairs(self.pairs + (output + 1) * self.room, i, term, splat(0.0))
             else:
-                store_pairs(pairs, i, load(values, i - self.room), term)
+                store_pairs(self.pairs + output * self.room, i, load(values, i - self.room), term)
         return impurity
 
     @kernel

@@ -11,7 +11,6 @@ import numpy as np
 from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.gathers import (
     gather_pairs,
-    load_pairs,
     load_quads,
     pairs_where,
     store_pairs,
@@ -61,13 +60,16 @@ def survey(bag: Bag, node: Node) -> tuple[float, float, float]:
     """Set the node's weight. Returns its targets' mean, lowest and highest, each less the first target."""
     targets, weights = bag.targets + node.start, bag.weights + node.start
     weight_sum = moment = low = high = splat_half(0.0)
-    ahead = float(node.size) - first_half_places()
-    for i in range(0, node.size, HALF):
-        weight = where(ahead > 0.0, load_half(weights, i), 0.0)
-        offset = where(ahead > 0.0, load_half(targets, i) - targets[0], 0.0)
-        weight_sum += weight
-        moment += weight * offset
-        low, high, ahead = lower(low, offset), higher(high, offset), ahead - HALF
+    last = (node.size - 1) & -HALF
+    for i in range(0, last, HALF):
+        weight, offset = load_half(weights, i), load_half(targets, i) - targets[0]
+        weight_sum, moment = weight_sum + weight, moment + weight * offset
+        low, high = lower(low, offset), higher(high, offset)
+    inside = first_half_places() < float(node.size - last)
+    weight = where(inside, load_half(weights, last), 0.0)
+    offset = where(inside, load_half(targets, last) - targets[0], 0.0)
+    weight_sum, moment = weight_sum + weight, moment + weight * offset
+    low, high = lower(low, offset), higher(high, offset)
     node.weight = total(weight_sum)
     return total(moment) / node.weight, lowest(low), highest(high)
 
@@ -84,6 +86,8 @@ class Squares(BucketSearch):
     terms: Pointer  # For each position the pair (weight x residual, weight); zeros to the end of the vector.
     signs: Pointer  # For each position, where its pair goes in a bucket's four sums.
     has_classes: bool  # If so, the targets are the numbers of two classes.
+    has_whole_weights: bool
+    centre: float = variable()  # The target whose residual is 0.
     signed: int = variable()  # The serial of the node that `signs` describe.
     total: float = variable()  # What rounding has left of the residuals' sum, and of their mean.
     mean: float = variable()
@@ -94,7 +98,13 @@ class Squares(BucketSearch):
     @classmethod
     def allocate(cls, shared: Shared, has_classes: bool) -> Self:
         terms, signs = scratch(2 * shared.bag.half), scratch(shared.bag.half, np.int32)
-        return cls(**cls.common_fields(shared), terms=terms, signs=signs, has_classes=has_classes)
+        return cls(
+            **cls.common_fields(shared),
+            terms=terms,
+            signs=signs,
+            has_classes=has_classes,
+            has_whole_weights=shared.has_small_counts,
+        )
 
     @kernel
     def prepare(self) -> bool:
@@ -113,9 +123,16 @@ class Squares(BucketSearch):
         residual_grid, grid = term_grids(targets, weights, node.size, node.weight, centre, scale)
         centre = centre_on_grid(centre, scale, grid)
         weight_sum = term_sum = squares = zeros = splat_half(0.0)
-        ahead = float(node.size) - first_half_places()
         store_pairs(self.terms, (node.size - 1) & -LANES | HALF, zeros, zeros)
-        for i in range(0, node.size, HALF):
+        # A whole weight, and its product with a residual on the grid, need no rounding.
+        n_plain = (node.size & -HALF) * (self.has_whole_weights & (residual_grid > 0.0))
+        for i in range(0, n_plain, HALF):
+            weight, residual = load_half(weights, i), on_grid((load_half(targets, i) - centre) * scale, grid)
+            store_pairs(self.terms, i, weight * residual, weight)
+            term_sum, squares = term_sum + weight * residual, squares + weight * residual * residual
+            weight_sum += weight
+        ahead = float(node.size - n_plain) - first_half_places()
+        for i in range(n_plain, node.size, HALF):
             inside, ahead = ahead > 0.0, ahead - HALF
             weight = where(inside, load_half(weights, i), 0.0)
             residual = where(inside, on_grid((load_half(targets, i) - centre) * scale, residual_grid), 0.0)
@@ -126,7 +143,7 @@ class Squares(BucketSearch):
             term_sum += term
             squares += term * residual
         node.weight = total(weight_sum)
-        node.is_one_sum = True
+        node.is_one_sum, self.centre = True, centre
         self.total = total(term_sum)
         self.mean = self.total / node.weight
         # A term over its weight may pass its residual by the rounding of both.
@@ -233,7 +250,11 @@ class Squares(BucketSearch):
         if self.signed != self.node.serial:
             self.signed = self.node.serial
             for i in range(0, size, LANES):
-                store(signs, i, where(load_pairs(self.terms, i)[0] > 0.0, 0, splat(np.int32(2))))
+                store(
+                    signs,
+                    i,
+                    where(load(self.bag.targets, self.node.start + i) > self.centre, 0, splat(np.int32(2))),
+                )
         # Where many rows share a bucket, they take turns among four copies, so that none waits for the last.
         step = 4 * width * ((width <= _COPIED_BUCKETS) & (size >= 8 * width))
         for i in range(0, 4 * width + 3 * step, LANES):

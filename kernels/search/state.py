@@ -277,7 +277,8 @@ class Shared(NamedTuple):
     most_levels: int  # In one category, with missing as a level. 0 if the table has no category.
     directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
     has_wide_weights: bool
-    has_small_counts: bool  # Whether all weights are small whole numbers.
+    has_small_counts: bool  # Whether all weights are small whole numbers, with a sum of at most 2**26.
+    has_leaf_limit: bool  # On its rows or its weight.
     has_few_values: bool  # In most columns.
     method: int
 
