@@ -17,7 +17,6 @@ from fastforest._fit.weights import balancing_factors, scale_weights
 from fastforest._model.task import Task
 from fastforest._plumbing.threads import count_threads
 from fastforest.kernels.criteria import Criterion
-from fastforest.kernels.jit.row_reads import VALUE_UNIT
 
 if TYPE_CHECKING:
     from fastforest._growth.shared_buffer import Parcel
@@ -87,7 +86,7 @@ class Plan:
             task=training.task.unlabelled(),
             bags=bags,
             ranks=ranks,
-            raw=_raw_table(training, ranks) if settings.is_random else None,
+            raw=training.matrix if settings.is_random and _has_many_values(ranks) else None,
             y=criterion.targets.encode(training.y, training.task.cell_starts),
             sum_starts=training.task.cell_starts,
             weights=weights,
@@ -120,12 +119,11 @@ def _ranks_within(budget: Budget, training: Training, bags: Bags | None, n_jobs:
     return training.derived["on disk"].ranks
 
 
-def _raw_table(training: Training, ranks: Ranks) -> np.ndarray | None:
-    """Give the table if it is in memory, with so many values that a threshold's key is slow to find."""
-    X = training.matrix
-    if not (isinstance(X, np.ndarray) and isinstance(ranks, DenseRanks) and ranks.by_row.size):
-        return None
-    return X if ranks.fields["mask"].max() > _FEW_VALUES and X.nbytes < VALUE_UNIT << 32 else None
+def _has_many_values(ranks: Ranks) -> bool:
+    """Tell whether the table is in memory, with so many values that a threshold's key is slow to find."""
+    return (
+        isinstance(ranks, DenseRanks) and ranks.by_row.size > 0 and ranks.fields["mask"].max() > _FEW_VALUES
+    )
 
 
 def _are_small_counts(weights: np.ndarray, n_rows: int, bags: Bags | None) -> bool:

@@ -17,6 +17,7 @@ from fastforest.kernels.growth.columns import ColumnReader
 from fastforest.kernels.growth.draws import ColumnDraws, Stream
 from fastforest.kernels.growth.driver import Driver
 from fastforest.kernels.growth.grower import LEAST_DIVIDED, Grower
+from fastforest.kernels.growth.lane_columns import MOST_ROW_BYTES
 from fastforest.kernels.growth.partition import Partition
 from fastforest.kernels.growth.pool import MOST_POOLED_ROWS
 from fastforest.kernels.growth.queue import Queue
@@ -27,7 +28,6 @@ from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.growth.thresholds import Thresholds
 from fastforest.kernels.growth.varying import KnownConstants, StoredColumns, SurveyedColumns
 from fastforest.kernels.jit.linking import never_called
-from fastforest.kernels.jit.row_reads import KEY_UNIT
 from fastforest.kernels.jit.structs import scratch
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.levels import shrunk
@@ -97,7 +97,7 @@ class Workspace:
             and not (settings.min_weight_share or settings.min_impurity_decrease),
             min_weight_share=settings.min_weight_share,
             min_gain_share=settings.min_impurity_decrease,
-            surveys=is_narrow and settings.max_features >= _DRAWS_WORTH_A_SURVEY,
+            surveys=is_narrow and (shared.has_few_values or settings.max_features >= _DRAWS_WORTH_A_SURVEY),
         )
         self.thresholds = Thresholds(
             tree=self.tree,
@@ -120,7 +120,7 @@ class Workspace:
         )
         slots = Slots.allocate(bag.half * (1 + is_sparse), slots_per_column)
         has_lanes = settings.directions is None and settings.method == AUTOMATIC
-        has_lanes &= 0 < self._rows.by_row.nbytes < KEY_UNIT << 32
+        has_lanes &= 0 < self._rows.row_bytes <= MOST_ROW_BYTES
         key_bits = int(self._rows.fields["mask"].max(initial=0)).bit_length()
         return Shared(
             bag=bag,

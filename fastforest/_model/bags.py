@@ -35,7 +35,7 @@ class Bags:
         """How often each row is in the bag of this seed. A weightless row counts if its group is drawn."""
         counts = scratch(self.n_units + 1, np.int32)
         self._draw(seed, counts[:-1])
-        return counts[:-1] if self.units is None else counts[self.units]
+        return counts[:-1] if self.units is None else counts.take(self.units)
 
     def many_counts(self, seeds: Sequence[int]) -> np.ndarray:
         """Give a row of `counts` for each seed."""

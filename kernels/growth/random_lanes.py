@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from fastforest.kernels.growth.draws import column_share
-from fastforest.kernels.growth.lane_columns import LOWER, OFFSET, RAISE, LaneColumns
+from fastforest.kernels.growth.lane_columns import LaneColumns
 from fastforest.kernels.growth.random_cuts import between, random_cut
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.jit.row_reads import KEY_UNIT, VALUE_UNIT, float32_at, float64_at, words_at
+from fastforest.kernels.jit.row_reads import float32_at, float64_at, words_at
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, where
 from fastforest.kernels.search.state import Node
@@ -78,15 +78,11 @@ class RandomLanes(Struct):
     @inline
     def _cut_keys(self, first: int, n_lanes: int) -> None:
         columns, size, words = self.columns, self.columns.lanes.bundle.size, self.columns.lanes.in_hand()
-        columns.locate_rows(columns.table.row_bytes // KEY_UNIT)
-        offsets, ups, downs = (
-            columns.recipe(first, OFFSET),
-            columns.recipe(first, RAISE),
-            columns.recipe(first, LOWER),
-        )
+        offsets, ups, downs, _ = columns.recipe(first)
+        columns.locate_cells(columns.table.row_bytes, offsets)
         low, high = splat(np.int32(2**31 - 1)), splat(np.int32(0))
         for i in range(size):
-            keys = words_at(columns.table.by_row, offsets, words + LANES * i) << ups >> downs
+            keys = words_at(columns.table.by_row, columns.cells + LANES * i) << ups >> downs
             store(words, LANES * i, keys)
             low, high = lower(low, keys), higher(high, keys)
         store(self.keys, 0, low)
@@ -103,12 +99,11 @@ class RandomLanes(Struct):
     @inline
     def _cut_values(self, first: int) -> None:
         columns, size, words = self.columns, self.columns.lanes.bundle.size, self.columns.lanes.in_hand()
-        columns.locate_rows(self.row_bytes // VALUE_UNIT)
-        offsets, is_narrow = load(columns.codes, first) * self.value_bytes, self.value_bytes == 4
+        columns.locate_cells(self.row_bytes, load(columns.codes, first) * self.value_bytes)
         low, high = splat(math.inf), splat(-math.inf)
         for i in range(size):
-            rows = words + LANES * i
-            values = float32_at(self.raw, offsets, rows) if is_narrow else float64_at(self.raw, offsets, rows)
+            cells = columns.cells + LANES * i
+            values = float32_at(self.raw, cells) if self.value_bytes == 4 else float64_at(self.raw, cells)
             store(self.lane_values, LANES * i, values)
             low, high = lower(low, values), higher(high, values)
         # Adding zero makes -0 into 0, as ranking does.

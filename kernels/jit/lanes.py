@@ -142,19 +142,6 @@ def add_at(_: Any, sums: Any, indices: Any, amounts: Any, step: Any) -> Any:
 
 
 @intrinsic
-def add_counts_at(_: Any, counts: Any, indices: Any, amounts: Any) -> Any:
-    """Add the integer amounts[lane] to counts[indices[lane]], for each lane in turn."""
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        for lane, at in enumerate(unsigned_indices(context, builder, indices, args[1])):
-            amount = _get(context, builder, args[2], _index(lane))
-            _put(context, builder, args[0], at, builder.add(_get(context, builder, args[0], at), amount))
-        return context.get_dummy_value()
-
-    return types.none(counts, indices, amounts), generate
-
-
-@intrinsic
 def add_pairs_at(_: Any, sums: Any, indices: Any, pairs: Any) -> Any:
     """Add the pair number `lane` to the two sums from indices[lane] on, for each lane in turn."""
 

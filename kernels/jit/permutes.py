@@ -6,11 +6,19 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from fastforest.kernels.jit.cache.processors import AVX2, AVX512
 from fastforest.kernels.jit.gathers import from_lanes, lane_indices
 from fastforest.kernels.jit.vectors import LANES, VectorType, read, shuffle, write
 
 
-def _permute(builder: Any, vector: Any, lanes: Any) -> Any:
+def _permute(context: Any, builder: Any, vector: Any, lanes: Any) -> Any:
+    """LLVM has no portable form of this. It can match the one below, but not once a loop has hoisted a part."""
+    _, processor, features = context.codegen().magic_tuple()
+    if "+avx2" in features or (processor in (AVX2.name, AVX512.name) and "-avx2" not in features):
+        form = ir.FunctionType(vector.type, [vector.type] * 2)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, form, "llvm.x86.avx2.permd"), [vector, lanes]
+        )
     picks = [builder.extract_element(lanes, cgutils.int32_t(lane)) for lane in range(LANES)]
     return from_lanes(builder, [builder.extract_element(vector, pick) for pick in picks])
 
@@ -18,7 +26,7 @@ def _permute(builder: Any, vector: Any, lanes: Any) -> Any:
 @intrinsic
 def permute(_: Any, vector: Any, lanes: Any) -> Any:
     """Give vector[lane] for each of some lanes, all below LANES. With AVX2 it is one instruction."""
-    return vector(vector, lanes), lambda context, builder, _, args: _permute(builder, *args)
+    return vector(vector, lanes), lambda context, builder, _, args: _permute(context, builder, *args)
 
 
 def _conversion(dtype: Any) -> Any:
@@ -89,7 +97,9 @@ def to_front(_: Any, vector: Any, bits: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         picks = set_lanes(builder, args[1], vector.lanes)
-        return builder.bitcast(_permute(builder, builder.bitcast(args[0], picks.type), picks), args[0].type)
+        return builder.bitcast(
+            _permute(context, builder, builder.bitcast(args[0], picks.type), picks), args[0].type
+        )
 
     return vector(vector, types.int64), generate
 

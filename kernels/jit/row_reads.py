@@ -8,36 +8,48 @@ from numba.extending import intrinsic
 from fastforest.kernels.jit.gathers import from_lanes
 from fastforest.kernels.jit.lanes import unsigned_indices
 from fastforest.kernels.jit.pointers import address
-from fastforest.kernels.jit.vectors import LANES, VectorType, read, shuffle, write
+from fastforest.kernels.jit.vectors import LANES, VectorType, as_vector, read, shuffle, write
 
 _index = cgutils.intp_t
 
 
-def _reader(stored: Any, result: Any, unit: int) -> Any:
-    @intrinsic
-    def read_cells(_: Any, data: Any, offsets: Any, rows: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            kind, values = context.get_value_type(stored).as_pointer(), []
-            columns = unsigned_indices(context, builder, offsets, args[1])
-            for column, row in zip(columns, unsigned_indices(context, builder, rows, args[2]), strict=True):
-                # The column comes first, so that a loop over rows finds its start only once.
-                start = builder.gep(builder.extract_value(args[0], 0), [column])
-                own = builder.insert_value(args[0], start, 0)
-                place = address(context, builder, own, builder.mul(row, _index(unit)), stored.bitwidth // 8)
-                values.append(builder.load(builder.bitcast(place, kind), align=1))
-            vector, wide = from_lanes(builder, values), context.get_value_type(VectorType(result))
-            return vector if stored == result else builder.fpext(vector, wide)
+@intrinsic
+def row_starts(_: Any, rows: Any, row_bytes: Any) -> Any:
+    """Multiply int32 lanes by a number below 2**32, as int64. Neither may be negative."""
+    result = VectorType(types.int64)
 
-        return VectorType(result)(data, offsets, rows), generate
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        factor = as_vector(context, builder, builder.and_(args[1], _index(2**32 - 1)), types.int64, result)
+        return builder.mul(builder.zext(args[0], factor.type), factor)
+
+    return result(rows, types.int64), generate
+
+
+def _reader(stored: Any, result: Any) -> Any:
+    @intrinsic
+    def read_cells(_: Any, data: Any, offsets: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            kind, size = context.get_value_type(stored).as_pointer(), stored.bitwidth // 8
+            places = [
+                address(context, builder, args[0], at, size)
+                for at in unsigned_indices(context, builder, offsets, args[1])
+            ]
+            vector = from_lanes(builder, [builder.load(builder.bitcast(at, kind), align=1) for at in places])
+            return (
+                vector
+                if stored == result
+                else builder.fpext(vector, context.get_value_type(VectorType(result)))
+            )
+
+        return VectorType(result)(data, offsets), generate
 
     return read_cells
 
 
-# The number that begins at the byte data[offset + unit * row], for each lane's offset and unsigned row.
-KEY_UNIT, VALUE_UNIT = 8, 4
-words_at = _reader(types.int32, types.int32, KEY_UNIT)
-float32_at = _reader(types.float32, types.float64, VALUE_UNIT)
-float64_at = _reader(types.float64, types.float64, VALUE_UNIT)
+# The number that begins at the byte data[offset], for each lane's offset.
+words_at = _reader(types.int32, types.int32)
+float32_at = _reader(types.float32, types.float64)
+float64_at = _reader(types.float64, types.float64)
 
 
 @intrinsic

@@ -7,6 +7,7 @@ caller compiles: one generic kernel serves several classes, at no cost when it r
 """
 
 import array
+import ctypes
 import dataclasses
 import functools
 import hashlib
@@ -33,6 +34,9 @@ from fastforest.kernels.jit.pointers import PointerType, set_alias_class
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 _FIELD_WORDS = 3  # The most that any field takes: a pointer and the ends of its array.
 _LINE_BYTES = 64
+_POINTER_AT = (
+    ctypes.c_void_p.from_address
+)  # In NumPy's C interface, `data` is the field after the object's head.
 _source: ContextVar[Callable[[int], np.ndarray] | None] = ContextVar("source_of_scratch", default=None)
 
 
@@ -41,12 +45,17 @@ def variable(default: Any = 0) -> Any:
     return dataclasses.field(default=default, metadata={"is_variable": True})
 
 
+def address_of(data: np.ndarray) -> int:
+    """Find where an array begins. `data.ctypes` takes several times as long, which shows in a small fit."""
+    return _POINTER_AT(id(data) + object.__basicsize__).value or 0
+
+
 def scratch(size: int, dtype: Any = np.float64) -> Any:
     """Allocate zeros that begin a cache line, so no vector straddles two. Untouched pages cost no memory."""
     n_bytes = int(size) * np.dtype(dtype).itemsize
     source = _source.get()
     room = np.zeros(n_bytes + _LINE_BYTES, np.uint8) if source is None else source(n_bytes + _LINE_BYTES)
-    return room[-room.ctypes.data % _LINE_BYTES :][:n_bytes].view(dtype)
+    return np.ndarray(size, dtype, room, -address_of(room) % _LINE_BYTES)
 
 
 @contextmanager
@@ -126,7 +135,7 @@ def _describe(value: Any, link: LinkType | None) -> tuple[Any, tuple[int, ...]]:
     if isinstance(value, Struct):
         return value._numba_type_, (value.address,)
     assert value.flags.c_contiguous
-    start = value.ctypes.data
+    start = address_of(value)
     return _pointer_type(value.dtype), (start, start, start + value.nbytes)
 
 

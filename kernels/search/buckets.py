@@ -144,10 +144,16 @@ class BucketSearch(Struct):
     @inline
     def list_above(self, keys: Pointer, cut: int, is_above: bool) -> int:
         """List in `members` the positions above a cut, or else the others. Returns their number."""
-        size, count = self.node.size, 0
-        for i in range(0, size, LANES):
-            is_listed = (load(keys, i) > cut) ^ (count_from(0) < LANES * (not is_above))
-            count = list_true(self.members, count, is_listed & (count_from(i) < size), i)
+        flip, count = where(is_above, 0, -1), 0  # Flipping all bits reverses the order.
+        for i in range(0, self.node.size, LANES):
+            count = list_true(self.members, count, load(keys, i) ^ flip > (cut ^ flip) + flip, i)
+        return self._drop_past_end(count)
+
+    @inline
+    def _drop_past_end(self, count: int) -> int:
+        """Shorten a list of `members` by those that the last vector had past the node's end."""
+        while count and self.members[count - 1] >= self.node.size:
+            count -= 1
         return count
 
     @inline
@@ -306,8 +312,7 @@ class BucketSearch(Struct):
             places = (load(keys, i) - origin) >> shift
             is_near = permute(open_map, places >> 5 & LANES - 1) >> (places & 31) & 1 != 0
             n_near = list_true(self.members, n_near, is_near, i)
-        while n_near and self.members[n_near - 1] >= size:
-            n_near -= 1
+        n_near = self._drop_past_end(n_near)
         count = where(is_coarse, 0, n_near)
         for i in range(count, n_near):
             self.members[count] = position = self.members[i]

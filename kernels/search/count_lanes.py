@@ -41,6 +41,7 @@ class CountLanes(Struct):
     groups: Pointer  # Each row's group, and what it adds to that group's counts.
     addends: Pointer
     befores: Pointer  # For each sorted row, the counts of its group before it.
+    cuts: Pointer  # -1 if the cut after it is allowed, and otherwise 0.
     totals: Pointer  # This one has a vector for each group: its counts in each seat.
     weights: Pointer  # And this is one vector, of the seats' weights.
     width: int = variable()  # Of a count, in bits, as a power of two.
@@ -51,10 +52,10 @@ class CountLanes(Struct):
     @classmethod
     def search(cls, shared: Shared) -> BundleSearch:
         most_rows = min(shared.lanes.most_rows, cls.most_rows)
-        names = "tags", "sorted_tags", "groups", "addends", "befores", "totals"
+        names = "tags", "sorted_tags", "groups", "addends", "befores", "cuts", "totals"
         own: Any = cls(
             **shared.fields("bag", "node", "lanes"),
-            **dict(zip(names, scratch(6 * LANES * most_rows, np.int32).reshape(6, -1), strict=True)),
+            **dict(zip(names, scratch(7 * LANES * most_rows, np.int32).reshape(7, -1), strict=True)),
             **cls.own_fields(most_rows),
             n_classes=shared.targets.n_sums,
             weights=scratch(LANES, np.int32),
@@ -110,7 +111,7 @@ class CountLanes(Struct):
             for i in range(0, end, LANES):
                 label = load(labels, i) - first
                 number = n_present + count_bits(present & (1 << (label & 31)) - 1)
-                store(self.tags, i, where(label >> 5 == 0, number, load(self.tags, i)))
+                store(self.tags, i, where(label >> 5 == 0, number, 0) + load(self.tags, i) * int(first > 0))
             n_present += count_bits(present)
         return n_present
 
@@ -141,20 +142,46 @@ class CountLanes(Struct):
 
     @inline
     def _count_sorted(self, end: int) -> None:
-        """Fill `sorted_tags` and `befores` for the lanes in hand."""
-        words, mask, seats = self.lanes.in_hand(), self.lanes.position_mask, load(self.lanes.seats, 0)
+        """Fill `sorted_tags`, `befores` and `cuts` for the lanes in hand."""
+        lanes, min_rows = self.lanes, self.node.min_rows
+        words, mask, seats = lanes.in_hand(), lanes.position_mask, load(lanes.seats, 0)
+        cuts_ahead = lanes.by_lane(load(lanes.bundle.sizes, 0)) - min_rows
         for i in range(0, end, LANES):
-            store(self.sorted_tags, i, (load(words, i) & mask) << 3 | seats)
+            word = load(words, i)
+            store(self.sorted_tags, i, (word & mask) << 3 | seats)
+            is_cut = ((word ^ load(words, i + LANES)) | mask != mask) & (cuts_ahead > 0)
+            store(self.cuts, i, where(is_cut, splat(np.int32(-1)), 0))
+            cuts_ahead = cuts_ahead - 1
+        for i in range(0, lower(LANES * (min_rows - 1), end), LANES):
+            store(self.cuts, i, splat(np.int32(0)))
+        counts = splat(np.int32(0))
         for i in range(0, end, LANES):
             tags = look_up(self.tags, self.sorted_tags + i)
             store(self.sorted_tags, i, tags)
             self._unpack(i, tags)
-        for group in range(self.n_groups):
+            is_first = load(self.groups, i) == 0
+            store(self.befores, i, where(is_first, counts, 0))
+            counts += where(is_first, load(self.addends, i), 0)
+        for group in range(1, self.n_groups):
             counts = splat(np.int32(0))
             for i in range(0, end, LANES):
                 is_own = load(self.groups, i) == group
-                store(self.befores, i, where(is_own, counts, load(self.befores, i)))
+                store(self.befores, i, load(self.befores, i) + where(is_own, counts, 0))
                 counts += where(is_own, load(self.addends, i), 0)
+        if self.node.min_weight > 1.0:
+            self._bar_light_sides(end)
+
+    @inline
+    def _bar_light_sides(self, end: int) -> None:
+        left, weight = splat(np.int32(0)), self.lanes.by_lane(load(self.weights, 0))
+        for i in range(0, end, LANES):
+            left += load(self.sorted_tags, i) & _MOST_WEIGHT
+            store(
+                self.cuts,
+                i,
+                load(self.cuts, i)
+                & where(lower(left, weight - left) >= self._least_weight(), splat(np.int32(-1)), 0),
+            )
 
     @inline
     def _sorted_row(self, i: int) -> tuple[Vector, Vector, Vector]:
@@ -166,14 +193,6 @@ class CountLanes(Struct):
     @inline
     def _least_weight(self) -> int:
         return math.ceil(lower(self.node.min_weight, _MOST_WEIGHT + 1.0))
-
-    @inline
-    def _is_cut(self, i: int, left_size: Vector, sizes: Vector, left: Vector, right: Vector) -> Vector:
-        """Tell whether the cut after a sorted row is allowed, given its sides' weights."""
-        words, mask = self.lanes.in_hand(), self.lanes.position_mask
-        is_cut = (load(words, i) ^ load(words, i + LANES)) | mask != mask
-        is_cut = is_cut & (lower(left_size, sizes - left_size) >= self.node.min_rows)
-        return is_cut & (lower(left, right) >= self._least_weight())
 
     @inline
     def _count_right(self, group: int) -> Vector:
@@ -210,15 +229,6 @@ class GiniLanes(CountLanes):
         store(self.lanes.bundle.tolerances, 0, 4.0 * EPSILON * (weight - as_float64(squares) / weight))
 
     @inline
-    def _purity(
-        self, left: Vector, left_squares: Vector, right: Vector, right_squares: Vector, is_cut: Vector
-    ) -> Vector:
-        """Add both sides' purities in one division, so that equal fractions are equal. Negative for no cut."""
-        return as_float64(where(is_cut, left_squares * right + right_squares * left, -1)) / as_float64(
-            left * right
-        )
-
-    @inline
     def _set_tops(self, purity: Vector) -> None:
         lanes = self.lanes
         own = as_float64(lanes.by_lane(load(self.squares, 0))) / as_float64(
@@ -230,21 +240,23 @@ class GiniLanes(CountLanes):
     def scan(self, n_lanes: int) -> None:
         lanes, end = self.lanes, LANES * (self.lanes.bundle.size - 1)
         self._count_sorted(end)
-        sizes, weight = lanes.by_lane(load(lanes.bundle.sizes, 0)), lanes.by_lane(load(self.weights, 0))
-        left = left_squares = left_size = splat(np.int32(0))
-        right_squares = lanes.by_lane(load(self.squares, 0))
-        top = left_sizes = place = splat(0.0)
+        left = left_squares = splat(np.int32(0))
+        right, right_squares = lanes.by_lane(load(self.weights, 0)), lanes.by_lane(load(self.squares, 0))
+        numerators, denominators = self.groups, self.addends
         for i in range(0, end, LANES):
             own, before, total = self._sorted_row(i)
             step = before + before + own
-            left_squares, right_squares = (
-                left_squares + own * step,
-                right_squares + own * (step - total - total),
+            left, left_squares = left + own, left_squares + own * step
+            right, right_squares = right - own, right_squares + own * (step - total - total)
+            store(numerators, i, left_squares * right + right_squares * left & load(self.cuts, i))
+            store(denominators, i, left * right)
+        top = left_sizes = left_size = splat(0.0)
+        for i in range(0, end, LANES):  # With one division, equal fractions are equal.
+            purity, left_size = (
+                as_float64(load(numerators, i)) / as_float64(load(denominators, i)),
+                left_size + 1.0,
             )
-            left, left_size, place = left + own, left_size + 1, place + 1.0
-            is_cut = self._is_cut(i, left_size, sizes, left, weight - left)
-            purity = self._purity(left, left_squares, weight - left, right_squares, is_cut)
-            top, left_sizes = higher(purity, top), where(purity > top, place, left_sizes)
+            top, left_sizes = higher(purity, top), where(purity > top, left_size, left_sizes)
         self._set_tops(top)
         store(lanes.left_sizes, 0, left_sizes)
 
@@ -257,8 +269,10 @@ class GiniLanes(CountLanes):
                 own_left, own_right = self._class_sides(group, shift, rights)
                 left, left_squares = left + own_left, left_squares + own_left * own_left
                 right, right_squares = right + own_right, right_squares + own_right * own_right
-        is_cut = lower(left, right) >= self._least_weight()
-        self._set_tops(self._purity(left, left_squares, right, right_squares, is_cut))
+        numerator = where(
+            lower(left, right) >= self._least_weight(), left_squares * right + right_squares * left, 0
+        )
+        self._set_tops(as_float64(numerator) / as_float64(left * right))
 
 
 @functools.cache
@@ -318,7 +332,7 @@ class EntropyLanes(CountLanes):
             gain += look_up(f, step) - look_up(f, step + LANES)
             gain += look_up(f, step + 2 * LANES) - look_up(f, step + 3 * LANES)
             scores = gain - look_up(f, step + 4 * LANES) - look_up(f, step + 5 * LANES)
-            leads = (scores > bar) & (load(self.groups, i) > 0)
+            leads = (scores > bar) & (load(self.cuts, i) < 0)
             top, left_sizes = where(leads, scores, top), where(leads, place, left_sizes)
             bar = where(leads, scores + (higher(scores, 0) >> TIE_BITS), bar)
         self._set_tops(top)
@@ -326,20 +340,16 @@ class EntropyLanes(CountLanes):
 
     @inline
     def _list_steps(self, end: int) -> None:
-        """Fill `steps`, and put in `groups` whether each cut is allowed."""
-        lanes = self.lanes
-        sizes, weight = lanes.by_lane(load(lanes.bundle.sizes, 0)), lanes.by_lane(load(self.weights, 0))
-        left = left_size = splat(np.int32(0))
+        left, weight = splat(np.int32(0)), self.lanes.by_lane(load(self.weights, 0))
         for i in range(0, end, LANES):
             own, before, total = self._sorted_row(i)
-            left, left_size, step = left + own, left_size + 1, self.steps + 6 * i
+            left, step = left + own, self.steps + 6 * i
             store(step, 0, before + own)
             store(step, LANES, before)
             store(step, 2 * LANES, total - before - own)
             store(step, 3 * LANES, total - before)
             store(step, 4 * LANES, left)
             store(step, 5 * LANES, weight - left)
-            store(self.groups, i, where(self._is_cut(i, left_size, sizes, left, weight - left), left_size, 0))
 
     @kernel
     def score_sides(self, n_lanes: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline, kernel
-from fastforest.kernels.jit.lanes import add_counts_at, look_up, truncated
+from fastforest.kernels.jit.lanes import look_up, truncated
 from fastforest.kernels.jit.permutes import (
     as_float32,
     as_float64,
@@ -50,6 +50,8 @@ from fastforest.kernels.search.state import AUTOMATIC, NO_SCORE, Search, Shared
 
 _MOST_CLASSES = 32  # Those in a node are the bits of one int32.
 _FEW_CLASSES = 6  # Up to here, a pass of vectors for each class costs less than one pass row by row.
+_FEW_ROWS = 64  # Up to here, it does not pay to leave out the rows of the lowest key.
+_TOGETHER = 4
 _ROOT_HALF = 0x3F3504F3  # The bits of the float32 nearest to the square root of 1/2.
 
 
@@ -74,8 +76,8 @@ class Counts(BucketSearch):
     totals: Pointer
     run: Pointer  # Lines for LANES sorted rows.
     lefts: Pointer  # For each class, a vector of its weight on the left of some cuts.
-    only_lefts: Pointer  # The same for slots that have one cut, and the numbers of those slots.
-    only_slots: Pointer
+    only_lefts: Pointer  # The same for slots that have one cut.
+    chosen: Pointer  # The numbers of some slots that are taken together.
     impurity: float = variable()
     rounding: float = variable()  # A screened score is off by no more.
     bar: float = variable()  # A cut that screens below this neither beats the best nor ties with it.
@@ -86,6 +88,7 @@ class Counts(BucketSearch):
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any) -> Self:
         common, n_rows, n_classes = cls.common_fields(shared), shared.bag.half, shared.targets.n_sums
+        common["places"] = scratch(_TOGETHER * BLOCK_ROWS, np.int32)
         return cls(
             **common,
             criterion=criterion,
@@ -97,7 +100,7 @@ class Counts(BucketSearch):
             run=scratch(2 * LANES * n_classes, np.int32),
             lefts=scratch(LANES * n_classes),
             only_lefts=scratch(LANES * n_classes),
-            only_slots=scratch(LANES, np.int32),
+            chosen=scratch(LANES, np.int32),
         )
 
     def links(self, shared: Shared) -> Search:
@@ -165,21 +168,20 @@ class Counts(BucketSearch):
     @kernel
     def search_slots(self, n_slots: int) -> None:
         self._offer_only_cuts(n_slots)
-        self.bar, used, leader, top = self.best.score - 2.0 * self.rounding, 0, 0, NO_SCORE
+        self._count_slots(n_slots)
+        self.bar, leader, top = self.best.score - 2.0 * self.rounding, 0, NO_SCORE
         for slot in range(n_slots):
             entry = self.slots.entries[slot]
             if entry.high == entry.low + 1:
                 continue
-            entry.shift, entry.area = self._choose_shift(entry.high - entry.low), used
-            own = self._screen_buckets(self.slots.keys_of(slot), entry)
+            own = self._screen_buckets(entry)
             self.bar = higher(self.bar, own - 3.0 * self.rounding)
             if own >= self.bar:
                 self._offer_ends(slot)
             if entry.shift > 0:
-                used += (self.n_sums + 2) * (bucket_count(entry) + LANES)
                 leader, top = where(own > top, slot, leader), higher(own, top)
         for turn in range(
-            n_slots * (used > 0)
+            n_slots * (top > NO_SCORE)
         ):  # The leader goes first, as it is the likeliest to raise the bar.
             slot = where(turn == 0, leader, where(turn == leader, 0, turn))
             if self.slots.entries[slot].shift > 0 and self._open_screened(self.slots.entries[slot]):
@@ -193,12 +195,12 @@ class Counts(BucketSearch):
             entry = self.slots.entries[slot]
             if entry.high == entry.low + 1:
                 self._sum_one_side(self.slots.keys_of(slot), entry.low, self.only_lefts + count)
-                entry.shift, self.only_slots[count] = 0, slot
+                entry.shift, self.chosen[count] = 0, slot
                 count += 1
             if count == LANES or (count > 0 and slot == n_slots - 1):
                 store(self.scores, 0, self.score_lefts(self.only_lefts))
                 for lane in range(count):
-                    own = self.only_slots[lane]
+                    own = self.chosen[lane]
                     if self.best.may_lose_to(self.scores[lane], own):
                         self.best.offer(self.scores[lane], own, self.slots.entries[own].low)
                 count = 0
@@ -229,45 +231,83 @@ class Counts(BucketSearch):
             return 0
         return bit_length(span // lower(higher(wanted, LANES), room))
 
+    @inline
+    def _count_slots(self, n_slots: int) -> None:
+        """Give an area to each slot of several cuts, and write its classes' weights in each bucket."""
+        used = n_together = 0
+        for slot in range(n_slots):
+            entry, keys = self.slots.entries[slot], self.slots.keys_of(slot)
+            if entry.high > entry.low + 1:
+                entry.shift, entry.area = self._choose_shift(entry.high - entry.low), used
+                stride = bucket_count(entry) + LANES
+                for i in range(used, used + self.n_sums * stride, LANES):
+                    store(self.counts, i, splat(np.int32(0)))
+                used += (self.n_sums + 2) * stride
+                if self.node.size > _FEW_ROWS and self.is_mostly_at(keys, entry.low):
+                    self._count_rows_above(keys, entry)
+                else:
+                    self.chosen[n_together] = slot
+                    n_together += 1
+            if n_together == _TOGETHER or (n_together > 0 and slot == n_slots - 1):
+                self._count_together(n_together)
+                n_together = 0
+
+    @inline
+    def _count_rows_above(self, keys: Pointer, entry: Record) -> None:
+        """Add the rows above the lowest key. The first bucket has that key alone, and gets what is left."""
+        origin, shift, stride = bucket_origin(entry), entry.shift, bucket_count(entry) + LANES
+        buckets = self.counts + (entry.area + LANES)
+        for i in range(self.list_above(keys, entry.low, True)):
+            at = self.members[i]
+            buckets[self.labels[at] * stride + ((keys[at] - origin) >> shift)] += self.weights[at]
+        for label in range(self.n_sums):
+            above = splat(np.int32(0))
+            for i in range(label * stride, (label + 1) * stride - LANES, LANES):
+                above += load(buckets, i)
+            buckets[label * stride] = self.totals[label] - total(above)
+
     @helper
-    def count_buckets(self, keys: Pointer, entry: Record, counts: Pointer) -> None:
-        """Write each class's line, with its weight in each bucket."""
-        size, origin, shift, stride = (
-            self.node.size,
-            bucket_origin(entry),
-            entry.shift,
-            bucket_count(entry) + LANES,
-        )
-        labels, weights, places, buckets = self.labels, self.weights, self.places, counts + LANES
-        for i in range(0, self.n_sums * stride, LANES):
-            store(counts, i, splat(np.int32(0)))
-        if size > BLOCK_ROWS // 4 and self.is_mostly_at(keys, entry.low):
-            for i in range(self.list_above(keys, entry.low, True)):
-                at = self.members[i]
-                buckets[labels[at] * stride + ((keys[at] - origin) >> shift)] += weights[at]
-            for label in range(
-                self.n_sums
-            ):  # The first bucket has the lowest key alone, and gets what is left.
-                above = splat(np.int32(0))
-                for i in range(label * stride, (label + 1) * stride - LANES, LANES):
-                    above += load(buckets, i)
-                buckets[label * stride] = self.totals[label] - total(above)
-            return
-        for block in range(0, size, BLOCK_ROWS):
-            n_rows = lower(size - block, BLOCK_ROWS)
-            for i in range(block, block + n_rows, LANES):
-                store(places, i - block, load(labels, i) * stride + ((load(keys, i) - origin) >> shift))
-            store(places, n_rows, splat(np.int32(0)))
-            for i in range(0, n_rows, LANES):
-                add_counts_at(buckets, places + i, weights + (block + i))
+    def _count_together(self, count: int) -> None:
+        """Add each row to the buckets of the chosen slots in turn, so that it seldom waits for the last row."""
+        for block in range(0, self.node.size, BLOCK_ROWS):
+            n_rows = lower(self.node.size - block, BLOCK_ROWS)
+            for number in range(count):
+                entry, keys = self.slots.entries[self.chosen[number]], self.slots.keys_of(self.chosen[number])
+                origin, shift, stride = bucket_origin(entry), entry.shift, bucket_count(entry) + LANES
+                places, first = self.places + number * BLOCK_ROWS, entry.area + LANES
+                for i in range(0, n_rows, LANES):
+                    buckets = (load(keys, block + i) - origin) >> shift
+                    store(places, i, load(self.labels, block + i) * stride + first + buckets)
+            if count == 1:  # With a constant count, the inner loop is unrolled.
+                self._add_block(block, n_rows, 1)
+            elif count == 2:
+                self._add_block(block, n_rows, 2)
+            elif count == 3:
+                self._add_block(block, n_rows, 3)
+            else:
+                self._add_block(block, n_rows, _TOGETHER)
+
+    @inline
+    def _add_block(self, block: int, n_rows: int, count: int) -> None:
+        for i in range(n_rows):
+            weight = self.weights[block + i]
+            for number in range(count):
+                self.counts[self.places[number * BLOCK_ROWS + i]] += weight
 
     @inline
     def sum_levels(self, keys: Pointer, entry: Record, sums: Pointer) -> None:
         """Write for each class a vector of its weight at each of a slot's few keys."""
-        entry.shift = 0
-        self.count_buckets(keys, entry, self.counts)
+        counts, low = self.run, entry.low
         for label in range(self.n_sums):
-            store(sums, LANES * label, as_float64(load(self.counts, LANES * (2 * label + 1))))
+            store(counts, LANES * label, splat(np.int32(0)))
+        for block in range(0, self.node.size, BLOCK_ROWS):
+            n_rows = lower(self.node.size - block, BLOCK_ROWS)
+            for i in range(0, n_rows, LANES):
+                store(self.places, i, load(self.labels, block + i) * LANES + (load(keys, block + i) - low))
+            for i in range(n_rows):
+                counts[self.places[i]] += self.weights[block + i]
+        for label in range(self.n_sums):
+            store(sums, LANES * label, as_float64(load(counts, LANES * label)))
 
     @inline
     def _screen(self, counts: Pointer, stride: int) -> tuple[Vector, Vector]:
@@ -289,10 +329,9 @@ class Counts(BucketSearch):
         return lefts, lefts + stride
 
     @helper
-    def _screen_buckets(self, keys: Pointer, entry: Record) -> float:
-        """Fill a slot's area. Returns the top screened score."""
+    def _screen_buckets(self, entry: Record) -> float:
+        """Finish a slot's area. Returns the top screened score."""
         width, counts, least = bucket_count(entry), self.counts + entry.area, splat(np.float32(math.inf))
-        self.count_buckets(keys, entry, counts)
         lefts, rights = self._side_lines(entry)
         lefts[-1] = math.inf  # So the first bucket, which is one key, is never opened.
         for i in range(0, width, LANES):

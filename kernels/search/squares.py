@@ -121,11 +121,14 @@ class Squares(BucketSearch):
         targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
         scale, centre, weight_grid = scale_for(high - low), targets[0] + mean, grid_for(node.weight)
         residual_grid, grid = term_grids(targets, weights, node.size, node.weight, centre, scale)
+        residual_grid *= (
+            self.has_whole_weights
+        )  # Only those stand for repeated rows, which is worth the digits.
         centre = centre_on_grid(centre, scale, grid)
         weight_sum = term_sum = squares = zeros = splat_half(0.0)
         store_pairs(self.terms, (node.size - 1) & -LANES | HALF, zeros, zeros)
         # A whole weight, and its product with a residual on the grid, need no rounding.
-        n_plain = (node.size & -HALF) * (self.has_whole_weights & (residual_grid > 0.0))
+        n_plain = (node.size & -HALF) * (residual_grid > 0.0)
         for i in range(0, n_plain, HALF):
             weight, residual = load_half(weights, i), on_grid((load_half(targets, i) - centre) * scale, grid)
             store_pairs(self.terms, i, weight * residual, weight)
