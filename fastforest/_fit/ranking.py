@@ -10,7 +10,7 @@ import numpy as np
 from fastforest._intake import Matrix
 from fastforest._plumbing.disk import fresh_pages
 from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, read_only, row_ranges
-from fastforest.kernels.jit.structs import scratch, scratch_from
+from fastforest.kernels.jit.structs import address_of, scratch, scratch_from
 from fastforest.kernels.table import ranks as kernels
 from fastforest.kernels.table.dense import FIELD, DenseTable
 from fastforest.kernels.table.sparse import SparseTable
@@ -222,7 +222,7 @@ def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
 
 def _with_addresses(fields: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
     located = np.array(fields, FIELD)
-    located["address"] = [ranks.ctypes.data for ranks in by_column]
+    located["address"] = list(map(address_of, by_column))
     return located
 
 

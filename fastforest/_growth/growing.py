@@ -96,7 +96,7 @@ def grow_together(plan: Plan, space: Workspace, seeds: Sequence[int]) -> list[Tr
     paths, roots = np.array(seeds, np.int64) ^ _GROWTH_STREAM, np.zeros(len(seeds) + 1, np.int64)
     _clear(space, object(), Branch(0, 0).bounds, plan.settings.max_depth)
     space.driver.grow_trees(paths, counts, read_only(plan.weights), _first_output(plan), roots)
-    return pack_trees(plan, space, seeds, roots)
+    return pack_trees(plan, space, seeds, roots, plan.weight_unit)
 
 
 def grow_branch(plan: Plan, space: Workspace, growth: Growth, branch: Branch) -> Tree:

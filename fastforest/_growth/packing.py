@@ -14,7 +14,7 @@ from fastforest._plumbing.threads import read_only
 from fastforest.kernels.criteria.base import LeafSummary
 from fastforest.kernels.criteria.leaves import LeafLists, Leaves
 from fastforest.kernels.criteria.shares import list_shares
-from fastforest.kernels.trees.nodes import PACKED, column_bits, pack_nodes
+from fastforest.kernels.trees.nodes import column_bits, pack_forest
 
 _VALUES_AT_ONCE = 1 << 23
 
@@ -44,78 +44,49 @@ def _fill_leaves(plan: Plan, space: Workspace, n_leaves: int, n_rows: int, weigh
     summary = plan.criterion.summarise_leaves(leaves)
     if plan.row_places is not None:
         summary = summary._replace(lists=list_shares(leaves, read_only(plan.row_places), plan.task.n_places))
-    return summary._replace(weights=summary.weights * weight_unit)
-
-
-def _make_honest(plan: Plan, space: Workspace, seeds: Sequence[int], roots: np.ndarray) -> None:
-    """If the trees are honest, swap the rows that chose their splits for those that fill their leaves."""
-    if plan.filling is not None:
-        refill(plan, space, seeds, roots, *describe_splits(plan, space, (roots[-1] + len(seeds)) // 2))
+    return summary if weight_unit == 1 else summary._replace(weights=summary.weights * weight_unit)
 
 
 def pack_tree(plan: Plan, space: Workspace, seed: int, weight_unit: float) -> Tree:
     """Pack the workspace's one tree."""
-    _make_honest(plan, space, [seed], np.array([0, space.tree.n_nodes]))
-    n_leaves = space.tree.n_nodes // 2 + 1
+    return pack_trees(plan, space, [seed], np.array([0, space.tree.n_nodes]), weight_unit)[0]
+
+
+def pack_trees(
+    plan: Plan, space: Workspace, seeds: Sequence[int], roots: np.ndarray, weight_unit: float
+) -> list[Tree]:
+    """Pack the workspace's trees, which begin at `roots`, as one, and cut them apart."""
+    if plan.filling is not None:  # The rows that chose the splits give way to those that fill the leaves.
+        refill(
+            plan, space, seeds, roots, *describe_splits(plan, space, (space.tree.n_nodes + len(seeds)) // 2)
+        )
+    n_leaves, bits = (space.tree.n_nodes + len(seeds)) // 2, column_bits(plan.ranks.n_columns)
     splits, levels = describe_splits(plan, space, n_leaves)
-    return Tree.pack(
-        splits,
-        column_bits=column_bits(plan.ranks.n_columns),
-        levels=levels,
-        criterion=plan.criterion.number,
-        seed=seed,
-        **_fill_leaves(plan, space, n_leaves, int(space.tree.nodes["size"][0]), weight_unit)._asdict(),
+    leaves = _fill_leaves(
+        plan, space, n_leaves, sum(space.tree.nodes["size"][roots[:-1]].tolist()), weight_unit
     )
+    nodes, starts = np.empty(len(splits), np.int64), np.zeros((5, len(roots)), np.int64)
+    pack_forest(splits, roots, leaves.payloads, plan.task.n_pure, bits, nodes, starts)
+    _, inner_starts, value_starts, special_starts, level_starts = starts.tolist()
+    parts = {
+        "nodes": _cut(nodes, roots.tolist()),
+        "specials": _cut(splits[: special_starts[-1]].copy(), special_starts),
+        "levels": _cut(levels, level_starts),
+        "values": _cut(leaves.values, value_starts),
+        **{name: narrow_each(getattr(leaves, name), starts[0]) for name in ("rows", "weights", "impurities")},
+        "inner": _cut(leaves.inner, inner_starts),
+        "seed": seeds,
+        "lists": [None] * len(seeds) if leaves.lists is None else _cut_lists(leaves.lists, starts[0]),
+    }
+    common = {"column_bits": bits, "criterion": plan.criterion.number}
+    return [Tree(**common, **dict(zip(parts, own, strict=True))) for own in zip(*parts.values(), strict=True)]
 
 
-def pack_trees(plan: Plan, space: Workspace, seeds: Sequence[int], roots: np.ndarray) -> list[Tree]:
-    """Pack the workspace's trees as one, and cut them apart. Each is just what `pack_tree` would give."""
-    _make_honest(plan, space, seeds, roots)
-    leaf_starts = (roots + np.arange(len(roots))) // 2
-    n_rows, bits = int(space.tree.nodes["size"][roots[:-1]].sum()), column_bits(plan.ranks.n_columns)
-    splits, levels = describe_splits(plan, space, leaf_starts[-1])
-    leaves = _fill_leaves(plan, space, leaf_starts[-1], n_rows, plan.weight_unit)
-    payloads, value_starts = _own_payloads(leaves.payloads, leaf_starts, plan.task.n_pure)
-    nodes, numbers = np.empty(len(splits), np.int64), np.empty(len(splits), np.int32)
-    numbers = numbers[: pack_nodes(splits, payloads, bits, nodes, numbers)]
-    level_starts = np.append(splits["first_level"][roots[:-1]], len(levels))
-    specials, special_starts = splits.take(numbers), np.searchsorted(numbers, roots)
-    if len(specials):
-        owners = np.repeat(np.arange(len(seeds)), np.diff(special_starts))
-        nodes.view(PACKED)["payload"][numbers] -= special_starts[owners]
-        specials["child"] -= roots[owners]
-        specials["first_level"] -= level_starts[owners]
-        specials["end_level"] -= level_starts[owners]
-    fields = zip(
-        _cut(nodes, roots),
-        [bits] * len(seeds),
-        _cut(specials, special_starts),
-        _cut(levels, level_starts),
-        _cut(leaves.values, value_starts),
-        *(narrow_each(own, leaf_starts) for own in (leaves.rows, leaves.weights, leaves.impurities)),
-        _cut(leaves.inner, roots - leaf_starts),
-        [plan.criterion.number] * len(seeds),
-        seeds,
-        [None] * len(seeds) if leaves.lists is None else _cut_lists(leaves.lists, leaf_starts),
-        strict=True,
-    )
-    return [Tree(*own) for own in fields]
-
-
-def _cut(array: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
-    return [array[start:end] for start, end in pairwise(starts.tolist())]
-
-
-def _own_payloads(
-    payloads: np.ndarray, leaf_starts: np.ndarray, n_pure: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Count each tree's rows of values from its own first. Also returns where each tree's rows start."""
-    has_values = payloads >= n_pure
-    starts = np.append(0, np.add.reduceat(has_values, leaf_starts[:-1], dtype=np.int32).cumsum())
-    return payloads - has_values * starts[:-1].astype(np.int32).repeat(np.diff(leaf_starts)), starts
+def _cut(array: np.ndarray, starts: list[int]) -> list[np.ndarray]:
+    return [array[start:end] for start, end in pairwise(starts)]
 
 
 def _cut_lists(lists: LeafLists, leaf_starts: np.ndarray) -> list[LeafLists]:
-    starts = np.append(0, np.add.reduceat(lists.sizes, leaf_starts[:-1], dtype=np.int64).cumsum())
+    starts = np.append(0, np.add.reduceat(lists.sizes, leaf_starts[:-1], dtype=np.int64).cumsum()).tolist()
     parts = narrow_each(lists.sizes, leaf_starts), _cut(lists.places, starts), _cut(lists.amounts, starts)
     return list(map(LeafLists, *parts))

@@ -74,7 +74,8 @@ class SmallNodes:
         if self.lane_rows:
             self.split_bundle = self._bundle_splitter(levels).split
         if self._is_bundled and not plan.settings.max_leaves:
-            self.pooled_rows = max(_POOLED_BYTES // (_BYTES_A_ROW + shared.table.row_bytes), self.lane_rows)
+            cached_rows = _POOLED_BYTES // (_BYTES_A_ROW + shared.table.row_bytes)
+            self.pooled_rows = min(max(cached_rows, self.lane_rows), MOST_POOLED_ROWS)
             pool = self._pool(first_pooled)
             self.pool_links = {"add_to_pool": pool.add, "grow_pool": pool.grow, "take_from_pool": pool.take}
 

@@ -24,7 +24,6 @@ from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.growth.random_cuts import RandomCutReader, RandomCuts
 from fastforest.kernels.growth.slot_search import SlotSearch
 from fastforest.kernels.growth.splitter import Splitter
-from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.growth.thresholds import Thresholds
 from fastforest.kernels.growth.varying import KnownConstants, StoredColumns, SurveyedColumns
 from fastforest.kernels.jit.linking import never_called
@@ -35,6 +34,7 @@ from fastforest.kernels.levels.left_levels import LeftLevels
 from fastforest.kernels.levels.numbering import LevelNumbers
 from fastforest.kernels.search.lanes import Lanes
 from fastforest.kernels.search.state import AUTOMATIC, Bag, BestCut, Node, Shared, Slots
+from fastforest.kernels.search.strands import Strands
 from fastforest.kernels.sorting import Sorter
 from fastforest.kernels.table.dense import DenseTable
 from fastforest.kernels.table.sparse import SparseTable
@@ -62,14 +62,16 @@ class Workspace:
         n_pooled = min(most_leaves, MOST_POOLED_ROWS) * (shared.lanes.most_rows > 0)
         self.tree = GrownTree.allocate(most_leaves + n_pooled, settings.min_split)
         self.search = plan.criterion.search(shared, with_levels=self._has_sets and not settings.is_random)
+        self.strands = Strands.allocate(shared, settings.max_features)
         self.levels = None
         if shared.most_levels:
-            self.levels = LeftLevels.allocate(shared, self._table, self.tree, ranks.missing_keys, level_room)
+            self.levels = LeftLevels.allocate(
+                shared, self._table, self.strands, self.tree, ranks.missing_keys, level_room
+            )
         self.constants = KnownConstants(
             bag=bag, node=shared.node, ranges=scratch(2 * ranks.n_columns, np.int64)
         )
         self.filling: object = None  # Stands for what the bag held when `constants` were found.
-        self.strands = Strands.allocate(shared, settings.max_features)
         splitter = self._splitter(most_constants=0 if is_narrow else settings.max_features)
         small = SmallNodes(plan, shared, self.search, splitter, self.levels, self._is_shrunk, 2 * most_leaves)
         self.strands.least_rows = max(self.strands.least_rows, small.lane_rows + 1)
@@ -87,14 +89,14 @@ class Workspace:
             queue=Queue.allocate(min(settings.max_leaves or 0, most_leaves)),
             stack=scratch(most_leaves + 1, np.int32),
         )
+        has_shares = settings.min_weight_share or settings.min_impurity_decrease
         self.driver = Driver(
             **shared.fields("bag", "node"),
             **small.pool_links,
             tree=self.tree,
             plant=self.grower.plant,
             grow=self.grower.grow,
-            is_pooled=small.pooled_rows > 0
-            and not (settings.min_weight_share or settings.min_impurity_decrease),
+            pooled_rows=small.pooled_rows if small.pooled_rows and not has_shares else -1,
             min_weight_share=settings.min_weight_share,
             min_gain_share=settings.min_impurity_decrease,
             surveys=is_narrow and (shared.has_few_values or settings.max_features >= _DRAWS_WORTH_A_SURVEY),

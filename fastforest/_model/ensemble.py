@@ -10,6 +10,7 @@ from fastforest._intake import Matrix
 from fastforest._model.task import Task
 from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import count_threads, in_threads, read_only, row_ranges
+from fastforest.kernels.jit.structs import address_of
 from fastforest.kernels.trees.nodes import with_set_nodes
 from fastforest.kernels.trees.traversal import (
     ADD_VALUES,
@@ -113,5 +114,8 @@ def csr_arrays(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _locate(tree: Tree) -> tuple[int, ...]:
     arrays = tree.nodes, tree.specials, tree.levels, tree.values
-    assert all(array.flags.c_contiguous for array in arrays)
-    return tuple(number for array in arrays for number in (array.size and array.ctypes.data, array.size))
+    numbers: list[int] = []
+    for array in arrays:
+        assert array.flags.c_contiguous
+        numbers += array.size and address_of(array), array.size
+    return tuple(numbers)

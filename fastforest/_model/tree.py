@@ -8,6 +8,9 @@ import numpy as np
 
 from fastforest.kernels.criteria.leaves import LeafLists
 from fastforest.kernels.trees.nodes import LEAF, PACKED, PAYLOAD_BASE, pack_nodes, unpack_nodes
+from fastforest.kernels.trees.widths import find_widths
+
+_TYPES = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.float64}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,8 @@ class Tree:
         """A tree from plain nodes, each leaf's payload (int32), and the fields from `levels` on."""
         nodes, special_nodes = np.empty(len(splits), np.int64), np.empty(len(splits), np.int32)
         n_special = pack_nodes(splits, payloads, column_bits, nodes, special_nodes)
-        fields |= {name: narrow(fields[name]) for name in ("rows", "weights", "impurities")}
+        leaves = np.array([0, len(payloads)])
+        fields |= {name: narrow_each(fields[name], leaves)[0] for name in ("rows", "weights", "impurities")}
         return cls(nodes, column_bits, splits.take(special_nodes[:n_special]), **fields)
 
     def splits(self) -> np.ndarray:
@@ -51,25 +55,16 @@ class Tree:
         return self.nodes.view(PACKED)["payload"][self.is_leaf()] - PAYLOAD_BASE
 
 
-def narrow(numbers: np.ndarray) -> np.ndarray:
-    """A copy of numbers that are not negative, as the smallest unsigned integers if they are whole."""
-    if not numbers.size:
-        return np.empty(numbers.shape, np.uint8)
-    # A small tree's arrays are so short that NumPy's reductions, `max` and `all`, would take the most time.
-    if (most := numbers.item(numbers.argmax())) < 2**32:
-        whole = numbers.astype(np.min_scalar_type(int(most)))
-        if not np.count_nonzero(whole != numbers):
-            return whole
-    return numbers.astype(np.float64)
-
-
 def narrow_each(numbers: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
-    """Apply `narrow` to each range from one start to the next. They are empty only if all of them are."""
+    """Copy each range of some numbers, none negative, as the smallest unsigned integers if they are whole.
+
+    The ranges go from one start to the next. They are empty only if all of them are.
+    """
     if not numbers.size:
-        return [narrow(numbers)] * (len(starts) - 1)
-    tops = np.maximum.reduceat(numbers, starts[:-1])
-    has_fraction = np.logical_or.reduceat(np.rint(numbers) != numbers, starts[:-1])
-    kinds = np.where(has_fraction, 3, np.searchsorted([2**8, 2**16, 2**32], tops, side="right"))
-    types = np.uint8, np.uint16, np.uint32, np.float64
-    ranges = zip(kinds.tolist(), pairwise(starts.tolist()), strict=True)
-    return [numbers[start:end].astype(types[kind]) for kind, (start, end) in ranges]
+        return [np.empty(0, np.uint8)] * (len(starts) - 1)
+    widths, ranges = np.empty(len(starts) - 1, np.int64), pairwise(starts.tolist())
+    find_widths(np.ascontiguousarray(numbers, np.float64), starts, widths)
+    return [
+        numbers[start:end].astype(_TYPES[width])
+        for width, (start, end) in zip(widths.tolist(), ranges, strict=True)
+    ]

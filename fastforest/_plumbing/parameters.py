@@ -6,6 +6,7 @@ default or the description that differs. `field(default=..., kw_only=False)` mak
 `field(default=..., init=False)` fixes one that a base class has.
 """
 
+import functools
 import inspect
 import textwrap
 from collections.abc import Callable
@@ -45,10 +46,20 @@ def with_parameters(cls: Class) -> Class:
 
 def check_parameters(estimator: Any, subject: str = "{name}") -> None:
     """Refuse a parameter that is wrong whatever the table. `subject` is what the error calls it."""
-    described = _descriptions(type(estimator))
-    for name, value in estimator.get_params(deep=False).items():
-        if name in described and (check := described[name].check):
-            check(value, subject.format(name=name, owner=type(estimator).__name__))
+    for name, check, called in _checks(type(estimator), subject):  # type: ignore[arg-type]
+        check(getattr(estimator, name), called)
+
+
+@functools.cache
+def _checks(cls: type, subject: str) -> list[tuple[str, Check, str]]:
+    """List a class's checks once, as reading its signature would show in a small fit."""
+    described = _descriptions(cls)
+    names = sorted(described.keys() & inspect.signature(cls).parameters.keys())
+    return [
+        (name, check, subject.format(name=name, owner=cls.__name__))
+        for name in names
+        if (check := described[name].check)
+    ]
 
 
 def _descriptions(cls: type) -> dict[str, Description]:

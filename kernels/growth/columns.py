@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.growth.draws import Stream
-from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.search.state import CONSTANT, HEAVIER, Bag, Node, Slots
+from fastforest.kernels.search.strands import Strands
 
 
 class ColumnReader(Struct):

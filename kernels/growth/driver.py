@@ -64,7 +64,7 @@ class Driver(Struct):
     add_to_pool: Callable[[int], None]  # This and the next two are those of a `Pool`.
     grow_pool: Callable[[], None]
     take_from_pool: Callable[[int, int], None]
-    is_pooled: bool  # Whether the trees' nodes may share bundles. Their limits must then be the same.
+    pooled_rows: int  # Trees of so many rows in all share the pool. It is -1 if their limits may differ.
     min_weight_share: float
     min_gain_share: float
     surveys: bool  # Whether a root does.
@@ -78,22 +78,31 @@ class Driver(Struct):
     @kernel
     def grow_trees(self, paths: Any, counts: Any, weights: Any, targets: Any, roots: Any) -> None:
         """Grow a tree for each root's path and row of `counts`. `roots` gets where each begins."""
-        start = self.tree.n_nodes = 0
+        tree = self.tree
+        start = tree.n_nodes = n_grown = n_pooled_rows = 0
         for number in range(len(paths)):
             own_counts = pointers(counts) + number * len(targets)
             size, bag_weight = _fill(self.bag, start, own_counts, weights, targets)
+            if n_pooled_rows + size > self.pooled_rows:
+                self._empty_pool(pointers(roots) + n_grown, number - n_grown)
+                n_grown, n_pooled_rows = number, 0
             self.set_limits(bag_weight)
             self.plant(start, size, 0, pointers(paths)[number], int(self.surveys))
-            if self.is_pooled:
-                self.add_to_pool(number)
+            if size <= self.pooled_rows:
+                tree.n_nodes -= 1
+                self.add_to_pool(tree.n_nodes)
+                n_pooled_rows += size
             else:
                 self.grow(_NO_LIMIT)
-                pointers(roots)[number + 1] = self.tree.n_nodes
+                n_grown, pointers(roots)[number + 1] = number + 1, tree.n_nodes
             start += size
-        if self.is_pooled:
+        self._empty_pool(pointers(roots) + n_grown, len(paths) - n_grown)
+
+    @inline
+    def _empty_pool(self, roots: Pointer, n_trees: int) -> None:
+        if n_trees:
             self.grow_pool()
-            self.tree.n_nodes = 0
-            for number in range(len(paths)):
-                self.tree.n_nodes += 1
-                self.take_from_pool(number, self.tree.n_nodes - 1)
-                pointers(roots)[number + 1] = self.tree.n_nodes
+        for number in range(n_trees):
+            self.tree.n_nodes += 1
+            self.take_from_pool(number, roots[number])
+            roots[number + 1] = self.tree.n_nodes

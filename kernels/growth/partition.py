@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.lanes import HALF, load_half
 from fastforest.kernels.jit.permutes import count_bits, to_front, true_bits
@@ -24,6 +23,7 @@ from fastforest.kernels.jit.vectors import (
     where,
 )
 from fastforest.kernels.search.state import HEAVIER, LEFT, RIGHT, Bag, BestCut, Node, Slots
+from fastforest.kernels.search.strands import Strands
 from fastforest.kernels.table.sparse import spread_keys
 from fastforest.kernels.trees.grown import GrownTree
 

@@ -19,7 +19,7 @@ from fastforest.kernels.search.lanes import Bundle
 from fastforest.kernels.search.state import Bag
 from fastforest.kernels.trees.grown import GROWN, GrownTree
 
-MOST_POOLED_ROWS = 1 << 13  # Their nodes still fit the caches.
+MOST_POOLED_ROWS = 4096
 _NODE_WORDS = GROWN.itemsize // np.dtype(np.int32).itemsize
 assert _NODE_WORDS % LANES == 0
 

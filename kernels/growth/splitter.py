@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from fastforest.kernels.growth.draws import UNLISTED, ColumnDraws
-from fastforest.kernels.growth.strands import Strands
 from fastforest.kernels.growth.varying import SurveyedColumns
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.search.state import NO_SCORE, BestCut, Node, Slots
+from fastforest.kernels.search.strands import Strands
 from fastforest.kernels.trees.grown import GrownTree
 
 

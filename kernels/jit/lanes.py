@@ -43,6 +43,25 @@ def first_half_places(_: Any) -> Any:
     return vector(), lambda context, *_: ir.Constant(context.get_value_type(vector), [0.0, 1.0, 2.0, 3.0])
 
 
+@intrinsic
+def copy_transposed(_: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> Any:
+    """Copy HALF rows of HALF numbers to as many columns of float64. Adding 0.0 turns -0 into 0."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        rows = [
+            read(context, builder, args[0], builder.mul(args[1], _index(row)), HALF) for row in range(HALF)
+        ]
+        halves = [shuffle(builder, rows[at], rows[at + 1], range(LANES)) for at in (0, 2)]
+        wide = ir.VectorType(ir.DoubleType(), HALF)
+        for column in range(HALF):
+            own = shuffle(builder, halves[0], halves[1], range(column, 2 * LANES, HALF))
+            own = builder.fadd(own if own.type == wide else builder.fpext(own, wide), ir.Constant(wide, None))
+            write(context, builder, args[2], builder.mul(args[3], _index(column)), own)
+        return context.get_dummy_value()
+
+    return types.none(source, types.int64, target, types.int64), generate
+
+
 def _elements(builder: Any, vector: Any) -> list[Any]:
     return [builder.extract_element(vector, cgutils.int32_t(lane)) for lane in range(vector.type.count)]
 
@@ -152,6 +171,24 @@ def add_pairs_at(_: Any, sums: Any, indices: Any, pairs: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(sums, indices, pairs), generate
+
+
+@intrinsic
+def add_quads(_: Any, quads: Any, step: Any, numbers: Any, parts: Any) -> Any:
+    """Add a lane of four vectors to the quad numbers[lane], in a copy `step` further on for each of HALF lanes."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        first, second, third, fourth = cgutils.unpack_tuple(builder, args[3])
+        halves = shuffle(builder, first, second, range(LANES)), shuffle(builder, third, fourth, range(LANES))
+        for lane, number in enumerate(_positions(context, builder, args[2], _index(-1), HALF)):
+            at = builder.add(builder.mul(number, _index(HALF)), builder.mul(args[1], _index(lane)))
+            quad = shuffle(builder, halves[0], halves[1], range(lane, 2 * LANES, HALF))
+            write(
+                context, builder, args[0], at, builder.fadd(read(context, builder, args[0], at, HALF), quad)
+            )
+        return context.get_dummy_value()
+
+    return types.none(quads, types.int64, numbers, parts), generate
 
 
 @intrinsic

@@ -5,11 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.permutes import count_bits, to_front, true_bits
 from fastforest.kernels.jit.pointers import Pointer, Record, pointers
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import LANES, count_from, load, splat, total, where
+from fastforest.kernels.jit.vectors import LANES, count_from, load, splat, store, total, where
 from fastforest.kernels.levels.numbering import LevelNumbers
 from fastforest.kernels.search.state import LEFT, RIGHT, Bag, BestCut, Node, Shared, Slots
+from fastforest.kernels.search.strands import Strands
 from fastforest.kernels.trees.grown import GrownTree
 
 _LEVELS_PER_ROW = 4  # Enough for nearly every tree. One that lists more is grown again, with more room.
@@ -17,6 +19,7 @@ _LEVELS_PER_ROW = 4  # Enough for nearly every tree. One that lists more is grow
 
 class LeftLevels(Struct):
     table: Any
+    strands: Strands
     tree: GrownTree
     bag: Bag
     node: Node
@@ -30,12 +33,19 @@ class LeftLevels(Struct):
 
     @classmethod
     def allocate(
-        cls, shared: Shared, table: Any, tree: GrownTree, missing_keys: np.ndarray, room: int
+        cls,
+        shared: Shared,
+        table: Any,
+        strands: Strands,
+        tree: GrownTree,
+        missing_keys: np.ndarray,
+        room: int,
     ) -> Self:
         room = max(room, _LEVELS_PER_ROW * shared.bag.half)
         return cls(
             **shared.fields("bag", "node", "slots", "best"),
             table=table,
+            strands=strands,
             tree=tree,
             numbering=LevelNumbers.allocate(shared),
             missing_keys=missing_keys,
@@ -49,12 +59,16 @@ class LeftLevels(Struct):
         node, grown, entry = self.node, self.tree.nodes[self.node.number], self.slots.entries[0]
         sides, levels = self.slots.keys + self.best.keys, self.slots.keys + self.slots.spare_start
         entry.column = grown.column
-        self.table.read_keys(self.bag.rows + node.start, node.size, entry, levels)
+        if self.strands.holds_node():
+            self.strands.read_keys(entry, levels)
+        else:
+            self.table.read_keys(self.bag.rows + node.start, node.size, entry, levels)
         self._put_lighter_left(sides, levels, entry.low)
         n_left = 0
-        for i in range(node.size):
-            levels[n_left] = levels[i]
-            n_left += 1 - sides[i]
+        for i in range(0, node.size, LANES):
+            lefts = true_bits((load(sides, i) == 0) & (count_from(i) < node.size))
+            store(levels, n_left, to_front(load(levels, i), lefts))
+            n_left += count_bits(lefts)
         self.begin(grown)
         for number in range(self.numbering.renumber(levels, n_left)):
             self.add(grown, self.numbering.levels[number])

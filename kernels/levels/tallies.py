@@ -10,6 +10,7 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline
 from fastforest.kernels.jit.gathers import add_to_quad
+from fastforest.kernels.jit.lanes import HALF, add_quads, load_half, splat_half
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, count_from, higher, load, lower, splat, store, total, where
@@ -21,6 +22,7 @@ from fastforest.kernels.sorting import Sorter
 
 # The parts of a level's quad. The first is its sum, if there is only one.
 SUM, WEIGHT, SQUARED_WEIGHTS, ROWS = range(4)
+_COPIED_LEVELS = 64
 
 
 class Tallies(Struct):
@@ -45,7 +47,7 @@ class Tallies(Struct):
     @classmethod
     def allocate(cls, shared: Shared, **own_fields: Any) -> Self:
         room, targets = most_tallies(shared), shared.targets
-        quads = scratch(4 * room)
+        quads = scratch(4 * room + 12 * _COPIED_LEVELS)
         is_one = not cls.has_many_sums
         return cls(
             **shared.fields("bag", "node", "targets"),
@@ -72,15 +74,27 @@ class Tallies(Struct):
         elif low:
             for i in range(0, node.size, LANES):
                 store(keys, i, load(keys, i) - low)
-        for i in range(0, 4 * count, LANES):
-            store(self.quads, i, splat(0.0))
-        weights = self.bag.weights + node.start
-        for i in range(node.size):
-            add_to_quad(
-                self.quads, keys[i], (weights[i] * self.residuals[i], weights[i], weights[i] ** 2, 1.0)
-            )
+        self._fill_quads(keys, count)
         self.add_sums(keys, count)
         return count
+
+    @inline
+    def _fill_quads(self, keys: Pointer, count: int) -> None:
+        """Add up the rows. Where many share a level they take turns among copies, so none waits for the last."""
+        size, weights, quads = self.node.size, self.bag.weights + self.node.start, self.quads
+        step = 4 * count * ((count <= _COPIED_LEVELS) & (size >= 8 * count))
+        for i in range(0, 4 * count + 3 * step, LANES):
+            store(quads, i, splat(0.0))
+        for i in range(0, size & -HALF, HALF):
+            own = load_half(weights, i)
+            add_quads(
+                quads, step, keys + i, (own * load_half(self.residuals, i), own, own * own, splat_half(1.0))
+            )
+        for i in range(size & -HALF, size):
+            add_to_quad(quads, keys[i], (weights[i] * self.residuals[i], weights[i], weights[i] ** 2, 1.0))
+        for i in range(0, step, HALF):
+            later = load_half(quads, 2 * step + i) + load_half(quads, 3 * step + i)
+            store(quads, i, load_half(quads, i) + load_half(quads, step + i) + later)
 
     @helper
     def prepare(self) -> None:

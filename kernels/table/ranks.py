@@ -8,13 +8,25 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.lanes import count_up, put_at
+from fastforest.kernels.jit.lanes import HALF, copy_transposed, count_up, put_at, truncated
+from fastforest.kernels.jit.permutes import as_float64
 from fastforest.kernels.jit.pointers import Pointer, pointer_at, pointers
 from fastforest.kernels.jit.prefetch import prefetch
-from fastforest.kernels.jit.vectors import LANES, bit_length, higher, load, lower, where
+from fastforest.kernels.jit.vectors import (
+    LANES,
+    bit_length,
+    higher,
+    highest,
+    load,
+    lower,
+    lowest,
+    splat,
+    store,
+    where,
+)
 
 _ROW_BLOCK = 256
-_TILE_ROWS = 16  # Transposed at a time, while the next are fetched.
+_ROWS_AHEAD = 32  # Of those being copied, that are being fetched.
 DIGIT_BITS = 12  # Three passes then sort float32.
 _SIGN = np.int64(-(2**63))
 _GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # Fibonacci hashing: it spreads close values.
@@ -25,13 +37,21 @@ _UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4")
 def copy_columns(X: Any, first: int, columns: Any) -> None:
     """Copy X[:, first : first + len(columns)].T to `columns`, as float64. Adding 0.0 turns -0 into 0."""
     (n_rows, width), source, target = X.shape, pointers(X), pointers(columns)
-    for start in range(0, n_rows, _TILE_ROWS):
-        for row in range(start + 2 * _TILE_ROWS, start + 3 * _TILE_ROWS):
-            prefetch(source, row * width + first)
-            prefetch(source, row * width + first + len(columns) - 1)
+    n_whole, n_tiled = n_rows & -HALF, len(columns) & -HALF
+    for row in range(0, n_whole, HALF):
+        for ahead in range(row + _ROWS_AHEAD, row + _ROWS_AHEAD + HALF):
+            prefetch(source, ahead * width + first)
+            prefetch(source, ahead * width + first + len(columns) - 1)
+        for column in range(0, n_tiled, HALF):
+            copy_transposed(
+                source + (row * width + first + column), width, target + (column * n_rows + row), n_rows
+            )
+        for column in range(n_tiled, len(columns)):
+            for own in range(row, row + HALF):
+                target[column * n_rows + own] = source[own * width + first + column] + 0.0
+    for row in range(n_whole, n_rows):
         for column in range(len(columns)):
-            for row in range(start, lower(start + _TILE_ROWS, n_rows)):
-                target[column * n_rows + row] = source[row * width + first + column] + 0.0
+            target[column * n_rows + row] = source[row * width + first + column] + 0.0
 
 
 @kernel
@@ -39,30 +59,32 @@ def rank_whole_numbers(column: Any, lookup: Any, ranks: Any, distinct: Any) -> i
     """Rank by a table with an entry for each integer. Returns the top rank, or -1 if it cannot serve."""
     values, table, rank, n_rows = pointers(column), pointers(lookup), pointers(ranks), len(column)
     origin, reach = values[0], len(lookup) // 2
-    if not abs(origin) < 2.0**31:
+    if not abs(origin) < 2.0**31 or n_rows < LANES:
         return -1
     origin = float(int(origin) - reach)
-    low, high = 2 * reach, 0
+    lows = highs = splat(np.int32(reach))
     for start in range(0, n_rows, _ROW_BLOCK):
-        is_exact = True
-        for row in range(start, lower(start + _ROW_BLOCK, n_rows)):
-            entry: Any = np.int32(lower(higher(values[row] - origin, 0.0), 2.0 * reach - 1))
-            is_exact &= entry + origin == values[row]
-            rank[row], low, high = entry, lower(low, entry), higher(high, entry)
-        if not is_exact:
+        errors = splat(0.0)
+        for row in range(start, lower(start + _ROW_BLOCK, n_rows), LANES):
+            own = load(values, lower(row, n_rows - LANES))  # The last vector may overlap the one before.
+            whole = truncated(lower(higher(own - origin, 0.0), 2.0 * reach - 1))
+            errors = where(as_float64(whole) + origin == own, errors, 1.0)
+            store(rank, lower(row, n_rows - LANES), whole)
+            lows, highs = lower(lows, whole), higher(highs, whole)
+        if highest(errors) > 0.0:
             return -1
+    low, high = lowest(lows), highest(highs)
     for entry in range(low, high + 1):
         table[entry] = 0
-    for row in range(0, n_rows & -LANES, LANES):
-        count_up(table, load(rank, row))
-    for row in range(n_rows & -LANES, n_rows):
+    for row in range(n_rows):
         table[rank[row]] = 1
     count = 0
     for entry in range(low, high + 1):
         pointers(distinct)[count] = entry + origin
         table[entry], count = count, count + (table[entry] > 0)
+    has_gaps = count <= high - low
     for row in range(n_rows):
-        rank[row] = table[rank[row]]
+        rank[row] = table[rank[row]] if has_gaps else rank[row] - low
     return count - 1
 
 

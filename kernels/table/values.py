@@ -6,7 +6,7 @@ import numpy as np
 
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.pointers import Pointer, pointer_at
-from fastforest.kernels.jit.structs import Struct
+from fastforest.kernels.jit.structs import Struct, address_of
 
 # A column's distinct values, ascending with NaN last, as float32 or float64.
 DISTINCT = np.dtype([("address", "i8"), ("size", "i4"), ("is_narrow", "i4")])
@@ -20,7 +20,7 @@ class RankValues(Struct):
     def of(cls, distinct: list[np.ndarray]) -> Self:
         """Point at each column's distinct values. The caller must keep the arrays alive."""
         return cls(
-            columns=np.array([(own.ctypes.data, len(own), own.itemsize == 4) for own in distinct], DISTINCT)
+            columns=np.array([(address_of(own), len(own), own.itemsize == 4) for own in distinct], DISTINCT)
         )
 
     @inline

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.pointers import pointer_at, pointers
+from fastforest.kernels.jit.pointers import Record, pointer_at, pointers
 
 # A row goes left if its value is at most the threshold. If that is NaN, the column is a category, and a
 # row goes left if its level is in the ascending levels[first_level:end_level]. In a leaf, child is 0.
@@ -97,6 +97,19 @@ def _set_tag(column: Any, distance: Any, missing_right: Any, bits: int) -> Any:
     return (distance << bits | column) << 2 | missing_right << 1
 
 
+@inline
+def _pack_split(split: Record, distance: int, bits: int, node: Record, n_special: int) -> bool:
+    """Pack a split as a plain node, or else as special node number `n_special`. Returns whether it is special."""
+    if np.float32(split.threshold) == split.threshold and _fits_tag(split.column, distance, bits):
+        node.threshold, node.tag = (
+            split.threshold,
+            _set_tag(split.column, distance, split.missing_right, bits) | 1,
+        )
+        return False
+    node.payload, node.tag = PAYLOAD_BASE + n_special, SPECIAL
+    return True
+
+
 @kernel
 def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes: Any) -> int:
     """Pack a tree, given each leaf's payload. Lists the special nodes and returns their number."""
@@ -104,18 +117,50 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
     n_leaves = n_special = 0
     for number in range(len(plain)):
         split, node = splits[number], nodes[number]
-        distance = split.child - number
         if split.child == 0:
             node.payload, node.tag = PAYLOAD_BASE + pointers(payloads)[n_leaves], LEAF
             n_leaves += 1
-        elif np.float32(split.threshold) == split.threshold and _fits_tag(split.column, distance, bits):
-            node.threshold = split.threshold
-            node.tag = _set_tag(split.column, distance, split.missing_right, bits) | 1
-        else:
-            node.payload, node.tag = PAYLOAD_BASE + n_special, SPECIAL
+        elif _pack_split(split, split.child - number, bits, node, n_special):
             pointers(special_nodes)[n_special] = number
             n_special += 1
     return n_special
+
+
+@kernel
+def pack_forest(
+    plain: Any, roots: Any, payloads: Any, n_pure: int, bits: int, packed: Any, starts: Any
+) -> None:
+    """Pack trees that lie end to end, so that each counts from its own start. The special nodes move to the front.
+
+    The rows of `starts` get where each tree's leaves, inner nodes, rows of values, special nodes and levels begin.
+    """
+    splits, nodes = pointers(plain), pointer_at(packed.ctypes.data, len(packed), PACKED)
+    n_leaves = n_values = n_special = n_levels = 0
+    for tree in range(len(roots) - 1):
+        root, end = pointers(roots)[tree], pointers(roots)[tree + 1]
+        first_value, first_special, first_level = n_values, n_special, n_levels
+        for number in range(root, end):
+            split, node = splits[number], nodes[number]
+            if split.child == 0:
+                has_values = pointers(payloads)[n_leaves] >= n_pure
+                node.payload, node.tag = (
+                    PAYLOAD_BASE + pointers(payloads)[n_leaves] - has_values * first_value,
+                    LEAF,
+                )
+                n_leaves, n_values = n_leaves + 1, n_values + has_values
+            elif _pack_split(split, split.child - number, bits, node, n_special - first_special):
+                special, n_own = splits[n_special], split.end_level - split.first_level
+                special.threshold, special.column, special.child = (
+                    split.threshold,
+                    split.column,
+                    split.child - root,
+                )
+                special.missing_right, special.first_level = split.missing_right, n_levels - first_level
+                special.end_level = n_levels - first_level + n_own
+                n_special, n_levels = n_special + 1, n_levels + n_own
+        own = pointers(starts) + (tree + 1)
+        own[0], own[len(roots)], own[2 * len(roots)] = n_leaves, end - n_leaves, n_values
+        own[3 * len(roots)], own[4 * len(roots)] = n_special, n_levels
 
 
 def unpack_nodes(nodes: np.ndarray, bits: int, specials: np.ndarray) -> np.ndarray:
