@@ -10,7 +10,6 @@ Each array with an element for each row is scratch space, and is read in bands, 
 import math
 from collections import Counter
 from contextlib import AbstractContextManager
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -194,10 +193,10 @@ def _dense_rows(training: Training, rows: np.ndarray) -> np.ndarray:
 
 def _agreements(sample: np.ndarray) -> np.ndarray:
     """Return for each column the share of the pairs of rows that have the same value in it."""
-    ordered, n_pairs, run = np.sort(sample, axis=0), np.zeros(sample.shape[1]), np.zeros(sample.shape[1])
-    for last, row in pairwise(ordered):
-        run = (run + 1) * ((row == last) | np.isnan(last))
-        n_pairs += run
+    ordered, places = np.sort(sample, axis=0), np.arange(1, len(sample))[:, None]
+    is_same = (ordered[1:] == ordered[:-1]) | np.isnan(ordered[:-1])
+    # Each value pairs with those since the start of its run.
+    n_pairs = (places - np.maximum.accumulate(np.where(is_same, 0, places))).sum(axis=0)
     return n_pairs / math.comb(len(sample), 2)
 
 

@@ -21,7 +21,7 @@ from fastforest._model.tree import Tree
 from fastforest._plumbing.threads import as_task, count_threads, each_in_threads, with_helpers
 
 _WORTH_JOBLIB = 50_000_000  # Rows x drawn columns x trees. Below it, joblib's 10 to 20 ms would show.
-_WORTH_HELPERS = 40_000  # The same, for small trees. Below it, a second workspace costs more than it saves.
+_WORTH_HELPERS = 200_000  # The same, for small trees. Below it, a second workspace costs more than it saves.
 _CALLS_A_THREAD = 2  # For small trees: enough to balance the load, and to use the same memory again.
 _TASKS_PER_WORKER = 4  # Between processes: enough to balance the load and to lose little with a worker.
 

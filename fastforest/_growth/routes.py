@@ -21,7 +21,7 @@ from fastforest.kernels.search.state import Bag
 Grown = TypeVar("Grown")
 Report = Callable[[float], None]
 _WORTH_DIVIDING = 200_000  # Rows x drawn columns. A smaller tree takes about as long as joining its branches.
-_ROWS_TOGETHER = 1 << 13  # Of all the trees that are grown in one call. Their nodes still fit the caches.
+_ROWS_TOGETHER = 1 << 15  # Of all the trees that are grown in one call. Threads then seldom meet in Python.
 _LEVELS = 16  # About a small tree's depth.
 
 
@@ -34,8 +34,7 @@ def most_together(plan: Plan) -> int:
     if plan.budget is not None or plan.settings.balances_bags:
         return 1
     n_values = _LEVELS * len(plan.y) * plan.settings.max_features
-    n_rows = _ROWS_TOGETHER * (1 if plan.filling is None else 4)  # An honest tree has few of them at a time.
-    return max(min(n_rows // len(plan.y), VALUES_A_CALL // n_values), 1)
+    return max(min(_ROWS_TOGETHER // len(plan.y), VALUES_A_CALL // n_values), 1)
 
 
 def grow_small_trees(plan: Plan, seeds: Sequence[int]) -> list[Tree]:

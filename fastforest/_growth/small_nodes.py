@@ -155,7 +155,7 @@ class SmallNodes:
         return kinds
 
     def _pairs(self, common: dict[str, Any]) -> Callable[[int], bool]:
-        """Link the split of two rows, if those whose targets differ always have one whose score is not needed."""
+        """Link the split of two rows, if any whose targets differ have one, and its score is not needed."""
         plan, settings = self._plan, self._plan.settings
         has_limit = settings.max_leaves or settings.min_impurity_decrease or settings.min_weight_share
         if (

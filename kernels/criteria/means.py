@@ -1,6 +1,6 @@
 """Criteria for numbers whose leaves predict their mean."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.linalg import weighted_moments
-from fastforest.kernels.search.divergences import NumberDivergences
+from fastforest.kernels.search.divergences import Divergences, NumberDivergences
 from fastforest.kernels.search.state import Bag, Numbers
 from fastforest.kernels.trees.statistics import pool_impurities
 
@@ -18,7 +18,7 @@ from fastforest.kernels.trees.statistics import pool_impurities
 class MeanCriterion(Criterion):
     task = "regression"
     targets = Numbers
-    by_buckets = NumberDivergences
+    by_buckets: ClassVar[type[Divergences] | None] = NumberDivergences
 
     def divergence(self, truth: Vector, answer: Vector) -> Vector:
         """Compute a Bregman divergence: a loss whose mean over some rows is least at their mean.

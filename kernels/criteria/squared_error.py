@@ -8,6 +8,7 @@ from fastforest.kernels.criteria.means import MeanCriterion
 from fastforest.kernels.jit.compile import inline
 from fastforest.kernels.jit.vectors import Vector
 from fastforest.kernels.search.lanes import BundleSearch
+from fastforest.kernels.search.outputs import OutputSquares
 from fastforest.kernels.search.square_lanes import SquareLanes
 from fastforest.kernels.search.state import Search, Shared
 
@@ -18,6 +19,7 @@ class SquaredError(MeanCriterion):
     loss_name = "mean squared error"
     is_shift_invariant = True
     degree = 2
+    by_buckets = OutputSquares
 
     @inline
     def divergence(self, truth: Vector, answer: Vector) -> Vector:

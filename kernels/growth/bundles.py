@@ -1,4 +1,4 @@
-"""Splitting a bundle of small nodes: each draws its columns, the lanes search them all, and each is divided."""
+"""Splitting a bundle of small nodes: each draws its columns, the lanes search them, and each is divided."""
 
 from collections.abc import Callable
 

@@ -72,7 +72,7 @@ class Partition(Struct):
     @inline
     def _count_left(self, grown: Record, keys: Pointer, cut: int) -> None:
         """Note the left side's rows, and the two keys next to the cut."""
-        # Counted on from the cut with wrapping, the nearest keys on its two sides are the lowest and the highest.
+        # Counted on from the cut, and wrapping round, the two keys next to it are the lowest and the highest.
         size, origin = grown.size, cut + 1 - 2**31
         last = (size - 1) & -LANES
         own = where(count_from(last) < size, load(keys, last), keys[0])

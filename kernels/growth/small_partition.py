@@ -60,7 +60,7 @@ class SmallPartition(Struct):
 
 
 class LevelPartition(Struct):
-    """The step that makes a small node's split on a category of a few levels, as `LeftLevels.record` would."""
+    """The step that makes a small node's split on a category of a few levels, and lists them."""
 
     partition: SmallPartition
     levels: LeftLevels

@@ -26,6 +26,17 @@ def fused_multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return (a(a, b, c) if isinstance(a, VectorType) else float64(float64, float64, float64)), build
 
 
+@intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        form = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, form, f"llvm.sqrt.v{vector.lanes}f64"), arguments
+        )
+
+    return vector(vector), build
+
+
 def _bits(builder: Any, value: Any) -> Any:
     is_vector = isinstance(value.type, ir.VectorType)
     return builder.bitcast(

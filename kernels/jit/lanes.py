@@ -175,7 +175,7 @@ def add_pairs_at(_: Any, sums: Any, indices: Any, pairs: Any) -> Any:
 
 @intrinsic
 def add_quads(_: Any, quads: Any, step: Any, numbers: Any, parts: Any) -> Any:
-    """Add a lane of four vectors to the quad numbers[lane], in a copy `step` further on for each of HALF lanes."""
+    """Add each lane of four vectors to the quad numbers[lane]. The lanes' copies lie `step` apart."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         first, second, third, fourth = cgutils.unpack_tuple(builder, args[3])

@@ -12,7 +12,7 @@ from fastforest.kernels.jit.vectors import LANES, VectorType, read, shuffle, wri
 
 
 def _permute(context: Any, builder: Any, vector: Any, lanes: Any) -> Any:
-    """LLVM has no portable form of this. It can match the one below, but not once a loop has hoisted a part."""
+    """Name the instruction where there is one: LLVM fails to find it once a loop has hoisted the lanes."""
     _, processor, features = context.codegen().magic_tuple()
     if "+avx2" in features or (processor in (AVX2.name, AVX512.name) and "-avx2" not in features):
         form = ir.FunctionType(vector.type, [vector.type] * 2)
@@ -119,7 +119,7 @@ def running_count(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def transpose(_: Any, words: Any, rows: Any, stride: Any, out: Any) -> Any:
-    """Read LANES int32 from words[stride * row] on for each of LANES rows, and write them column by column."""
+    """Read a vector at words[stride * row] for each of LANES rows, and write them column by column."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         starts = lane_indices(context, builder, args[1], cgutils.intp_t(0), args[2])

@@ -89,7 +89,7 @@ class LeftLevels(Struct):
 
     @inline
     def _put_lighter_left(self, keys: Pointer, levels: Pointer, lowest: int) -> None:
-        """Turn the keys into 0 for the lighter side, or else that of the lowest level, and 1 for the other."""
+        """Turn the keys into 0 for the lighter side, or else the lowest level's, and 1 for the other."""
         size, cut, balances = self.node.size, self.best.cut, splat(0.0)
         for i in range(0, size, LANES):
             weights = where(count_from(i) < size, load(self.bag.weights, self.node.start + i), 0.0)

@@ -80,7 +80,7 @@ class Tallies(Struct):
 
     @inline
     def _fill_quads(self, keys: Pointer, count: int) -> None:
-        """Add up the rows. Where many share a level they take turns among copies, so none waits for the last."""
+        """Add up the rows. Where many share a level, they take turns among copies so as not to wait."""
         size, weights, quads = self.node.size, self.bag.weights + self.node.start, self.quads
         step = 4 * count * ((count <= _COPIED_LEVELS) & (size >= 8 * count))
         for i in range(0, 4 * count + 3 * step, LANES):

@@ -47,11 +47,9 @@ class CountLanes(Struct):
     width: int = variable()  # Of a count, in bits, as a power of two.
     n_groups: int = variable()
 
-    most_rows = 128
-
     @classmethod
     def search(cls, shared: Shared) -> BundleSearch:
-        most_rows = min(shared.lanes.most_rows, cls.most_rows)
+        most_rows = min(shared.lanes.most_rows, 128 if shared.is_random else 80)
         names = "tags", "sorted_tags", "groups", "addends", "befores", "cuts", "totals"
         own: Any = cls(
             **shared.fields("bag", "node", "lanes"),
@@ -288,7 +286,7 @@ def _n_log_n() -> np.ndarray:
 
 
 class EntropyLanes(CountLanes):
-    """With f(n) = n log2 n, a side's weighted entropy is f(its weight) less the sum of f(each class's weight).
+    """With f(n) = n log2 n, a side's weighted entropy is f(its weight) less f of each class's weight.
 
     The table of f is in fixed point, so its sums are exact, and a set of rows has one score in any order.
     """

@@ -64,8 +64,8 @@ def suits_counts(shared: Shared) -> bool:
 class Counts(BucketSearch):
     """What the criteria share. A slot's area has a *line* for each class, and then one for each side.
 
-    A line is a vector of zeros, and a number for each bucket: the class's running count, or the side's screened
-    impurity at the cut after that bucket.
+    A line is a vector of zeros, and a number for each bucket: the class's running count, or the side's
+    screened impurity at the cut after that bucket.
     """
 
     criterion: Any
@@ -76,14 +76,15 @@ class Counts(BucketSearch):
     totals: Pointer
     run: Pointer  # Lines for LANES sorted rows.
     lefts: Pointer  # For each class, a vector of its weight on the left of some cuts.
-    only_lefts: Pointer  # The same for slots that have one cut.
+    sides: Pointer  # The same as int32, for one side of slots that have one cut.
+    tops: Pointer  # For each slot of more cuts, its top screened score.
     chosen: Pointer  # The numbers of some slots that are taken together.
     impurity: float = variable()
     rounding: float = variable()  # A screened score is off by no more.
     bar: float = variable()  # A cut that screens below this neither beats the best nor ties with it.
     best_set_score: float = variable()  # Among the sets of levels that have been given a slot.
-    rows_per_bucket: int = 3  # And one more for each class.
-    most_buckets: int = 1024
+    rows_per_bucket: int = 4  # And one more for each class.
+    most_buckets: int = 512
 
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any) -> Self:
@@ -99,7 +100,8 @@ class Counts(BucketSearch):
             totals=scratch(n_classes, np.int32),
             run=scratch(2 * LANES * n_classes, np.int32),
             lefts=scratch(LANES * n_classes),
-            only_lefts=scratch(LANES * n_classes),
+            sides=scratch(LANES * n_classes, np.int32),
+            tops=scratch(len(shared.slots.entries)),
             chosen=scratch(LANES, np.int32),
         )
 
@@ -167,43 +169,50 @@ class Counts(BucketSearch):
 
     @kernel
     def search_slots(self, n_slots: int) -> None:
-        self._offer_only_cuts(n_slots)
+        self.bar, leader = self.best.score - 2.0 * self.rounding, 0
         self._count_slots(n_slots)
-        self.bar, leader, top = self.best.score - 2.0 * self.rounding, 0, NO_SCORE
         for slot in range(n_slots):
             entry = self.slots.entries[slot]
-            if entry.high == entry.low + 1:
-                continue
-            own = self._screen_buckets(entry)
-            self.bar = higher(self.bar, own - 3.0 * self.rounding)
-            if own >= self.bar:
-                self._offer_ends(slot)
-            if entry.shift > 0:
-                leader, top = where(own > top, slot, leader), higher(own, top)
-        for turn in range(
-            n_slots * (top > NO_SCORE)
-        ):  # The leader goes first, as it is the likeliest to raise the bar.
+            if entry.high > entry.low + 1:
+                self.tops[slot] = self._screen_buckets(entry)
+                self.bar = higher(self.bar, self.tops[slot] - 3.0 * self.rounding)
+            else:
+                self.tops[slot] = NO_SCORE
+            leader = where(self.tops[slot] > self.tops[leader], slot, leader)
+        self._offer_only_cuts(n_slots)
+        for turn in range(n_slots):  # The leader goes first, as it is the likeliest to raise the bar.
             slot = where(turn == 0, leader, where(turn == leader, 0, turn))
-            if self.slots.entries[slot].shift > 0 and self._open_screened(self.slots.entries[slot]):
-                self._offer_members(slot)
+            if self.tops[slot] > NO_SCORE:
+                if self.tops[slot] >= self.bar:
+                    self._offer_ends(slot)
+                if self.slots.entries[slot].shift > 0 and self._open_screened(self.slots.entries[slot]):
+                    self._offer_members(slot)
 
     @inline
     def _offer_only_cuts(self, n_slots: int) -> None:
-        """Offer the cut of each slot that has two keys. They are scored LANES at a time."""
+        """Offer the cut of each slot that has two keys. They are screened LANES at a time."""
         count = 0
         for slot in range(n_slots):
             entry = self.slots.entries[slot]
             if entry.high == entry.low + 1:
-                self._sum_one_side(self.slots.keys_of(slot), entry.low, self.only_lefts + count)
-                entry.shift, self.chosen[count] = 0, slot
+                self._sum_one_side(self.slots.keys_of(slot), entry.low, self.sides + count)
+                self.chosen[count] = slot
                 count += 1
             if count == LANES or (count > 0 and slot == n_slots - 1):
-                store(self.scores, 0, self.score_lefts(self.only_lefts))
-                for lane in range(count):
-                    own = self.chosen[lane]
-                    if self.best.may_lose_to(self.scores[lane], own):
-                        self.best.offer(self.scores[lane], own, self.slots.entries[own].low)
+                self._offer_chosen(count)
                 count = 0
+
+    @inline
+    def _offer_chosen(self, count: int) -> None:
+        best, (left, right) = self.best, self._screen(self.sides, LANES, False)
+        may_reach = true_bits(left + right <= self.impurity - self.bar) & (1 << count) - 1
+        if may_reach:
+            self._score_exactly(self.sides, LANES, may_reach)
+        for lane in range(count):
+            slot = self.chosen[lane]
+            if may_reach >> lane & 1 and best.may_lose_to(self.scores[lane], slot):
+                best.offer(self.scores[lane], slot, self.slots.entries[slot].low)
+        self.bar = higher(self.bar, best.score - 2.0 * self.rounding)
 
     @inline
     def _sum_one_side(self, keys: Pointer, cut: int, sums: Pointer) -> None:
@@ -268,7 +277,7 @@ class Counts(BucketSearch):
 
     @helper
     def _count_together(self, count: int) -> None:
-        """Add each row to the buckets of the chosen slots in turn, so that it seldom waits for the last row."""
+        """Add each row to the buckets of all the chosen slots, so that it seldom waits for the last row."""
         for block in range(0, self.node.size, BLOCK_ROWS):
             n_rows = lower(self.node.size - block, BLOCK_ROWS)
             for number in range(count):
@@ -310,13 +319,14 @@ class Counts(BucketSearch):
             store(sums, LANES * label, as_float64(load(counts, LANES * label)))
 
     @inline
-    def _screen(self, counts: Pointer, stride: int) -> tuple[Vector, Vector]:
-        """Turn a vector of each line into running counts. Returns both sides' impurities at its cuts."""
+    def _screen(self, counts: Pointer, stride: int, adds_up: bool) -> tuple[Vector, Vector]:
+        """Find both sides' impurities from a vector of each line. `adds_up` makes its counts running."""
         left = right = left_terms = right_terms = splat(np.float32(0))
         for label in range(self.n_sums):
             line = counts + label * stride
-            running = running_count(load(line, 0)) + line[-1]
-            store(line, 0, running)
+            if adds_up:
+                store(line, 0, running_count(load(line, 0)) + line[-1])
+            running = load(line, 0)
             own_left, own_right = as_float32(running), as_float32(self.totals[label] - running)
             left_terms, left = self.add_class(left_terms, left, own_left), left + own_left
             right_terms, right = self.add_class(right_terms, right, own_right), right + own_right
@@ -335,7 +345,7 @@ class Counts(BucketSearch):
         lefts, rights = self._side_lines(entry)
         lefts[-1] = math.inf  # So the first bucket, which is one key, is never opened.
         for i in range(0, width, LANES):
-            left, right = self._screen(counts + (LANES + i), width + LANES)
+            left, right = self._screen(counts + (LANES + i), width + LANES, True)
             store(lefts, i, left)
             store(rights, i, right)
             least = lower(least, left + right)
@@ -343,7 +353,7 @@ class Counts(BucketSearch):
 
     @helper
     def _score_exactly(self, counts: Pointer, stride: int, are_cuts: int) -> float:
-        """Put in `scores` those of the cuts in a vector of running counts that have a bit. Returns the top."""
+        """Fill `scores` for the cuts that have a bit, from a vector of each line. Returns the top."""
         for label in range(self.n_sums):
             store(self.lefts, LANES * label, as_float64(load(counts, label * stride)))
         scores = where(are_cuts >> count_from(0) & 1 != 0, self.score_lefts(self.lefts), NO_SCORE)
@@ -426,7 +436,7 @@ class Counts(BucketSearch):
             line = lines + 2 * LANES * label
             line[-1] = line[LANES - 1]
             store(line, 0, where((labels == label) & (count_from(start) < end), weights, 0))
-        left, right = self._screen(lines, 2 * LANES)
+        left, right = self._screen(lines, 2 * LANES, True)
         may_reach = true_bits(
             (left + right <= self.impurity - self.bar) & is_cut_after(ranks, start, 0, end - 1)
         )
@@ -460,7 +470,7 @@ class GiniCounts(Counts):
 
     @inline
     def score_lefts(self, lefts: Pointer) -> Vector:
-        """Sum each class's squared excess on the left. Times the node's weight, an excess is a whole number."""
+        """Sum each class's squared excess on the left. Times the node's weight, an excess is whole."""
         weight, left, squares = self.node.weight, splat(0.0), splat(0.0)
         for label in range(self.n_sums):
             left += load(lefts, LANES * label)
@@ -471,7 +481,7 @@ class GiniCounts(Counts):
 
     @inline
     def tighter_bound(self, counts: Pointer, stride: int) -> Vector:
-        """Inside a bucket, a class's excess is highest if its rows come first, and lowest if they come last."""
+        """Bound each class's excess in a bucket: it is highest if its rows come first, and lowest if last."""
         weight, before, after = self.node.weight, splat(np.int32(0)), splat(np.int32(0))
         for label in range(self.n_sums):
             before, after = before + load(counts, label * stride - 1), after + load(counts, label * stride)
@@ -489,7 +499,7 @@ class GiniCounts(Counts):
 
 @inline
 def _n_log_n(counts: Vector) -> Vector:
-    """Compute n log2 n in float32, to within n times 2e-6 and rounding: log m = 2 atanh((m - 1) / (m + 1))."""
+    """Compute n log2 n in float32, to within 2e-6 n and rounding: log m = 2 atanh((m - 1) / (m + 1))."""
     bits = float32_bits(higher(counts, 1.0))
     power = (bits - _ROOT_HALF) >> 23
     rest = float32_from_bits(bits - (power << 23))

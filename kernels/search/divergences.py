@@ -234,7 +234,13 @@ class Divergences(BucketSearch):
         top = self._score_bucket_ends(entry, area, self.count_rows(keys, entry, area + width))
         for i in range(0, width, LANES):  # A bucket's left side is that of the cut after the one before it.
             store(area, i, load(area, i) + load(self.left_gains, i))
+        if entry.shift > 0:
+            self.bound_closer(area, width)
         return top
+
+    @inline
+    def bound_closer(self, area: Pointer, width: int) -> None:
+        """Let a subclass lower the bounds, while `left_gains` are still this slot's."""
 
     @inline
     def _score_bucket_ends(self, entry: Record, area: Pointer, min_rows: int) -> float:
@@ -279,7 +285,7 @@ class NumberDivergences(Divergences):
     @classmethod
     def allocate(cls, shared: Shared, criterion: Any, **own: Any) -> Self:
         n_rows, n_outputs = shared.bag.half, shared.targets.n_outputs
-        own = {
+        own |= {
             "values": scratch(n_rows * n_outputs),
             "centres": scratch(n_outputs),
             "losses": scratch(n_rows),

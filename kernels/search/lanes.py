@@ -5,7 +5,7 @@ for each position. So a sorting network is only `min` and `max` of whole vectors
 addition, and no branch depends on the data.
 
 A *bundle* is up to LANES nodes of about one size, each in a *seat*. Their drawn columns fill the lanes one
-after another, so the lanes are full whatever `max_features` is. A shorter node's lanes end in weightless rows.
+after another, so the lanes are full whatever `max_features` is. A shorter node ends in weightless rows.
 """
 
 from collections.abc import Callable

@@ -30,11 +30,18 @@ from fastforest.kernels.jit.vectors import (
     where,
 )
 from fastforest.kernels.search.grids import grid_for, on_grid, scale_for
-from fastforest.kernels.search.lanes import BundleSearch, Lanes
+from fastforest.kernels.search.lanes import MOST_LANE_ROWS, BundleSearch, Lanes
 from fastforest.kernels.search.state import NO_SCORE, SMOOTH_ROUNDING, TIE, Bag, BestCut, Node, Shared
 from fastforest.kernels.table.dense import DenseTable
 
-_MOST_ROWS = 128
+
+def _most_rows(shared: Shared, has_classes: bool) -> int:
+    """Find the size up to which a node is quicker in lanes than in slots. Random cuts need no sort."""
+    if shared.is_random:
+        return MOST_LANE_ROWS
+    if has_classes:
+        return 80
+    return 128 if shared.targets.n_outputs == 1 else 256
 
 
 class SquareLanes(Struct):
@@ -60,7 +67,10 @@ class SquareLanes(Struct):
 
     @classmethod
     def search(cls, shared: Shared, has_classes: bool) -> BundleSearch:
-        n_outputs, most_rows = shared.targets.n_outputs, min(shared.lanes.most_rows, _MOST_ROWS)
+        n_outputs, most_rows = (
+            shared.targets.n_outputs,
+            min(shared.lanes.most_rows, _most_rows(shared, has_classes)),
+        )
         room = LANES * most_rows
         own = cls._allocate(shared, has_classes, room)
         if shared.is_random:
@@ -114,7 +124,7 @@ class SquareLanes(Struct):
 
     @inline
     def _round_weights(self, grid: Vector) -> Vector:
-        """Put the weights on a grid, so that a light side's comes exactly by subtraction. Returns their sum."""
+        """Put the weights on a grid, so that a light side's is exact by subtraction. Returns their sum."""
         weight = splat(0.0)
         for i in range(0, LANES * self.lanes.bundle.size, LANES):
             store(self.values, i, on_grid(load(self.values, i), grid))
@@ -241,9 +251,9 @@ class SquareLanes(Struct):
 
     @kernel
     def score_levels(self, seat: int, column: int) -> int:
-        """Find a category's best set, which is in order of its levels' means, and put its score in the first top.
+        """Find a category's best set, which is in order of its levels' means. Returns a bit for each level.
 
-        Returns a bit for each level on the right. If no set can reach `best`, the score may be any lower one.
+        Its score is left in the first of `tops`. If no set can reach `best`, that may be any lower score.
         """
         bundle, best, sums, means = self.lanes.bundle, self.best, self.levels, self.levels + 2 * LANES
         words, stride, shift, mask = self.table.locate(column)

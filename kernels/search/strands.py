@@ -1,6 +1,6 @@
 """Narrow rows that travel with their node, so that reading a column is one pass with no look-up.
 
-A *strand* is one int32 of each of a node's packed rows. They are copied from the table when a branch has become
+A *strand* is one int32 of each of a node's packed rows. They are copied from the table when a branch is
 small enough for the *window*, and each split below moves them as it moves the bag.
 """
 

@@ -99,7 +99,7 @@ def _set_tag(column: Any, distance: Any, missing_right: Any, bits: int) -> Any:
 
 @inline
 def _pack_split(split: Record, distance: int, bits: int, node: Record, n_special: int) -> bool:
-    """Pack a split as a plain node, or else as special node number `n_special`. Returns whether it is special."""
+    """Pack a split as a plain node, or else as the special node `n_special`. Returns whether it is that."""
     if np.float32(split.threshold) == split.threshold and _fits_tag(split.column, distance, bits):
         node.threshold, node.tag = (
             split.threshold,
@@ -130,9 +130,9 @@ def pack_nodes(plain: Any, payloads: Any, bits: int, packed: Any, special_nodes:
 def pack_forest(
     plain: Any, roots: Any, payloads: Any, n_pure: int, bits: int, packed: Any, starts: Any
 ) -> None:
-    """Pack trees that lie end to end, so that each counts from its own start. The special nodes move to the front.
+    """Pack trees that lie end to end, each counting from its own start. Special nodes move to the front.
 
-    The rows of `starts` get where each tree's leaves, inner nodes, rows of values, special nodes and levels begin.
+    The rows of `starts` get where each tree's leaves, inner nodes, values, special nodes and levels begin.
     """
     splits, nodes = pointers(plain), pointer_at(packed.ctypes.data, len(packed), PACKED)
     n_leaves = n_values = n_special = n_levels = 0

@@ -16,7 +16,7 @@ def _whole_or_infinite(number: Any) -> Any:
 
 @kernel
 def find_widths(numbers: Any, starts: Any, widths: Any) -> None:
-    """Write for each range 1, 2 or 4, if unsigned integers of so many bytes hold its numbers, and otherwise 8."""
+    """Write for each range 1, 2 or 4, if unsigned integers of so many bytes hold it, and otherwise 8."""
     for part in range(len(widths)):
         own, size = (
             pointers(numbers) + pointers(starts)[part],
