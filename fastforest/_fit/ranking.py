@@ -11,6 +11,7 @@ from fastforest._intake import Matrix
 from fastforest._plumbing.disk import fresh_pages
 from fastforest._plumbing.threads import check_wanted, count_threads, in_threads, read_only, row_ranges
 from fastforest.kernels.jit.structs import address_of, scratch, scratch_from
+from fastforest.kernels.jit.vectors import LANES
 from fastforest.kernels.table import ranks as kernels
 from fastforest.kernels.table.dense import FIELD, DenseTable
 from fastforest.kernels.table.sparse import SparseTable
@@ -207,17 +208,26 @@ class ColumnRanker:
 
 
 def _lay_out(tops: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:
-    """Place each column's bits in a row, within one 64-bit word and one four-byte read."""
-    fields, end = [], 0
-    for top, ranks in zip(tops.tolist(), by_column, strict=True):
-        bits = max(top.bit_length(), 1)
+    """Place each column's bits in a row: within one int32 if the row then fits a vector, else one int64."""
+    widths = [max(top.bit_length(), 1) for top in tops.tolist()]
+    starts = _place_bits(widths, 32)
+    if starts[-1] >= 32 * LANES:
+        starts = _place_bits(widths, 64)
+    columns = zip(starts, widths, by_column, strict=True)
+    return np.array([(0, start, (1 << bits) - 1, ranks.itemsize) for start, bits, ranks in columns], FIELD)
+
+
+def _place_bits(widths: list[int], word_bits: int) -> list[int]:
+    """Find where fields of so many bits start, so that each is within one word and one four-byte read."""
+    starts, end = [], 0
+    for bits in widths:
         if end % 8 + bits > 32:
             end += -end % 8
-        if end % 64 + bits > 64:
-            end += -end % 64
-        fields.append((0, end, (1 << bits) - 1, ranks.itemsize))
+        if end % word_bits + bits > word_bits:
+            end += -end % word_bits
+        starts.append(end)
         end += bits
-    return np.array(fields, FIELD)
+    return starts
 
 
 def _with_addresses(fields: np.ndarray, by_column: list[np.ndarray]) -> np.ndarray:

@@ -16,7 +16,7 @@ from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
 from fastforest.kernels.jit.vectors import LANES, higher, load, splat, store, where
 from fastforest.kernels.search.lanes import Bundle
-from fastforest.kernels.search.state import LEFT, RIGHT, Bag, BestCut, Node
+from fastforest.kernels.search.state import Bag, BestCut, Node
 from fastforest.kernels.trees.grown import GrownTree
 
 
@@ -147,8 +147,8 @@ class BundleSplitter(Struct):
         grown.column = code - is_missing_first * self.columns.n_columns
         grown.threshold = in_lanes.thresholds[lane]
         if self.is_random:
-            balance = self.partition.by_sides(grown, in_lanes.words_of(lane), LANES, 0)
-            grown.missing_side = where(balance > 0, LEFT, RIGHT)
+            self.partition.by_sides(grown, in_lanes.words_of(lane), LANES, 0)
+            grown.missing_side = self.partition.heavier_side(grown)
         elif self.is_category[grown.column]:  # It has two levels.
             self.divide_by_levels(number, 1)
         else:

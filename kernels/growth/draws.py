@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastforest.kernels.growth.weighted_columns import NONE_LEFT, WeightedColumns
-from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.compile import helper, inline, kernel
 from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
@@ -68,12 +68,23 @@ class Shuffle(Struct):
         self.n_unlisted = self.n_columns - self.n_left
         self.stamp += self.n_columns
 
+    @helper
+    def deal(self, columns: Any, hand: Pointer, most: int, n_to_stay: int) -> int:
+        """Draw from all the columns until `hand` has `most` that `columns.may_vary`. Returns their number."""
+        state, n_left, count = self.state, self.n_left, 0
+        while (count < most) & (n_left > n_to_stay):
+            state, place = _pick(state, n_left)
+            n_left -= 1
+            hand[count] = column = self._take(place, n_left)
+            count += columns.may_vary(column)
+        self.state, self.n_left = state, n_left
+        return count
+
     @inline
-    def draw_of_all(self) -> int:
-        self.state, place = _pick(self.state, self.n_left)
-        self.n_left -= 1
-        drawn, last = self.moved[place] - self.stamp, self.moved[self.n_left] - self.stamp
-        self.moved[place] = self.stamp + where(last >= 0, last, self.n_left)
+    def _take(self, place: int, last: int) -> int:
+        """Take the column at a place, and move the last one there."""
+        drawn, moved = self.moved[place] - self.stamp, self.moved[last]
+        self.moved[place] = where(moved >= self.stamp, moved, self.stamp + last)
         return where(drawn >= 0, drawn, place)
 
     @inline
@@ -81,13 +92,13 @@ class Shuffle(Struct):
         """Draw a column. Returns NONE_LEFT if the list is spent, or UNLISTED for a column outside it."""
         if self.n_left == 0:
             return NONE_LEFT
-        if not self.is_listed:
-            return self.draw_of_all()
         self.state, place = _pick(self.state, self.n_left + self.n_unlisted * draws_unlisted)
         if place >= self.n_left:
             self.n_unlisted -= 1
             return UNLISTED
         self.n_left -= 1
+        if not self.is_listed:
+            return self._take(place, self.n_left)
         column, self.listed[place] = self.listed[place], self.listed[self.n_left]
         return column
 
@@ -192,14 +203,12 @@ class ColumnDraws(Struct):
         shuffle = self.shuffle
         if shuffle.is_listed | (not self.is_even):
             return self._deal_one(columns, hand)
-        n_left, count, n_to_stay = shuffle.n_left, 0, 0
+        n_left, n_to_stay = shuffle.n_left, 0
         if self.counts_constants & (self.n_wanted > 0):
             n_to_stay = higher(n_left - self.n_wanted, 0)
         else:
             most = lower(higher(self.n_wanted, 1), most)
-        while (count < most) & (shuffle.n_left > n_to_stay):
-            hand[count] = column = shuffle.draw_of_all()
-            count += columns.may_vary(column)
+        count = shuffle.deal(columns, hand, most, n_to_stay)
         n_drawn, self.is_spent = n_left - shuffle.n_left, shuffle.n_left == 0
         self.n_wanted -= where(self.counts_constants, n_drawn, count)
         self.n_turns, self.n_constant = self.n_turns + n_drawn, self.n_constant + n_drawn - count

@@ -25,6 +25,8 @@ class LaneColumns(Struct):
     """A bundle's lanes. The *code* of each is its column, plus `n_columns` if missing values come first."""
 
     table: DenseTable
+    row_words: Pointer  # The table by row, as int32.
+    is_narrow: bool  # Whether a row is one vector of them, and no key lies in two.
     lanes: Lanes
     n_columns: int
     kinds: Pointer
@@ -34,7 +36,9 @@ class LaneColumns(Struct):
     recipes: (
         Pointer  # For each code: its first bit in a row, times 32, and the bits that a word has to spare.
     )
-    addends: Pointer
+    addends: (
+        Pointer  # They flip the sign, as words are signed, and may wrap missing values round to come first.
+    )
     codes: Pointer  # This and the next two are for each lane, seat by seat, in the order of the draws.
     seats: Pointer
     turns: Pointer
@@ -44,14 +48,13 @@ class LaneColumns(Struct):
     @classmethod
     def allocate(cls, shared: Shared, kinds: np.ndarray, missing_keys: np.ndarray, most_lanes: int) -> Self:
         codes, seats, turns = scratch(3 * (most_lanes + LANES), np.int32).reshape(3, -1)
-        masks = shared.table.fields["mask"].astype(np.int64)
+        masks, first_bits = (shared.table.fields[name].astype(np.int64) for name in ("mask", "row_bit"))
         below = 32 - np.frexp(masks)[1]
-        recipes, wraps = (
-            shared.table.fields["row_bit"].astype(np.int64) << 5 | below,
-            masks + 1 - missing_keys << below,
-        )
+        recipes, wraps = first_bits << 5 | below, masks + 1 - missing_keys << below
         return cls(
             **shared.fields("table", "lanes"),
+            row_words=shared.table.by_row.view(np.int32),
+            is_narrow=shared.table.row_bytes <= 4 * LANES and bool((first_bits & 31 <= below).all()),
             n_columns=len(kinds),
             kinds=kinds.astype(np.int8),
             missing_keys=missing_keys,
@@ -90,18 +93,33 @@ class LaneColumns(Struct):
         return False
 
     @inline
-    def recipe(self, first: int) -> tuple[Vector, Vector, Vector, Vector]:
-        """Gather how to read the keys of the lanes from `first` on.
+    def read_words(self, first: int, n_lanes: int) -> tuple[Vector, Vector]:
+        """Put in hand an int32 of each row that holds its key, for the lanes from `first` on.
 
-        That is a key's first byte in a row; the shift that puts its bits highest in a word, and the one that
-        then puts them lowest; and what to add while they are highest. The last flips the sign, as words are
-        signed, and may wrap missing values round to come first.
+        Returns the shifts that put the keys' bits highest, and those that then put them lowest.
         """
-        recipes, addends = look_up(self.recipes, self.codes + first), splat(np.int32(-(2**31)))
-        if self.has_missing:
-            addends = look_up(self.addends, self.codes + first)
-        below = recipes & 31
-        return recipes >> 8, below - (recipes >> 5 & 7), below, addends
+        recipes, words = look_up(self.recipes, self.codes + first), self.lanes.in_hand()
+        first_bits, below = recipes >> 5, recipes & 31
+        if self.is_narrow:
+            self._pick_from_rows(first_bits >> 5, n_lanes)
+            return below - (first_bits & 31), below
+        self.locate_cells(self.table.row_bytes, first_bits >> 3)
+        for i in range(0, LANES * self.lanes.bundle.size, LANES):
+            store(words, i, words_at(self.table.by_row, self.cells + i))
+        return below - (first_bits & 7), below
+
+    @inline
+    def _pick_from_rows(self, places: Vector, n_lanes: int) -> None:
+        """Read each row as one vector, and pick from that for all the lanes of its seat."""
+        lanes, words, n_words = self.lanes, self.lanes.in_hand(), self.table.row_bytes >> 2
+        rows, end = lanes.bundle.rows, LANES * lanes.bundle.size
+        for i in range(0, end, LANES):
+            store(words, i, permute(load(self.row_words, rows[i + lanes.seats[0]] * n_words), places))
+        for seat in range(lanes.seats[0] + 1, lanes.seats[n_lanes - 1] + 1):
+            is_own = where(load(lanes.seats, 0) == seat, splat(np.int32(-1)), 0)
+            for i in range(0, end, LANES):
+                own = permute(load(self.row_words, rows[i + seat] * n_words), places)
+                store(words, i, (own ^ load(words, i)) & is_own ^ load(words, i))
 
     @inline
     def locate_cells(self, row_bytes: int, offsets: Vector) -> None:
@@ -118,12 +136,12 @@ class LaneColumns(Struct):
     def read_sorted(self, first: int, n_lanes: int) -> None:
         """Put the words of the lanes from `first` on in hand, each lane in the order of its keys."""
         lanes, words, position = self.lanes, self.lanes.in_hand(), splat(np.int32(0))
-        offsets, shifts, below, addends = self.recipe(first)
+        shifts, below = self.read_words(first, n_lanes)
         masks, sizes = -1 << below, lanes.by_lane(load(lanes.bundle.sizes, 0))
-        self.locate_cells(self.table.row_bytes, offsets)
+        addends = look_up(self.addends, self.codes + first) if self.has_missing else splat(np.int32(-(2**31)))
         last = 2**31 - 1 - lanes.position_mask
         for i in range(0, LANES * lanes.bundle.size, LANES):
-            keys = (words_at(self.table.by_row, self.cells + i) << shifts & masks) + addends
+            keys = (load(words, i) << shifts & masks) + addends
             store(words, i, where(position < sizes, keys, last) | position)
             position += 1
         lanes.sort(lanes.bundle.size)

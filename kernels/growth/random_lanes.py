@@ -10,7 +10,7 @@ from fastforest.kernels.growth.lane_columns import LaneColumns
 from fastforest.kernels.growth.random_cuts import between, random_cut
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.jit.row_reads import float32_at, float64_at, words_at
+from fastforest.kernels.jit.row_reads import float32_at, float64_at
 from fastforest.kernels.jit.structs import Struct, scratch
 from fastforest.kernels.jit.vectors import LANES, higher, load, lower, splat, store, where
 from fastforest.kernels.search.state import Node
@@ -78,11 +78,10 @@ class RandomLanes(Struct):
     @inline
     def _cut_keys(self, first: int, n_lanes: int) -> None:
         columns, size, words = self.columns, self.columns.lanes.bundle.size, self.columns.lanes.in_hand()
-        offsets, ups, downs, _ = columns.recipe(first)
-        columns.locate_cells(columns.table.row_bytes, offsets)
+        ups, downs = columns.read_words(first, n_lanes)
         low, high = splat(np.int32(2**31 - 1)), splat(np.int32(0))
         for i in range(size):
-            keys = words_at(columns.table.by_row, columns.cells + LANES * i) << ups >> downs
+            keys = load(words, LANES * i) << ups >> downs
             store(words, LANES * i, keys)
             low, high = lower(low, keys), higher(high, keys)
         store(self.keys, 0, low)

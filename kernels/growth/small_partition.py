@@ -4,9 +4,10 @@ import math
 
 from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.jit.compile import inline, kernel
+from fastforest.kernels.jit.lanes import HALF, first_half_places, load_half, splat_half
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import LANES, bit_length, where
+from fastforest.kernels.jit.vectors import LANES, bit_length, total, where
 from fastforest.kernels.levels.left_levels import LeftLevels
 from fastforest.kernels.search.state import LEFT, RIGHT, Bag
 from fastforest.kernels.table.dense import DenseTable
@@ -45,18 +46,29 @@ class SmallPartition(Struct):
         return grown.below != missing
 
     @inline
-    def by_sides(self, grown: Record, sides: Pointer, step: int, left_side: int) -> float:
-        """Move the rows by their sides, 0 or 1. Returns by how much the left is heavier than the right."""
+    def by_sides(self, grown: Record, sides: Pointer, step: int, left_side: int) -> None:
+        """Move the rows by their sides, 0 or 1."""
         bag, start = self.bag, grown.start
         first = left = other_half(bag, start)
-        right, balance = left + grown.size - 1, 0.0
+        right = left + grown.size - 1
         for i in range(grown.size):
             is_right = sides[step * i] ^ left_side
-            balance += bag.weights[start + i] * (1 - 2 * is_right)
             bag.move(start + i, where(is_right != 0, right, left))
             left, right = left + 1 - is_right, right - is_right
         grown.left_size = left - first
-        return balance
+
+    @inline
+    def heavier_side(self, grown: Record) -> int:
+        """Weigh the children that `by_sides` has made."""
+        weights, balances = self.bag.weights + other_half(self.bag, grown.start), splat_half(0.0)
+        places = first_half_places()
+        for i in range(0, grown.size, HALF):
+            own = where(places < float(grown.size), load_half(weights, i), 0.0)
+            balances, places = (
+                balances + where(places < float(grown.left_size), own, 0.0 - own),
+                places + HALF,
+            )
+        return where(total(balances) > 0, LEFT, RIGHT)
 
 
 class LevelPartition(Struct):

@@ -49,7 +49,7 @@ from fastforest.kernels.search.buckets import (
 from fastforest.kernels.search.state import AUTOMATIC, NO_SCORE, Search, Shared
 
 _MOST_CLASSES = 32  # Those in a node are the bits of one int32.
-_FEW_CLASSES = 6  # Up to here, a pass of vectors for each class costs less than one pass row by row.
+_FEW_CLASSES = 12  # Up to here, a pass of vectors for each class costs less than one pass row by row.
 _FEW_ROWS = 64  # Up to here, it does not pay to leave out the rows of the lowest key.
 _TOGETHER = 4
 _ROOT_HALF = 0x3F3504F3  # The bits of the float32 nearest to the square root of 1/2.

@@ -25,6 +25,7 @@ from fastforest.kernels.jit.lanes import (
     splat_half,
 )
 from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.row_reads import add_pair
 from fastforest.kernels.jit.structs import scratch, variable
 from fastforest.kernels.jit.vectors import (
     LANES,
@@ -225,6 +226,14 @@ class Squares(BucketSearch):
     @inline
     def sum_buckets(self, keys: Pointer, origin: int, shift: int, width: int, quads: Pointer) -> None:
         """Sum each bucket's positive pairs, and its others. `quads` needs room for 16 x `width` numbers."""
+        if self.signed != self.node.serial:
+            self.signed = self.node.serial
+            for i in range(0, self.node.size, LANES):
+                store(
+                    self.signs,
+                    i,
+                    where(load(self.bag.targets, self.node.start + i) > self.centre, 0, splat(np.int32(2))),
+                )
         low = origin + (1 << shift) - 1
         if self.node.size <= _FEW_ROWS or self.is_mostly_at(keys, low):
             self._sum_rows_above(keys, low, origin, shift, width, quads)
@@ -238,26 +247,20 @@ class Squares(BucketSearch):
         """Add the rows above the lowest key. The first bucket has that key alone, and gets what is left."""
         for i in range(0, 4 * width, LANES):
             store(quads, i, splat(0.0))
-        rest_sum, rest_weight = self.total, self.node.weight
         for i in range(self.list_above(keys, low, True)):
             position = self.members[i]
-            term, weight = self.terms[2 * position], self.terms[2 * position + 1]
-            sums = quads + (4 * ((keys[position] - origin) >> shift) + 2 * (term <= 0.0))
-            sums[0], sums[1] = sums[0] + term, sums[1] + weight
-            rest_sum, rest_weight = rest_sum - term, rest_weight - weight
-        quads[0], quads[1] = rest_sum, rest_weight
+            bucket = (keys[position] - origin) >> shift
+            add_pair(quads + (4 * bucket + self.signs[position]), self.terms + 2 * position)
+        above = splat(0.0)
+        for i in range(0, 4 * width, LANES):
+            above += load(quads, i)
+        is_sum = count_from(0) & 1 == 0
+        quads[0] = self.total - total(where(is_sum, above, 0.0))
+        quads[1] = self.node.weight - total(where(is_sum, 0.0, above))
 
     @inline
     def _sum_all_rows(self, keys: Pointer, origin: int, shift: int, width: int, quads: Pointer) -> None:
         size, signs, places = self.node.size, self.signs, self.places
-        if self.signed != self.node.serial:
-            self.signed = self.node.serial
-            for i in range(0, size, LANES):
-                store(
-                    signs,
-                    i,
-                    where(load(self.bag.targets, self.node.start + i) > self.centre, 0, splat(np.int32(2))),
-                )
         # Where many rows share a bucket, they take turns among four copies, so that none waits for the last.
         step = 4 * width * ((width <= _COPIED_BUCKETS) & (size >= 8 * width))
         for i in range(0, 4 * width + 3 * step, LANES):
