@@ -16,6 +16,7 @@ from fastforest.kernels.growth.grower import LEAST_DIVIDED
 
 # What growing a tree in memory takes, if each row gets a leaf: its workspace, its nodes and their summary.
 _TREE_BYTES, _ROW_BYTES, _OUTPUT_BYTES = 1 << 20, 400, 40
+_QUAD_BYTES = 48  # With several outputs the search keeps each term once more, and these besides.
 _LIST_BYTES = 128  # For each row and further cause: the search's life table, and that of shrunk levels.
 _LEVEL_TABLES = 3  # Of levels x sums: as tallied, as shrunk, and of the group in hand.
 _PRUNING_BYTES = 500  # For each row: its nodes unpacked, their sequence, and the folds.
@@ -57,7 +58,7 @@ class Budget:
         elif not is_even:
             kept += n_rows * _COPY_BYTES
         kept += n_rows * 16 * (n_outputs + 1) * (n_outputs > 1)
-        row_bytes = _ROW_BYTES + _OUTPUT_BYTES * n_outputs
+        row_bytes = _ROW_BYTES + _OUTPUT_BYTES * n_outputs + (_QUAD_BYTES + 8 * n_outputs) * (n_outputs > 1)
         row_bytes += _LIST_BYTES * (training.task.n_outputs - 1) * bool(training.task.n_places)
         row_bytes += (_PRUNING_BYTES + 8 * X.shape[1] + 32 * training.task.n_cells) * settings.is_pruned
         return cls(

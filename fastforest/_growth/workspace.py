@@ -43,6 +43,7 @@ from fastforest.kernels.trees.nodes import SPLIT
 
 _NARROW_ROW_BYTES = 64  # A survey of such rows costs less than drawing one column that is constant.
 _DRAWS_WORTH_A_SURVEY = 5  # Or less than looking at so many, one by one.
+_LIMIT_A_WINDOW = 128  # A budget does not count the strands, so they get only a sliver of its limit.
 _FEW_VALUES = 128
 _SLOTS_WORTH_STOPPING = 5  # A tiny node that draws fewer saves less by stopping than `best_possible` costs.
 
@@ -62,7 +63,8 @@ class Workspace:
         n_pooled = min(most_leaves, MOST_POOLED_ROWS) * (shared.lanes.most_rows > 0)
         self.tree = GrownTree.allocate(most_leaves + n_pooled, settings.min_split)
         self.search = plan.criterion.search(shared, with_levels=self._has_sets and not settings.is_random)
-        self.strands = Strands.allocate(shared, settings.max_features)
+        spare_bytes = UNLIMITED if plan.budget is None else plan.budget.limit // _LIMIT_A_WINDOW
+        self.strands = Strands.allocate(shared, settings.max_features, spare_bytes)
         self.levels = None
         if shared.most_levels:
             self.levels = LeftLevels.allocate(

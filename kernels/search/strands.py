@@ -31,7 +31,7 @@ from fastforest.kernels.search.lanes import MOST_LANE_ROWS
 from fastforest.kernels.search.state import Bag, Node, Shared
 from fastforest.kernels.table.dense import DenseTable
 
-_WINDOW_BYTES = 3 << 20
+WINDOW_BYTES = 3 << 20
 _STRANDS_A_DRAW = 3  # Moving more costs as much as looking up the drawn columns.
 LEAST_ROWS = 72  # From here on, a node leaves a vector's room before the next: see `_place`.
 _ROWS_AHEAD = 32
@@ -57,11 +57,11 @@ class Strands(Struct):
     start: int = variable()
 
     @classmethod
-    def allocate(cls, shared: Shared, n_drawn: int) -> Self:
+    def allocate(cls, shared: Shared, n_drawn: int, most_bytes: int) -> Self:
         fields, n_strands, most_rows = shared.table.fields, 0, 0
         if shared.table.row_bytes:
             n_strands = max((int(fields["row_bit"][-1]) + int(fields["mask"][-1]).bit_length() + 31) >> 5, 2)
-            most_rows = min(_WINDOW_BYTES // (10 * n_strands), shared.bag.half)
+            most_rows = min(min(WINDOW_BYTES, most_bytes) // (10 * n_strands), shared.bag.half)
             most_rows *= n_strands <= _STRANDS_A_DRAW * n_drawn
         half = most_rows + (most_rows >> 2) + 2 * LANES & -LANES
         # An odd number of cache lines, so that the strands do not compete for the same ones.

@@ -6,7 +6,7 @@ import pytest
 
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
-from fastforest.kernels.jit.structs import Struct, variable
+from fastforest.kernels.jit.structs import Struct, address_of, scratch, variable
 
 
 class Doubler(Struct):
@@ -61,3 +61,16 @@ def test_one_caller_serves_every_linked_kernel():
     summers = [Summer(values=np.ones(3), step=step()) for step in (Doubler, Tripler)]
     assert [Caller(total=summer.total).twice(3) for summer in summers] == [12, 18]
     assert len(Caller.twice.signatures) == 1
+
+
+def test_an_address_is_the_one_that_numpy_gives():
+    whole = np.arange(24.0).reshape(4, 6)
+    for array in (
+        whole,
+        whole[2:, 1:],
+        np.broadcast_to(whole[1], (3, 6)),
+        np.zeros(3, "i4,f8")[1:],
+        scratch(5),
+    ):
+        assert address_of(array) == array.ctypes.data
+    assert address_of(scratch(5)) % 64 == 0
