@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def pack_trees(
     nodes, starts = np.empty(len(splits), np.int64), np.zeros((5, len(roots)), np.int64)
     pack_forest(splits, roots, leaves.payloads, plan.task.n_pure, bits, nodes, starts)
     _, inner_starts, value_starts, special_starts, level_starts = starts.tolist()
-    parts = {
+    parts: dict[str, Sequence[Any]] = {
         "nodes": _cut(nodes, roots.tolist()),
         "specials": _cut(splits[: special_starts[-1]].copy(), special_starts),
         "levels": _cut(levels, level_starts),
@@ -78,7 +79,7 @@ def pack_trees(
         "seed": seeds,
         "lists": [None] * len(seeds) if leaves.lists is None else _cut_lists(leaves.lists, starts[0]),
     }
-    common = {"column_bits": bits, "criterion": plan.criterion.number}
+    common: dict[str, Any] = {"column_bits": bits, "criterion": plan.criterion.number}
     return [Tree(**common, **dict(zip(parts, own, strict=True))) for own in zip(*parts.values(), strict=True)]
 
 
