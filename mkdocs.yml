@@ -56,13 +56,14 @@ nav:
       - AutoForest: auto-forest.md
       - Input tables and files: tables.md
       - Pruning: pruning.md
+      - quantiles.md
+      - imbalanced-classes.md
+      - isolation.md
+      - linear.md
+  - Times and treatments:
       - survival.md
       - survival-scores.md
-      - quantiles.md
       - causal.md
-      - isolation.md
-      - imbalanced-classes.md
-      - linear.md
   - Explain:
       - Feature importance and tuning: inspection.md
       - Conformal prediction: uncertainty.md
