@@ -49,8 +49,8 @@ def make_case(name: str, most_rows: int | None) -> Case:
     ends, exits = random.exponential(np.exp(-_SIGNAL * scores / scores.std())), random.exponential(3, rows)
     y = np.where(ends <= exits, ends, -exits)
     order = np.argsort(np.abs(y))
-    is_event = y[order] > 0
-    residuals = is_event - np.cumsum(is_event / np.arange(rows, 0, -1))
+    events = (y[order] > 0).astype(np.float64)
+    residuals = events - np.cumsum(events / np.arange(rows, 0, -1))
     largest = np.abs(residuals @ X[order]).max() / rows
     return Case(X, y, largest * np.geomspace(1, depth, linear.N_ALPHAS))
 
@@ -69,7 +69,7 @@ def worst_excess(least: np.ndarray, case: Case, coefs: np.ndarray) -> float:
 
 
 def _lifetimes(case: Case) -> np.ndarray:
-    return np.rec.fromarrays([case.y > 0, np.abs(case.y)], names="event,time")
+    return np.rec.fromarrays([case.y > 0, np.abs(case.y)], dtype=[("event", bool), ("time", np.float64)])
 
 
 def _our_path(case: Case, tol: float) -> np.ndarray:

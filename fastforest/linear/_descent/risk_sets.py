@@ -44,7 +44,7 @@ def lay_out(intervals: Intervals, weights: np.ndarray, is_efron: bool) -> tuple[
     risks = RiskSets(len(masses), *_indices(link_rows, link_cells, cell_terms), *factors)
     indices = _indices(rows, starts[ties], starts[term_ties])
     given = weights[rows], weights[link_rows], portions, continues, masses, np.sqrt(masses), floors
-    return risks, Events(*indices, *given, *np.zeros((3, len(masses))), np.zeros(len(rows)))
+    return risks, Events._make([*indices, *given, *np.zeros((3, len(masses))), np.zeros(len(rows))])
 
 
 def _pivots(first: np.ndarray, end: np.ndarray) -> np.ndarray:
