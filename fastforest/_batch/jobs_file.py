@@ -29,7 +29,7 @@ _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "dat
 _TABLE = (
     {"drop": [str]}
     | dict.fromkeys(("path", "name", "target", "task", "weights", "groups", "test", "metric"), str)
-    | dict.fromkeys(OTHER_ROLES, str)
+    | dict.fromkeys((*OTHER_ROLES, "propensity"), str)
     | _READING
 )
 _MODEL = {"model": str, "tables": [str], "seeds": [int], "set": dict, "grid": dict, "training_rows": bool}
@@ -104,6 +104,8 @@ def _checked(entry: dict[str, Any], types: Mapping[str, Any], required: tuple[st
 
 
 def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tuple[str, Source]]:
+    if type(entry.get("propensity")) in (int, float):  # It may be a number, as well as a column's name.
+        entry = entry | {"propensity": repr(entry["propensity"])}
     entry = _checked(entry, _TABLE, ("path",))
     if "task" in entry:
         require_known(entry["task"], TASKS, "a task")
@@ -127,7 +129,8 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
     if not paths:
         raise ValueError(f"no file matches {str(base / entry['path'])!r}.")
     for path in paths:
-        roles: Any = {key: entry[key] for key in ("target", "task", "weights", "groups") if key in entry}
+        keys = "target", "task", "weights", "groups", "propensity"
+        roles: Any = {key: entry[key] for key in keys if key in entry}
         roles["others"] = tuple((role, entry[role]) for role in OTHER_ROLES if role in entry)
         roles.setdefault("target", "")
         source = Source(

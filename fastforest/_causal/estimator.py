@@ -85,8 +85,8 @@ class CausalForest(ColumnDraws, TreeModel):
         y : of shape (rows,)
             The outcome.
         treatment : of shape (rows,)
-            Two values, of which the later in sorted order is the treated one. Or numbers: an effect is then
-            that of one unit more.
+            Two values, of which the later in sorted order, or in an ordered category's own, is the treated
+            one. Or numbers: an effect is then that of one unit more.
         sample_weight : of shape (rows,), optional
             How much of the population each row stands for. A row is still one observation.
         groups : of shape (rows,), optional
@@ -107,7 +107,7 @@ class CausalForest(ColumnDraws, TreeModel):
         return self
 
     def _learn(self, training: Training) -> FittedModel:
-        return fit_causal_forest(self, training, Known())
+        return fit_causal_forest(self, training, Known.read(None, training.propensity, training))
 
     def _refuse_dataset(self, X: Any) -> None:
         if isinstance(X, Dataset):

@@ -21,11 +21,13 @@ from fastforest._model.fitted import FittedModel, Shaping, Usage
 from fastforest._model.out_of_bag import OutOfBag
 from fastforest._oob.scoring import with_score
 from fastforest._oob.sums import OutOfBagSums, make_record
+from fastforest._plumbing.warnings import warn
 from fastforest._tasks.causal import Causal, constant_effect
 
 _FEWEST_UNITS = 4  # Half of them must give one to choose the splits and one to fill the leaves.
 _WEIGHT_RATIO = 1e6  # The search rounds a node's weights to one grid.
 _NO_RESIDUAL = 1e-10  # Of the treatment's range.
+_FAR_SHARE, _FAR_ERRORS = 0.05, 5  # A propensity is doubted if it misses the treated share by both.
 
 
 def fit_causal_forest(parameters: Any, training: Training, known: Known) -> FittedModel:
@@ -41,6 +43,8 @@ def fit_causal_forest(parameters: Any, training: Training, known: Known) -> Fitt
     with tree_progress(parameters.verbose, centring.n_trees + len(seeds)) as report:
         kept = centring.centre(seeds[0], report)
         _check_varies(training, kept[:, 1])
+        if known.propensity is not None and is_binary(training):
+            _check_plausible(training, known.propensity, kept[:, 3])
         centred = replace(training, y=kept[:, :2].copy())
         trees = grow_trees(
             plan_forest(centred, settings, training.weights, bags, n_jobs), seeds, n_jobs, report
@@ -110,6 +114,21 @@ def _check_weights(training: Training) -> None:
         )
     if np.ptp(training.y[weights > 0, 1]) == 0:
         raise ValueError("The treatment has one value in all the rows whose sample_weight is above 0.")
+
+
+def _check_plausible(training: Training, chances: np.ndarray, clusters: np.ndarray) -> None:
+    """Warn of a given propensity that the treatments belie, as that of the other arm would be."""
+    assert isinstance(training.task, Causal) and training.task.arms is not None
+    weights = np.ones(training.n_rows) if training.weights is None else training.weights
+    shares, clusters, treated = weights / weights.sum(), clusters.astype(np.intp), training.y[:, 1]
+    gap = shares @ (treated - chances)
+    spreads = np.bincount(clusters, shares * np.sqrt(chances * (1 - chances)))  # As if each moved as one.
+    if abs(gap) > max(_FAR_SHARE, _FAR_ERRORS * np.linalg.norm(spreads)):
+        warn(
+            f"propensity is the probability of the treatment {training.task.arms.item(1)!r:.60}. Its mean is "
+            f"{shares @ chances:.3g}, but {shares @ treated:.1%} of the rows have that treatment. A wrong "
+            "propensity biases the effects."
+        )
 
 
 def _check_varies(training: Training, treatments: np.ndarray) -> None:

@@ -40,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", type=Path, metavar="DATA", help=f"{FORMATS}; or a dataset from the command prepare")
     add("--target", default="", metavar="COL", help="the column to predict; a dataset knows its own")
     add_roles(parser)
+    add(
+        "--propensity",
+        metavar="P",
+        help="with --treatment, the known chance of the treated value, as in an experiment: a number, or a "
+        "column (default: a forest estimates it)",
+    )
     add("--out", required=True, type=Path, metavar="MODEL", help="the model file to write")
     add(
         "--model",
@@ -96,7 +102,7 @@ def run(args: argparse.Namespace) -> None:
     )
     source = replace(source, test=args.test, metrics=tuple(args.metric), others=tuple(others.items()))
     args.model = args.model or default_model(source.task)
-    source = _settled(replace(source, times=tuple(args.times)), args.model)
+    source = _settled(replace(source, times=tuple(args.times), propensity=args.propensity), args.model)
     task = source.task
     check_model(args.model, parameters, task, source.groups is not None)
     if args.no_targets and parameters.get("calibrated"):

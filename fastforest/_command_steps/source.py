@@ -26,11 +26,14 @@ class Source:
     metrics: tuple[str, ...] = ()
     times: tuple[float, ...] = ()  # At which to score survival curves.
     others: tuple[tuple[str, str], ...] = ()  # Each role beside the target, such as "event", and its column.
+    propensity: str | None = None  # Of a causal forest: a number for every row, or else a column's name.
 
     def __post_init__(self) -> None:
         if self.others and self.task is None:
             object.__setattr__(self, "task", OTHER_ROLES[self.others[0][0]].name)
-        for role in self.roles.keys() - {*self._allowed, "weights", "groups"}:
+        if self.propensity is not None and not (self.task and TASKS[self.task].assigned_roles):
+            raise ValueError("A propensity is for a causal forest, so it needs a column for the treatment.")
+        for role in self.roles.keys() - {*self._allowed, "weights", "groups", "propensity"}:
             raise ValueError(f"With a column for the {role}, the task cannot be {self.task}.")
         if not self._needed and (self.test or self.metrics or self.times):
             raise ValueError(f"The task {self.task} has no target, so it takes no test table and no metric.")
@@ -39,9 +42,8 @@ class Source:
         named = [*self.roles.values(), *set(self.drop)]
         for name in named:
             if named.count(name) > 1:
-                roles = ", ".join(
-                    [*(role for role in self._allowed if role in self.roles), "weights", "groups"]
-                )
+                given = [role for role in (*self._allowed, "propensity") if role in self.roles]
+                roles = ", ".join([*given, "weights", "groups"])
                 raise ValueError(f"The column {name!r} can be only one of {roles} and dropped.")
 
     @property
@@ -77,12 +79,21 @@ class Source:
     def quantities(self) -> list[str]:
         """The columns whose part makes them numbers."""
         is_number = self.task is not None and TASKS[self.task].is_numeric
-        return [*self.measured * is_number, *filter(None, [self.weights])]
+        return [*self.measured * is_number, *filter(None, [self.weights, self.roles.get("propensity")])]
+
+    @property
+    def one_propensity(self) -> float | None:
+        """The propensity of every row, if it was given as a number."""
+        try:
+            return float(self.propensity or "")
+        except ValueError:
+            return None
 
     @property
     def roles(self) -> dict[str, str]:
         roles = {"target": self.target or None, **dict(self.others)}
         roles |= {"weights": self.weights, "groups": self.groups}
+        roles["propensity"] = self.propensity if self.one_propensity is None else None
         return {role: name for role, name in roles.items() if name is not None}
 
     @property

@@ -76,6 +76,7 @@ class Table:
             if source.groups is not None:
                 self.extras["groups"] = groups = self.X.drop_in_place(source.groups)
                 require_finite(groups.to_frame(), self.places, "The groups need a value in every row.")
+            self._propensity = self._take_propensity(source)
             if not self.X.width:
                 raise ValueError("it has no columns left to learn from.")
 
@@ -92,6 +93,13 @@ class Table:
         name, reason = (source.task, None) if source.task else infer_task(columns[0])
         task = TASKS[name].load()
         return task.take_columns(columns, self.places), name, reason or task.explain(columns)
+
+    def _take_propensity(self, source: Source) -> pl.Series | float | None:
+        if "propensity" not in source.roles:
+            return source.one_propensity
+        column = self.X.drop_in_place(source.roles["propensity"])
+        require_finite(column.to_frame(), self.places, "Each row needs its propensity.")
+        return column
 
     @property
     def n_rows(self) -> int:
@@ -133,7 +141,8 @@ class Table:
                     task=TASKS[self.task].load(),
                     owner="a tree model",
                 )
-            training = replace(training, schema=replace(training.schema, targets=self.target_names or None))
+            schema = replace(training.schema, targets=self.target_names or None)
+            training = replace(training, schema=schema, propensity=self._propensity)
             if training.task.needs_ranks:
                 training.ranks(n_jobs)
                 training.fingerprint(n_jobs)

@@ -30,6 +30,7 @@ class Training:
     groups: np.ndarray | None = None
     derived: dict[str, Any] = field(default_factory=dict)
     memory_limit: int | None = None  # That of the fit in hand, in bytes.
+    propensity: Any = None  # A command's, as it was given. Only a causal forest reads it.
 
     @classmethod
     def read(

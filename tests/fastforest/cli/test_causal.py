@@ -59,6 +59,29 @@ def test_a_batch_scores_out_of_bag(command, table):
     assert pl.read_csv("out/results.csv")["score"][0] == pytest.approx(fastforest.load(model).oob_score_)
 
 
+@pytest.mark.parametrize("given", [0.5, "chance"])
+def test_a_known_propensity_is_a_number_or_a_column(command, table, given):
+    X, chances = table.drop("sales", "mail"), np.tile([0.45, 0.55], 200) if given == "chance" else given
+    (table.with_columns(chance=chances) if given == "chance" else table).write_csv("trial.csv")
+    expected = fastforest.CausalForest(60, random_state=0)
+    expected.fit(X, table["sales"], table["mail"], propensity=chances)
+    Path("jobs.toml").write_text(
+        f'out = "out"\n[[tables]]\npath = "trial.csv"\ntarget = "sales"\ntreatment = "mail"\n'
+        f'propensity = {given!r}\n[[models]]\nmodel = "causal-forest"\nset = {{ n_estimators = 60 }}\n'
+    )
+    assert command(f"{FIT} --propensity {given}").status == command("batch jobs.toml --jobs 1").status == 0
+    for path in "m.ff", *Path("out").rglob("trial-causal-forest-*.ff"):
+        assert_array_equal(fastforest.load(path).predict(X), expected.predict(X))
+
+
+def test_a_wrong_propensity_is_named(command, table):
+    assert "for the treatment" in command("fit trial.csv --target sales --propensity 0.5 --out m.ff").mistake
+    assert "to be the propensity" in command(f"{FIT} --propensity chance").mistake
+    assert "but it is 50.0" in command(f"{FIT} --propensity 50").mistake
+    assert "only one of" in command(f"{FIT} --propensity mail").mistake
+    assert "'sent <b>'. Its mean is 0.2, but" in command(f"{FIT} --propensity 0.2").err
+
+
 def test_mistakes_are_named(command, table):
     assert "--treatment" in command("fit trial.csv --target sales --model causal-forest --out m.ff").mistake
     assert "causal-forest" in command(f"{FIT} --model extra-trees").mistake
