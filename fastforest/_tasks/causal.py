@@ -248,6 +248,8 @@ def _read_treatment(treatment: Any, n_rows: int, owner: str) -> tuple[np.ndarray
             "compare it with."
         )
     if len(values) == 2:
+        if column.is_ordered and column.codes is not None and codes[column.codes.argmin()]:
+            values, codes = values[::-1].copy(), 1 - codes  # The declared order says which is the control.
         return values, codes.astype(np.float64)
     if column.kind != "number" or column.is_category:
         raise ValueError(

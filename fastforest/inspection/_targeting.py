@@ -16,6 +16,8 @@ from fastforest.inspection._tables import Columns, Tabular
 _FRACTIONS = np.arange(1, 51) / 50
 _HALF_SAMPLES = 200
 _TELLING_VALUES = 20  # So many distinct values are not in one order by chance.
+_TELLING_ROWS, _SIDE_ROWS = 100, 10  # In all, and on each side of a cut, to tell whether effects leap there.
+_LEAP = 3  # Times the usual span of so many rows' effects.
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,15 +110,28 @@ def _refuse_own(model: FittedModel, priorities: np.ndarray) -> None:
     for own, given in (record.means[:, 0], priorities), (record.probes, probed):
         if own is not None and _is_made_from(own[~np.isnan(own)], given[~np.isnan(own)]):
             raise ValueError(
-                "These priorities are the forest's own effects for its training rows, so they would be "
-                "judged on the outcomes that made them. Fit one forest on half of the rows and a second on "
-                "the other half, and call targeting_curve(second, first.predict(X_second))."
+                "These priorities are the forest's own effects for its training rows, or are made from "
+                "them, so they would be judged on the outcomes that made them. Fit one forest on half of the "
+                "rows and a second on the other half, "
+                "and call targeting_curve(second, first.predict(X_second))."
             )
 
 
 def _is_made_from(own: np.ndarray, given: np.ndarray) -> bool:
-    """Tell whether some priorities are these effects, or rise or fall with them through many values."""
-    if len(np.unique(given)) < _TELLING_VALUES:
+    """Tell whether some priorities are these effects, or only rise or only fall with them.
+
+    A column of few values may be in their order because it makes them, but then they leap where it changes.
+    A threshold on the effects cuts between rows that are as near to each other as any.
+    """
+    if len(np.unique(own)) < _TELLING_VALUES:
         return np.array_equal(own, given)
-    steps = np.diff(given[np.argsort(own, kind="stable")])
-    return len(np.unique(own)) >= _TELLING_VALUES and bool((steps >= 0).all() or (steps <= 0).all())
+    order = np.argsort(own, kind="stable")
+    ranks = np.unique(given, return_inverse=True)[1]  # Infinite priorities have no differences.
+    steps, ascending = np.diff(ranks[order]), own[order]
+    if (steps > 0).any() == (steps < 0).any():
+        return False
+    if np.count_nonzero(steps) + 1 >= _TELLING_VALUES:
+        return True
+    spans = ascending[2 * _SIDE_ROWS - 1 :] - ascending[: 1 - 2 * _SIDE_ROWS]
+    at_cuts = spans[steps[_SIDE_ROWS - 1 : 1 - _SIDE_ROWS] != 0]
+    return len(own) >= _TELLING_ROWS and bool((at_cuts < _LEAP * np.median(spans)).any())

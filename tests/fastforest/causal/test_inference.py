@@ -167,9 +167,29 @@ def test_the_error_of_an_area_is_its_spread_over_random_priorities():
 
 
 def test_priorities_that_the_rows_made_are_refused(forest):
-    for priorities in forest.oob_prediction_, forest.predict(X), stats.rankdata(-forest.predict(X)):
+    unseen, seen = forest.oob_prediction_, forest.predict(X)
+    coarse = unseen > unseen.mean(), seen > np.median(seen), stats.rankdata(seen) // 60
+    for priorities in unseen, seen, stats.rankdata(-seen), *coarse:
         with pytest.raises(ValueError, match="own effects"):
             inspection.targeting_curve(forest, priorities)
+
+
+def test_a_column_that_makes_the_effects_is_no_leak():
+    random = np.random.default_rng(0)
+    table, treatment = random.normal(size=(600, 3)), random.random(600) < 0.5
+    table[:, 0] = is_helped = table[:, 0] > 0
+    forest = fit(table, 5 * is_helped * treatment + random.normal(size=600), treatment)
+    assert forest.oob_prediction_[is_helped].min() > forest.oob_prediction_[~is_helped].max()
+    for priorities in is_helped, np.where(is_helped, np.inf, 0):
+        assert inspection.targeting_curve(forest, priorities).toc_area > 1
+
+
+def test_an_ordered_category_says_which_arm_is_treated(tmp_path):
+    arms = pl.Series(np.where(W, "drug", "placebo"), dtype=pl.Enum(["placebo", "unused", "drug"]))
+    fit(X, Y, arms).save(tmp_path / "forest.ff")
+    loaded = ff.load(tmp_path / "forest.ff").restore_training_rows(X, Y, arms)
+    assert loaded.treatment_values_.tolist() == ["placebo", "drug"]
+    assert loaded.average_effect() == fit().average_effect()
 
 
 def test_importance_goes_to_the_columns_that_change_the_effect_and_not_the_outcome():
