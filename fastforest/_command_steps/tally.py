@@ -112,7 +112,7 @@ class Tally:
         return titled + parts + self._recalls()
 
     def _parts(self) -> list[Score]:
-        if not (self._task.has_curves and self._rows):
+        if not (self._task.has_horizons and self._rows):
             return []
         rows = list(map(np.concatenate, zip(*self._rows, strict=True)))
         parts = (part for metric in self._metrics.values() for part in metric.parts(*rows))

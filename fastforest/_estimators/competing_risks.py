@@ -17,7 +17,7 @@ from fastforest._model.fitted import FittedModel, fitted_model
 from fastforest._model.task import Task
 from fastforest._plumbing.parameters import describe, with_parameters
 from fastforest._tasks.competing_risks import CompetingRisks
-from fastforest._tasks.distributions import out_of_bag_incidences, predict_incidences
+from fastforest._tasks.distributions import out_of_bag_incidences, out_of_bag_leaves, predict_incidences
 
 _TARGET = """
 
@@ -102,4 +102,5 @@ class CompetingRisksForest(ColumnDraws, CompetingRisksModel, Forest):
 
         It needs `oob_score=True`. A row that was in every bag gets NaN.
         """
-        return out_of_bag_incidences(fitted_model(self), times)
+        model = fitted_model(self)
+        return out_of_bag_incidences(model, out_of_bag_leaves(model, "oob_cumulative_incidence"), times)

@@ -7,11 +7,7 @@ import numpy as np
 from fastforest._estimators.curves import PredictsCurves
 from fastforest._estimators.forest import ColumnDraws, Forest
 from fastforest._estimators.lazy import answer_rows
-from fastforest._estimators.parameters import (
-    DESCRIPTIONS,
-    OOB_PREDICTIONS,
-    describe_criterion,
-)
+from fastforest._estimators.parameters import OOB_PREDICTIONS, describe_criterion
 from fastforest._estimators.single import SingleTree
 from fastforest._estimators.time_to_event import TimeToEventModel, UnprunedTree
 from fastforest._estimators.training_table import RowsAttribute
@@ -35,11 +31,6 @@ class SurvivalModel(PredictsCurves, TimeToEventModel):
     _task: ClassVar[type[Task]] = Survival
     _descriptions = describe(
         criterion=describe_criterion("survival", '"log_rank"', "The statistic by which splits are chosen."),
-        oob_score=DESCRIPTIONS["oob_score"]._replace(
-            kind="bool, scorer, its name, or function of (y_true, risks)",
-            meaning="Score each row by the trees that never saw it, and keep its curve. True gives Harrell's "
-            'C; "neg_brier_score" and "time_dependent_auc" are the other names.',
-        ),
     )
 
     def predict(self, X: Any) -> np.ndarray:

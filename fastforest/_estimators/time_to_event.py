@@ -40,8 +40,9 @@ class TimeToEventModel(TreeModel):
             meaning="The least statistic of a split, over the tree's total weight."
         ),
         oob_score=DESCRIPTIONS["oob_score"]._replace(
-            kind="bool or function of (y_true, risks)",
-            meaning="Score each row by the trees that never saw it. True gives the concordance of `score`.",
+            kind="bool, scorer, its name, or function of (y_true, risks)",
+            meaning="Score each row by the trees that never saw it, and keep its curve. True gives the "
+            'concordance of `score`; "neg_brier_score" and "time_dependent_auc" are the other names.',
         ),
         warm_start=extended("warm_start", "The event times must be the same."),
         memory_limit=TREES_IN_MEMORY,

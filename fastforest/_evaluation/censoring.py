@@ -5,8 +5,9 @@ for the others: one that failed takes its part of the fall in the Kaplan-Meier c
 what is left. Without late entry that is one over the chance of escaping censoring (Graf and others).
 """
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -154,6 +155,20 @@ class Measure(NamedTuple):
             return self.score(np.full(2, observed.incidence(time)), np.array([False, True]), totals)
 
         return np.array([score(time) for time in times])
+
+
+@dataclass(frozen=True)
+class CurveScoring:
+    """What a scorer of survival curves asks for, so that they can be scored out of bag too."""
+
+    name: str
+    times: tuple[float, ...] | None
+    cause: Any
+
+
+def mean_of_causes(scores: Sequence[float]) -> float:
+    """Average the causes' scores, leaving out those that have none. NaN if none has."""
+    return np.nan if np.isnan(scores).all() else float(np.nanmean(scores))
 
 
 BRIER = Measure("Brier score", -1, _brier_score, _mean_over_time)

@@ -8,7 +8,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastforest._catalogue import TASKS
-from fastforest._evaluation.censoring import MEASURES, Observed
+from fastforest._evaluation.censoring import MEASURES, CurveScoring, Observed, mean_of_causes
 from fastforest._model.task import RowLossTask, Task
 from fastforest._model.wording import exact
 from fastforest._plumbing.scikit_learn import StandIn
@@ -46,15 +46,6 @@ _ALIASES = {
 }
 
 
-@dataclass(frozen=True)
-class CurveScoring:
-    """What a scorer of survival curves asks for, so that they can be scored out of bag too."""
-
-    name: str
-    times: tuple[float, ...] | None
-    cause: Any
-
-
 @dataclass(frozen=True, eq=False)
 class Metric:
     """A scorer that suits one task."""
@@ -76,7 +67,7 @@ class Metric:
         check_metric_name(scoring, task.name)
         if scoring == task.score_name:
             return _OwnScore(scoring, task, task.score, is_named=True)
-        if task.has_curves:
+        if task.has_horizons:
             return _CurveScore(scoring, task, MEASURES[scoring], is_named=True)
         metric = cls(scoring, task, get_scorer(scoring), is_named=True)
         metric._try_out()
@@ -91,11 +82,11 @@ class Metric:
 
     @property
     def horizons(self) -> np.ndarray | None:
-        """The times whose survival its cells must end with, if it scores curves."""
+        """The times whose `event_free` its cells must end with, if it scores curves."""
         return None
 
     def parts(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[tuple[str, str, float]]:
-        """Break the score down by the times that a user asked for, each with a name and a title."""
+        """Break the score down by cause and by asked time. Each part has a name, a title and a value."""
         return []
 
     @property
@@ -187,48 +178,61 @@ class _OwnScore(Metric):
         return True
 
 
+@dataclass(frozen=True, eq=False)
 class _CurveScore(Metric):
     """Its `scorer` is a `Measure`. Usual times past the rows' follow-up are left out, and others give NaN."""
 
     task: Any
+    place: int | None = None  # Of the one cause to score. Otherwise it takes the mean of them all.
     is_row_mean = False
 
     @classmethod
     def of_scorer(cls, scoring: CurveScoring, task: Any) -> "_CurveScore":
-        if not task.has_curves:
-            raise ValueError(
-                f"Out of bag, a survival_scorer needs survival curves: it does not suit {task.name}."
-            )
-        if scoring.cause is not None:
+        if not task.has_horizons:
+            raise ValueError(f"A survival_scorer needs times to an event: it does not suit {task.name}.")
+        if scoring.cause is not None and task.has_curves:
             raise ValueError("cause is for competing risks, and this model has one kind of event.")
+        place = None if scoring.cause is None else task.place_of(scoring.cause, "cause")
         task = task if scoring.times is None else task.at_times(scoring.times)
-        return cls(scoring.name, task, MEASURES[scoring.name], is_named=True)
+        return cls(scoring.name, task, MEASURES[scoring.name], is_named=True, place=place)
 
     @property
     def horizons(self) -> np.ndarray:
         return self.task.horizons
 
-    def _by_time(self, cells: np.ndarray, observed: Observed) -> tuple[np.ndarray, np.ndarray]:
-        horizons = self.horizons
-        is_followed = observed.follows(horizons) & ~np.isnan(cells[0, -1])
-        chances, times = 1 - cells[:, -len(horizons) :][:, is_followed], horizons[is_followed]
-        return times, self.scorer.by_time(observed, chances, times)
+    def _by_cause(
+        self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Iterator[tuple[float, dict[float, float]]]:
+        """Yield for each scored cause its integrated score, and its score at each time that has one."""
+        horizons, n_causes, sign = self.horizons, self.task.n_outputs, self.scorer.sign
+        curves = np.split(cells[:, -n_causes * len(horizons) :], n_causes, axis=1)
+        causes = list(zip(curves, self.task.by_cause(y), strict=True))
+        for event_free, lifetimes in causes if self.place is None else [causes[self.place]]:
+            observed = Observed(lifetimes, weights)
+            is_followed = observed.follows(horizons) & ~np.isnan(event_free[0, 0])
+            times = horizons[is_followed]
+            scores = self.scorer.by_time(observed, 1 - event_free[:, is_followed], times)
+            is_whole = len(times) >= (1 if self.task.asked_times is None else len(horizons))
+            integrated = self.scorer.integrate(scores, times, observed) if is_whole else np.nan
+            yield sign * integrated, dict(zip(times.tolist(), (sign * scores).tolist(), strict=True))
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-        observed = Observed(self.task.decode(y), weights)
-        times, scores = self._by_time(cells, observed)
-        if len(times) < (1 if self.task.asked_times is None else len(self.horizons)):
-            return np.nan
-        return self.scorer.sign * self.scorer.integrate(scores, times, observed)
+        return mean_of_causes([integrated for integrated, _ in self._by_cause(cells, y, weights)])
 
     def parts(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[tuple[str, str, float]]:
-        if self.task.asked_times is None or len(self.horizons) == 1:
+        has_times = self.task.asked_times is not None and len(self.horizons) > 1
+        if self.task.has_curves and not has_times:
             return []
-        times, scores = self._by_time(cells, Observed(self.task.decode(y), weights))
-        return [
-            (f"{self.name}_at_{time}", f"{self.scorer.title} at {time}", self.scorer.sign * score)
-            for time, score in zip(map(exact, times), scores.tolist(), strict=True)
-        ]
+        parts = []
+        for place, (integrated, by_time) in enumerate(self._by_cause(cells, y, weights)):
+            name, title = self.name, self.scorer.title
+            if not self.task.has_curves:
+                cause = self.task.causes[place]
+                name, title = f"{name}_of_{cause}", f"{title} of cause {cause}"
+                parts.append((name, title, integrated))
+            for time, score in by_time.items() if has_times else ():
+                parts.append((f"{name}_at_{exact(time)}", f"{title} at {exact(time)}", score))
+        return parts
 
     def loss(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> float:
         return float(self.scorer.sign > 0) - self.score(cells, y, weights)

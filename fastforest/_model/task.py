@@ -33,7 +33,8 @@ class Task(ABC):
     stores_impurities: ClassVar[bool] = False  # Otherwise a leaf's cells give its impurity.
     has_spreads: ClassVar[bool] = False  # Whether out-of-bag results hold the trees' variance.
     keeps_oob_leaves: ClassVar[bool] = False  # Whether out-of-bag results hold each row's leaves.
-    has_curves: ClassVar[bool] = False  # Whether `scored_cells` end with the survival at its `horizons`.
+    has_horizons: ClassVar[bool] = False  # Whether `scored_cells` end with `event_free` at its `horizons`.
+    has_curves: ClassVar[bool] = False  # Whether `curves_of` gives a model's survival curves.
     is_exportable: ClassVar[bool] = False  # Whether the mean of the leaves' cells is all that it predicts.
     needs_ranks: ClassVar[bool] = True  # Whether its trees are grown on the ranks of the whole table.
     loss_name: ClassVar[str]  # Of `mean_loss`.

@@ -42,7 +42,7 @@ def scoring_bytes(oob_score: Any, task: Task) -> int:
         return 0
     metric = Metric.of(oob_score, task) if names_metric(oob_score) else None
     if metric is not None and metric.horizons is not None:
-        return _ROW_BYTES + _PROBABILITY_BYTES * len(metric.horizons)
+        return _ROW_BYTES + _PROBABILITY_BYTES * len(metric.horizons) * task.n_outputs
     if not task.classes or (metric is not None and metric.is_row_mean):
         return _ROW_BYTES
     is_of_labels = (
@@ -64,7 +64,7 @@ def with_score(record: OutOfBag, task: Task, oob_score: Any, forest: FittedModel
         )
     scored = record
     if (
-        task.has_curves
+        task.has_horizons
         and names_metric(oob_score)
         and (metric := Metric.of(oob_score, task)).horizons is not None
     ):

@@ -135,7 +135,7 @@ def _fingerprinted(model: Subject, data: Data, option: str) -> Bagged | None:
 
 def _marks_of_training(model: Subject, data: Data) -> Marks:
     marks = Marks.ABSENT if model.fitted is None else _marks_in_leaves(model.fitted.member(0), data)
-    if marks is Marks.ABSENT and model.task.has_curves and data.y is not None:
+    if marks is Marks.ABSENT and model.task.has_horizons and data.y is not None:
         return Marks.WEAK if are_training_rows(model, data.y) else Marks.ABSENT
     if model.fitted is not None:
         return marks

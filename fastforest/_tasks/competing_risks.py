@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fastforest._evaluation.censoring import mean_of_causes
 from fastforest._intake.lifetimes import (
     CENSORED_WORDS,
     MOST_CAUSES,
@@ -20,8 +21,11 @@ from fastforest._model.markup import gallery, note, picture, tag
 from fastforest._model.summaries import OutputErrors
 from fastforest._model.task import Columns, Task
 from fastforest._model.wording import exact
+from fastforest._plumbing.warnings import warn
 from fastforest._storage.checks import entry, require
 from fastforest._storage.columns import restore_classes
+from fastforest._tasks.curve_errors import CURVE_FIGURES, CURVE_TABLES, draw_curve_errors, measure_curves
+from fastforest._tasks.distributions import out_of_bag_incidences, predict_incidences
 from fastforest._tasks.time_to_event import (
     CURVE_NAMES,
     TimeToEvent,
@@ -44,12 +48,17 @@ class CompetingRisks(TimeToEvent):
 
     name = "competing_risks"
     cell_range = (0, 1 + 1e-6)
-    keeps_oob_leaves = True
     flags = ("times",)
-    metric_titles: ClassVar = {"concordance": "concordance (mean of the causes' C)"}
-    error_tables: ClassVar = {"incidence": CURVE_NAMES}
+    metric_titles: ClassVar = {
+        "concordance": "concordance (mean of the causes' C)",
+        "neg_brier_score": "integrated Brier score (mean of the causes)",
+        "time_dependent_auc": "time-dependent AUC (mean of the causes)",
+    }
+    error_tables: ClassVar = {"incidence": CURVE_NAMES} | CURVE_TABLES
+    optional_tables = tuple(CURVE_TABLES)
     figures = (
         ("Concordance", "concordance", "{:.4f}".format),
+        *CURVE_FIGURES,
         ("Events", "events", "{:,.0f}".format),
         ("Of other causes", "competing", "{:,.0f}".format),
         ("Censored", "censored", "{:,.0f}".format),
@@ -123,6 +132,11 @@ class CompetingRisks(TimeToEvent):
                 )
             if weights is not None and not weights[is_own].any():
                 raise ValueError(f"The cause {cause!r} has no event of positive sample_weight.")
+        if self.causes.dtype == object and (y[:, 2] >= 0).all():
+            warn(
+                f"No row is censored, as each of {self.causes.tolist()!s:.200} is taken for a cause. If one "
+                'of them means that there was no event, write it as "censored".'
+            )
 
     def criterion_for(self, estimator: Any) -> Criterion:
         weights = np.ones(len(self.causes))
@@ -157,12 +171,24 @@ class CompetingRisks(TimeToEvent):
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
         """Take the mean concordance of the causes that have a comparable pair. NaN if none has."""
-        pairs = zip(cells.T, self.output_targets(y), strict=True)
-        scores = np.array([_cause_concordance(risks, own, weights) for risks, own in pairs])
-        return np.nan if np.isnan(scores).all() else float(np.nanmean(scores))
+        pairs = zip(cells.T[: self.n_cells], self.by_cause(y), strict=True)
+        return mean_of_causes([_cause_concordance(risks, own, weights) for risks, own in pairs])
+
+    def event_free(self, model: Any, X: Any, times: np.ndarray) -> np.ndarray:
+        return 1 - predict_incidences(model, X, times).reshape(-1, self.n_outputs * len(times))
+
+    def out_of_bag_event_free(self, model: Any, leaves: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return 1 - out_of_bag_incidences(model, leaves, times).reshape(-1, self.n_outputs * len(times))
+
+    def by_output(self, cells: np.ndarray) -> list[np.ndarray]:
+        """Give each cause its risk, and its part of any `event_free` that follows the risks."""
+        curves = np.split(cells[:, self.n_cells :], self.n_outputs, axis=1)
+        return [np.column_stack([cells[:, place], own]) for place, own in enumerate(curves)]
 
     def output_targets(self, y: np.ndarray) -> list[np.ndarray]:
-        """Return for each cause the lifetimes, with _CENSORED, _OWN or _OTHER as their events."""
+        return self.by_cause(y)
+
+    def by_cause(self, y: np.ndarray) -> list[np.ndarray]:
         endings = np.where(y[:, 2] < 0, _CENSORED, _OTHER)
         return [_lifetimes(np.where(y[:, 2] == place, _OWN, endings), y) for place in range(self.n_outputs)]
 
@@ -170,7 +196,9 @@ class CompetingRisks(TimeToEvent):
         counts = np.bincount(y["event"], minlength=3).astype(np.float64).tolist()
         figures = {"concordance": _cause_concordance(cells[:, 0], y, weights)}
         figures |= dict(zip(("censored", "events", "competing"), counts, strict=True))
-        return OutputErrors(figures, {"incidence": curves_by_quarter(cells[:, 0], y, _aalen_johansen)})
+        curves = curves_by_quarter(cells[:, 0], y, _aalen_johansen)
+        more = measure_curves(cells[:, 1:], self.horizons, y, weights)
+        return OutputErrors(figures | more.figures, {"incidence": curves} | more.tables)
 
     def tell_error(self, figures: Mapping[str, float], target: str) -> str:
         if np.isnan(share := figures.get("concordance", np.nan)):
@@ -184,6 +212,7 @@ class CompetingRisks(TimeToEvent):
             tag("h3", "Incidence by predicted risk"),
             note("The Aalen-Johansen curve of each quarter of the rows. A good model sets them far apart."),
             gallery(picture(ax, "Observed incidence for each quarter of predicted risk")),
+            *draw_curve_errors(tables, new_axes),
         ]
 
     def describe(self) -> dict[str, Any]:

@@ -108,9 +108,8 @@ def predict_incidences(model: FittedModel, X: Matrix, times: Any) -> np.ndarray:
     return _incidences(model, X.shape[0], lambda rows: model.ensemble.leaves(by_row[rows], n_jobs=1), times)
 
 
-def out_of_bag_incidences(model: FittedModel, times: Any) -> np.ndarray:
-    """Predict each training row's incidences from the trees that never saw it."""
-    leaves = out_of_bag_leaves(model, "oob_cumulative_incidence")
+def out_of_bag_incidences(model: FittedModel, leaves: np.ndarray, times: Any) -> np.ndarray:
+    """Predict each training row's incidences from the trees that never saw it, given `OutOfBag.leaves`."""
     return _incidences(model, len(leaves), lambda rows: leaves[rows].astype(np.int64, order="C") - 1, times)
 
 

@@ -1,6 +1,5 @@
 """Survival: for each row a time, and whether it ended in an event or was censored."""
 
-import copy
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -8,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastforest._intake.lifetimes import as_lifetimes, entries_of, read_lifetimes, require_events
-from fastforest._model.curves import Curves, read_horizons, usual_horizons
+from fastforest._model.curves import Curves
 from fastforest._model.fitted import FittedModel
 from fastforest._model.markup import gallery, note, picture, tag
 from fastforest._model.summaries import OutputErrors
@@ -33,7 +32,7 @@ class Survival(TimeToEvent):
 
     name = "survival"
     cell_range = (0, 1e300)
-    keeps_oob_leaves = has_curves = True
+    has_curves = True
     flags = ("times", "median", "restricted_mean")
     metric_titles: ClassVar = {
         "concordance": "concordance (Harrell's C)",
@@ -42,7 +41,6 @@ class Survival(TimeToEvent):
     }
     error_tables: ClassVar = {"survival": CURVE_NAMES} | CURVE_TABLES
     optional_tables = tuple(CURVE_TABLES)
-    asked_times: np.ndarray | None = None  # At which a user wants the curves scored.
     figures = (
         ("Harrell's C", "concordance", "{:.4f}".format),
         *CURVE_FIGURES,
@@ -99,29 +97,18 @@ class Survival(TimeToEvent):
         ]
         return super().output_columns(estimator, flags) + [columns for columns in own if columns[0]]
 
-    @property
-    def horizons(self) -> np.ndarray:
-        """The ascending times at which its curves are scored."""
-        return usual_horizons(self.event_times) if self.asked_times is None else self.asked_times
-
-    def at_times(self, times: Any) -> Self:
-        """Return a copy that scores curves at a user's times."""
-        twin = copy.copy(self)
-        twin.asked_times = read_horizons(times, self)
-        return twin
-
     def curves_of(self, model: Any) -> Curves:
         """Return the curves of a `FittedModel` or a `LinearFit`."""
         return LeafCurves(model) if isinstance(model, FittedModel) else model.curves
 
-    def scored_cells(self, model: Any, X: np.ndarray) -> np.ndarray:
-        return np.hstack([model.predict_cells(X), self.curves_of(model).evaluate(X, self.horizons, True)])
+    def by_cause(self, y: np.ndarray) -> list[np.ndarray]:
+        return [self.decode(y)]
 
-    def out_of_bag_cells(self, model: Any, record: Any) -> np.ndarray:
-        """Give the risks and curves. The curves are NaN for a record of release 0.2, which has no leaves."""
-        if record.leaves is None:
-            return np.pad(record.means, [(0, 0), (0, len(self.horizons))], constant_values=np.nan)
-        return np.hstack([record.means, OutOfBagCurves(model).evaluate(record.leaves, self.horizons, True)])
+    def event_free(self, model: Any, X: Any, times: np.ndarray) -> np.ndarray:
+        return self.curves_of(model).evaluate(X, times, True)
+
+    def out_of_bag_event_free(self, model: Any, leaves: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return OutOfBagCurves(model).evaluate(leaves, times, True)
 
     def score(self, cells: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> float:
         return concordance(cells[:, 0], self.decode(y), weights)

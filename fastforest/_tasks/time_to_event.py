@@ -4,6 +4,8 @@ The first column of y is a row's time, with its sign bit set if it is censored. 
 entry.
 """
 
+import copy
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -11,12 +13,14 @@ from typing import Any, Self
 import numpy as np
 
 from fastforest._intake.lifetimes import entries_of
+from fastforest._model.curves import read_horizons, usual_horizons
 from fastforest._model.task import Task
 from fastforest._storage.checks import array, require
 from fastforest.kernels.explain.concordance import count_pairs
 
 CURVE_NAMES = ("time", "lowest risk", "second quarter", "third quarter", "highest risk")
 _CURVE_TIMES = 101
+_CAUSES_AT_ALL_TIMES = 4  # With more, the usual horizons are fewer, so that a row's cells stay few.
 
 
 class TimeToEvent(Task):
@@ -24,6 +28,8 @@ class TimeToEvent(Task):
 
     score_name, loss_name = "concordance", "discordance (1 - C)"
     cell_meaning = "risk"
+    keeps_oob_leaves = has_horizons = True
+    asked_times: np.ndarray | None = None  # At which a user wants the curves scored.
 
     def __init__(self, times: np.ndarray, is_event_time: np.ndarray, n_causes: int = 1) -> None:
         """`times` are the distinct ones, ascending."""
@@ -58,6 +64,42 @@ class TimeToEvent(Task):
     @abstractmethod
     def check_events(self, y: np.ndarray, weights: np.ndarray | None) -> None:
         """Refuse a training set from which some curve cannot be learnt."""
+
+    @abstractmethod
+    def by_cause(self, y: np.ndarray) -> list[np.ndarray]:
+        """Return the lifetimes as each cause sees them: its own event is 1, and any other is 2."""
+
+    @abstractmethod
+    def event_free(self, model: Any, X: Any, times: np.ndarray) -> np.ndarray:
+        """Predict rows x (causes x ascending times): the chance not to have failed of a cause by then."""
+
+    @abstractmethod
+    def out_of_bag_event_free(self, model: Any, leaves: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Return the training rows' `event_free`, given their `OutOfBag.leaves`."""
+
+    @property
+    def horizons(self) -> np.ndarray:
+        """The ascending times at which its curves are scored."""
+        if self.asked_times is not None:
+            return self.asked_times
+        usual, step = usual_horizons(self.event_times), math.ceil(self.n_outputs / _CAUSES_AT_ALL_TIMES)
+        return usual[(len(usual) - 1) % step :: step]
+
+    def at_times(self, times: Any) -> Self:
+        """Return a copy that scores curves at a user's times."""
+        twin = copy.copy(self)
+        twin.asked_times = read_horizons(times, self)
+        return twin
+
+    def scored_cells(self, model: Any, X: np.ndarray) -> np.ndarray:
+        return np.hstack([model.predict_cells(X), self.event_free(model, X, self.horizons)])
+
+    def out_of_bag_cells(self, model: Any, record: Any) -> np.ndarray:
+        """Give the risks and curves. The curves are NaN for a record of release 0.2, which has no leaves."""
+        if record.leaves is None:
+            width = self.n_outputs * len(self.horizons)
+            return np.pad(record.means, [(0, 0), (0, width)], constant_values=np.nan)
+        return np.hstack([record.means, self.out_of_bag_event_free(model, record.leaves, self.horizons)])
 
     def attributes(self) -> dict[str, Any]:
         return super().attributes() | {"unique_times_": self.times, "is_event_time_": self.is_event_time}

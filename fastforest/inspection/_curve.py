@@ -15,7 +15,6 @@ from fastforest._model.task import RowLossTask
 from fastforest._oob.decisions import decided_cells
 from fastforest._oob.sums import OutOfBagSums, unseen_leaves
 from fastforest._plumbing.threads import count_threads, in_threads, row_ranges
-from fastforest._tasks.distributions import OutOfBagCurves
 from fastforest.inspection._arguments import fitted_table, forest_model, no_rows_left_out, scoring_weights
 from fastforest.inspection._progress import shows_progress, tracked
 from fastforest.kernels.explain.oob_curve import Progress, add_stages
@@ -83,20 +82,20 @@ def staged_losses(forest: FittedModel, training: Training, metric: Metric | None
 
 
 class _CurveSums:
-    """What `OutOfBagSums` is to cells, for the survival at some times."""
+    """What `OutOfBagSums` is to cells, for a task's `event_free` at some times."""
 
     def __init__(self, forest: FittedModel, training: Training, times: np.ndarray) -> None:
         self._forest, self._X, self._times = forest, training.matrix, times
-        self._sums, self.counts = np.zeros((training.n_rows, len(times))), np.zeros(training.n_rows, np.int64)
+        self._sums = np.zeros((training.n_rows, forest.task.n_outputs * len(times)))
+        self.counts = np.zeros(training.n_rows, np.int64)
 
     def add(self, ensemble: Ensemble) -> None:
         part = replace(self._forest, ensemble=ensemble)
         assert part.bags is not None
         leaves = unseen_leaves(part, self._X, part.bags)
         counts = np.count_nonzero(leaves, axis=1)
-        self._sums += counts[:, None] * np.nan_to_num(
-            OutOfBagCurves(part).evaluate(leaves, self._times, True)
-        )
+        task: Any = part.task
+        self._sums += counts[:, None] * np.nan_to_num(task.out_of_bag_event_free(part, leaves, self._times))
         self.counts += counts
 
     def means(self) -> np.ndarray:

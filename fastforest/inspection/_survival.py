@@ -10,11 +10,18 @@ from sklearn.pipeline import Pipeline
 
 from fastforest._estimators.any_model import Subject
 from fastforest._estimators.seen_rows import warn_of_training_rows
-from fastforest._evaluation.censoring import AUC, BRIER, MEASURES, Measure, Observed
-from fastforest._evaluation.metrics import CurveScoring
+from fastforest._evaluation.censoring import (
+    AUC,
+    BRIER,
+    MEASURES,
+    CurveScoring,
+    Measure,
+    Observed,
+    mean_of_causes,
+)
 from fastforest._intake import read_weights
 from fastforest._intake.alignment import aligned
-from fastforest._model.curves import Curves, read_horizons, read_times, usual_horizons
+from fastforest._model.curves import Curves, read_horizons, read_times
 from fastforest._plumbing.memory import usable_memory
 from fastforest._tasks.competing_risks import CompetingRisks
 from fastforest._tasks.distributions import (
@@ -121,7 +128,7 @@ def survival_scorer(
     times : number or list of numbers, optional
         The horizons. By default each fit takes its own, so name them to compare folds.
     cause : one of `causes_`, optional
-        For competing risks, where the scorer serves only scikit-learn's searches.
+        For competing risks: the one cause to score. By default the score is the mean of the causes'.
 
     Returns
     -------
@@ -136,11 +143,11 @@ class SurvivalScorer(CurveScoring):
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         while isinstance(model, Pipeline):
             X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-        measure, rows = (
-            MEASURES[self.name],
-            read_scored_rows(model, X, y, sample_weight, self.cause, self.name),
-        )
-        return measure.sign * _scores(measure, rows, self.times).integrated
+        measure, task = MEASURES[self.name], Subject.of(model).task
+        takes_all = isinstance(task, CompetingRisks) and self.cause is None
+        causes = model.causes_.tolist() if takes_all else [self.cause]
+        each = (read_scored_rows(model, X, y, sample_weight, cause, self.name) for cause in causes)
+        return measure.sign * mean_of_causes([_scores(measure, rows, self.times).integrated for rows in each])
 
 
 class ScoredRows(NamedTuple):
@@ -154,7 +161,7 @@ class ScoredRows(NamedTuple):
     def horizons(self, times: Any) -> np.ndarray:
         """Check a user's times. In place of None, take the usual ones to which the rows are followed."""
         task: Any = self.model.task
-        horizons = usual_horizons(task.event_times) if times is None else read_horizons(times, task)
+        horizons = task.horizons if times is None else read_horizons(times, task)
         if times is None and (is_followed := self.observed.follows(horizons)).any():
             return horizons[is_followed]
         self.observed.require_following(horizons)
@@ -179,13 +186,9 @@ def read_scored_rows(
     if isinstance(task, CompetingRisks):
         assert forest is not None and place is not None
 
-        def incidences(times: np.ndarray) -> np.ndarray:
-            found = (
-                out_of_bag_incidences(forest, times) if X is None else predict_incidences(forest, rows, times)
-            )
-            return found[kept, place]
-
-        return ScoredRows(model, Observed(task.output_targets(y)[place], weights), len(y), incidences)
+        predict = partial(out_of_bag_incidences if X is None else predict_incidences, forest, rows)
+        observed = Observed(task.by_cause(y)[place], weights)
+        return ScoredRows(model, observed, len(y), lambda times: predict(times)[kept, place])
     curves = OutOfBagCurves(forest) if X is None and forest else model.curves(caller)
     return ScoredRows(model, Observed(task.decode(y), weights), len(y), partial(_chances, curves, rows[kept]))
 

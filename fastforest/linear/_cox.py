@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastforest._estimators.curves import PredictsCurves
+from fastforest._evaluation.censoring import MEASURES, CurveScoring
 from fastforest._intake import read_weights
 from fastforest._intake.alignment import aligned
 from fastforest._intake.lifetimes import (
@@ -185,6 +186,11 @@ class CoxElasticNet(_Cox, LikelihoodNet):
 
 
 def _check_scoring(value: Any, name: str) -> None:
+    if isinstance(value, CurveScoring) or (isinstance(value, str) and value in MEASURES):
+        raise ValueError(
+            f"{name} cannot score curves here, as the folds fit no baselines. Use GridSearchCV on a "
+            "CoxElasticNet, with inspection.survival_scorer."
+        )
     if not (value is None or callable(value) or (isinstance(value, str) and value == "concordance")):
         raise ValueError(f"{name} must be None, 'concordance' or a scorer of risks; got {value!r}.")
 

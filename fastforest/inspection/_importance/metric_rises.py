@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,6 @@ from fastforest._fit.training import Training
 from fastforest._intake import Matrix
 from fastforest._model.ensemble import Ensemble
 from fastforest._model.fitted import FittedModel
-from fastforest._tasks.distributions import LeafCurves
 
 
 class MetricRises:
@@ -45,8 +45,10 @@ class MetricRises:
         training = self._training
         y, weights = training.y[rows], None if training.weights is None else training.weights[rows]
         if (times := self._metric.horizons) is not None:
-            survival = LeafCurves(replace(self._forest, ensemble=tree)).evaluate(X, times, True)
-            return self._metric.loss(survival, y, weights)
+            task: Any = training.task
+            return self._metric.loss(
+                task.event_free(replace(self._forest, ensemble=tree), X, times), y, weights
+            )
         if self._metric.pools_rows and y.shape[1] == 1:  # A scorer's time goes by its rows.
             keys = tree.leaves(X, 1)[:, 0] * tree.n_cells + y[:, 0].astype(np.intp)
             _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)

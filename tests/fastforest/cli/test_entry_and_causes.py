@@ -87,6 +87,27 @@ def test_the_report(command, case, data):
     assert f"<dd>{oracles.concordance(y, risks, np.ones(len(y))):.4f}</dd>" in page
 
 
+def test_each_cause_s_curves_are_scored(command):
+    write(WORDS)
+    y = {"event": WORDS, "time": Y["time"], "entry": Y["entry"]}
+    forest = ff.CompetingRisksForest(30, oob_score=True, random_state=0).fit(FEATURES, y)
+    fit = "fit patients.csv --target days --cause end --entry joined --out m.ff"
+    assert "Cross-validated AUC of cause relapse at 20" in command(f"{fit} --model tree --times 10 20").out
+    brier = ff.inspection.brier_score(forest, cause="relapse").integrated
+    assert (
+        f"Out-of-bag Brier score of cause relapse: {brier:.4g}" in command(f"{fit} --set n_estimators=30").out
+    )
+    scored = command("score m.ff patients.csv --times 10 20 --json --by smokes")
+    with pytest.warns(UserWarning, match="fitted on"):
+        each = [ff.inspection.brier_score(forest, FEATURES, y, [10, 20], cause=own) for own in forest.causes_]
+    found = json.loads(scored.out)
+    assert "rows that the model was fitted on" in scored.err
+    assert_allclose(-found["neg_brier_score"], np.mean([own.integrated for own in each]))
+    assert_allclose(-found["neg_brier_score_of_relapse_at_20"], each[1].scores[1])
+    pytest.importorskip("matplotlib")
+    assert f"Integrated Brier score</dt><dd>{brier:.4f}" in ff.report(ff.load("m.ff")).html
+
+
 def test_the_report_s_curves_are_aalen_johansen_s():
     times = np.arange(50.0)
     assert_allclose(_aalen_johansen(Y, times), oracles.incidences(Y, np.ones(len(Y)), times, [1, 2])[0])

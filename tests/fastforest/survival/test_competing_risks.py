@@ -159,6 +159,12 @@ def test_bad_events_are_refused_by_name(event, message):
         ff.CompetingRisksForest().fit(X[:3], {"event": event, "time": [1, 2, 3]})
 
 
+def test_an_unknown_word_for_censored_gets_a_warning():
+    y = {"event": np.array(["alive", "a", "b", "c"])[Y["event"]], "time": Y["time"]}
+    with pytest.warns(UserWarning, match="No row is censored, as each of .*'alive'"):
+        ff.CompetingRisksTree(max_depth=1).fit(X, y)
+
+
 def test_other_refusals(forest):
     with pytest.raises(ValueError, match="cause 2 has no event of positive sample_weight"):
         clone(forest).fit(X, Y, Y["event"] != 2)

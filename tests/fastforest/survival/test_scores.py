@@ -164,9 +164,37 @@ def test_a_cause_s_scores_follow_their_definitions():
     for cause, message in (None, r"Pass as cause one of \[1, 2\]"), (3, "the cause 3, which has no event"):
         with pytest.raises(ValueError, match=message):
             brier_score(model, cause=cause)
-    for scoring in "neg_brier_score", survival_scorer(cause=1):
-        with pytest.raises(ValueError, match="does not suit competing_risks"):
-            inspection.tune_oob(model, X, {"event": causes, "time": Y["time"]}, scoring=scoring)
+
+
+@pytest.mark.parametrize("cause", [None, 2])
+@pytest.mark.parametrize(
+    ("name", "score"), [("neg_brier_score", brier_score), ("time_dependent_auc", time_dependent_auc)]
+)
+def test_scoring_takes_one_cause_or_the_mean_of_all(name, score, cause):
+    y, new = (
+        {"event": own["event"] * (1 + np.arange(len(own)) % 2), "time": own["time"]} for own in (Y, NEW_Y)
+    )
+    scoring, causes = (name, [1, 2]) if cause is None else (survival_scorer(name, cause=cause), [cause])
+    model = ff.CompetingRisksForest(30, oob_score=scoring, random_state=0).fit(X, y)
+    expected = np.mean([score(model, cause=each).integrated for each in causes])
+    assert_allclose(abs(model.oob_score_), expected)
+    loss = inspection.tune_oob(model, X, y, {"min_samples_leaf": [15]}, scoring=scoring).best_error
+    assert_allclose(loss, expected if score is brier_score else 1 - expected)
+    assert inspection.oob_importance(model, X, y, scoring=scoring).importances_mean.argmax() == 0
+    expected = np.mean([score(model, NEW_X, new, cause=each).integrated for each in causes])
+    assert_allclose(abs(survival_scorer(name, cause=cause)(model, NEW_X, new)), expected)
+
+
+def test_many_causes_are_scored_at_fewer_times():
+    y = {"event": Y["event"] * (1 + np.arange(len(Y)) % 40), "time": Y["time"]}
+    model = ff.CompetingRisksForest(30, oob_score=True, random_state=0).fit(X, y)
+    assert 1 <= len(brier_score(model, cause=model.causes_[0]).times) <= 3
+
+
+@pytest.mark.parametrize("scoring", ["neg_brier_score", survival_scorer()])
+def test_a_cox_path_s_folds_refuse_scores_of_curves(scoring):
+    with pytest.raises(ValueError, match="cannot score curves here"):
+        linear.CoxElasticNetCV(scoring=scoring).fit(X, Y)
 
 
 def test_a_cox_model_is_scored_as_a_forest_is():
