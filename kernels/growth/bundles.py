@@ -59,8 +59,10 @@ class BundleSplitter(Struct):
             for seat in range(count):
                 splits |= self.split_pair(bundle.numbers[seat]) << seat
             return splits
+        if not (self.is_bundled or self._prepare_one()):  # It comes first, as it may reorder the rows.
+            return 0
         self._seat_nodes(count)
-        open_seats = self.prepare_bundle() if self.is_bundled else self._prepare_one()
+        open_seats = self.prepare_bundle() if self.is_bundled else 1
         self.columns.count = 0
         self.others.begin()
         for seat in range(count):
@@ -94,11 +96,11 @@ class BundleSplitter(Struct):
             store(bundle.rows, LANES * i, own)
 
     @inline
-    def _prepare_one(self) -> int:
+    def _prepare_one(self) -> bool:
         bundle, best = self.bundle, self.best
         may_gain = self.enter(bundle.numbers[0])
         bundle.weights[0], bundle.units[0], bundle.tolerances[0] = self.node.weight, best.unit, best.tolerance
-        return int(may_gain)
+        return may_gain
 
     @inline
     def _draw(self, seat: int, grown: Record) -> None:

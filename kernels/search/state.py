@@ -290,7 +290,8 @@ class Shared(NamedTuple):
 class Search(NamedTuple):
     """The kernels of a search, each bound to its struct. Growth calls them through links."""
 
-    prepare: Callable[[], bool]  # Readies the node. False if no split can gain.
+    # Readies the node. False if no split can gain. It may sort the rows: those that travel stay in order.
+    prepare: Callable[[], bool]
     search_slots: Callable[[int], None]  # Offers `best` the best cut of the first so many slots.
     add_level_slots: Callable[[int], int] = never_called  # Turns a slot of levels into slots of sets.
     best_possible: Callable[[], float] = never_called  # Of a node of one sum and at most LANES rows.
