@@ -59,7 +59,7 @@ class Refiller(Struct):
             nodes[number].size = 0
         for tree in range(len(counts)):
             root, own_counts = nodes[root_of[tree]], pointers(counts) + tree * len(targets)
-            root.start, root.size = start, self._list_rows(start, own_counts, weights, len(targets))
+            root.start, root.size = start, self.bag.list_drawn(start, own_counts, weights, len(targets))
             start += root.size
             for number in range(root_of[tree], root_of[tree + 1]):
                 if nodes[number].size:
@@ -69,20 +69,6 @@ class Refiller(Struct):
         self._drop_empty_nodes()
         for tree in range(len(roots)):
             root_of[tree] = self.numbers[root_of[tree]]
-
-    @inline
-    def _list_rows(self, start: int, counts: Pointer, weights: Any, n_rows: int) -> int:
-        """Put the drawn rows of positive weight in the bag from `start` on, and return their number."""
-        end, row_weights = start, pointers(weights)
-        for row in range(0, n_rows & -LANES, LANES):
-            is_drawn = load(counts, row) > 0
-            if len(weights):
-                is_drawn = is_drawn & (load(row_weights, row) > 0.0)
-            end = list_true(self.bag.rows, end, is_drawn, row)
-        for row in range(n_rows & -LANES, n_rows):
-            self.bag.rows[end] = row
-            end += counts[row] > 0 and (len(weights) == 0 or row_weights[row] > 0.0)
-        return end - start
 
     @inline
     def _fill_leaf(self, leaf: Record, counts: Pointer, weights: Any, targets: Pointer) -> None:
@@ -97,7 +83,7 @@ class Refiller(Struct):
         """Divide a node's rows between its children. A split with an empty child gives way to the other."""
         nodes, source = self.tree.nodes, number
         start, size = wide(nodes[number].start), wide(nodes[number].size)
-        target = where(start < self.bag.half, start + self.bag.half, start - self.bag.half)
+        target = self.bag.other_half(start)
         while splits[source].child:
             split = splits[source]
             n_left = self._divide(split, levels, self.bag.rows + start, size, self.bag.rows + target)

@@ -8,6 +8,7 @@ from fastforest.kernels.growth.draws import UNLISTED, ColumnDraws
 from fastforest.kernels.growth.lane_columns import NO_LANE, LaneColumns
 from fastforest.kernels.growth.lane_search import LaneSearch
 from fastforest.kernels.growth.other_columns import OtherColumns
+from fastforest.kernels.growth.partition import heavier_side
 from fastforest.kernels.growth.small_partition import SmallPartition
 from fastforest.kernels.growth.varying import VaryingColumns
 from fastforest.kernels.jit.compile import inline, kernel
@@ -140,7 +141,7 @@ class BundleSplitter(Struct):
                     return True
                 if self._divide_by_lane(bundle.numbers[seat], lane):
                     return True
-        return (not self.is_bundled or self.enter(bundle.numbers[seat])) and self.split_in_slots()
+        return self.enter(bundle.numbers[seat]) and self.split_in_slots()
 
     @inline
     def _divide_by_lane(self, number: int, lane: int) -> bool:
@@ -150,7 +151,7 @@ class BundleSplitter(Struct):
         grown.threshold = in_lanes.thresholds[lane]
         if self.is_random:
             self.partition.by_sides(grown, in_lanes.words_of(lane), LANES, 0)
-            grown.missing_side = self.partition.heavier_side(grown)
+            grown.missing_side = heavier_side(self.bag, grown)
         elif self.is_category[grown.column]:  # It has two levels.
             self.divide_by_levels(number, 1)
         else:

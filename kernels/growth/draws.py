@@ -15,7 +15,8 @@ from fastforest.kernels.random import uniform
 from fastforest.kernels.search.state import CONSTANT, PASSED_OVER, Node
 
 UNLISTED = -2  # In place of the length of a node's list of columns, or of a column that is not in it.
-_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's linear congruential generator.
+# Knuth's linear congruential generator.
+_MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 
 
 @inline
@@ -43,7 +44,7 @@ class Stream(Struct):
 @inline
 def _pick(state: int, n_places: int) -> tuple[int, int]:
     """Step the generator. Returns its state, and one of so many places."""
-    state = state * _MULTIPLIER + _INCREMENT
+    state = int(np.int64(np.uint64(state) * _MULTIPLIER + _INCREMENT))  # Only unsigned numbers may wrap.
     return state, (state >> 32 & 0xFFFFFFFF) * n_places >> 32
 
 

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.lanes import list_true
 from fastforest.kernels.jit.pointers import Pointer, pointers
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import LANES, higher, load
+from fastforest.kernels.jit.vectors import higher
 from fastforest.kernels.search.state import Bag, Node
 from fastforest.kernels.trees.grown import GrownTree
 
@@ -16,17 +15,9 @@ _NO_LIMIT = 1 << 62
 
 @inline
 def _fill(bag: Bag, start: int, counts: Pointer, weights: Any, targets: Any) -> tuple[int, float]:
-    """List the drawn rows of positive weight, ascending, from `start` on. Returns their number and weight."""
-    n_rows, is_weighted, row_weights = len(targets), len(weights) > 0, pointers(weights)
-    end, bag_weight = start, 0.0
-    for row in range(0, n_rows & -LANES, LANES):
-        is_drawn = load(counts, row) > 0
-        if is_weighted:
-            is_drawn = is_drawn & (load(row_weights, row) > 0.0)
-        end = list_true(bag.rows, end, is_drawn, row)
-    for row in range(n_rows & -LANES, n_rows):
-        bag.rows[end] = row
-        end += counts[row] > 0 and (not is_weighted or row_weights[row] > 0.0)
+    """Fill the bag from `start` on, given a count for each row. Returns its number of rows and its weight."""
+    is_weighted, row_weights, bag_weight = len(weights) > 0, pointers(weights), 0.0
+    end = start + bag.list_drawn(start, counts, weights, len(targets))
     for place in range(start, end):
         row = bag.rows[place]
         bag.weights[place] = weight = counts[row] * (row_weights[row] if is_weighted else 1.0)
@@ -83,7 +74,7 @@ class Driver(Struct):
         for number in range(len(paths)):
             own_counts = pointers(counts) + number * len(targets)
             size, bag_weight = _fill(self.bag, start, own_counts, weights, targets)
-            if n_pooled_rows + size > self.pooled_rows:
+            if n_pooled_rows + size >= self.pooled_rows:
                 self._empty_pool(pointers(roots) + n_grown, number - n_grown)
                 n_grown, n_pooled_rows = number, 0
             self.set_limits(bag_weight)
@@ -91,7 +82,7 @@ class Driver(Struct):
             if size <= self.pooled_rows:
                 tree.n_nodes -= 1
                 self.add_to_pool(tree.n_nodes)
-                n_pooled_rows += size
+                n_pooled_rows += higher(size, 1)  # The root of an empty bag takes room too.
             else:
                 self.grow(_NO_LIMIT)
                 n_grown, pointers(roots)[number + 1] = number + 1, tree.n_nodes

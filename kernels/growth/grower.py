@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.growth.queue import Queue
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer
@@ -66,7 +65,7 @@ class Grower(Struct):
                 number = self.queue.pop()
             else:
                 return True
-            left = tree.add_children(number, other_half(self.bag, tree.nodes[number].start))
+            left = tree.add_children(number, self.bag.other_half(tree.nodes[number].start))
             self._stack(left + 1)
             self._stack(left)
         return self.n_stacked == 0 and self.queue.size == 0

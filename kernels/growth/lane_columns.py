@@ -33,12 +33,10 @@ class LaneColumns(Struct):
     missing_keys: Pointer
     takes_missing: bool
     has_missing: bool
-    recipes: (
-        Pointer  # For each code: its first bit in a row, times 32, and the bits that a word has to spare.
-    )
-    addends: (
-        Pointer  # They flip the sign, as words are signed, and may wrap missing values round to come first.
-    )
+    # For each code: its first bit in a row, times 32, and the bits that a word has to spare.
+    recipes: Pointer
+    # They flip the sign, as words are signed, and may wrap missing values round to come first.
+    addends: Pointer
     codes: Pointer  # This and the next two are for each lane, seat by seat, in the order of the draws.
     seats: Pointer
     turns: Pointer

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 from fastforest.kernels.growth.draws import UNLISTED, ColumnDraws
-from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.growth.varying import VaryingColumns
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.pointers import Pointer, Record
@@ -50,8 +49,8 @@ class PairSplitter(Struct):
             left, right = grown.start + (first > second), grown.start + (first < second)
             grown.below, grown.above, grown.left_size = lower(first, second), higher(first, second), 1
             grown.missing_side = where(bag.weights[left] > bag.weights[right], LEFT, RIGHT)
-            bag.move(left, other_half(bag, grown.start))
-            bag.move(right, other_half(bag, grown.start) + 1)
+            bag.move(left, bag.other_half(grown.start))
+            bag.move(right, bag.other_half(grown.start) + 1)
         return True
 
     @inline

@@ -28,11 +28,6 @@ from fastforest.kernels.table.sparse import spread_keys
 from fastforest.kernels.trees.grown import GrownTree
 
 
-@inline
-def other_half(bag: Bag, start: int) -> int:
-    return where(start < bag.half, start + bag.half, start - bag.half)
-
-
 class Partition(Struct):
     """The step that moves rows. Its links settle zero gains, levels, missing values and constraints."""
 
@@ -94,7 +89,7 @@ class Partition(Struct):
         """Partition the rows stably, so that a large node reads the table from start to end."""
         self._count_left(grown, keys, cut)
         bag, start, i = self.bag, grown.start, 0
-        first = left = other_half(bag, start)
+        first = left = bag.other_half(start)
         middle = right = first + grown.left_size
         end = first + grown.size
         # A vector is written whole, so each side must have room for one.
@@ -107,10 +102,7 @@ class Partition(Struct):
             bag.move(start + rest, where(is_right, right, left))
             left, right = left + 1 - is_right, right + is_right
         if grown.missing_side == HEAVIER:
-            is_left_heavier = _sum(bag.weights + first, middle - first) > _sum(
-                bag.weights + middle, end - middle
-            )
-            grown.missing_side = where(is_left_heavier, LEFT, RIGHT)
+            grown.missing_side = heavier_side(bag, grown)
         if self.strands.holds_node():
             self.strands.divide(keys, cut, first, grown.left_size)
 
@@ -129,6 +121,13 @@ def _move_some(bag: Bag, source: int, rights: int, left: int, right: int) -> Non
         store(bag.targets, left, to_front(targets, own ^ 15))
         store(bag.targets, right, to_front(targets, own))
         left, right = left + HALF - count_bits(own), right + count_bits(own)
+
+
+@inline
+def heavier_side(bag: Bag, grown: Record) -> int:
+    """Weigh the children of a node whose rows have been moved. A tie goes to the right."""
+    weights, n_left = bag.weights + bag.other_half(grown.start), grown.left_size
+    return where(_sum(weights, n_left) > _sum(weights + n_left, grown.size - n_left), LEFT, RIGHT)
 
 
 @inline

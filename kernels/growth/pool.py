@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.jit.compile import inline, kernel
 from fastforest.kernels.jit.lanes import HALF, load_half
 from fastforest.kernels.jit.permutes import true_bits
@@ -95,7 +94,7 @@ class Pool(Struct):
 
     @inline
     def _add_children(self, number: int) -> None:
-        left = self.pooled.add_children(number, other_half(self.bag, self.pooled.nodes[number].start))
+        left = self.pooled.add_children(number, self.bag.other_half(self.pooled.nodes[number].start))
         self._enqueue(left + 1)
         self._enqueue(left)
 

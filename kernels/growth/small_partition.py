@@ -2,12 +2,10 @@
 
 import math
 
-from fastforest.kernels.growth.partition import other_half
 from fastforest.kernels.jit.compile import inline, kernel
-from fastforest.kernels.jit.lanes import HALF, first_half_places, load_half, splat_half
 from fastforest.kernels.jit.pointers import Pointer, Record
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import LANES, bit_length, total, where
+from fastforest.kernels.jit.vectors import LANES, bit_length, where
 from fastforest.kernels.levels.left_levels import LeftLevels
 from fastforest.kernels.search.state import LEFT, RIGHT, Bag
 from fastforest.kernels.table.dense import DenseTable
@@ -25,7 +23,7 @@ class SmallPartition(Struct):
         """Move the rows in a lane's order, given `left_size`. False if the slots must settle that cut."""
         bag, size, left_size, column = self.bag, grown.size, grown.left_size, grown.column
         rows, weights, targets = bag.rows + grown.start, bag.weights + grown.start, bag.targets + grown.start
-        start, weight = other_half(bag, grown.start), 0.0
+        start, weight = bag.other_half(grown.start), 0.0
         new_rows, new_weights, new_targets = bag.rows + start, bag.weights + start, bag.targets + start
         for i in range(size):
             source = words[LANES * i] & self.position_mask
@@ -47,28 +45,16 @@ class SmallPartition(Struct):
 
     @inline
     def by_sides(self, grown: Record, sides: Pointer, step: int, left_side: int) -> None:
-        """Move the rows by their sides, 0 or 1."""
-        bag, start = self.bag, grown.start
-        first = left = other_half(bag, start)
-        right = left + grown.size - 1
-        for i in range(grown.size):
+        """Move the rows by their sides, 0 or 1. They keep their order, as they do in a large node."""
+        bag, start, size, n_left = self.bag, grown.start, grown.size, 0
+        for i in range(size):
+            n_left += sides[step * i] == left_side
+        left = bag.other_half(start)
+        right, grown.left_size = left + n_left, n_left
+        for i in range(size):
             is_right = sides[step * i] ^ left_side
             bag.move(start + i, where(is_right != 0, right, left))
-            left, right = left + 1 - is_right, right - is_right
-        grown.left_size = left - first
-
-    @inline
-    def heavier_side(self, grown: Record) -> int:
-        """Weigh the children that `by_sides` has made."""
-        weights, balances = self.bag.weights + other_half(self.bag, grown.start), splat_half(0.0)
-        places = first_half_places()
-        for i in range(0, grown.size, HALF):
-            own = where(places < float(grown.size), load_half(weights, i), 0.0)
-            balances, places = (
-                balances + where(places < float(grown.left_size), own, 0.0 - own),
-                places + HALF,
-            )
-        return where(total(balances) > 0, LEFT, RIGHT)
+            left, right = left + 1 - is_right, right + is_right
 
 
 class LevelPartition(Struct):

@@ -14,7 +14,7 @@ from fastforest.kernels.table.dense import DenseTable
 from fastforest.kernels.table.sparse import SparseTable
 
 
-class VaryingColumns(Struct):
+class SurveyedColumns(Struct):
     """A test for a dense table's columns. After a *survey* of the node, it reads no row."""
 
     table: DenseTable
@@ -54,6 +54,13 @@ class VaryingColumns(Struct):
 
     @inline
     def may_vary(self, column: int) -> bool:
+        """Rule out only the columns that a survey found constant. Reading a slot tells of the others."""
+        return not self.is_surveyed or self.long_differences[self.words[column]] & self.masks[column] != 0
+
+
+class VaryingColumns(SurveyedColumns):
+    @inline
+    def may_vary(self, column: int) -> bool:
         """Tell for certain whether a column varies."""
         if self.is_surveyed:
             return self.long_differences[self.words[column]] & self.masks[column] != 0
@@ -62,13 +69,6 @@ class VaryingColumns(Struct):
         while i > 0 and not (words[rows[i] * stride] ^ words[rows[0] * stride]) & self.masks[column]:
             i -= 1
         return i > 0
-
-
-class SurveyedColumns(VaryingColumns):
-    @inline
-    def may_vary(self, column: int) -> bool:
-        """Rule out only the columns that a survey found constant. Reading a slot tells of the others."""
-        return not self.is_surveyed or self.long_differences[self.words[column]] & self.masks[column] != 0
 
 
 class StoredColumns(Struct):

@@ -20,9 +20,8 @@ class LevelNumbers(Struct):
     @classmethod
     def allocate(cls, shared: Shared) -> Self:
         numbers = np.full(shared.most_levels, -1, np.int32)
-        return cls(
-            numbers=numbers, levels=scratch(levels_in_a_node(shared) + 1, np.int32)
-        )  # One is written ahead.
+        # One is written ahead.
+        return cls(numbers=numbers, levels=scratch(levels_in_a_node(shared) + 1, np.int32))
 
     @inline
     def renumber(self, keys: Pointer, size: int) -> int:

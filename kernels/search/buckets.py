@@ -270,10 +270,8 @@ class BucketSearch(Struct):
     @inline
     def _open_buckets(self, bounds: Pointer, width: int) -> bool:
         """Mark the buckets whose bound reaches the best score. Returns whether there is one."""
-        bar, has_open = (
-            self.best.score - 2.0 * self.best.margin(self.best.score),
-            0,
-        )  # Bounds are rounded too.
+        # Bounds are rounded too.
+        bar, has_open = (self.best.score - 2.0 * self.best.margin(self.best.score), 0)
         bounds[0] = NO_SCORE  # The first bucket is one key, so it has no cut inside.
         self.tighten_bounds(bounds, width, bar)
         for i in range(0, width, LANES):

@@ -21,9 +21,8 @@ from fastforest.kernels.search.state import EPSILON, NO_SCORE, TIE_BITS, Bag, No
 
 # A row's *tag* is its class, that class's weight and its own, the last two in this many bits each.
 _WEIGHT_BITS = 11
-_MOST_WEIGHT = (
-    1 << _WEIGHT_BITS
-) - 1  # Gini's numerator, at most a quarter of its cube, still fits in int32.
+# Gini's numerator, at most a quarter of its cube, still fits in int32.
+_MOST_WEIGHT = (1 << _WEIGHT_BITS) - 1
 _FRACTION_BITS = 47  # Of n log n in fixed point. Twice that of the most weight still fits in 63 bits.
 _ENTROPY_ROUNDING = 2.0**-44  # Of a score, as a share of the node's impurity.
 _NO_CUT = -(1 << 62)
@@ -41,7 +40,7 @@ class CountLanes(Struct):
     groups: Pointer  # Each row's group, and what it adds to that group's counts.
     addends: Pointer
     befores: Pointer  # For each sorted row, the counts of its group before it.
-    cuts: Pointer  # -1 if the cut after it is allowed, and otherwise 0.
+    is_barred: Pointer  # As `Lanes.bar_cuts` writes it.
     totals: Pointer  # This one has a vector for each group: its counts in each seat.
     weights: Pointer  # And this is one vector, of the seats' weights.
     width: int = variable()  # Of a count, in bits, as a power of two.
@@ -50,7 +49,7 @@ class CountLanes(Struct):
     @classmethod
     def search(cls, shared: Shared) -> BundleSearch:
         most_rows = min(shared.lanes.most_rows, 128 if shared.is_random else 80)
-        names = "tags", "sorted_tags", "groups", "addends", "befores", "cuts", "totals"
+        names = "tags", "sorted_tags", "groups", "addends", "befores", "is_barred", "totals"
         own: Any = cls(
             **shared.fields("bag", "node", "lanes"),
             **dict(zip(names, scratch(7 * LANES * most_rows, np.int32).reshape(7, -1), strict=True)),
@@ -140,18 +139,11 @@ class CountLanes(Struct):
 
     @inline
     def _count_sorted(self, end: int) -> None:
-        """Fill `sorted_tags`, `befores` and `cuts` for the lanes in hand."""
-        lanes, min_rows = self.lanes, self.node.min_rows
-        words, mask, seats = lanes.in_hand(), lanes.position_mask, load(lanes.seats, 0)
-        cuts_ahead = lanes.by_lane(load(lanes.bundle.sizes, 0)) - min_rows
+        """Fill `sorted_tags`, `befores` and `is_barred` for the lanes in hand."""
+        words, seats = self.lanes.in_hand(), load(self.lanes.seats, 0)
         for i in range(0, end, LANES):
-            word = load(words, i)
-            store(self.sorted_tags, i, (word & mask) << 3 | seats)
-            is_cut = ((word ^ load(words, i + LANES)) | mask != mask) & (cuts_ahead > 0)
-            store(self.cuts, i, where(is_cut, splat(np.int32(-1)), 0))
-            cuts_ahead = cuts_ahead - 1
-        for i in range(0, lower(LANES * (min_rows - 1), end), LANES):
-            store(self.cuts, i, splat(np.int32(0)))
+            store(self.sorted_tags, i, (load(words, i) & self.lanes.position_mask) << 3 | seats)
+        self.lanes.bar_cuts(self.node.min_rows, self.is_barred)
         counts = splat(np.int32(0))
         for i in range(0, end, LANES):
             tags = look_up(self.tags, self.sorted_tags + i)
@@ -174,12 +166,8 @@ class CountLanes(Struct):
         left, weight = splat(np.int32(0)), self.lanes.by_lane(load(self.weights, 0))
         for i in range(0, end, LANES):
             left += load(self.sorted_tags, i) & _MOST_WEIGHT
-            store(
-                self.cuts,
-                i,
-                load(self.cuts, i)
-                & where(lower(left, weight - left) >= self._least_weight(), splat(np.int32(-1)), 0),
-            )
+            is_light = lower(left, weight - left) < self._least_weight()
+            store(self.is_barred, i, load(self.is_barred, i) | where(is_light, splat(np.int32(-1)), 0))
 
     @inline
     def _sorted_row(self, i: int) -> tuple[Vector, Vector, Vector]:
@@ -246,7 +234,7 @@ class GiniLanes(CountLanes):
             step = before + before + own
             left, left_squares = left + own, left_squares + own * step
             right, right_squares = right - own, right_squares + own * (step - total - total)
-            store(numerators, i, left_squares * right + right_squares * left & load(self.cuts, i))
+            store(numerators, i, left_squares * right + right_squares * left & (load(self.is_barred, i) ^ -1))
             store(denominators, i, left * right)
         top = left_sizes = left_size = splat(0.0)
         for i in range(0, end, LANES):  # With one division, equal fractions are equal.
@@ -330,7 +318,7 @@ class EntropyLanes(CountLanes):
             gain += look_up(f, step) - look_up(f, step + LANES)
             gain += look_up(f, step + 2 * LANES) - look_up(f, step + 3 * LANES)
             scores = gain - look_up(f, step + 4 * LANES) - look_up(f, step + 5 * LANES)
-            leads = (scores > bar) & (load(self.cuts, i) < 0)
+            leads = (scores > bar) & (load(self.is_barred, i) == 0)
             top, left_sizes = where(leads, scores, top), where(leads, place, left_sizes)
             bar = where(leads, scores + (higher(scores, 0) >> TIE_BITS), bar)
         self._set_tops(top)

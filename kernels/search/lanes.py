@@ -19,7 +19,7 @@ from fastforest.kernels.jit.linking import never_called
 from fastforest.kernels.jit.permutes import permute
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
-from fastforest.kernels.jit.vectors import LANES, Vector, load, splat, store
+from fastforest.kernels.jit.vectors import LANES, Vector, load, lower, splat, store, where
 
 MOST_LANE_ROWS = 512
 BUNDLE_COLUMNS = 256  # A bundle has fewer seats than would draw more, so that its words stay in cache.
@@ -100,6 +100,18 @@ class Lanes(Struct):
     def by_lane(self, by_seat: Vector) -> Vector:
         """Give each lane in hand its seat's int32."""
         return permute(by_seat, load(self.seats, 0))
+
+    @inline
+    def bar_cuts(self, min_rows: int, is_barred: Pointer) -> None:
+        """Write -1 after each sorted row whose next key is the same or whose cut is too uneven, else 0."""
+        words, mask, end = self.in_hand(), self.position_mask, LANES * (self.bundle.size - 1)
+        cuts_ahead = self.by_lane(load(self.bundle.sizes, 0)) - min_rows
+        for i in range(0, end, LANES):
+            is_cut = ((load(words, i) ^ load(words, i + LANES)) | mask != mask) & (cuts_ahead > 0)
+            store(is_barred, i, where(is_cut, 0, splat(np.int32(-1))))
+            cuts_ahead = cuts_ahead - 1
+        for i in range(0, lower(LANES * (min_rows - 1), end), LANES):
+            store(is_barred, i, splat(np.int32(-1)))
 
     @inline
     def sort(self, size: int) -> None:

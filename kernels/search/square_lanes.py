@@ -180,7 +180,10 @@ class SquareLanes(Struct):
     def scan(self, n_lanes: int) -> None:
         """Find each lane's best cut. One takes the lead only if it does more than tie with the leader."""
         lanes, end = self.lanes, LANES * (self.lanes.bundle.size - 1)
-        self._place_rows(end)
+        words, seats = lanes.in_hand(), 2 * load(lanes.seats, 0)
+        for i in range(0, end, LANES):
+            store(self.places, i, (load(words, i) & lanes.position_mask) << 4 | seats)
+        lanes.bar_cuts(self.node.min_rows, self.is_barred)
         for plane in range(2, self.n_outputs + 1, 2):
             self._add_squares(self.pairs + plane * self.room, end, plane > 2)
         weight = look_up(lanes.bundle.weights, lanes.seats)
@@ -190,20 +193,6 @@ class SquareLanes(Struct):
             bar, left_sizes = self._find_leaders(end, weight, False)
         store(lanes.tops, 0, where(left_sizes > 0.0, bar * weight * (1.0 / (1.0 + TIE)), NO_SCORE))
         store(lanes.left_sizes, 0, left_sizes)
-
-    @inline
-    def _place_rows(self, end: int) -> None:
-        lanes, min_rows = self.lanes, self.node.min_rows
-        words, mask, seats = lanes.in_hand(), lanes.position_mask, 2 * load(lanes.seats, 0)
-        cuts_ahead = lanes.by_lane(load(lanes.bundle.sizes, 0)) - min_rows
-        for i in range(0, end, LANES):
-            word = load(words, i)
-            store(self.places, i, (word & mask) << 4 | seats)
-            is_cut = ((word ^ load(words, i + LANES)) | mask != mask) & (cuts_ahead > 0)
-            store(self.is_barred, i, where(is_cut, 0, splat(np.int32(-1))))
-            cuts_ahead = cuts_ahead - 1
-        for i in range(0, lower(LANES * (min_rows - 1), end), LANES):
-            store(self.is_barred, i, splat(np.int32(-1)))
 
     @inline
     def _add_squares(self, pairs: Pointer, end: int, goes_on: bool) -> None:

@@ -122,9 +122,8 @@ class Squares(BucketSearch):
         targets, weights = self.bag.targets + node.start, self.bag.weights + node.start
         scale, centre, weight_grid = scale_for(high - low), targets[0] + mean, grid_for(node.weight)
         residual_grid, grid = term_grids(targets, weights, node.size, node.weight, centre, scale)
-        residual_grid *= (
-            self.has_whole_weights
-        )  # Only those stand for repeated rows, which is worth the digits.
+        # Only those stand for repeated rows, which is worth the digits.
+        residual_grid *= self.has_whole_weights
         centre = centre_on_grid(centre, scale, grid)
         weight_sum = term_sum = squares = zeros = splat_half(0.0)
         store_pairs(self.terms, (node.size - 1) & -LANES | HALF, zeros, zeros)

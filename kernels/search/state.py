@@ -20,8 +20,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastforest.kernels.jit.compile import helper, inline
+from fastforest.kernels.jit.lanes import list_true
 from fastforest.kernels.jit.linking import never_called
-from fastforest.kernels.jit.pointers import Pointer, Record
+from fastforest.kernels.jit.pointers import Pointer, Record, pointers
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, PADDING, Vector, first_true, higher, load, where
 from fastforest.kernels.search.lanes import Lanes
@@ -78,6 +79,24 @@ class Bag(Struct):
         )
 
     @inline
+    def other_half(self, start: int) -> int:
+        return where(start < self.half, start + self.half, start - self.half)
+
+    @inline
+    def list_drawn(self, start: int, counts: Pointer, weights: Any, n_rows: int) -> int:
+        """List the drawn rows of positive weight, ascending, from `start` on. Returns their number."""
+        end, is_weighted, row_weights = start, len(weights) > 0, pointers(weights)
+        for row in range(0, n_rows & -LANES, LANES):
+            is_drawn = load(counts, row) > 0
+            if is_weighted:
+                is_drawn = is_drawn & (load(row_weights, row) > 0.0)
+            end = list_true(self.rows, end, is_drawn, row)
+        for row in range(n_rows & -LANES, n_rows):
+            self.rows[end] = row
+            end += counts[row] > 0 and (not is_weighted or row_weights[row] > 0.0)
+        return end - start
+
+    @inline
     def move(self, source: int, target: int) -> None:
         row, weight, value = self.rows[source], self.weights[source], self.targets[source]
         self.rows[target], self.weights[target], self.targets[target] = row, weight, value
@@ -93,7 +112,7 @@ class Node(Struct):
     start: int = variable()  # It owns bag[start : start + size].
     size: int = variable()
     weight: float = variable()
-    is_one_sum: bool = variable()  # Whether `squares` scores it: one output, or two classes.
+    is_one_sum: bool = variable()  # Whether `squares` scores it.
     min_rows: int = 1
     min_weight: float = variable(0.5)
     min_gain: float = variable()  # The least fall in weighted impurity that is worth a split.
@@ -277,7 +296,7 @@ class Shared(NamedTuple):
     most_levels: int  # In one category, with missing as a level. 0 if the table has no category.
     directions: np.ndarray | None  # For each column: 1 if predictions must rise with it, -1 if fall, else 0.
     has_wide_weights: bool
-    has_small_counts: bool  # Whether all weights are small whole numbers, with a sum of at most 2**26.
+    has_small_counts: bool  # Whether all weights are small whole numbers, whose sum fits in int32.
     has_leaf_limit: bool  # On its rows or its weight.
     has_few_values: bool  # In most columns.
     method: int

@@ -29,7 +29,7 @@ _ROW_BLOCK = 256
 _ROWS_AHEAD = 32  # Of those being copied, that are being fetched.
 DIGIT_BITS = 12  # Three passes then sort float32.
 _SIGN = np.int64(-(2**63))
-_GOLDEN_RATIO = np.int64(0x9E3779B97F4A7C15 - 2**64)  # Fibonacci hashing: it spreads close values.
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing: it spreads close values.
 _UINT8, _UINT16, _INT32, _INT64 = np.dtype("u1"), np.dtype("u2"), np.dtype("i4"), np.dtype("i8")
 
 
@@ -104,7 +104,7 @@ def number_values(column: Any, most: int, lookup: Any, numbers: Any, distinct: A
         table[slot] = -1
     for row in range(len(column)):
         pattern = where(values[row] == values[row], patterns[row], ~_SIGN)  # One NaN stands for all.
-        slot = (pattern ^ pattern >> 32) * _GOLDEN_RATIO >> 44 & mask
+        slot = np.int64(np.uint64(pattern ^ pattern >> 32) * _GOLDEN_RATIO) >> 44 & mask
         while table[slot] >= 0 and seen[table[slot]] != pattern:
             slot = (slot + 1) & mask
             collisions_left -= 1

@@ -98,3 +98,20 @@ def test_the_sizes_of_the_window_and_the_pool_change_nothing(model, monkeypatch)
     monkeypatch.setattr(strands, "WINDOW_BYTES", 20_000)
     monkeypatch.setattr(small_nodes, "_POOLED_BYTES", 1)
     assert_same_fit(usual, model.fit(X, y))
+
+
+@pytest.mark.parametrize("weight", [1, 0.3])
+def test_categories_that_gain_only_together_are_split(weight):
+    X = np.array([(a, b) for a in range(3) for b in range(3)] * 4)
+    y = X.sum(axis=1) % 3
+    model = ff.DecisionTreeClassifier(categorical_features=[0, 1]).fit(X, y, np.full(len(y), weight))
+    np.testing.assert_array_equal(model.predict(X), y)
+
+
+def test_random_sets_of_levels_are_the_same_for_weights_and_for_repeated_rows():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(5, size=400), random.normal(size=400)])
+    y, repeats = X.sum(axis=1) + random.normal(size=400), random.integers(1, 4, 400)
+    model = ff.ExtraTreeRegressor(categorical_features=[0], max_depth=5, random_state=0)
+    weighted = model.fit(X, y, repeats).apply(X)
+    np.testing.assert_array_equal(model.fit(X.repeat(repeats, axis=0), y.repeat(repeats)).apply(X), weighted)

@@ -191,7 +191,7 @@ class LifeTable(Struct):
     def _sort_by_time(self) -> None:
         """Reorder the node's rows, by way of the range of the bag that its children will have."""
         bag, start = self.bag, self.node.start
-        spare = (start + bag.half) % (2 * bag.half)
+        spare = bag.other_half(start)
         self._sort(self.codes)
         for i in range(self.node.size):
             bag.move(start + self.sorter.order[i], spare + i)
