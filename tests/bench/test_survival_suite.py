@@ -12,7 +12,7 @@ from fastforest.bench.suites import survival, survival_cox
 def test_a_peer_grows_a_like_forest(peer, data_dir):
     if not version_of(peer):
         pytest.skip(f"{peer} is not installed")
-    settings = Settings(data_dir=data_dir, tables=("gbsg2",), peers=(peer,), trees=50, repeats=1, jobs=1)
+    settings = Settings(data_dir=data_dir, tables=("gbsg2",), peers=(peer,), trees=200, repeats=1, jobs=1)
     section, _ = survival.run(settings)
     ours, theirs = section.rows
     assert theirs["concordance"] == pytest.approx(ours["concordance"], abs=0.03)

@@ -70,13 +70,14 @@ def write_workbook(table, path):
 
 def onnx_answers(model, X):
     def numbers(column):
+        """NumPy divides, as Polars multiplies by a rounded reciprocal and so steps over a threshold."""
         if column.dtype.is_temporal():
             column = column.cast(pl.Datetime) if column.dtype == pl.Date else column
-            return column.to_physical().cast(float) / (1e9 if column.dtype == pl.Time else 1e6)
-        return column.cast(float)
+            return column.to_physical().cast(float).to_numpy() / (1e9 if column.dtype == pl.Time else 1e6)
+        return column.cast(float).to_numpy()
 
     feed = {
-        "X": np.transpose([numbers(c).to_numpy() for c in X if c.dtype != pl.String]),
+        "X": np.transpose([numbers(c) for c in X if c.dtype != pl.String]),
         "text": np.array([c.fill_null("").to_list() for c in X if c.dtype == pl.String], object).T,
     }
     session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
