@@ -227,7 +227,7 @@ COMMON: dict[str, Callable[[], None]] = {
 }
 RARE: dict[str, Callable[[], None]] = {
     "sparse tables": _sparse_tables,
-    "logistic and Poisson models": _likelihoods,
+    "logistic, Poisson and Cox models": _likelihoods,
     "inspection": _inspection,
     "weighted and balanced bags": _other_bags,
     "honest forests": _honest_forests,

@@ -11,6 +11,7 @@ from fastforest._model.blend import BlendedModel, not_one_forest
 from fastforest._model.fitted import assign_model, fitted_model
 from fastforest._model.merging import merge_models
 from fastforest._oob.scoring import with_score
+from fastforest._storage.state import kind_of
 
 AnyForest = TypeVar("AnyForest", bound=Forest)
 
@@ -43,6 +44,11 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
         if isinstance(forest, IsolationForest):
             raise TypeError(
                 "Isolation forests cannot be merged, as each has its own offset_. Use warm_start."
+            )
+        if kind_of(forest) == "CausalForest":
+            raise TypeError(
+                "A CausalForest cannot be merged, as each centres the outcome and the treatment in its own "
+                "way, so their leaves do not add up. Fit one with more trees."
             )
         if not isinstance(forest, Forest):
             raise TypeError(f"merge joins forests, but item {index} is a {type(forest).__name__}.")

@@ -17,6 +17,7 @@ class Isolation(Task):
 
     name = "isolation"
     cell_meaning = "path length"
+    importance_name = "the variation in the paths' lengths"
     cell_range = (0, 1000)
     stores_impurities = True
     needs_ranks = False

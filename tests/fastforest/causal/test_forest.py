@@ -179,6 +179,8 @@ def test_what_takes_a_mean_of_trees_refuses_it_and_partial_dependence_is_of_effe
     ):
         with pytest.raises((TypeError, ValueError), match="CausalForest"):
             call()
+    with pytest.raises(TypeError, match="centres the outcome"):
+        ff.merge([forest, forest])
     found = inspection.partial_dependence(forest, X, [0], custom_values={0: [-1, 1]}).average
     assert_allclose(
         found.ravel(), [forest.predict(np.c_[np.full(600, value), X[:, 1:]]).mean() for value in (-1, 1)]
