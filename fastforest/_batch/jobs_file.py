@@ -169,6 +169,6 @@ def _jobs(entry: dict[str, Any], sources: dict[str, Source], seeds: list[Any], r
     jobs = []
     for table, *values, seed in product(*axes):
         given = fixed | dict(zip(grid, values, strict=True))
-        parameters = {name: parameter_value(value) for name, value in given.items()}
+        parameters = {name: parameter_value(name, value) for name, value in given.items()}
         jobs.append(Job(table, sources[table], model, parameters, seed, entry["training_rows"]))
     return jobs

@@ -34,6 +34,7 @@ class CausalForest(ColumnDraws, TreeModel):
     """
 
     n_estimators: int = field(default=2000, kw_only=False)
+    treated: Any = None
     max_features: Any = "sqrt_plus_20"
     min_samples_leaf: int = 5
     min_spread_fraction: float = 0.05
@@ -85,8 +86,7 @@ class CausalForest(ColumnDraws, TreeModel):
         y : of shape (rows,)
             The outcome.
         treatment : of shape (rows,)
-            Two values, of which the later in sorted order, or in an ordered category's own, is the treated
-            one. Or numbers: an effect is then that of one unit more.
+            Two values: see the parameter `treated`. Or numbers: an effect is then that of one unit more.
         sample_weight : of shape (rows,), optional
             How much of the population each row stands for. A row is still one observation.
         groups : of shape (rows,), optional
@@ -99,7 +99,7 @@ class CausalForest(ColumnDraws, TreeModel):
             By default a forest estimates it.
         """
         self._refuse_dataset(X)
-        training = read_training(self, X, _targets(y, treatment), sample_weight, groups)
+        training = self._with_arms(read_training(self, X, _targets(y, treatment), sample_weight, groups))
         names = tuple(getattr(column, "name", None) for column in (y, treatment))
         if all(isinstance(name, str) and name for name in names):
             training = replace(training, schema=replace(training.schema, targets=tuple(map(str, names))))
@@ -107,7 +107,13 @@ class CausalForest(ColumnDraws, TreeModel):
         return self
 
     def _learn(self, training: Training) -> FittedModel:
+        training = self._with_arms(training)
         return fit_causal_forest(self, training, Known.read(None, training.propensity, training))
+
+    def _with_arms(self, training: Training) -> Training:
+        assert isinstance(training.task, Causal)
+        task, y = training.task.treating(self.treated, training.y)
+        return replace(training, task=task, y=y)
 
     def _refuse_dataset(self, X: Any) -> None:
         if isinstance(X, Dataset):
@@ -175,7 +181,7 @@ class CausalForest(ColumnDraws, TreeModel):
             groups,
             task=Causal,
             owner="score",
-        )
+        ).aligned_with(model.task)
         if training.task != model.task:
             raise ValueError(
                 "score needs a treatment of the same two values as in the fit, or numbers in both."

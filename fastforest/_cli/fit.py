@@ -18,6 +18,7 @@ from fastforest._cli._common import add_memory_argument, check_output, count, pr
 from fastforest._cli._reading import FORMATS, add_reader_arguments, add_roles, other_columns, read_options
 from fastforest._cli.score import add_metric_argument
 from fastforest._command_steps.models import (
+    AS_SPELLED,
     LINEAR_MODELS,
     MODELS,
     ONLY_TASKS,
@@ -40,6 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", type=Path, metavar="DATA", help=f"{FORMATS}; or a dataset from the command prepare")
     add("--target", default="", metavar="COL", help="the column to predict; a dataset knows its own")
     add_roles(parser)
+    add(
+        "--treated",
+        metavar="VALUE",
+        help="with --treatment, which of its two values is the treated one (default: the larger number, or "
+        "what a word such as control or placebo shows)",
+    )
     add(
         "--propensity",
         metavar="P",
@@ -104,6 +111,10 @@ def run(args: argparse.Namespace) -> None:
     args.model = args.model or default_model(source.task)
     source = _settled(replace(source, times=tuple(args.times), propensity=args.propensity), args.model)
     task = source.task
+    if args.treated is not None:
+        if args.treatment is None:
+            raise ValueError("--treated names a value of the treatment, so it needs --treatment.")
+        parameters["treated"] = args.treated
     check_model(args.model, parameters, task, source.groups is not None)
     if args.no_targets and parameters.get("calibrated"):
         raise ValueError("calibrated=true needs the summaries that --no-targets leaves out.")
@@ -211,8 +222,10 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not name or not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    if name in AS_SPELLED:
+        return name, value
     try:
         literal = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
     except (ValueError, SyntaxError, TypeError):
-        literal = parameter_value(value)
+        literal = parameter_value(name, value)
     return name.replace("-", "_"), list(literal) if isinstance(literal, tuple) else literal

@@ -24,6 +24,7 @@ UNSEEDED = (
     "poisson",
     "cox",
 )
+AS_SPELLED = ("treated",)  # Parameters that name a value in the table, which may well be "none".
 
 _NOT_FOR_COMMANDS = {
     "categorical_features": "text columns are categories, and --category names any others",
@@ -39,8 +40,10 @@ def require_known(name: Any, known: Collection[str], what: str) -> None:
         raise ValueError(f"{name!r} is not {what}. {hint}")
 
 
-def parameter_value(value: Any) -> Any:
+def parameter_value(name: str, value: Any) -> Any:
     """Read a parameter's value. Neither TOML nor a shell has a word for None."""
+    if name in AS_SPELLED:
+        return value
     return None if isinstance(value, str) and value.lower() in ("none", "null") else value
 
 

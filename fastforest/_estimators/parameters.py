@@ -303,6 +303,12 @@ ISOLATION_DESCRIPTIONS = describe(
     estimators_samples_=("list of ndarray", "The rows that each tree drew."),
 )
 CAUSAL_DESCRIPTIONS = describe(
+    treated=(
+        "str, number, bool or None",
+        "Which of a treatment's two values is the treated one. None takes the larger number, True, or the "
+        'later level of an ordered category. Of two texts it needs a usual word, such as "control".',
+        _either(("a text or a number", lambda value: isinstance(value, str | Real)), _BOOLEAN, _NONE),
+    ),
     n_estimators=(
         "int",
         "The number of trees, which grow in pairs. Standard errors need more of them than effects do.",

@@ -53,7 +53,7 @@ def read_again(
         baseline = forest.schema.baseline or measure_baseline(matrix, forest.schema.levels)
         training = Training.of_matrix(
             forest.schema, matrix, y, sample_weight, groups, task=type(forest.task), owner=owner
-        )
+        ).aligned_with(forest.task)
     forest, given = forest.task.restore_targets(forest, training.task), training.fingerprint(forest.n_jobs)
     # The checksum of y sees neither the names of classes nor an output of zeros.
     if training.task != forest.task:

@@ -70,6 +70,11 @@ class Training:
         group_codes = None if groups is None else read_groups(groups, n_rows)[0]
         return cls(schema.with_targets(y), matrix, targets, own_task, weights, group_codes)
 
+    def aligned_with(self, fitted: Task) -> "Training":
+        """Return the training set with its targets coded as a fitted model's task chose."""
+        task, y = fitted.align(self.task, self.y)
+        return replace(self, task=task, y=y)
+
     @property
     def n_rows(self) -> int:
         return len(self.y)

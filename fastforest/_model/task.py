@@ -125,6 +125,10 @@ class Task(ABC):
             y[:, output] = codes[y[:, output].astype(np.intp)]
         return y
 
+    def align(self, own: "Task", y: np.ndarray) -> tuple["Task", np.ndarray]:
+        """Return a table's `own` task and y, with any choice that the fit made, such as the treated value."""
+        return own, y
+
     def is_y(self, y: np.ndarray) -> bool:
         """Tell whether a table of finite numbers from a file has the form of its y."""
         return y.shape[1] == self.n_outputs

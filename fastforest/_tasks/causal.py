@@ -14,6 +14,7 @@ from fastforest._model.summaries import OutputErrors
 from fastforest._model.task import Columns, Task
 from fastforest._model.wording import rounded, shortened
 from fastforest._storage.checks import entry, require
+from fastforest._tasks.arms import named_place, usual_place
 from fastforest._tasks.regression import Regression
 from fastforest.kernels.criteria.effects import N_MOMENTS, Effects
 
@@ -41,18 +42,53 @@ class Causal(Task):
         "propensities": ("start", "end", "rows"),
     }
 
-    def __init__(self, arms: np.ndarray | None = None, overall: float = 0.0) -> None:
-        """`arms` are a treatment's two values, control first. `overall` is the best constant effect."""
+    def __init__(self, arms: np.ndarray | None = None, overall: float = 0.0, is_settled: bool = True) -> None:
+        """`arms` are a treatment's two values: control first, if that `is_settled`.
+
+        `overall` is the best constant effect.
+        """
         super().__init__()
-        self.arms, self.overall = arms, overall
+        self.arms, self.overall, self.is_settled = arms, overall, is_settled
 
     @classmethod
     def read(cls, targets: Any, n_rows: int, owner: str) -> tuple[Self, np.ndarray]:
         outcomes = read_numbers(targets["target"], n_rows, owner=owner)
         if outcomes.shape[1] > 1:
             raise ValueError(f"{owner} takes one outcome, but y has {outcomes.shape[1]}. Fit one for each.")
-        arms, treatments = _read_treatment(targets["treatment"], n_rows, owner)
-        return cls(arms), np.column_stack([check_size(outcomes[:, 0], "y"), treatments])
+        arms, treatments, is_settled = _read_treatment(targets["treatment"], n_rows, owner)
+        y = np.column_stack([check_size(outcomes[:, 0], "y"), treatments])
+        return cls(arms, is_settled=is_settled), y
+
+    def treating(self, treated: Any, y: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Return the task and the y in which `treated` is the treated value. None takes the usual one."""
+        if self.arms is None:
+            if treated is not None:
+                raise ValueError(
+                    f"treated is {treated!r:.60}, but the treatment has more than two values, so an effect "
+                    "is that of one unit more. Leave treated out."
+                )
+            return self, y
+        values = self.arms.tolist()
+        both = " and ".join(shortened(repr(value), 60) for value in values)
+        if treated is not None:
+            if (place := named_place(values, treated)) is None:
+                raise ValueError(f"treated is {treated!r:.60}, but the treatment's values are {both}.")
+        elif (place := 1 if self.is_settled else usual_place(values)) is None:
+            raise ValueError(
+                f"The treatment's values are {both}, and the sign of every effect depends on which is the "
+                "treated one. Name it with the parameter treated, or in the command fit with --treated."
+            )
+        return (type(self)(self.arms), y) if place else self._reversed(y)
+
+    def align(self, own: Task, y: np.ndarray) -> tuple[Task, np.ndarray]:
+        assert isinstance(own, Causal)
+        if self.arms is None or own.arms is None or own.arms.tolist()[::-1] != self.arms.tolist():
+            return own, y
+        return own._reversed(y)
+
+    def _reversed(self, y: np.ndarray) -> tuple[Self, np.ndarray]:
+        assert self.arms is not None
+        return type(self)(self.arms[::-1].copy()), np.column_stack([y[:, 0], 1 - y[:, 1]])
 
     @classmethod
     def take_columns(cls, columns: Sequence[Any], places: Any) -> Any:
@@ -64,7 +100,7 @@ class Causal(Task):
         arms = _read_treatment(treatment, len(treatment), "a causal forest")[0]
         if arms is None:
             return f"the treatment {treatment.name!r} is a number: an effect is that of one unit more"
-        return f"the treatment {treatment.name!r} has two values: an effect is that of {_contrast(arms)}"
+        return f"the treatment {treatment.name!r} has two values"
 
     def criterion_for(self, estimator: Any) -> Effects:
         return Effects(side_rows=estimator.min_samples_leaf, spread_share=estimator.min_spread_fraction)
@@ -163,7 +199,7 @@ class Causal(Task):
                     f"Over {rows}, the average effect on {target} of {cause} is {rounded(found.value)}, "
                     f"with a 95% interval from {low} to {high}."
                 )
-        return ""
+        return f"An effect is that of {cause}."
 
     def draw_errors(self, output: int, tables: dict[str, np.ndarray], new_axes: Callable) -> list[Any]:
         averages = _named_rows(POPULATIONS, tables["averages"])
@@ -229,8 +265,11 @@ def check_size(values: np.ndarray, name: str) -> np.ndarray:
     return values
 
 
-def _read_treatment(treatment: Any, n_rows: int, owner: str) -> tuple[np.ndarray | None, np.ndarray]:
-    """Return a treatment's two values and which of them each row has, or else None and its numbers."""
+def _read_treatment(treatment: Any, n_rows: int, owner: str) -> tuple[np.ndarray | None, np.ndarray, bool]:
+    """Return a treatment's two values and which of them each row has, or else None and its numbers.
+
+    The third result says whether their order means anything, which that of the alphabet does not.
+    """
     if treatment is None:
         raise ValueError(f"{owner} needs the treatment of each row: call fit(X, y, treatment).")
     column = read_column(treatment, "treatment", n_rows)
@@ -250,13 +289,14 @@ def _read_treatment(treatment: Any, n_rows: int, owner: str) -> tuple[np.ndarray
     if len(values) == 2:
         if column.is_ordered and column.codes is not None and codes[column.codes.argmin()]:
             values, codes = values[::-1].copy(), 1 - codes  # The declared order says which is the control.
-        return values, codes.astype(np.float64)
+        is_text = isinstance(values.item(0), str)
+        return values, codes.astype(np.float64), column.is_ordered or not is_text
     if column.kind != "number" or column.is_category:
         raise ValueError(
             f"The treatment has {len(values):,} levels, such as {shortened(repr(values[:3].tolist()), 120)}, "
             "but needs two values, or numbers. Keep the rows of two arms at a time."
         )
-    return None, check_size(to_floats(column, "treatment").astype(np.float64), "The treatment")
+    return None, check_size(to_floats(column, "treatment").astype(np.float64), "The treatment"), True
 
 
 def _contrast(arms: np.ndarray) -> str:

@@ -41,6 +41,38 @@ def test_fit_predict_and_report_give_what_python_does(command, table):
     assert "Partial dependence on a" in page and f"is {average}," in fastforest.report(expected, X).html
 
 
+@pytest.mark.parametrize(
+    ("control", "treated", "name"),
+    [("b", "a", "a"), ("sent", "none", "none"), (2.0, 1.0, "1"), (True, False, "false")],
+)
+def test_the_treated_value_can_be_named(command, table, control, treated, name):
+    X, is_treated = table.drop("sales", "mail"), (table["mail"] != "none").to_numpy()
+    expected = fastforest.CausalForest(60, random_state=0).fit(X, table["sales"], is_treated)
+    table.with_columns(mail=np.where(is_treated, treated, control)).write_csv("trial.csv")
+    Path("jobs.toml").write_text(
+        'out = "out"\n[[tables]]\npath = "trial.csv"\ntarget = "sales"\ntreatment = "mail"\n'
+        f'[[models]]\nmodel = "causal-forest"\nset = {{ n_estimators = 60, treated = "{name}" }}\n'
+    )
+    assert command("batch jobs.toml --jobs 1").status == 0
+    (batched,) = Path("out").rglob("trial-causal-forest-*.ff")
+    for words in f"--treated {name}", f"--set treated={name}":
+        fitted = command(f"{FIT} {words}")
+        assert fitted.out.count("in place of") == 1, fitted.err
+        assert f"of {treated!r} in place of {control!r} is" in fitted.out
+        for path in "m.ff", batched:
+            assert_array_equal(fastforest.load(path).predict(X), expected.predict(X))
+    assert command("report m.ff trial.csv --out m.html").status == 0
+
+
+def test_the_treated_value_is_never_guessed(command, table):
+    table.with_columns(table["mail"].replace("sent <b>", "mail")).write_csv("trial.csv")
+    assert "of 'mail' in place of 'none' is" in command(FIT).out
+    table.with_columns(table["mail"].replace("none", "called")).write_csv("trial.csv")
+    assert "--treated" in command(FIT).mistake
+    assert "are 'called' and 'sent <b>'" in command(f"{FIT} --treated sent").mistake
+    assert "needs --treatment" in command("fit trial.csv --target sales --treated a --out m.ff").mistake
+
+
 def test_a_cluster_grows_the_same_forest(command, table, cluster):
     assert command(FIT).status == 0
     expected = command("predict m.ff trial.csv --coverage 0.9").table
