@@ -26,6 +26,7 @@ TABLE, SMALL = frame(12_000), frame(200)
 FOREST = ff.RandomForestRegressor(2, oob_score=True, random_state=0)
 CLASSIFIER = ff.RandomForestClassifier(2, oob_score=True, random_state=0)
 VERSION_1 = Path(__file__).with_name("version1.ffd")
+VERSION_2 = Path(__file__).with_name("version2.ffd")
 
 
 def build(source, folder, target="amount", **options):
@@ -322,3 +323,13 @@ def test_a_dataset_of_version_1_opens():
     assert hashlib.sha256(VERSION_1.read_bytes()).hexdigest().startswith("4cf2b37f8791b56b")
     table = version_1_table()
     assert_fits_as(Dataset.open(VERSION_1), table, CLASSIFIER, sample_weight=table["w"], groups=table["shop"])
+
+
+def test_a_dataset_of_version_2_opens_with_its_reading():
+    """Release 0.3 built it from `version_1_table` as a CSV file. It must never be made again."""
+    assert hashlib.sha256(VERSION_2.read_bytes()).hexdigest().startswith("49fd5a9e88b4dd41")
+    table = version_1_table().cast({"narrow": pl.Float64, "size": pl.String})
+    dataset = Dataset.open(VERSION_2)
+    assert_fits_as(dataset, table, CLASSIFIER, sample_weight=table["w"], groups=table["shop"])
+    reading = dataset._file.description.schema.reading
+    assert (reading.decimal, reading.missing) == (",", ("unknown",))

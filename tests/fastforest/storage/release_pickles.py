@@ -1,6 +1,6 @@
-"""Pickles of everything that release 0.1 hands to a user.
+"""Pickles of everything that a release hands to a user.
 
-Under that release, `write` made version1/everything.pickle.gz.
+Under each release, `write` made versionN/everything.pickle.gz.
 """
 
 import gzip
@@ -36,19 +36,19 @@ class OwnRegressor(KeepsAttributes, ff.BaggedTreesRegressor):
 SUBCLASSES = OwnPrunedTree, OwnClassifier, OwnRegressor
 
 
-def saved(name):
-    return ff.load(specimens.HERE / "version1" / f"{name}.ff")
+def saved(name, folder=PATH.parent):
+    return ff.load(folder / f"{name}.ff")
 
 
-def everything():
-    found = {name: saved(name) for name in NAMES}
+def everything(folder=PATH.parent):
+    found = {path.stem: ff.load(path) for path in sorted(folder.glob("*.ff"))}
     for subclass in SUBCLASSES:
         found[subclass.__name__] = object.__new__(subclass)
-        vars(found[subclass.__name__]).update(vars(saved(subclass.__bases__[1].__name__)))
-    forest, table = saved("RandomForestClassifier"), specimens.training("RandomForestClassifier")
+        vars(found[subclass.__name__]).update(vars(saved(subclass.__bases__[1].__name__, folder)))
+    forest, table = saved("RandomForestClassifier", folder), specimens.training("RandomForestClassifier")
     neighbors = inspection.ForestNeighbors(forest).fit(**table)
     return found | {
-        "tree_": saved("DecisionTreeRegressor").tree_,
+        "tree_": saved("DecisionTreeRegressor", folder).tree_,
         "neighbors": neighbors,
         "nearest": neighbors.kneighbors(table["X"]),
         "importances": inspection.oob_importance(forest, **table),
@@ -59,6 +59,6 @@ def everything():
     }
 
 
-def write():
-    with PATH.open("xb") as file:
-        file.write(gzip.compress(pickle.dumps(everything(), protocol=4), mtime=0))
+def write(folder):
+    if not (path := folder / PATH.name).exists():
+        path.write_bytes(gzip.compress(pickle.dumps(everything(folder), protocol=4), mtime=0))

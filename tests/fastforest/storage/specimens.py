@@ -1,11 +1,10 @@
 """A small fitted model of each kind, and all that it can be asked.
 
-Run as a script, it writes the files that versionN/ lacks, with their answers. Files that are there stay:
-they stand for the models that users have saved.
+Run as a script, it writes the files that versionN/ lacks, with their answers, and a pickle of them all.
+Files that are there stay: they stand for the models that users have saved.
 """
 
 import json
-import pickle
 import warnings
 from pathlib import Path
 
@@ -156,15 +155,40 @@ def answers(model, has_rows=True):
     return found
 
 
+def _variants():
+    """Fit the models whose files hold something that no specimen's does."""
+    X, y = table(40)
+    forest = {"n_estimators": 16, "max_depth": 2, "oob_score": True, "n_jobs": 1, "random_state": 0}
+    late = {"event": np.arange(40) % 4 != 2, "time": y + 1, "entry": y / 2}
+    later, outcomes = table(60, is_new=True)
+    deciding = ff.RandomForestClassifier(threshold=0.3, calibrated=True, **forest)
+    causal = ff.CausalForest(40, treated="a", min_samples_leaf=1, random_state=0)
+    with warnings.catch_warnings(action="ignore"):  # About rows that were in every bag.
+        return {
+            "HonestForest": ff.RandomForestRegressor(honest=True, **forest).fit(X, y),
+            "LateEntry": ff.RandomSurvivalForest(min_samples_leaf=2, **forest).fit(X, late),
+            "Recalibrated": deciding.fit(X, y > 3).recalibrate(later, outcomes > 3),
+            "NamedArms": causal.fit(X, y, np.where(np.arange(40) % 2, "a", "b")),
+            "BalancedBags": ff.RandomForestClassifier(sampling="balanced", **forest).fit(X, y > 4),
+            "WeightedBags": ff.RandomForestRegressor(sampling="weighted", **forest).fit(X, y, 1 + y),
+        }
+
+
+def _freeze(model, path, training_rows):
+    if not path.exists():
+        model.save(path, training_rows=training_rows)
+        found = answers(model if training_rows else ff.load(path))
+        expected = {key: value.tolist() for key, value in found.items()}
+        path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
 if __name__ == "__main__":
+    from tests.fastforest.storage import release_pickles
+
     folder = HERE / f"version{VERSION}"
     folder.mkdir(exist_ok=True)
-    for name in NAMES:
-        if not (folder / f"{name}.ff").exists():
-            model = fitted(name)
-            model.save(folder / f"{name}.ff", training_rows=True)
-            expected = {key: value.tolist() for key, value in answers(model).items()}
-            (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
-    if not (folder / "some.pickle").exists():
-        models = [ff.load(folder / f"{name}.ff") for name in ("RandomForestClassifier", "BayesianRidge")]
-        (folder / "some.pickle").write_bytes(pickle.dumps(models, protocol=4))
+    for name, model in ({name: fitted(name) for name in NAMES} | _variants()).items():
+        _freeze(model, folder / f"{name}.ff", training_rows=True)
+    for name in "RandomForestRegressor", "RandomForestClassifier", "RandomSurvivalForest", "CausalForest":
+        _freeze(fitted(name), folder / f"{name}WithoutRows.ff", training_rows=False)
+    release_pickles.write(folder)
