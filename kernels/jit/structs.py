@@ -88,18 +88,19 @@ class Struct:
     """A record for kernels, subclassed as a dataclass. It keeps its arrays, structs and links alive."""
 
     _layout: ClassVar[dict[str, tuple[int, Any, bool]]]  # Each field's word, annotation and mutability.
-    _links: ClassVar[dict[str, LinkType]]
+    _others: ClassVar[list[tuple[str, int, LinkType | None]]]  # The name and word of each that is no number.
     _words: array.array  # It is quicker to make and to set than NumPy's, which shows in a small fit.
     _floats: Any  # The same words.
 
     def __init_subclass__(cls) -> None:
-        cls._layout, cls._links, word = {}, {}, 0
+        cls._layout, cls._others, word = {}, [], 0
         for field in dataclasses.fields(dataclasses.dataclass(cls, eq=False, repr=False, kw_only=True)):  # type: ignore[arg-type, call-overload]
             cls._layout[field.name] = word, field.type, "is_variable" in field.metadata
             if field.type in _NUMBERS:
                 setattr(cls, field.name, _Number(word, field.type))  # type: ignore[arg-type]
-            elif get_origin(field.type) is Callable:
-                cls._links[field.name] = LinkType.of(field.type)  # type: ignore[arg-type]
+            else:
+                link = LinkType.of(field.type) if get_origin(field.type) is Callable else None  # type: ignore[arg-type]
+                cls._others.append((field.name, word, link))
             word += 1 if field.type in _NUMBERS else _FIELD_WORDS
 
     def __new__(cls, **_: Any) -> Any:
@@ -109,34 +110,31 @@ class Struct:
         return struct
 
     def __post_init__(self) -> None:
-        kinds = []
-        for name, (word, annotation, _) in self._layout.items():
-            if annotation in _NUMBERS:
-                kinds.append(_NUMBERS[annotation])
-                continue
-            kind, words = _describe(getattr(self, name), self._links.get(name))
-            for place, content in enumerate(words, word):
-                self._words[place] = content
+        """Write the fields that are no numbers. A small fit makes dozens of structs, so this is kept lean."""
+        words, values, kinds = self._words, self.__dict__, []
+        for name, word, link in self._others:
+            value = values[name]
+            if link is not None:
+                kind, (words[word], words[word + 1]) = link, link_words(value, link)
+            elif isinstance(value, Struct):
+                kind, words[word] = value._numba_type_, value.address
+            else:
+                assert value.flags.c_contiguous
+                words[word] = words[word + 1] = start = address_of(value)
+                kind, words[word + 2] = _pointer_type(value.dtype), start + value.nbytes
             kinds.append(kind)
-        self.address = self._words.buffer_info()[0]
+        self.address: int = words.buffer_info()[0]
         key = type(self), *map(id, kinds)  # Numba's types are slow to hash. Each is made once, and kept.
         if key not in _struct_types:
-            _struct_types[key] = StructType(type(self), tuple(kinds))
-        self._numba_type_ = _struct_types[key]
+            others = iter(kinds)
+            every = tuple(
+                _NUMBERS.get(annotation) or next(others) for _, annotation, _ in self._layout.values()
+            )
+            _struct_types[key] = StructType(type(self), every)
+        self._numba_type_: StructType = _struct_types[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **{name: getattr(self, name) for name in self._layout}), ()
-
-
-def _describe(value: Any, link: LinkType | None) -> tuple[Any, tuple[int, ...]]:
-    """The Numba type and the words of a field that is no number."""
-    if link is not None:
-        return link, link_words(value, link)
-    if isinstance(value, Struct):
-        return value._numba_type_, (value.address,)
-    assert value.flags.c_contiguous
-    start = address_of(value)
-    return _pointer_type(value.dtype), (start, start, start + value.nbytes)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from fastforest.kernels.jit.permutes import as_float64, count_bits, true_bits
 from fastforest.kernels.jit.pointers import Pointer
 from fastforest.kernels.jit.structs import Struct, scratch, variable
 from fastforest.kernels.jit.vectors import LANES, Vector, higher, highest, load, lower, splat, store, where
-from fastforest.kernels.search.lanes import BundleSearch, Lanes
+from fastforest.kernels.search.lanes import MOST_LANE_ROWS, BundleSearch, Lanes
 from fastforest.kernels.search.state import EPSILON, NO_SCORE, TIE_BITS, Bag, Node, Shared
 
 # A row's *tag* is its class, that class's weight and its own, the last two in this many bits each.
@@ -26,6 +26,13 @@ _MOST_WEIGHT = (1 << _WEIGHT_BITS) - 1
 _FRACTION_BITS = 47  # Of n log n in fixed point. Twice that of the most weight still fits in 63 bits.
 _ENTROPY_ROUNDING = 2.0**-44  # Of a score, as a share of the node's impurity.
 _NO_CUT = -(1 << 62)
+
+
+def _most_rows(shared: Shared) -> int:
+    """Find the size up to which lanes are quicker. Buckets of many classes and values prune little."""
+    if shared.is_random:
+        return 128
+    return MOST_LANE_ROWS if shared.targets.n_sums > 12 and not shared.has_few_values else 80
 
 
 class CountLanes(Struct):
@@ -48,7 +55,7 @@ class CountLanes(Struct):
 
     @classmethod
     def search(cls, shared: Shared) -> BundleSearch:
-        most_rows = min(shared.lanes.most_rows, 128 if shared.is_random else 80)
+        most_rows = min(shared.lanes.most_rows, _most_rows(shared))
         names = "tags", "sorted_tags", "groups", "addends", "befores", "is_barred", "totals"
         own: Any = cls(
             **shared.fields("bag", "node", "lanes"),
