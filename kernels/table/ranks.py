@@ -104,7 +104,7 @@ def number_values(column: Any, most: int, lookup: Any, numbers: Any, distinct: A
         table[slot] = -1
     for row in range(len(column)):
         pattern = where(values[row] == values[row], patterns[row], ~_SIGN)  # One NaN stands for all.
-        slot = np.int64(np.uint64(pattern ^ pattern >> 32) * _GOLDEN_RATIO) >> 44 & mask
+        slot = int(np.int64(np.uint64(pattern ^ pattern >> 32) * _GOLDEN_RATIO)) >> 44 & mask
         while table[slot] >= 0 and seen[table[slot]] != pattern:
             slot = (slot + 1) & mask
             collisions_left -= 1
