@@ -44,8 +44,8 @@ def _draw_counts(seed: int, n_draws: int, replace: bool, n_units: int, count: Po
         for draw in range(n_draws):
             count[int(uniform(seed, draw) * n_units)] += 1
     else:  # Selection sampling: Knuth's Algorithm S.
-        for unit in range(n_units):
-            count[unit] = uniform(seed, unit) * (n_units - unit) < n_draws
+        for unit in range(n_units):  # Compared as integers, so that a unit hardly waits for the last.
+            count[unit] = int(uniform(seed, unit) * (n_units - unit)) < n_draws
             n_draws -= count[unit]
 
 

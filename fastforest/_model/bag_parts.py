@@ -53,7 +53,18 @@ class PairedBags(Bags):
 
     n_shared: int  # Those units' number.
 
+    def many_counts(self, seeds: Sequence[int]) -> np.ndarray:
+        counts = self._unit_counts(seeds)
+        return counts if self.units is None else np.pad(counts, [(0, 0), (0, 1)]).take(self.units, axis=1)
+
     def _draw(self, seed: int, counts: np.ndarray) -> None:
-        draw_counts(np.array([seed >> 1]), self.n_shared, False, self.n_units, counts[None])
+        counts[:] = self._unit_counts([seed])[0]
+
+    def _unit_counts(self, seeds: Sequence[int]) -> np.ndarray:
+        pairs = {pair: place for place, pair in enumerate(dict.fromkeys(seed >> 1 for seed in seeds))}
+        shared = np.empty((len(pairs), self.n_units), np.int32)
+        draw_counts(np.array([*pairs]), self.n_shared, False, self.n_units, shared)
+        counts = shared.take([pairs[seed >> 1] for seed in seeds], axis=0)
         if self.n_draws < self.n_shared:
-            keep_part(np.array([seed ^ _PAIR_STREAM]), self.n_draws / self.n_shared, True, counts[None])
+            keep_part(np.array(seeds) ^ _PAIR_STREAM, self.n_draws / self.n_shared, True, counts)
+        return counts

@@ -65,6 +65,12 @@ class Bags:
         """`seen` as a bit for each row, the lowest first."""
         return np.packbits(self.seen(seed), bitorder="little")
 
+    def memberships(self, seeds: Sequence[int]) -> np.ndarray:
+        """Give a row of `membership` for each seed. Several are drawn at once, in memory."""
+        if len(seeds) == 1:
+            return self.membership(seeds[0])[None]
+        return np.packbits(self.many_counts(seeds) > 0, axis=1, bitorder="little")
+
     def multipliers(self, weights: np.ndarray | None) -> np.ndarray | None:
         """The part of the rows' weights that the draws leave to multiply the counts."""
         return weights
@@ -109,6 +115,9 @@ class WithheldBags(Bags):
 
     def counts(self, seed: int) -> NoReturn:
         raise ValueError(f"This forest's bags depend on its training rows. {RESTORING}")
+
+    def many_counts(self, seeds: Sequence[int]) -> NoReturn:
+        self.counts(seeds[0])
 
     def independent_counts(self, seed: int) -> np.ndarray:
         return super().independent_counts(seed) if self.is_even else self.counts(seed)
@@ -173,6 +182,9 @@ class StratifiedBags(Bags):
     def seen(self, seed: int) -> np.ndarray:
         is_drawn, groups = super().seen(seed), self.mixed_groups
         return is_drawn if groups is None else (np.bincount(groups, is_drawn) > 0)[groups]
+
+    def memberships(self, seeds: Sequence[int]) -> np.ndarray:
+        return np.array([self.membership(seed) for seed in seeds])
 
     def _draw(self, seed: int, counts: np.ndarray) -> np.ndarray:
         """Count each unit's draws in `counts`, and return the distinct units that were drawn."""

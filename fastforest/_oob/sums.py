@@ -25,6 +25,7 @@ from fastforest._plumbing.memory import size_text
 from fastforest._plumbing.threads import count_threads, in_threads
 from fastforest.kernels.jit.structs import scratch, scratch_from
 
+_COUNTS_AT_ONCE = 1 << 16  # Rows x bags of a small table.
 _TREES_AT_ONCE = 128  # Their bags take 16 bytes a row, and their count fits in one.
 _LEAVES_AT_ONCE = 1 << 21  # Rows x trees.
 _DRAWING_BYTES = 64  # Of a memory limit, for each row and each thread that draws bags.
@@ -69,14 +70,16 @@ class OutOfBagSums:
         with scratch_from(Spill(math.inf if self._limit is None else self._limit / 8)):
             in_bag = scratch(len(seeds) * (own.stop - own.start), np.uint8).reshape(len(seeds), -1)
 
-        def note(tree: int) -> None:
+        step = max(_COUNTS_AT_ONCE // self._bags.n_rows, 1)
+
+        def note(first: int) -> None:
             with scratch_from(Spill(math.inf if self._limit is None else self._limit / 4 / n_threads)):
-                in_bag[tree] = self._bags.membership(seeds[tree])[own]
+                in_bag[first : first + step] = self._bags.memberships(seeds[first : first + step])[:, own]
 
         n_threads = count_threads(self._n_jobs, self._bags.n_rows * len(seeds) / 16)
         if self._limit is not None:
             n_threads = max(min(n_threads, self._limit // (_DRAWING_BYTES * self._bags.n_rows)), 1)
-        in_threads(note, range(len(seeds)), n_threads)
+        in_threads(note, range(0, len(seeds), step), n_threads)
         return in_bag
 
     def _blocks(self) -> Iterable[tuple[slice, Matrix]]:

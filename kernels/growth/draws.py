@@ -71,7 +71,7 @@ class Shuffle(Struct):
 
     @helper
     def deal(self, columns: Any, hand: Pointer, most: int, n_to_stay: int) -> int:
-        """Draw from all the columns until `hand` has `most` that `columns.may_vary`. Returns their number."""
+        """Draw until `hand` has `most` columns that `columns.may_vary`. Returns their number."""
         state, n_left, count = self.state, self.n_left, 0
         while (count < most) & (n_left > n_to_stay):
             state, place = _pick(state, n_left)
@@ -84,6 +84,9 @@ class Shuffle(Struct):
     @inline
     def _take(self, place: int, last: int) -> int:
         """Take the column at a place, and move the last one there."""
+        if self.is_listed:
+            column, self.listed[place] = self.listed[place], self.listed[last]
+            return column
         drawn, moved = self.moved[place] - self.stamp, self.moved[last]
         self.moved[place] = where(moved >= self.stamp, moved, self.stamp + last)
         return where(drawn >= 0, drawn, place)
@@ -98,10 +101,7 @@ class Shuffle(Struct):
             self.n_unlisted -= 1
             return UNLISTED
         self.n_left -= 1
-        if not self.is_listed:
-            return self._take(place, self.n_left)
-        column, self.listed[place] = self.listed[place], self.listed[self.n_left]
-        return column
+        return self._take(place, self.n_left)
 
 
 class UnevenDraws(Struct):
@@ -202,7 +202,7 @@ class ColumnDraws(Struct):
     def deal(self, columns: Any, hand: Pointer, most: int) -> int:
         """Put in `hand` up to `most` of the next columns that `columns.may_vary`. Returns their number."""
         shuffle = self.shuffle
-        if shuffle.is_listed | (not self.is_even):
+        if (shuffle.is_listed & self.counts_constants) | (not self.is_even):
             return self._deal_one(columns, hand)
         n_left, n_to_stay = shuffle.n_left, 0
         if self.counts_constants & (self.n_wanted > 0):

@@ -5,6 +5,7 @@ them and gives an upper bound for the cuts inside each. When all slots of a batc
 buckets whose bound reaches the best score are sorted. Where a bucket is one key, summing is all.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ AREA = 8192  # Numbers that one slot's buckets may hold: more buckets prune bett
 MOST_BUCKETS = AREA // 4
 _MAPPED_BUCKETS = 32 * LANES  # A vector has a bit for so many.
 BLOCK_ROWS = 256  # The places of so many rows are found first, and then the rows are added there.
+_BUCKETS_A_ROOT = 4  # Of a very large node's rows.
 _SORT = -1  # In place of a shift.
 
 
@@ -213,7 +215,12 @@ class BucketSearch(Struct):
     @inline
     def wanted_buckets(self) -> int:
         """Choose how many buckets, weighing the cost of scoring them against sorting the open ones' rows."""
-        return lower(self.node.size // higher(self.rows_per_bucket, self.n_sums), self.most_buckets)
+        return lower(self.node.size // higher(self.rows_per_bucket, self.n_sums), self.enough_buckets())
+
+    @inline
+    def enough_buckets(self) -> int:
+        """Keep a bucket's sum small beside the noise of a side's, or a weak node would open them all."""
+        return higher(self.most_buckets, int(_BUCKETS_A_ROOT * math.sqrt(self.node.size)))
 
     @inline
     def _offer_only_cut(self, slot: int, room: Pointer) -> None:

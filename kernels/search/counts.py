@@ -235,7 +235,7 @@ class Counts(BucketSearch):
     @inline
     def _choose_shift(self, span: int) -> int:
         room = lower(MOST_BUCKETS, 2 * AREA // (self.n_sums + 2)) - 3 * LANES
-        wanted = lower(self.node.size // (self.rows_per_bucket + self.n_sums), self.most_buckets)
+        wanted = lower(self.node.size // (self.rows_per_bucket + self.n_sums), self.enough_buckets())
         if span <= lower(2 * wanted + 2 * LANES, room):  # A bucket for each key spares the second pass.
             return 0
         return bit_length(span // lower(higher(wanted, LANES), room))
