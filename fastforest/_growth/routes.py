@@ -34,7 +34,8 @@ def most_together(plan: Plan) -> int:
     if plan.budget is not None or plan.settings.balances_bags:
         return 1
     n_values = _LEVELS * len(plan.y) * plan.settings.max_features
-    return max(min(_ROWS_TOGETHER // len(plan.y), VALUES_A_CALL // n_values), 1)
+    n_rows = _ROWS_TOGETHER * (1 if plan.filling is None else 4)  # An honest tree has few of them at a time.
+    return max(min(n_rows // len(plan.y), VALUES_A_CALL // n_values), 1)
 
 
 def grow_small_trees(plan: Plan, seeds: Sequence[int]) -> list[Tree]:

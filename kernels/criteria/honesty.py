@@ -3,11 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from fastforest.kernels.jit.compile import helper, inline, kernel, wide
 from fastforest.kernels.jit.lanes import list_true
 from fastforest.kernels.jit.pointers import Pointer, Record, pointers
 from fastforest.kernels.jit.structs import Struct
-from fastforest.kernels.jit.vectors import LANES, count_from, higher, load, lower, where
+from fastforest.kernels.jit.vectors import LANES, count_from, higher, load, lower, splat, store, where
 from fastforest.kernels.random import uniform
 from fastforest.kernels.search.state import Bag, Slots
 from fastforest.kernels.table.sparse import spread_keys
@@ -93,7 +95,8 @@ class Refiller(Struct):
                 right.start, right.size = target + n_left, size - n_left
                 break
             source = split.child + (n_left == 0)
-        nodes[number] = nodes[source]
+        if source != number:
+            nodes[number] = nodes[source]
         node = nodes[number]
         node.start, node.size, node.threshold = start, size, splits[source].threshold
 
@@ -120,9 +123,10 @@ class Refiller(Struct):
             for i in range(size):
                 keys[i] = where(keys[i] == missing, missing_right, 1 - is_listed(levels, split, keys[i]))
         else:
-            for i in range(size):
-                value = self.values.at(column, where(keys[i] == missing, 0, keys[i]))
-                keys[i] = where(keys[i] == missing, missing_right, value > threshold)
+            cut = self.values.last_at_most(column, threshold)
+            for i in range(0, size, LANES):
+                sides = where(load(keys, i) > cut, splat(np.int32(1)), 0)
+                store(keys, i, where(load(keys, i) == missing, missing_right, sides))
         return keys
 
     @inline

@@ -39,9 +39,9 @@ def _most_rows(shared: Shared, has_classes: bool) -> int:
     """Find the size up to which a node is quicker in lanes than in slots. Random cuts need no sort."""
     if shared.is_random:
         return MOST_LANE_ROWS
-    if has_classes:
-        return 80
-    return 128 if shared.targets.n_outputs == 1 else 256
+    if shared.targets.n_outputs > 1 or shared.has_leaf_limit:  # Buckets then have more to sum.
+        return 256
+    return 80 if has_classes else 128
 
 
 class SquareLanes(Struct):
