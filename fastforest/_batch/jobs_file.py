@@ -22,7 +22,9 @@ MAX_JOBS = 100_000
 
 # The type of each key's value. A list of one may be written as its item.
 _TOP = {"out": str, "seeds": [int], "tables": [dict], "models": [dict], "training_rows": bool}
-_READING: dict[str, Any] = {"missing": [str], "category": [str], "number": [str], "event_value": [str]}
+_LISTS = {"missing": "missing", "category": "categories", "number": "numbers"}
+_LISTS |= {"event_value": "event_values", "censored_value": "censored_values"}
+_READING: dict[str, Any] = {key: [str] for key in _LISTS}
 _READING |= {"skip_rows": int, "first_year": int}
 _READING |= dict.fromkeys(("ignore_case", "no_header", "no_quotes"), bool)
 _READING |= dict.fromkeys(("separator", "decimal", "thousands", "encoding", "date_format"), str)
@@ -110,13 +112,7 @@ def _sources(entry: dict[str, Any], base: Path, folder: Folder) -> Iterator[tupl
     if "task" in entry:
         require_known(entry["task"], TASKS, "a task")
     reading = {key: entry[key] for key in _READING if key in entry}
-    lists = {
-        "missing": "missing",
-        "category": "categories",
-        "number": "numbers",
-        "event_value": "event_values",
-    }
-    for key, option in lists.items():
+    for key, option in _LISTS.items():
         reading[option] = tuple(reading.pop(key, ()))
     test = base / entry["test"] if "test" in entry else None
     if test is not None and not test.is_file():

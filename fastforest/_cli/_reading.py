@@ -64,6 +64,14 @@ def add_roles(parser: argparse.ArgumentParser, is_fitted: bool = False) -> None:
         metavar="TEXT",
         help="the status that means an event, such as 2 or Dead; the column's one other value means censored",
     )
+    parser.add_argument(
+        "--censored-value",
+        dest="censored_values",
+        action="extend",
+        nargs="+",
+        metavar="TEXT",
+        help="with --event-value, the statuses that mean censored, if there are several",
+    )
 
 
 def other_columns(args: argparse.Namespace) -> dict[str, str]:

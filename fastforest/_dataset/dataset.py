@@ -99,8 +99,8 @@ class Dataset:
             Whether to show progress. None shows it on a terminal.
         **reading
             How the files are spelled: `separator`, `decimal`, `thousands`, `encoding`, `missing`,
-            `skip_rows`, `date_format`, `categories`, `numbers`, `first_year`, `event_values`, `ignore_case`,
-            `no_header` and `no_quotes`, as on the command line.
+            `skip_rows`, `date_format`, `categories`, `numbers`, `first_year`, `event_values`,
+            `censored_values`, `ignore_case`, `no_header` and `no_quotes`, as on the command line.
         """
         from fastforest._dataset.building import Roles, build_file  # Polars is slow to import.
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 DROPPED = "to drop"  # The purpose of a column that must be in a file, but is not read.
-LISTS = ("missing", "categories", "numbers", "event_values")  # The options that take several values.
+# The options that take several values.
+LISTS = ("missing", "categories", "numbers", "event_values", "censored_values")
 SPACES = "space"  # The separator that is any run of spaces and tabs.
 
 
@@ -25,6 +26,7 @@ class ReadOptions:
     numbers: tuple[str, ...] = ()
     first_year: int | None = None
     event_values: tuple[str, ...] = ()
+    censored_values: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", tuple(word.strip() for word in self.missing))
@@ -38,6 +40,8 @@ class ReadOptions:
             raise ValueError(f"--first-year must be a whole year, such as 1930, not {self.first_year}.")
         for name in set(self.numbers) & set(self.categories):
             raise ValueError(f"--number and --category cannot both name {name!r}.")
+        if self.censored_values and not self.event_values:
+            raise ValueError("--censored-value needs --event-value.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.thousands is not None and (len(self.thousands) != 1 or self.thousands.isalnum()):

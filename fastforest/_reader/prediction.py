@@ -100,7 +100,9 @@ class _Columns:
         self._numerals = Numerals(options, reading.currencies)
         self._layouts = dict(reading.date_formats)
         self._events = options.event_values or reading.event_values
-        self._censored = reading.censored_values if self._events == reading.event_values else ()
+        self._censored = options.censored_values or (
+            reading.censored_values if self._events == reading.event_values else ()
+        )
         self._topics: set[object] = set()
 
     def read(self, columns: list[pl.Series], places: Places) -> pl.DataFrame:

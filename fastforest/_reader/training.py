@@ -227,7 +227,9 @@ class TableReader:
         """The value of each distinct cell of one of the `text_columns`, given its count and first place."""
         name, options, places = cells.name, self.options, places._replace(findings=self.findings)
         if name == self._event:
-            values, self._censored = read_events(as_shown(cells), places, options.event_values)
+            values, self._censored = read_events(
+                as_shown(cells), places, options.event_values, options.censored_values
+            )
             return values
         if name in options.numbers:
             values = parse_numbers(filled := without_markers(cells), options)

@@ -100,8 +100,11 @@ class _File(NamedTuple):
         options = replace(
             self.options, categories=tuple(name for name in withheld if withheld[name] == "text")
         )
-        if (event := event_column(model, targets)) is not None:
-            options = replace(options, event_values=options.event_values or schema.reading.event_values)
+        if (event := event_column(model, targets)) is not None and not options.event_values:
+            statuses = schema.reading
+            options = replace(
+                options, event_values=statuses.event_values, censored_values=statuses.censored_values
+            )
         options = with_reading(options, schema.reading)
         try:
             table = TableReader([self.path], options, wanted, targets, event).whole()[0]

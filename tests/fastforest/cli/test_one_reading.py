@@ -296,6 +296,29 @@ def test_any_two_statuses_are_read_and_rows_with_no_time_left_out(command, event
     assert "needs --event" in command(f"fit t.csv --target time --event-value {event} {TREE}").mistake
 
 
+@pytest.mark.parametrize("statuses", [("0", "1", "2"), ("Alive", "Moved", "Dead")])
+def test_several_statuses_can_mean_censored(command, statuses):
+    first, second, event = statuses
+    x, time, codes = [k % 7 for k in range(30)], list(range(1, 31)), [k % 3 for k in range(30)]
+    text = "".join(f"{a},{b},{statuses[code]}\n" for a, b, code in zip(x, time, codes, strict=True))
+    save(t=f"x,time,status\n{text}", odd=f"x,time,status\n1,5,{event}\n1,5,7\n")
+    X, y = pl.DataFrame({"x": x}), {"event": [code == 2 for code in codes], "time": time}
+    expected = ff.SurvivalTree(random_state=0).fit(X, y)
+    roles = "t.csv --target time --event status"
+    flags = f"--event-value {event} --censored-value {first} {second}"
+
+    assert (
+        f"--censored-value {first} {second}." in command(f"fit {roles} --event-value {event} {TREE}").mistake
+    )
+    for model in prepared(command, f"{roles} {flags}"), fitted(command, f"{roles} {flags}"):
+        assert_array_equal(model.predict(X), expected.predict(X))
+    assert "Scored 30 rows" in command("score m.ff t.csv").out
+    assert "'7' on line 3" in command("score m.ff odd.csv").mistake
+    assert "Scored 2 rows" in command(f"score m.ff odd.csv --event-value {event} --censored-value 7").out
+    assert "cannot both" in command(f"fit {roles} {flags} {event.lower()} {TREE}").mistake
+    assert "needs --event-value" in command(f"fit {roles} --censored-value {first} {TREE}").mistake
+
+
 def test_totals_are_neither_fitted_nor_scored(command):
     save(a="shop,y\nA,1.5\nB,2.5\nTotal,4\n", b="shop,y\nC,3\nD,4\nTotal,7\n", c="shop,y\nC,3\nTotal,4\n")
     assert prepared(command, "a.csv b.csv --target y").categories_["shop"].tolist() == [*"ABCD"]
