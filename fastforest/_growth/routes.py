@@ -22,6 +22,8 @@ Grown = TypeVar("Grown")
 Report = Callable[[float], None]
 _WORTH_DIVIDING = 200_000  # Rows x drawn columns. A smaller tree takes about as long as joining its branches.
 _ROWS_TOGETHER = 1 << 15  # Of all the trees that are grown in one call. Threads then seldom meet in Python.
+_ROWS_WORTH_MEMORY = 1 << 13  # Past these rows and a few trees, a larger call takes memory and is no faster.
+_FEW_TREES = 4
 _LEVELS = 16  # About a small tree's depth.
 
 
@@ -33,9 +35,12 @@ def most_together(plan: Plan) -> int:
     """Count the trees that `grow_small_trees` takes at once: 1 if each is large or has its own weights."""
     if plan.budget is not None or plan.settings.balances_bags:
         return 1
-    n_values = _LEVELS * len(plan.y) * plan.settings.max_features
-    n_rows = _ROWS_TOGETHER * (1 if plan.filling is None else 4)  # An honest tree has few of them at a time.
-    return max(min(n_rows // len(plan.y), VALUES_A_CALL // n_values), 1)
+    n_rows = len(plan.y)
+    if plan.filling is None:
+        n_trees = min(_ROWS_TOGETHER // n_rows, max(_ROWS_WORTH_MEMORY // n_rows, _FEW_TREES))
+    else:
+        n_trees = 4 * _ROWS_TOGETHER // n_rows  # An honest tree has few of its rows at a time.
+    return max(min(n_trees, VALUES_A_CALL // (_LEVELS * n_rows * plan.settings.max_features)), 1)
 
 
 def grow_small_trees(plan: Plan, seeds: Sequence[int]) -> list[Tree]:
