@@ -17,9 +17,11 @@ from .options import ReadOptions
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _FORMULA = re.compile(rb"<c\b([^>]*)>\s*<f\b[^>]*?(?:/>|>[^<]*</f>)\s*(?:<v>([^<]*)</v>)?")
 
+_Merge = tuple[tuple[int, int], tuple[int, int]]  # The row and column of its first cell, and of its last.
+
 
 def sheet_blocks(path: Path, options: ReadOptions) -> Blocks:
-    name, rows = _first_sheet(path.read_bytes())
+    name, rows, merges = _first_sheet(path.read_bytes(), path.suffix.lower() != ".ods")
     filled = (
         i for i in range(options.skip_rows or 0, len(rows)) if any(str(cell).strip() for cell in rows[i])
     )
@@ -33,11 +35,17 @@ def sheet_blocks(path: Path, options: ReadOptions) -> Blocks:
         first, sample = first + n_titles, sample[n_titles:]
     names = column_names(sample, options)
     body = rows[(first := first + (not options.no_header)) :]
+    for (top, left), (bottom, _) in merges:
+        if top >= first and left < len(names):
+            # A cell that is merged down several rows is the value of each, though only the first holds it.
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     block = pl.DataFrame([_column(name, [row[i] for row in body]) for i, name in enumerate(names)])
     yield block, Places("row", pl.int_range(first + 1, len(rows) + 1, eager=True), findings, "", True)
 
 
-def _first_sheet(content: bytes) -> tuple[str, list[list[Any]]]:
+def _first_sheet(content: bytes, lists_merges: bool) -> tuple[str, list[list[Any]], list[_Merge]]:
+    """Return its name, rows and merged ranges. The library cannot list those of an OpenDocument file."""
     try:
         import python_calamine as calamine
     except ImportError as error:
@@ -50,8 +58,9 @@ def _first_sheet(content: bytes) -> tuple[str, list[list[Any]]]:
                 calamine.SheetVisibleEnum.Visible,
             ):
                 _check_formulas(content, sheet.name)
-                if rows := book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False):
-                    return sheet.name, rows
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=lists_merges)
+                if rows := cells.to_python(skip_empty_area=False):
+                    return sheet.name, rows, cells.merged_cell_ranges if lists_merges else []
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise ValueError(
             f"it is not a whole workbook: {error}. If it is text, end its name in .csv."

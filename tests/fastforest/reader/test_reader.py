@@ -417,6 +417,21 @@ def test_a_workbook(tmp_path, save):
         read_file(save(path.read_bytes()[:-99], "cut.xlsx"))
 
 
+def test_a_cell_that_is_merged_down_rows_is_the_value_of_each(tmp_path):
+    pytest.importorskip("python_calamine")
+    with pytest.importorskip("xlsxwriter").Workbook(path := tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:D3", "Report")
+        sheet.write_row("B4", ["town", "x", "y"])
+        sheet.merge_range("B5:B7", "Ely")
+        sheet.merge_range("B8:B20", "Rye")
+        sheet.merge_range("C6:C7", 5)
+        sheet.merge_range("H5:H30", "")
+        sheet.write_column("D5", [1, 2, 3, 4, 5])
+    expected = [("Ely", None, 1), ("Ely", 5, 2), ("Ely", 5, 3), ("Rye", None, 4), ("Rye", None, 5)]
+    assert read_file(path).rows() == expected
+
+
 def workbook(path, *rows, hidden=False):
     """A pair is a formula and its saved value."""
     pytest.importorskip("python_calamine")
